@@ -1,0 +1,1 @@
+"""Forecasting: the ARIMA candidates, their search and the estimator."""

@@ -1,0 +1,1 @@
+"""The ball solver, the score, the codes and the result types that every application shares."""

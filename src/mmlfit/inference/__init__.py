@@ -1,0 +1,1 @@
+"""Lengths, fits and comparisons for any model under the contract."""
