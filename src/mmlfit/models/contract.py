@@ -1,0 +1,142 @@
+"""The model contract: what `codelength`, `fit` and `compare` need from a model.
+
+A `Family` is what users write. Given data it makes a `Problem`, which works on *points*: float
+arrays of shape (m, width) that hold the free parameters in natural units, as its `Layout` lays
+them out. A *stated* point is one row, of shape (width,).
+
+A problem must have a likelihood, a divergence and a simulator. Every other method is optional:
+where it returns None, the general samplers and search do the work.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, as_floats
+from mmlfit.core.ball import Ball, Transform, transform_ball
+from mmlfit.models.layout import Layout
+from mmlfit.models.priors import describe
+
+Divergences = Callable[[FloatArray], FloatArray]
+"""From s stated points, (s, width), to their divergences from m fixed points, (s, m)."""
+
+
+class Problem(ABC):
+    """A model with its data. ``precision`` is the width to which continuous data are recorded."""
+
+    discrete = False
+    """Whether the data are counts or categories, so that the likelihood needs no precision."""
+
+    unimodal = False
+    """Whether the likelihood and the divergence have one basin each, so that a grid finds it."""
+
+    def __init__(self, y: FloatArray, layout: Layout, precision: float | None = None) -> None:
+        self.y, self.n, self.layout, self.precision = y, len(y), layout, precision
+
+    @property
+    def log_cell(self) -> float:
+        """What turns the log-density of finely recorded data into a log-probability."""
+        return 0.0 if self.discrete or not self.precision else self.n * math.log(self.precision)
+
+    @abstractmethod
+    def log_likelihood(self, points: FloatArray) -> FloatArray:
+        """``ln p(y | point)``, shape (m,), at the precision if there is one. It may be -inf."""
+
+    @abstractmethod
+    def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
+        """``KL(stated || point)`` over all n observations, shape (m,). It may be inf."""
+
+    @abstractmethod
+    def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """One new data set, shaped like y."""
+
+    def predict(self, points: FloatArray, X: Any) -> FloatArray:
+        """The expected data at each point, (m, rows): at covariates X, or as observed if None."""
+        raise ValueError("this model makes no predictions; simulate() draws data from it")
+
+    def distribution(self, stated: FloatArray) -> Any:
+        """The frozen SciPy distribution of independent observations; it broadcasts against y."""
+        return None
+
+    def divergence_to(self, points: FloatArray, near: FloatArray | None = None) -> Divergences:
+        """Prepare fixed points for many stated ones, all close to ``near`` if that is given."""
+        return lambda stated: np.array([self.divergence(row, points) for row in stated])
+
+    def transform(self, stated: FloatArray) -> Transform | None:
+        """``b -> ln E_prior exp(-b D)`` for the divergence D from the stated point."""
+        return None
+
+    def ball(self, stated: FloatArray) -> Ball | None:
+        """The best ball around the stated point."""
+        log_z = self.transform(stated)
+        return None if log_z is None else transform_ball(log_z)
+
+    def likelihood_transform(self) -> Transform | None:
+        """``b -> ln E_prior p(y | point)**b``, which gives MMLD and the one-part length."""
+        return None
+
+    def one_part(self) -> float | None:
+        """The length of the Bayes mixture code, ``-ln E_prior p(y | point)``."""
+        log_z = self.likelihood_transform()
+        return None if log_z is None else -float(log_z(np.ones(1, dtype=np.complex128))[0].real)
+
+    def posterior(self, size: int, rng: np.random.Generator) -> FloatArray | None:
+        """Independent draws from the posterior."""
+        return None
+
+    def tilted(self, stated: FloatArray, size: int, rng: np.random.Generator) -> FloatArray | None:
+        """Independent draws from the prior times ``exp(-D)``, from which the ball is sampled."""
+        return None
+
+    def estimate(self, draws: FloatArray) -> FloatArray | None:
+        """The point with the shortest MML08 message, by a search from these posterior draws."""
+        return None
+
+    def log_fisher(self, stated: FloatArray) -> float | None:
+        """``ln det`` of the Fisher matrix in the layout's latent coordinates; -inf if singular."""
+        return None
+
+
+class Family(ABC):
+    """A model as users write it.
+
+    ``parameters`` holds each one as it was given: a number, a frozen SciPy distribution,
+    ``"jeffreys"``, or None for the default prior.
+    """
+
+    scaled_defaults: tuple[str, ...] = ()
+    """The parameters whose default priors follow the data's location and scale."""
+
+    def __init__(self, **parameters: Any) -> None:
+        self.parameters = parameters
+
+    @abstractmethod
+    def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        """Check the data, and bind them."""
+
+    def without_data(self, n: int, X: Any = None, precision: float | None = None) -> Problem:
+        """The problem as a receiver knows it: all but the likelihood, since y is a placeholder."""
+        for name in self.scaled_defaults:
+            if self.parameters[name] is None:
+                raise ValueError(
+                    f"the default prior of {name} follows the data, which a receiver does not "
+                    f"have: give {name} a prior or a value"
+                )
+        return self.given(np.zeros(n), X, precision)
+
+    def observations(self, y: Any, X: Any) -> FloatArray:
+        """Check the data of a family that takes no covariates."""
+        if X is not None:
+            raise ValueError(f"{type(self).__name__} takes no covariates X")
+        return as_floats(y)
+
+    def arguments(self) -> list[str]:
+        """What the printed form shows before the parameters, such as an order."""
+        return []
+
+    def __repr__(self) -> str:
+        given = [f"{k}={describe(v)}" for k, v in self.parameters.items() if v is not None]
+        return f"{type(self).__name__}({', '.join(self.arguments() + given)})"
