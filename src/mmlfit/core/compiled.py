@@ -23,6 +23,14 @@ def vectorised(function: Function) -> Function:
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
+def inner(function: Function) -> Function:
+    """A kernel that only other kernels may call. It needs no wrapper, so it compiles sooner."""
+    _source_stamps(function)
+    return cast(Any, njit)(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(
+        function
+    )
+
+
 def _compile(function: Any, fastmath: bool | set[str]) -> Any:
     kernel = cast(Any, njit)(
         nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True

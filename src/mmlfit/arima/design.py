@@ -1,0 +1,117 @@
+"""A series and its regression columns, arranged for the filter under one differencing.
+
+Every candidate codes the same data: the observed values after the first, given the first. With
+no differencing the level has a flat prior, which comes to the same. With more than one
+difference the first few changes cannot be filtered; they are *start* values, independent normals
+whose scale is one more parameter.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
+from mmlfit.core.compiled import compiled
+
+FLAT = -1
+"""The group of the level's column, which has no prior scale."""
+
+_NONE = np.zeros(0)
+_NO_UNKNOWN = np.zeros((0, 0))
+
+
+class Design(NamedTuple):
+    """What the kernels know of the data. The series is the last column."""
+
+    columns: FloatArray  # the rows after the start
+    observed: BoolArray
+    differencing: FloatArray  # what the filter must still do; none where there are no gaps
+    unknown: FloatArray  # how start values that are missing reach the first rows
+    start_gram: FloatArray
+    groups: IntArray  # for each column but the last, which scale its prior has
+    gaps: bool
+    size: int  # values coded, start included
+    start_size: int
+    start_log_det: float
+    flat: int  # columns with a flat prior
+
+
+@cache
+def differencing_polynomial(d: int, seasonal_d: int, period: int) -> FloatArray:
+    """The ``c`` of ``1 - c(B) = (1 - B)**d (1 - B**period)**seasonal_d``."""
+    polynomial = np.ones(1)
+    for lag in [1] * d + [period] * seasonal_d:
+        polynomial = np.convolve(polynomial, np.r_[1.0, np.zeros(lag - 1), -1.0])
+    return -polynomial[1:]
+
+
+def arrange(
+    columns: FloatArray, observed: BoolArray, differencing: FloatArray, groups: IntArray
+) -> Design:
+    """Build the design of (n, width) columns, whose first row is observed."""
+    lead, count = differencing.size, int(np.count_nonzero(observed))
+    gaps = count < observed.size
+    body, start_gram, start_size, start_log_det = _split(columns, observed, differencing, gaps)
+    unknown = _NO_UNKNOWN
+    if start_size < lead - 1:
+        unknown = _unknown_start(observed[:lead], differencing)
+    return Design(
+        body,
+        observed[lead:],
+        differencing if gaps else _NONE,
+        unknown,
+        start_gram,
+        groups,
+        gaps,
+        count - (lead > 0),
+        start_size,
+        start_log_det,
+        int(lead == 0),
+    )
+
+
+@compiled
+def _split(
+    columns: FloatArray, observed: BoolArray, differencing: FloatArray, gaps: bool
+) -> tuple[FloatArray, FloatArray, int, float]:
+    """Part the start from the rest, which is differenced or, with gaps, freed of the start."""
+    n, width = columns.shape
+    lead = differencing.size
+    body, gram, past = np.zeros((n - lead, width)), np.zeros((width, width)), np.zeros((n, width))
+    last, size, log_det = 0, 0, 0.0
+    for t in range(lead):
+        if observed[t] and t > 0:
+            size, log_det = size + 1, log_det + np.log(t - last)
+            for c in range(width):
+                slope = (columns[t, c] - columns[last, c]) / (t - last)
+                for other in range(c + 1):
+                    gram[c, other] += slope * (columns[t, other] - columns[last, other])
+                for between in range(last + 1, t):
+                    past[between, c] = past[between - 1, c] + slope
+            last = t
+        for c in range(width):
+            past[t, c] = columns[last, c]
+    for t in range(lead, n):
+        for i in range(lead):
+            if differencing[i] != 0:
+                for c in range(width):
+                    past[t, c] += differencing[i] * past[t - 1 - i, c]
+        for c in range(width):
+            body[t - lead, c] = columns[t, c] - past[t, c]
+            if not gaps:
+                past[t, c] = columns[t, c]
+    return body, gram, size, log_det
+
+
+def _unknown_start(observed: BoolArray, differencing: FloatArray) -> FloatArray:
+    """Missing start values are a random walk's bridges between the observed ones."""
+    lead = differencing.size
+    time = np.arange(lead, dtype=np.float64)
+    walk = np.minimum.outer(time, time)
+    known, missing = np.flatnonzero(observed)[1:], np.flatnonzero(~observed)
+    cross = walk[np.ix_(known, missing)]
+    explained = cross.T @ np.linalg.solve(walk[np.ix_(known, known)], cross)
+    root = np.linalg.cholesky(walk[np.ix_(missing, missing)] - explained)
+    lag = np.add.outer(lead - 1 - missing, np.arange(lead))
+    return np.ascontiguousarray(root.T @ np.append(differencing, np.zeros(lead))[lag])

@@ -1,0 +1,57 @@
+"""``tr(S^-1 S*)`` for a series with gaps, where the covariances are not Toeplitz.
+
+The trace is the sum, over the innovations of the stated process, of each one's response filtered
+by the other. Innovations `PROBES` apart share one series, with random signs: exact up to that many
+values, and beyond it off only by what the two filters disagree on at such lags.
+"""
+
+import math
+
+import numpy as np
+
+from mmlfit.arima.design import Design
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.compiled import compiled
+from mmlfit.models.arma.filters import colour, general_filter, whiten
+from mmlfit.models.arma.lanes import LANES, exp, lane, lanes, matrix, vector
+
+PROBES = 61
+"""A prime, so that no season lines up with it."""
+
+Processes = tuple[FloatArray, FloatArray, FloatArray]
+
+
+def probe_traces(design: Design, stated: Processes, sampled: Processes, seed: int) -> FloatArray:
+    """The trace for each sampled process, as (blocks, LANES). ``stated`` is one in every lane."""
+    times = np.flatnonzero(design.observed)
+    impulses = np.zeros((design.observed.size, min(PROBES, times.size)))
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], times.size)
+    impulses[times, times % PROBES if times.size > PROBES else np.arange(times.size)] = signs
+    probes = responses(design, stated, impulses)
+    return np.concatenate([_squares(design, sampled, j, probes) for j in range(len(sampled[0]))])
+
+
+@compiled
+def responses(design: Design, process: Processes, innovations: FloatArray) -> FloatArray:
+    """What the first lane's process makes of standardised innovations in the design's last rows."""
+    ar, ma, variance = lanes(process[0])[0], lanes(process[1])[0], exp(lanes(process[2])[0])
+    arma = general_filter(ar, ma, design.observed, design.differencing, design.unknown, variance)
+    n, width = innovations.shape
+    result, series, first = np.zeros((n, width)), vector(n), design.observed.size - n
+    for c in range(width):
+        for t in range(n):
+            series[t] = innovations[t, c] / math.sqrt(lane(arma[2][first + t], 0))
+        colour(arma, series, first)
+        for t in range(n):
+            result[t, c] = lane(series[t], 0)
+    return result
+
+
+@compiled
+def _squares(design: Design, processes: Processes, block: int, probes: FloatArray) -> FloatArray:
+    ar, ma = lanes(processes[0])[block], lanes(processes[1])[block]
+    variance = exp(lanes(processes[2])[block])
+    arma = general_filter(ar, ma, design.observed, design.differencing, design.unknown, variance)
+    trace = np.zeros((1, 1, LANES))
+    whiten(arma, probes, design.observed, lanes(trace), matrix(0, 0))
+    return trace[0]

@@ -1,0 +1,113 @@
+"""The search: screen many structures cheaply, then compute MML08 for all that could matter."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlfit.arima.beliefs import shape_of
+from mmlfit.arima.message import estimate
+from mmlfit.arima.newton import minimise
+from mmlfit.arima.posterior import evaluate
+from mmlfit.arima.predictive import DRAWS, Fitted
+from mmlfit.arima.sampling import sample_posterior
+from mmlfit.arima.series import Series
+from mmlfit.arima.space import Space, cost, neighbours, seeds
+from mmlfit.arima.structure import Structure
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.length import Codelength
+from mmlfit.models.arma.lanes import LANES
+
+# In nats behind the best: a structure's neighbours are screened; its MML08 length is computed.
+EXPLORED, MEASURED = 1.5, 3.5
+MOST_MEASURED = 10
+TOLERANCE = 0.09
+
+_SETTLED = 0.15
+_QUANTILES = (np.arange(-1, DRAWS) + 0.5) / DRAWS
+
+
+class Screened(NamedTuple):
+    """A structure at its posterior mode, with its cost plus Laplace's one-part length."""
+
+    length: float
+    structure: Structure
+    mode: FloatArray
+    axes: FloatArray
+
+
+class Search:
+    def __init__(self, series: Series, space: Space, seed: int) -> None:
+        self.series, self.space, self.seed = series, space, seed
+        values = series.y[series.observed]
+        self.jacobians = {log: series.units[log].jacobian(values) for log in space.logs}
+        self.screened: dict[Structure, Screened] = {}
+        self.best = math.inf
+
+    def run(self) -> list[tuple[Fitted, Codelength]]:
+        for structure in seeds(self.space):
+            self.screen(structure, None)
+        waiting, done = sorted(self.screened.values()), set()
+        while waiting and waiting[0].length < self.best + EXPLORED:
+            parent = waiting[0]
+            done.add(parent.structure)
+            for structure in neighbours(self.space, parent.structure):
+                self.screen(structure, parent)
+            waiting = sorted(x for x in self.screened.values() if x.structure not in done)
+        ranked = sorted(self.screened.values())[:MOST_MEASURED]
+        return [self.measure(found) for found in ranked if found.length < self.best + MEASURED]
+
+    def screen(self, structure: Structure, parent: Screened | None) -> None:
+        if structure in self.screened or structure.lead >= self.series.y.size:
+            return
+        design, shape = self.series.design(structure), shape_of(structure)
+        start = np.zeros(shape.centre.size)
+        if parent is not None:
+            own, inherited = _shared_coordinates(structure, parent.structure)
+            start[own] = parent.mode[inherited]
+        offset = cost(self.space, structure) + self.jacobians[structure.log]
+        mode, axes, length = minimise(
+            lambda points: evaluate(design, shape, points, 0)[0],
+            start,
+            _first_axes(start.size, shape.first_group, design.size),
+            _SETTLED,
+            self.best + MEASURED - offset,
+        )
+        self.screened[structure] = Screened(length + offset, structure, mode, axes)
+        self.best = min(self.best, length + offset)
+
+    def measure(self, found: Screened) -> tuple[Fitted, Codelength]:
+        structure = found.structure
+        design, shape = self.series.design(structure), shape_of(structure)
+        sample = sample_posterior(design, shape, found.mode, found.axes, TOLERANCE, self.seed)
+        stated = estimate(design, shape, sample, found.axes, self.seed)
+        block, slot = np.divmod(sample.weight.cumsum().searchsorted(_QUANTILES), LANES)
+        points = sample.points[block, :, slot]
+        points[0] = stated.latent
+        blocks = points.reshape(2, LANES, -1).transpose(0, 2, 1).copy()
+        jacobian = self.jacobians[structure.log]
+        length = Codelength.from_ball(
+            stated.ball, stated.log_likelihood - jacobian, sample.one_part + jacobian, sample.error
+        )
+        return Fitted(structure, blocks, stated.coefficients, stated.variance), length
+
+
+@lru_cache(maxsize=1024)
+def _first_axes(dimension: int, stated: int, n: int) -> FloatArray:
+    return np.diag(np.where(np.arange(dimension) < stated, (1 + n / 4) ** -0.5, 0.5))
+
+
+@lru_cache(maxsize=16384)
+def _shared_coordinates(child: Structure, parent: Structure) -> tuple[IntArray, IntArray]:
+    """Where the coordinates that mean the same in both structures lie in each."""
+    own, other = _coordinates(child), _coordinates(parent)
+    shared = [(i, other.index(name)) for i, name in enumerate(own) if name in other]
+    first, second = np.array(shared, dtype=np.int64).reshape(-1, 2).T
+    return first, second
+
+
+def _coordinates(s: Structure) -> list[object]:
+    orders = (s.p, s.d), (s.q, s.d), (s.seasonal_p, s.seasonal_d), (s.seasonal_q, s.seasonal_d)
+    terms = [(kind, k, d) for kind, (order, d) in enumerate(orders) for k in range(order)]
+    return [*terms, *["start"] * (s.lead > 1), *s.groups]

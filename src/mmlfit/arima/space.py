@@ -1,0 +1,139 @@
+"""The structures open to a series: what each costs to name, and which are next to which."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import product
+
+from mmlfit.arima import beliefs
+from mmlfit.arima.structure import Structure
+from mmlfit.core.codes import subset_cost
+
+Orders = tuple[int | None, int | None, int | None]
+
+MOST_ORDER, MOST_SEASONAL_ORDER = 5, 2
+_LADDER = (0, 1, 2, 4, 6, 9, 13, 18, 26)
+
+
+@dataclass(frozen=True)
+class Space:
+    """Orders that are None are free; the rest are given, and cost nothing to name."""
+
+    logs: tuple[bool, ...]
+    order: Orders
+    seasonal_order: Orders
+    period: int
+    seasons: tuple[float, ...]
+    regressors: int
+
+    @cached_property
+    def ladders(self) -> tuple[tuple[int, ...], ...]:
+        """The numbers of harmonics that each season's pattern may have."""
+        most = (min(int(season // 2), _LADDER[-1]) for season in self.seasons)
+        return tuple((*(k for k in _LADDER if k < top), top) for top in most)
+
+    @cached_property
+    def trends(self) -> dict[tuple[int, int, bool], float]:
+        """The probability of each (seasonal d, d, drift)."""
+        odds = {}
+        for seasonal_d in _choices(self.seasonal_order[1], 1):
+            table = beliefs.TREND_ODDS[min(seasonal_d, 1)]
+            share = beliefs.SEASONAL_DIFFERENCE_ODDS**seasonal_d / sum(table.values())
+            for (d, drift), value in table.items():
+                if self.order[1] in (None, d) and not (drift and d + seasonal_d > 1):
+                    odds[seasonal_d, d, drift] = value * share
+        if not odds:
+            odds[self.seasonal_order[1] or 0, self.order[1] or 0, False] = 1.0
+        return {key: value / sum(odds.values()) for key, value in odds.items()}
+
+    def ladders_under(self, seasonal_d: int) -> tuple[tuple[int, ...], ...]:
+        """A seasonal difference removes any fixed pattern of its own period."""
+        pairs = zip(self.seasons, self.ladders, strict=True)
+        return tuple((0,) if seasonal_d and s == self.period else ladder for s, ladder in pairs)
+
+
+def _choices(given: int | None, most: int) -> range:
+    return range(most + 1) if given is None else range(given, given + 1)
+
+
+def _order_cost(order: int, given: int | None, odds: tuple[float, float], most: int) -> float:
+    table = [1.0] + [odds[0] * odds[1] ** k for k in range(most)]
+    return math.log(sum(table) / table[order]) if given is None else 0.0
+
+
+@lru_cache(maxsize=16384)
+def cost(space: Space, s: Structure) -> float:
+    """The nats that name a structure. Over the whole space, ``exp(-cost)`` sums to 1."""
+    d, seasonal_d = min(s.d, 2), min(s.seasonal_d, 1)
+    (p, _, q), (seasonal_p, _, seasonal_q) = space.order, space.seasonal_order
+    nats = -math.log(space.trends[s.seasonal_d, s.d, s.drift])
+    nats += _order_cost(s.p, p, beliefs.AR_ODDS[d], MOST_ORDER)
+    nats += _order_cost(s.q, q, beliefs.MA_ODDS[d], MOST_ORDER)
+    most = MOST_SEASONAL_ORDER
+    nats += _order_cost(s.seasonal_p, seasonal_p, beliefs.SEASONAL_AR_ODDS[seasonal_d], most)
+    nats += _order_cost(s.seasonal_q, seasonal_q, beliefs.SEASONAL_MA_ODDS[seasonal_d], most)
+    if len(space.logs) == 2:
+        nats += math.log(1 + (1 / beliefs.LOG_ODDS if s.log else beliefs.LOG_ODDS))
+    for count, ladder in zip(s.harmonics, space.ladders_under(s.seasonal_d), strict=True):
+        if len(ladder) > 1:
+            odds = beliefs.PATTERN_ODDS
+            nats += math.log((1 + 1 / odds) * (len(ladder) - 1) if count else 1 + odds)
+    return nats + subset_cost(space.regressors, len(s.regressors))
+
+
+@lru_cache(maxsize=256)
+def seeds(space: Space) -> list[Structure]:
+    """One plain structure for each kind of trend and season, on the first transform."""
+    structures = []
+    for seasonal_d, d, drift in space.trends:
+        ladders = space.ladders_under(seasonal_d)
+        for harmonics in {tuple(0 for _ in ladders), tuple(min(k[-1], 6) for k in ladders)}:
+            plain = Structure(
+                space.logs[0], 0, d, 0, 0, seasonal_d, 0, space.period, drift, harmonics, ()
+            )
+            structures.append(_usual_orders(space, plain))
+    return sorted(structures, key=lambda structure: (cost(space, structure), structure))
+
+
+def _usual_orders(space: Space, s: Structure) -> Structure:
+    usual = int(s.d == 0), min(s.d, 2), 0, min(s.seasonal_d, 1)
+    given = space.order[::2] + space.seasonal_order[::2]
+    p, q, seasonal_p, seasonal_q = (
+        a if b is None else b for a, b in zip(usual, given, strict=True)
+    )
+    return s._replace(p=p, q=q, seasonal_p=seasonal_p, seasonal_q=seasonal_q)
+
+
+@lru_cache(maxsize=4096)
+def neighbours(space: Space, s: Structure) -> list[Structure]:
+    """The structures one change away, regressors aside."""
+    return [other for other in dict.fromkeys(_moves(space, s)) if other != s]
+
+
+def _moves(space: Space, s: Structure) -> Iterator[Structure]:
+    for log in space.logs:
+        yield s._replace(log=log)
+    for seasonal_d, d, drift in space.trends:
+        if (seasonal_d, d) == (s.seasonal_d, s.d):
+            yield s._replace(drift=drift)
+        elif seasonal_d == s.seasonal_d and abs(d - s.d) == 1:
+            # A difference stands in for an AR term, or is undone by an MA term.
+            for p, q in ((s.p - d + s.d, s.q), (s.p, s.q + d - s.d)):
+                if _allowed(p, q, space.order, MOST_ORDER) and (drift == s.drift or d == 2):
+                    yield s._replace(p=p, d=d, q=q, drift=drift)
+    for p, q in product(range(s.p - 1, s.p + 2), range(s.q - 1, s.q + 2)):
+        if _allowed(p, q, space.order, MOST_ORDER):
+            yield s._replace(p=p, q=q)
+    for up, across in ((1, 0), (-1, 0), (0, 1), (0, -1), (1, -1), (-1, 1)):
+        p, q = s.seasonal_p + up, s.seasonal_q + across
+        if _allowed(p, q, space.seasonal_order, MOST_SEASONAL_ORDER):
+            yield s._replace(seasonal_p=p, seasonal_q=q)
+    for i, ladder in enumerate(space.ladders_under(s.seasonal_d)):
+        rung = ladder.index(s.harmonics[i])
+        for count in (0, *ladder[max(rung - 1, 0) : rung + 2]):
+            yield s._replace(harmonics=(*s.harmonics[:i], count, *s.harmonics[i + 1 :]))
+
+
+def _allowed(p: int, q: int, given: Orders, most: int) -> bool:
+    return p in _choices(given[0], most) and q in _choices(given[2], most)

@@ -1,0 +1,171 @@
+"""A Numba number type that holds eight floats, one for each of eight parameter points.
+
+A filter is a recursion in time, which a compiler cannot vectorise, but every search and sampler
+wants it at many points. A kernel written as plain scalar code on `Lanes` runs eight points in
+SIMD registers for little more than the cost of one. Python sees an array of lanes as a float
+array whose last axis has length `LANES`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typeconv import Conversion
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
+from numba.extending import type_callable as typing_of
+from numba.np.arrayobj import populate_array
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.compiled import inner
+
+LANES = 8
+
+Lanes = Any
+LaneArray = Any
+
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_SCALARS = (types.Float, types.Integer)
+
+
+class _LanesType(types.Type):
+    """Plain numbers convert to it, so ``total = 0.0`` can start a sum of lanes."""
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        return Conversion.safe if isinstance(other, _SCALARS) else None
+
+    def unify(self, context: Any, other: Any) -> Any:
+        return self if isinstance(other, _SCALARS) else None
+
+
+_lanes = _LanesType("Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+@lower_cast(types.Float, _LanesType)
+@lower_cast(types.Integer, _LanesType)
+def _broadcast(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    number = context.cast(builder, value, source, types.float64)
+    first = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _define_arithmetic(function: Callable[..., Any], instruction: str) -> None:
+    @typing_of(function)
+    def _(context: Any) -> Any:
+        return lambda left, right: _lanes if _lanes in (left, right) else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        left, right = (context.cast(builder, value, kind, _lanes) for value, kind in pairs)
+        return getattr(builder, instruction)(left, right, flags=["contract"])
+
+    lower_builtin(function, _LanesType, _LanesType)(lower)
+    lower_builtin(function, _LanesType, types.Number)(lower)
+    lower_builtin(function, types.Number, _LanesType)(lower)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define_arithmetic(getattr(operator, _name), _instruction)
+    _define_arithmetic(getattr(operator, f"i{_name}"), _instruction)
+
+
+def _call(builder: Any, name: str, result: Any, values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
+    return builder.call(function, values)
+
+
+def _unary(name: str) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, name, _VECTOR, values)
+
+    return intrinsic(lambda typing, value: (_lanes(_lanes), generate))
+
+
+log, exp, sqrt = _unary("log"), _unary("exp"), _unary("sqrt")
+
+
+@intrinsic
+def maximum(typing: Any, left: Any, right: Any) -> Any:
+    """The larger in each lane. A NaN gives way to the other value."""
+    return _lanes(_lanes, _lanes), lambda _, builder, __, values: _call(
+        builder, "maxnum", _VECTOR, values
+    )
+
+
+@intrinsic
+def largest(typing: Any, value: Any) -> Any:
+    """The largest of the lanes, ignoring NaN."""
+    return types.float64(_lanes), lambda _, builder, __, values: _call(
+        builder, "vector.reduce.fmax", ir.DoubleType(), values
+    )
+
+
+@intrinsic
+def total(typing: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+    return types.float64(_lanes), lambda _, builder, __, values: _call(
+        builder, "vector.reduce.fadd", ir.DoubleType(), [ir.DoubleType()(0), *values]
+    )
+
+
+@intrinsic
+def lane(typing: Any, value: Any, index: Any) -> Any:
+    """The float in one lane."""
+    return types.float64(
+        _lanes, types.intp
+    ), lambda _, builder, __, values: builder.extract_element(*values)
+
+
+def _view(typing: Any, array: Any) -> Any:
+    """View a contiguous float array, whose last axis has length `LANES`, as an array of lanes."""
+    if array.dtype != types.float64 or array.layout != "C":
+        return None
+    view_type = types.Array(_lanes, array.ndim - 1, "C", aligned=False)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source = context.make_array(array)(context, builder, values[0])
+        view = context.make_array(view_type)(context, builder)
+        populate_array(
+            view,
+            data=builder.bitcast(source.data, view.data.type),
+            shape=cgutils.unpack_tuple(builder, source.shape)[:-1],
+            strides=cgutils.unpack_tuple(builder, source.strides)[:-1],
+            itemsize=8 * LANES,
+            meminfo=source.meminfo,
+        )
+        context.nrt.incref(builder, array, values[0])
+        return view._getvalue()
+
+    return view_type(array), generate
+
+
+lanes: Any = intrinsic(_view)
+
+
+@inner
+def vector(size: int) -> LaneArray:
+    """A vector of lanes, all zero."""
+    return lanes(np.zeros((size, LANES)))
+
+
+@inner
+def matrix(rows: int, columns: int) -> LaneArray:
+    """A matrix of lanes, all zero."""
+    return lanes(np.zeros((rows, columns, LANES)))
+
+
+def to_blocks(points: FloatArray) -> FloatArray:
+    """Lay (m, k) points out as (blocks, k, LANES), padded with copies of the last point."""
+    count = -(-len(points) // LANES)
+    padded = points[np.minimum(np.arange(count * LANES), len(points) - 1)]
+    return padded.reshape(count, LANES, points.shape[1]).transpose(0, 2, 1).copy()
