@@ -1,0 +1,164 @@
+"""A forecast's fan, its residuals' diagnostics, and its model's poles and zeros."""
+
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+from numpy.typing import ArrayLike
+
+from mmlfit.plots import style
+from mmlfit.plots.style import BLUE, GREY, INK, RED, get_axes, label, legend, new_figure, time_axis
+
+
+def plot_fan(
+    y: ArrayLike,
+    forecast: Mapping[str, Any],
+    ax: Axes | None = None,
+    *,
+    times: ArrayLike | None = None,
+    future_times: ArrayLike | None = None,
+    title: str | None = "Forecast",
+    y_label: str | None = None,
+    history: int | None = None,
+) -> Axes:
+    """Draw a series, then ``forecast["mean"]`` within a band for each "lo-L" and "hi-L" pair.
+
+    Only the last ``history`` values are drawn; by default, as many as leave the fan legible.
+    """
+    y, mean = np.asarray(y, dtype=float), np.asarray(forecast["mean"], dtype=float)
+    if times is None or future_times is None:
+        times, future_times = np.split(np.arange(len(y) + len(mean)), [len(y)])
+    history = history or max(8 * len(mean), 100)
+    y, times, ahead = y[-history:], np.asarray(times)[-history:], np.asarray(future_times)
+
+    ax = get_axes(ax)
+    _line(ax, times, y, label="data")
+    # The fan opens from the last value, so that even one step ahead has a width.
+    last = np.flatnonzero(np.isfinite(y))[-1:]
+    span = np.concatenate([times[last], ahead])
+    ax.plot(span, np.append(y[last], mean), color=BLUE, linewidth=1.8, label="forecast")
+    levels = sorted((key[3:] for key in forecast if key.startswith("lo-")), key=float)
+    for rank, level in enumerate(levels):
+        low, high = (np.append(y[last], forecast[f"{side}-{level}"]) for side in ("lo", "hi"))
+        shade = 1 - 0.8 ** (len(levels) - rank)
+        colour = tuple(1 - shade * (1 - part) for part in (0, 0.45, 0.7))
+        band = f"{level}% interval"
+        ax.fill_between(span, low, high, color=colour, lw=0, zorder=1 - rank / 100, label=band)
+    time_axis(ax, times)
+    ax.margins(x=0.01)
+    label(ax, title, y=y_label)
+    legend(ax, ncols=2)
+    return ax
+
+
+def plot_fans(
+    series: Sequence[Mapping[str, Any]], total: int | None = None, y_label: str | None = None
+) -> Figure:
+    """Draw a grid of fans. Each mapping holds `plot_fan`'s arguments for one of ``total``."""
+    figure, axes = style.new_grid(len(series), total, "Forecasts", y_label)
+    for ax, arguments in zip(axes, series, strict=True):
+        plot_fan(ax=ax, **arguments)
+        if ax is not axes[0] and (repeated := ax.get_legend()):
+            repeated.remove()
+    return figure
+
+
+def plot_residuals(
+    residuals: ArrayLike,
+    *,
+    times: ArrayLike | None = None,
+    season_length: int = 1,
+    title: str = "Residuals",
+) -> Figure:
+    """Draw residuals over time, their autocorrelations, and their quantiles against a normal's."""
+    residuals = np.asarray(residuals, dtype=float)
+    times = np.arange(len(residuals)) if times is None else np.asarray(times)
+    figure, axes = new_figure(2, 2, (8.0, 6.0))
+    axes[0, 1].remove()
+    over_time = axes[0, 0]
+    over_time.set_subplotspec(over_time.get_gridspec()[0, :])
+    over_time.axhline(0, color=GREY, linewidth=0.8)
+    _line(over_time, times, residuals)
+    time_axis(over_time, times)
+    label(over_time, title)
+    lags = min(max(20, 2 * season_length + 1), 400, len(residuals) // 2)
+    _draw_autocorrelations(axes[1, 0], residuals, lags)
+    _draw_quantiles(axes[1, 1], residuals[np.isfinite(residuals)])
+    return figure
+
+
+def plot_roots(
+    poles: ArrayLike,
+    zeros: ArrayLike,
+    sampled_poles: ArrayLike = (),
+    sampled_zeros: ArrayLike = (),
+    ax: Axes | None = None,
+    *,
+    title: str = "Poles and zeros",
+) -> Axes:
+    """Draw the inverse roots of the AR (poles) and MA (zeros) polynomials in the unit circle.
+
+    The sampled roots, of any shape, form a cloud that shows each root's uncertainty.
+    """
+    ax = get_axes(ax, (5.0, 5.9))
+    ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY))
+    ax.axhline(0, color=style.LIGHT, linewidth=0.8, zorder=0)
+    ax.axvline(0, color=style.LIGHT, linewidth=0.8, zorder=0)
+    kinds = (poles, sampled_poles, "poles", BLUE, "x"), (zeros, sampled_zeros, "zeros", RED, "o")
+    for stated, sampled, name, colour, marker in kinds:
+        roots, cloud = (np.asarray(part, dtype=complex).ravel() for part in (stated, sampled))
+        if cloud.size:
+            ax.scatter(cloud.real, cloud.imag, 9, colour, alpha=0.12, lw=0, rasterized=True)
+            ax.scatter([], [], 14, colour, alpha=0.4, lw=0, label=f"uncertainty of the {name}")
+        if roots.size:
+            look: Any = {"marker": marker, "ms": 8, "mew": 1.6, "mfc": "none", "ls": ""}
+            ax.plot(roots.real, roots.imag, color=INK, label=name, **look)
+    if np.size(poles) + np.size(zeros):
+        legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=2)
+    else:
+        ax.text(0, 0.1, "none: the model has no AR or MA terms", ha="center", color=GREY)
+    ticks = (-1, -0.5, 0, 0.5, 1)
+    ax.set(xlim=(-1.1, 1.1), ylim=(-1.1, 1.1), xticks=ticks, yticks=ticks, aspect="equal")
+    ax.grid(False)
+    label(ax, title, "real part", "imaginary part")
+    return ax
+
+
+def _line(ax: Axes, times: Any, values: Any, **options: Any) -> None:
+    """Draw a series. A value between two gaps has no line to lie on, so it gets a dot."""
+    kept = style.thinned(values)
+    times, values = times[kept], values[kept]
+    gaps = np.pad(np.isnan(values), 1, constant_values=True)
+    alone = gaps[:-2] & gaps[2:]
+    ax.plot(times, values, color=INK, linewidth=1, **options)
+    ax.plot(times[alone], values[alone], ".", color=INK, markersize=3)
+
+
+def _draw_autocorrelations(ax: Axes, residuals: Any, lags: int) -> None:
+    count = max(np.isfinite(residuals).sum(), 1)
+    centred = np.nan_to_num(residuals - np.nansum(residuals) / count)
+    products = np.array([centred[lag:] @ centred[:-lag] for lag in range(1, lags + 1)])
+    correlations = products / (centred @ centred or 1)
+    limit = 1.96 / np.sqrt(count)
+    ax.axhspan(-limit, limit, color=BLUE, alpha=0.15, lw=0, label="95% range for pure noise")
+    ax.vlines(np.arange(1, lags + 1), 0, correlations, color=INK, lw=1.5 if lags < 80 else 0.6)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    reach = 1.5 * np.abs(correlations).max(initial=limit)
+    ax.set_ylim(-reach, reach)
+    ax.locator_params(axis="x", integer=True)
+    label(ax, "Autocorrelation", "lag")
+    legend(ax, loc="upper right")
+
+
+def _draw_quantiles(ax: Axes, residuals: Any) -> None:
+    count = len(residuals)
+    ranks = np.unique(np.linspace(0, count - 1, min(count, 2000)).astype(int))
+    normal = np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in ranks])
+    if count:
+        ax.plot(normal, residuals.mean() + residuals.std() * normal, color=BLUE, linewidth=1.2)
+    ax.plot(normal, np.sort(residuals)[ranks], ".", color=INK, markersize=4)
+    label(ax, "Against a normal distribution", "normal quantile", "residual")
