@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.clocks import DAY, Clock, Numbers, first_day, month_of
+from mmlfit.core.clocks import DAY, Clock, first_day, month_of
 from mmlfit.core.spacing import find_clock
 
 
@@ -73,11 +73,11 @@ class Calendar:
         return moments.astype(self.observed.dtype)
 
 
-def infer_calendar(times: Any, zone: tzinfo | None = None, clock: Clock | None = None) -> Calendar:
+def infer_calendar(times: Any, zone: tzinfo | None = None, usual: Clock | None = None) -> Calendar:
     """Find the grid of some ``datetime64`` values or plain numbers, given in any order.
 
     Missing or repeated times raise ValueError, and times with no regular step `IrregularTimes`.
-    Another calendar's ``clock`` can stand in where the times are too few to show their own.
+    The ``usual`` clock of like series stands in where times are too few or sparse to show theirs.
     """
     times = _checked(times)
     digits = _digits(times)
@@ -89,11 +89,7 @@ def infer_calendar(times: Any, zone: tzinfo | None = None, clock: Clock | None =
         time = time_text(times[first])
         raise ValueError(f"the time {time} is repeated, at positions {first} and {second}")
     dates = times.dtype.kind == "M" or digits > 0
-    if clock is None and len(times) == 1:
-        if dates:
-            raise IrregularTimes("one date does not show the step between dates")
-        clock = Numbers(moments[0].item(), 1)
-    clock = clock or find_clock(moments[order], dates, zone)
+    clock = find_clock(moments[order], dates, zone, usual)
     if clock is None:
         raise IrregularTimes(_unevenness(times[order], steps))
     ticks = clock.ticks(moments)
@@ -166,6 +162,8 @@ def _to_digits(moments: IntArray, digits: int) -> IntArray:
 
 
 def _unevenness(times: NDArray[Any], steps: NDArray[Any]) -> str:
+    if len(times) == 1:
+        return "one date does not show the step between dates"
     oddest = np.argmax(np.abs(np.log(steps / np.median(steps))))
     before, after = map(time_text, times[oddest : oddest + 2])
     return f"the times are not evenly spaced (the oddest step is from {before} to {after})"

@@ -18,8 +18,19 @@ LEAST_SINGLE_STEPS = 0.1
 """Beyond these two the times are irregular, rather than regular with gaps."""
 
 
-def find_clock(moments: Any, dates: bool, zone: tzinfo | None = None) -> Clock | None:
-    """Return the best clock for two or more sorted, distinct moments; None if none fits."""
+def find_clock(moments: Any, dates: bool, zone: tzinfo | None, usual: Clock | None) -> Clock | None:
+    """Return the best clock for sorted, distinct moments; None if none fits."""
+    own = _own_clock(moments, dates, zone)
+    if usual is None or (own is not None and len(moments) > 3):
+        return own
+    ticks = usual.ticks(moments)
+    fits = np.array_equal(usual.moments(ticks), moments)
+    return usual if fits and np.ptp(ticks) < 1000 * len(moments) else own
+
+
+def _own_clock(moments: Any, dates: bool, zone: tzinfo | None) -> Clock | None:
+    if len(moments) == 1:
+        return None if dates else Numbers(moments[0].item(), 1)
     best, fewest = None, MOST_STEPS_A_ROW * len(moments)
     for clock in _zoned_clocks(moments, zone) if dates else _number_clocks(moments):
         steps = np.diff(clock.ticks(moments))

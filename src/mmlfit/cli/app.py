@@ -1,0 +1,116 @@
+"""Parse the command line, run one subcommand, and turn mistakes into one line."""
+
+import io
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from mmlfit import __version__
+from mmlfit.cli.messages import note
+
+COMMANDS = {
+    "forecast": "Forecast a series, or many.",
+    "changes": "Find where a series changes.",
+    "histogram": "Choose the bins of a histogram.",
+    "distribution": "Find the distribution that fits a column.",
+    "regress": "Predict one column from the others, and say which matter.",
+}
+
+MISTAKE, INTERRUPTED = 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    if arguments is not None:
+        return _run(arguments)
+    _own_the_process()
+    return _run(sys.argv[1:])
+
+
+def _run(arguments: Sequence[str]) -> int:
+    try:
+        app = _app()
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        if command.__name__ not in COMMANDS:  # --help or --version
+            command(*bound.args, **bound.kwargs)
+            return 0
+        with _warnings_as_notes(), _announcing_compilation():
+            command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # `mmlfit ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (CycloptsError, ValueError, OSError, MemoryError) as error:
+        note(f"error: {_cause(error)}")
+        return MISTAKE
+    return 0
+
+
+def _app() -> App:
+    app = App(
+        name="mmlfit",
+        help="Pick a model and its parameters together by the shortest two-part message.",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+    )
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"mmlfit.cli.{name}:{name}", name=name, help=summary, sort_key=order)
+    return app
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this input"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, CycloptsError):
+        error.verbose = False
+    return str(error)
+
+
+def _own_the_process() -> None:
+    os.environ["MPLBACKEND"] = "Agg"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    signal.signal(signal.SIGINT, _interrupt)
+
+
+def _interrupt(*_: Any) -> None:
+    """Unwind, so that workers and temporary files go. Compilers can swallow that, so insist."""
+    deadline = threading.Timer(1.0, os._exit, [INTERRUPTED])
+    deadline.daemon = True
+    deadline.start()
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def _warnings_as_notes() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        yield
+
+
+def _announcing_compilation() -> AbstractContextManager[Any]:
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.said:
+                note("compiling for this machine; later runs will start at once")
+            self.said = True
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    # The event fires only when the cache on disk has nothing to offer.
+    return event.install_listener("numba:compile", Announcer())

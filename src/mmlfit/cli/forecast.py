@@ -1,0 +1,196 @@
+"""``mmlfit forecast``."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from cyclopts import Parameter
+
+from mmlfit.cli.messages import counted
+from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
+from mmlfit.cli.output import deliver, report_failures, unique_names
+from mmlfit.cli.printing import table_text
+from mmlfit.cli.reading.files import read_table
+from mmlfit.cli.reading.regressors import with_regressors
+from mmlfit.cli.reading.series import SeriesTable, read_series
+from mmlfit.cli.saving import times_as_text
+from mmlfit.core.calendar import IrregularTimes, infer_calendar
+from mmlfit.panels.forecasts import Forecaster, Task, usual_clock, with_future
+from mmlfit.panels.panel import Outcome, Panel
+
+Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+LONGEST_HORIZON = 100_000
+MOST_PLOTTED = 8
+
+
+def forecast(
+    file: File,
+    /,
+    *,
+    column: Column = None,
+    time: Time = None,
+    horizon: int | None = None,
+    season: Several = None,
+    level: Several = None,
+    regressors: Several = None,
+    future: str | None = None,
+    id: Id = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    repeated: Repeated = None,
+    options: Options = DEFAULTS,
+) -> None:
+    """Forecast a series, or many.
+
+    Parameters
+    ----------
+    horizon
+        The number of steps ahead; by default a season or two.
+    season
+        The steps in a season, such as 12, or 24 168; 1 for none. By default the dates decide.
+    level
+        The intervals' levels in percent, such as 80 95; by default 95.
+    regressors
+        Columns that may help to predict the values.
+    future
+        A file of the regressors' future values, if FILE's last rows do not hold them.
+    """
+    if horizon is not None and not 1 <= horizon <= LONGEST_HORIZON:
+        raise ValueError(f"--horizon must be from 1 to {LONGEST_HORIZON:,}, not {horizon}")
+    seasons, levels = _numbers(season, "--season"), _numbers(level, "--level") or [95]
+    table = read_table(file, options)
+    read = partial(read_series, table, [column] if column else [], time, id, repeated)
+    data, ahead = with_regressors(read, table, regressors or [], future)
+    del table, read
+    forecaster = Forecaster(horizon, seasons, levels, usual_clock(data.panel))
+    if data.id is None:
+        _forecast_one(data, with_future(ahead)(data.panel[0]), forecaster, options)
+    else:
+        _forecast_many(data, ahead, forecaster, jobs, scheduler, options)
+
+
+def _numbers(words: list[str] | None, flag: str) -> Any:
+    try:
+        numbers = [float(part.rstrip("%")) for word in words or [] for part in word.split(",")]
+    except ValueError:
+        raise ValueError(f"{flag} takes numbers, not {' '.join(words or [])!r}") from None
+    return [int(number) if number.is_integer() else number for number in numbers] or None
+
+
+def _forecast_one(data: SeriesTable, task: Task, forecaster: Forecaster, options: Options) -> None:
+    try:
+        model, calendar, y, columns = forecaster(task)
+    except IrregularTimes as error:
+        raise ValueError(f"{error}; --time none takes the rows as equal steps") from None
+    name, gaps = data.columns[0], int(np.isnan(y).sum())
+    table = _table(data, columns)
+    facts = counted(len(y) - gaps, "value") + f" and {counted(gaps, 'gap')}" * (gaps > 0)
+    if data.time is not None:
+        first, last = data.time_series(calendar.times()[[0, -1]])
+        facts += f", {calendar.name}, {first} to {last}"
+
+    def plot() -> Any:
+        from mmlfit.plots.forecast import plot_fan
+
+        title = f"Forecast of {name}"
+        times = {"times": calendar.times(), "future_times": columns["ds"]}
+        return plot_fan(y, columns, title=title, y_label=name, **times)
+
+    deliver(
+        options,
+        text=f"{name}: {facts}\n{_model_text(model)}\n\n{table_text(table)}",
+        data={
+            "column": name,
+            "frequency": calendar.name,
+            "n": len(y),
+            "gaps": gaps,
+            "best": model.candidates_[0].name,
+            "order": model.order_,
+            "seasonal_order": model.seasonal_order_,
+            "params": model.params_,
+            "codelength": model.codelength_,
+            "forecast": {
+                "time": table.to_series(0),
+                **{key: columns[key] for key in table.columns[1:]},
+            },
+        },
+        table=table,
+        plot=plot,
+        candidates=model.candidates_,
+    )
+
+
+def _model_text(model: Any) -> str:
+    values = (
+        f"{name} {' '.join(f'{part:.4g}' for part in np.ravel(value))}"
+        for name, value in model.params_.items()
+        if np.size(value) in range(1, 7)
+    )
+    return f"Best model: {model.candidates_[0].name}\n  {', '.join(values)}"
+
+
+def _forecast_many(
+    data: SeriesTable,
+    ahead: Panel | None,
+    forecaster: Forecaster,
+    jobs: int | None,
+    scheduler: str | None,
+    options: Options,
+) -> None:
+    panel = data.panel
+    outcome = panel.apply(forecaster.outline, "Forecasting", jobs, scheduler, with_future(ahead))
+    report_failures(outcome.failures)
+    series, columns = outcome.stack(lambda result: result["forecast"])
+    table = _table(data, columns, pl.Series(panel.ids).gather(series))
+    models = {
+        "series": [panel.ids[index] for index in outcome.results],
+        "best model": [result["best"] for result in outcome.results.values()],
+        "weight": [f"{result['weight']:6.1%}" for result in outcome.results.values()],
+    }
+    count = f"{len(outcome.results):,} of " * bool(outcome.failures) + counted(len(panel), "series")
+    deliver(
+        options,
+        text=f"{data.columns[0]}: {count}\n\n{table_text(table)}\n\n{table_text(models, 10)}",
+        data=partial(_panel_json, data, outcome, table),
+        table=table,
+        plot=partial(_plot_panel, data, outcome, forecaster),
+    )
+
+
+def _table(
+    data: SeriesTable, columns: dict[str, Any], ids: pl.Series | None = None
+) -> pl.DataFrame:
+    results = {name: values for name, values in columns.items() if name != "ds"}
+    times = data.time_series(columns["ds"])
+    keys = [times] if ids is None else [ids.alias(data.id or ""), times]
+    names = unique_names([key.name for key in keys], list(results))
+    return pl.DataFrame({**dict(zip(names, keys, strict=True)), **results})
+
+
+def _panel_json(data: SeriesTable, outcome: Outcome, table: pl.DataFrame) -> dict[str, Any]:
+    times, start, series = times_as_text(table).to_series(1).to_list(), 0, {}
+    for index, result in outcome.results.items():
+        columns = dict(result["forecast"])
+        end = start + len(columns.pop("ds"))
+        series[data.panel.ids[index]] = {
+            **result,
+            "forecast": {"time": times[start:end], **columns},
+        }
+        start = end
+    return {"column": data.columns[0], "series": series, "failed": outcome.failures}
+
+
+def _plot_panel(data: SeriesTable, outcome: Outcome, forecaster: Forecaster) -> Any:
+    from mmlfit.plots.forecast import plot_fans
+
+    fans = []
+    for index in list(outcome.results)[:MOST_PLOTTED]:
+        series, columns = data.panel[index], outcome.results[index]["forecast"]
+        calendar = infer_calendar(series.times, series.zone, forecaster.clock)
+        past = {"y": calendar.spread(series.values[:, 0]), "times": calendar.times()}
+        fans.append(
+            {**past, "forecast": columns, "future_times": columns["ds"], "title": series.id}
+        )
+    return plot_fans(fans, len(outcome.results), data.columns[0])

@@ -1,0 +1,56 @@
+"""The options that subcommands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+_OUTPUT = Parameter(group=Group("Output", sort_key=1))
+_FILE = Parameter(group=Group("Reading the file (needed only when asked for)", sort_key=2))
+_PANEL = Parameter(group=Group("Many series", sort_key=0))
+
+File = Annotated[
+    str,
+    Parameter(
+        allow_leading_hyphen=True, help="A CSV, TSV, Excel or Parquet file; - for standard input."
+    ),
+]
+Column = Annotated[str | None, Parameter(help="The column of values, by name or number.")]
+Time = Annotated[
+    str | None, Parameter(help="The column of dates or times; `none` takes the rows in order.")
+]
+Repeated = Annotated[
+    Literal["sum", "mean", "first", "last"] | None,
+    Parameter(help="How to merge rows that have the same time."),
+    _FILE,
+]
+Id = Annotated[str | None, Parameter(help="The column that says which series a row is in."), _PANEL]
+Jobs = Annotated[int | None, Parameter(help="The number of cores to use; all by default."), _PANEL]
+Scheduler = Annotated[str | None, Parameter(help="The address of a Dask scheduler."), _PANEL]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    json: Annotated[bool, Parameter(show_default=False), _OUTPUT] = False
+    """Print the answer as JSON."""
+    out: Annotated[Path | None, Parameter(allow_leading_hyphen=True), _OUTPUT] = None
+    """Write the table of results to a .csv, .tsv, .xlsx or .parquet file; - prints it as CSV."""
+    plot: Annotated[Path | None, _OUTPUT] = None
+    """Draw the answer in a .png, .svg, .pdf or .jpg file."""
+    sheet: Annotated[str | None, _FILE] = None
+    """The Excel sheet, by name or number."""
+    header: Annotated[int | None, _FILE] = None
+    """The row that holds the columns' names; 0 if there is none."""
+    separator: Annotated[str | None, _FILE] = None
+    """The character between cells, or `tab`, `space` or `none`."""
+    decimal: Annotated[Literal["point", "comma"] | None, _FILE] = None
+    """The decimal mark."""
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _FILE] = None
+    """The order of day, month and year in dates such as 01/02/2024."""
+    totals: Annotated[Literal["drop", "keep"] | None, _FILE] = None
+    """What to do with rows that look like totals."""
+
+
+DEFAULTS = Options()

@@ -1,0 +1,89 @@
+"""The one way out: a readable answer or JSON, a saved table, and a saved plot."""
+
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from mmlfit.cli import saving
+from mmlfit.cli.messages import note, one_line, quoted
+from mmlfit.cli.options import Options
+from mmlfit.cli.printing import candidates_text
+from mmlfit.core.calendar import time_text
+from mmlfit.core.score import Candidate
+
+
+def deliver(
+    options: Options,
+    *,
+    text: str,
+    data: Mapping[str, Any] | Callable[[], Mapping[str, Any]],
+    table: pl.DataFrame | Mapping[str, Any],
+    plot: Callable[[], Any],
+    candidates: Sequence[Candidate] = (),
+) -> None:
+    """Save ``table`` and ``plot()`` if asked, then print ``text`` or, under --json, ``data``.
+
+    The candidates follow the text as a table, and join the JSON as ``candidates``.
+    """
+    writers: dict[Path, Callable[[BinaryIO], None]] = {}
+    if options.out not in (None, saving.STANDARD_OUTPUT):
+        assert options.out is not None
+        writers[options.out] = partial(
+            saving.write_table, pl.DataFrame(table), options.out.suffix.lower()
+        )
+    if options.plot is not None:
+        writers[options.plot] = partial(saving.write_plot, plot(), options.plot.suffix.lower())
+    saving.save_all(writers)
+
+    if options.out == saving.STANDARD_OUTPUT:
+        saving.print_csv(pl.DataFrame(table))
+    elif options.json:
+        ranked = {"candidates": candidates} if candidates else {}
+        print(json.dumps(jsonable({**(data() if callable(data) else data), **ranked})))
+    else:
+        print("\n".join(map(one_line, text.rstrip().split("\n"))))
+        if candidates:
+            print("\n" + candidates_text(candidates))
+    for path in writers:
+        note(f"wrote {path}")
+
+
+def report_failures(failures: Mapping[Any, str], most: int = 20) -> None:
+    """Name the series of a panel that gave no result."""
+    for id, reason in list(failures.items())[:most]:
+        note(f"series {quoted(id)} was left out: {reason}")
+    if len(failures) > most:
+        note(f"{len(failures) - most:,} more series were left out; --json lists them all")
+
+
+def unique_names(names: Sequence[str], reserved: Sequence[str]) -> list[str]:
+    """Users' column names, changed only where a column of results has the same name."""
+    return [f"{name} (input)" if name in reserved else name for name in names]
+
+
+def jsonable(value: Any) -> Any:
+    """Plain lists, dicts, numbers and text. JSON has no NaN or infinity, so those are null."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Mapping):
+        return {str(jsonable(key)): jsonable(item) for key, item in value.items()}
+    if isinstance(value, pl.Series):
+        return jsonable(saving.times_as_text(value.to_frame()).to_series().to_list())
+    if isinstance(value, np.datetime64):
+        return time_text(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return jsonable(list(value) if value.dtype.kind == "M" else value.tolist())  # type: ignore[arg-type]
+    if isinstance(value, list | tuple | range):
+        return [jsonable(item) for item in value]
+    if isinstance(value, date):
+        return str(value)
+    return jsonable(value.to_dict()) if hasattr(value, "to_dict") else str(value)

@@ -1,0 +1,112 @@
+"""What one cell of text looks like. The patterns suit both Python and Polars."""
+
+import re
+import unicodedata
+from typing import Literal
+
+Kind = Literal["number", "date", "text", "gap"]
+
+GAPS = frozenset(
+    {"", "-", "--", "\u2013", "\u2014", ".", "..", "...", ":", "?", r"\n", "nan", "-nan", "nat"}
+    | {"na", "n/a", "n.a.", "<na>", "null", "none", "nil", "missing", "#n/a", "#nv", "#null!"}
+    | {"#div/0!", "#value!", "#ref!", "#name?", "#num!"}
+)
+"""Lower-case marks that stand for a missing number or date."""
+
+MINUS_SIGNS = "[\u2212\u2013]"
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|INR|Rs\.?|kr\.?))"
+_GROUPS = r"[0-9]{1,3}(?:(?:MARK[0-9]{2,3})*MARK[0-9]{3})"
+_EXPONENT = "(?:[eE][-+]?[0-9]+)?"
+POINT_DIGITS = rf"(?:(?:{_GROUPS}|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}".replace(
+    "MARK", "[, '\u2019_]"
+)
+COMMA_DIGITS = rf"(?:{_GROUPS}|[0-9]+)(?:,[0-9]+)?{_EXPONENT}".replace("MARK", "[. '\u2019_]")
+NUMBER = (
+    rf"^(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>{_CURRENCY})? ?(?P<inner>[-+(])?"
+    rf"(?P<digits>{POINT_DIGITS}|{COMMA_DIGITS})(?P<trailing>-)?\)?"
+    r" ?(?P<unit>[%‰°$€£¥₹₽]|[°µμ]?[A-Za-zčł]{1,7}[23]?(?:/[A-Za-z]{1,4}[23]?)?)?\)?$"
+)
+
+# Each month's English, German, French, Spanish, Italian, Portuguese and Dutch beginnings.
+MONTHS = (
+    "jan|jän|ene|gen",
+    "feb|fév|fev",
+    "mar|mär|mrz|mrt|maa",
+    "apr|avr|abr",
+    "may|mai|mag|mei",
+    "jun|juin|giu",
+    "jul|juil|lug",
+    "aug|aoû|aou|ago",
+    "sep|set",
+    "oct|okt|ott|out",
+    "nov",
+    "dec|dez|déc|dic",
+)
+_NAME = rf"(?P<name>{'|'.join(MONTHS)})[a-zçé]*\.?"
+_YEAR, _SHORT_YEAR = "(?P<year>[12][0-9]{3})", "'?(?P<year>[12][0-9]{3}|[0-9]{2})"
+_MONTH, _DAY = "(?P<month>1[0-2]|0?[1-9])", r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th|\.)?"
+_MARK = "(?:[-/.,_ ] ?| de )"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+CLOCK = (
+    r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)?"
+)
+_DAYS = (
+    rf"{_YEAR}[-/.年] ?(?P<month>[0-9]{{1,2}})[-/.月] ?{_DAY}日?",
+    r"(?P<first>[0-9]{1,2})(?P<mark>[-/.]) ?(?P<middle>[0-9]{1,2})[-/.] ?" + _SHORT_YEAR,
+    rf"{_DAY}{_MARK}?{_NAME}{_MARK}?{_SHORT_YEAR}",
+    rf"{_NAME}{_MARK}{_DAY}{_MARK}{_SHORT_YEAR}",
+    rf"{_YEAR}{_MARK}{_NAME}{_MARK}{_DAY}",
+)
+_PERIODS = (
+    rf"{_YEAR}(?:[-/_:年]|[- ]?m){_MONTH}月?",
+    rf"{_MONTH}[-/]{_YEAR}",
+    rf"{_NAME}{_MARK}?{_SHORT_YEAR}",
+    rf"{_YEAR}{_MARK}?{_NAME}",
+    rf"(?:fy ?)?{_YEAR}[-/:._ ]?(?:q|qtr ?|t)(?P<quarter>[1-4])",
+    rf"[qt](?P<quarter>[1-4]){_MARK}?(?:fy ?)?{_SHORT_YEAR}",
+    rf"(?P<quarter>[1-4])q{_MARK}?{_SHORT_YEAR}",
+    rf"{_YEAR}[-/ ]?[hs](?P<semester>[12])",
+    rf"{_YEAR}[-/ ]?w(?P<week>[0-9]{{1,2}})",
+    rf"{_YEAR}(?P<month>[0-9]{{2}})(?P<day>[0-9]{{2}})[t ]{CLOCK.replace(':(?P', ':?(?P')}",
+)
+DATES = (
+    *(rf"^{_WEEKDAY}{day}(?:(?:t|,? +){CLOCK})?$" for day in _DAYS),
+    *(rf"^{period}$" for period in _PERIODS),
+)
+"""The spellings of a date, in lower case."""
+
+NUMBER_LIKE_DATES = (
+    rf"^{_YEAR}\.(?P<month>0[1-9]|1[0-2])$",
+    rf"^(?P<month>0[1-9]|1[0-2])\.{_YEAR}$",
+)
+"""Spellings that are dates only in a column of times, and only if every cell fits."""
+
+
+def tidy(cell: str) -> str:
+    """Fold wide digits and special spaces to plain ones."""
+    return unicodedata.normalize("NFKC", cell).strip()
+
+
+def kind_of(cell: str | None) -> Kind:
+    cell = tidy(cell or "")
+    if cell.lower() in GAPS:
+        return "gap"
+    if re.fullmatch(r"[-+]?(?:[0-9]+\.?[0-9]*|inf|infinity)", cell, re.IGNORECASE):
+        return "number"
+    if not re.search("[0-9]", cell):
+        return "text"
+    if any(re.match(pattern, cell.lower()) for pattern in DATES):
+        return "date"
+    return "number" if re.match(NUMBER, re.sub(MINUS_SIGNS, "-", cell)) else "text"
+
+
+def is_data(cell: str | None) -> bool:
+    return kind_of(cell) in ("number", "date")
+
+
+def column_kind(cells: list[str | None]) -> Kind:
+    """The kind of most of the cells that are not gaps."""
+    kinds: list[Kind] = [kind for kind in map(kind_of, cells) if kind != "gap"]
+    order: tuple[Kind, ...] = ("number", "date", "text")
+    return max(order, key=kinds.count) if kinds else "gap"

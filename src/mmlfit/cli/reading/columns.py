@@ -1,0 +1,174 @@
+"""Choose columns where a table leaves one sensible choice, and otherwise ask."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from mmlfit.cli.messages import counted, listed, note, quoted
+from mmlfit.cli.reading.cells import CLOCK
+from mmlfit.cli.reading.dates import MONTH_NUMBERS, are_dates_like_numbers
+from mmlfit.cli.reading.table import Table, simple_name
+from mmlfit.core.arrays import FloatArray
+
+_DATE_NAMES = r"ds|(.* )?(date|datum|fecha|datetime|timestamp)( .*)?"
+_YEAR_NAMES = r"year|yr|jahr|année|annee|año|ano|anno|jaar"
+_TIME_NAMES = (
+    rf"{_DATE_NAMES}|{_YEAR_NAMES}|t|ts|time|period|step|quarter|month|week|day|hour|epoch"
+)
+_COUNTER_NAMES = r"column 1|unnamed: 0|index|id|row|rownames|no\.?|nr\.?|#|obs| index level 0 "
+_PARTS = {
+    "{}-{}-{} {}:00": ("month", "day", "hour"),
+    "{}-{}-{}": ("month", "day"),
+    "{}-{}": ("month",),
+    "{}q{}": ("quarter",),
+    "{}w{}": ("week",),
+}
+
+
+def read_values(table: Table, column: str | None) -> tuple[str, FloatArray]:
+    """The name and the numbers of a command's one column, for when order does not matter."""
+    name = value_column(table, column)
+    values = table.numbers(name)
+    gaps = np.isnan(values)
+    if gaps.all():
+        raise ValueError(f"the column {quoted(name)} has no numbers")
+    if gaps.any():
+        note(f"{counted(int(gaps.sum()), 'value')} missing from {quoted(name)}, and left out")
+        values = values[~gaps]
+    return name, values
+
+
+def value_column(table: Table, wanted: str | None, taken: Collection[str | None] = ()) -> str:
+    if wanted is not None:
+        return table.find(wanted)
+    free = [name for name in table.names if name not in taken]
+    names = [name for name in free if table.kind(name) == "number"]
+    if not names:
+        raise ValueError(_no_numbers(table, free))
+    for unlikely in (_is_time_or_counter, _is_constant):
+        if len(names) > 1:
+            names = [name for name in names if not unlikely(table, name)] or names
+    usual = [name for name in names if simple_name(name) in ("y", "value", "obs value")]
+    if len(names) > 1 and len(usual) != 1:
+        raise ValueError(f"several columns hold numbers; choose with --column: {listed(names)}")
+    name = (usual or names)[0]
+    rest = [other for other in free if other != name]
+    if rest and _is_named(name, _TIME_NAMES) and is_counter(table, name):
+        raise ValueError(_no_numbers(table, rest))
+    return name
+
+
+def time_column(
+    table: Table, wanted: str | None, taken: Collection[str | None] = ()
+) -> tuple[Table, str | None]:
+    """Return the time column's name, in a table where any parts of it have been joined."""
+    if wanted is not None and wanted.lower() == "none" and wanted not in table.names:
+        return table, None
+    free = [name for name in table.names if name not in taken]
+    name = _likely_time(table, free) if wanted is None else table.find(wanted)
+    return (table, None) if name is None else (_join_parts(table, name, free), name)
+
+
+def is_counter(table: Table, name: str) -> bool:
+    """Whether a column only counts the rows, up or down in equal steps."""
+    if table.kind(name) != "number" or len(table) < 3:
+        return False
+    head = table.cells[name].head(1000).cast(pl.Float64, strict=False)
+    steps = np.diff(head.to_numpy())
+    return bool(steps[0] != 0 and np.allclose(steps, steps[0], rtol=1e-6, atol=0))
+
+
+def _likely_time(table: Table, free: list[str]) -> str | None:
+    dates = [name for name in free if table.kind(name) == "date"]
+    if len(dates) > 1:
+        dates = [name for name in dates if not _is_constant(table, name)] or dates
+        usual = [name for name in dates if simple_name(name) in ("ds", "date", "time")]
+        if len(dates) > 1 and len(usual) != 1:
+            raise ValueError(f"several columns hold dates; choose with --time: {listed(dates)}")
+        return (usual or dates)[0]
+    if dates:
+        return dates[0]
+    numbers = [name for name in free if table.kind(name) == "number"]
+    if len(free) == len(table.names) and len(numbers) < 2:
+        numbers = []  # The only numbers are the values.
+    words = [name for name in free if table.kind(name) == "text" and _has_digits(table, name)]
+    choices = (
+        (name for name in numbers + words if _is_named(name, _DATE_NAMES)),
+        (name for name in numbers if _is_named(name, _YEAR_NAMES)),
+        (name for name in numbers if _is_named(name, _TIME_NAMES) and not _is_cyclic(table, name)),
+        (name for name in numbers if name == table.names[0] and _runs_like_time(table, name)),
+    )
+    return next((name for names in choices for name in names), None)
+
+
+def _join_parts(table: Table, name: str, free: list[str]) -> Table:
+    """Join a date to its time of day, or a year to its month, day and hour, quarter or week."""
+    others = {simple_name(other): other for other in free if other != name}
+    parts: list[str] = []
+    if table.kind(name) == "date":
+        parts = [other for other in others.values() if _is_time_of_day(table, other)][:1]
+        joined = pl.concat_str(pl.col(name, *parts).cast(pl.String), separator=" ")
+    elif _is_named(name, _YEAR_NAMES):
+        for form, needed in _PARTS.items():
+            if all(part in others for part in needed):
+                parts = [others[part] for part in needed]
+                joined = pl.format(form, *(_digits(table, part) for part in (name, *parts)))
+                break
+    if not parts:
+        return table
+    return replace(table, cells=table.cells.with_columns(joined.alias(name)).drop(parts))
+
+
+def _digits(table: Table, name: str) -> pl.Series:
+    """The number in each cell, or that of the month it names."""
+    found = table.text(name).str.to_lowercase().str.extract(f"({'|'.join(MONTH_NUMBERS)}|[0-9]+)")
+    return found.replace({word: str(number) for word, number in MONTH_NUMBERS.items()})
+
+
+def _is_named(name: str, pattern: str) -> bool:
+    return re.fullmatch(pattern, simple_name(name)) is not None
+
+
+def _has_digits(table: Table, name: str) -> bool:
+    return bool(table.text(name).head(20).str.contains("[0-9]").any())
+
+
+def _is_time_of_day(table: Table, name: str) -> bool:
+    cells = table.cells[name].head(100).cast(pl.String).drop_nulls().str.to_lowercase()
+    return len(cells) > 0 and cells.str.contains(f"^{CLOCK}$").all()
+
+
+def _is_constant(table: Table, name: str) -> bool:
+    cells = table.cells[name]
+    return cells.head(100).n_unique() == 1 and cells.n_unique() == 1
+
+
+def _is_cyclic(table: Table, name: str) -> bool:
+    """Months 1 to 12, over and over in one series, do not say when a row is."""
+    cycle = _is_named(name, "quarter|month|week|day|hour") and len(table.names) == 2
+    return cycle and table.cells[name].n_unique() < len(table)
+
+
+def _runs_like_time(table: Table, name: str) -> bool:
+    """Whether a column of numbers is a counter, years, or dates such as 202403."""
+    cells = table.cells[name].head(1000).cast(pl.String)
+    dated = cells.str.contains(r"^(1[6-9]|2[01])[0-9]{2}((0[1-9]|1[0-2])([0-3][0-9])?)?$").all()
+    in_order = cells.is_sorted() or cells.is_sorted(descending=True)
+    return is_counter(table, name) or (dated and in_order) or are_dates_like_numbers(cells)
+
+
+def _is_time_or_counter(table: Table, name: str) -> bool:
+    if _is_named(name, f"{_DATE_NAMES}|{_YEAR_NAMES}|quarter|month|unique id"):
+        return True
+    labelled = _is_named(name, f"{_TIME_NAMES}|{_COUNTER_NAMES}") or name == table.names[0]
+    return labelled and _runs_like_time(table, name)
+
+
+def _no_numbers(table: Table, names: list[str]) -> str:
+    for name in reversed(names):
+        if table.kind(name) == "text" and len(faults := table.numbers_and_faults(name)[1]):
+            return f"no column holds the values: {table.fault(name, int(faults[0]))}"
+    return f"no column holds the values; the columns are {listed(table.names)}"

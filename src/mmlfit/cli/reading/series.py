@@ -1,0 +1,172 @@
+"""One series or many from a table, each in time order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mmlfit.cli.messages import quoted
+from mmlfit.cli.reading.columns import time_column, value_column
+from mmlfit.cli.reading.table import Table, simple_name
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.calendar import time_text
+from mmlfit.panels.panel import Panel, zone_named
+
+
+@dataclass(frozen=True)
+class SeriesTable:
+    """A panel, and the names of the columns that it came from.
+
+    With no ``id`` the panel has one series, and with no ``time`` its times count rows from 1.
+    """
+
+    panel: Panel
+    columns: list[str]
+    time: str | None
+    id: str | None
+
+    def time_series(self, times: Any) -> pl.Series:
+        """Times from this table, or their continuation, as a column to print or save."""
+        column = pl.Series(self.time or "step", times)
+        if column.dtype != pl.Datetime:
+            return column
+        if self.panel.zone is not None:
+            zone = getattr(self.panel.zone, "key", "UTC")
+            return column.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+        return column.dt.date() if (column.dt.truncate("1d") == column).all() else column
+
+
+def read_series(
+    table: Table,
+    columns: Sequence[str] = (),
+    time: str | None = None,
+    id: str | None = None,
+    repeated: str | None = None,
+    extra: Sequence[str] = (),
+) -> SeriesTable:
+    """Gather ``columns`` (by default the one sensible column), then ``extra``, over time."""
+    columns, extra = ([table.find(name) for name in names] for names in (columns, extra))
+    id = None if id is None else table.find(id)
+    table, time = time_column(table, time, [*columns, *extra, id])
+    times = pl.int_range(1, len(table) + 1, eager=True) if time is None else table.times(time)
+    if id is None and repeated is None:
+        id = _id_column(table, times, [*columns, *extra, time])
+    columns = (columns or [value_column(table, None, [*extra, time, id])]) + extra
+    _refuse_double_use([*columns, time, id])
+
+    ids, codes = _codes(table, id)
+    values, faults = _values(table, columns, codes)
+    rows = pl.DataFrame({"code": codes, "time": times}).with_row_index("index")
+    if time is None:
+        rows = rows.with_columns(time=pl.int_range(1, pl.len() + 1).over("code"))
+    else:
+        rows = _in_time_order(table, time, rows, values, faults)
+    rows = rows.sort("code", maintain_order=True) if id else rows
+    values = (
+        values if rows["index"].is_sorted() and len(rows) == len(values) else values[rows["index"]]
+    )
+    rows, values = _merge_repeats(table, rows, values, repeated, faults, id is not None)
+
+    if id is None and faults:
+        raise ValueError(faults[0])
+    zone = zone_named(getattr(times.dtype, "time_zone", None))
+    panel = Panel.from_sorted(
+        ids, rows["code"].to_numpy(), rows["time"].to_numpy(), values, zone, faults
+    )
+    return SeriesTable(panel, columns, time, id)
+
+
+def _refuse_double_use(names: list[str | None]) -> None:
+    for name in names:
+        if name is not None and names.count(name) > 1:
+            raise ValueError(f"the column {quoted(name)} is given two roles")
+
+
+def _id_column(table: Table, times: pl.Series, taken: list[str | None]) -> str | None:
+    """The one column, if any, that tells apart the rows which share a time."""
+    free = [name for name in table.names if name not in taken]
+    if usual := [name for name in free if simple_name(name) == "unique id"]:
+        return usual[0]
+    if len(free) < 1 + (len(taken) == 1) or not times.count() or _all_differ(times):
+        return None
+    most = times.drop_nulls().unique_counts().max()
+    fitting = [name for name in free if _tells_apart(table.cells[name], times, most)]
+    words = [name for name in fitting if table.kind(name) != "number"]
+    fitting = words or fitting[:1]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _all_differ(times: pl.Series) -> bool:
+    """Nearly all: a few repeated times are a fault in one series, not a sign of many."""
+    times = times.drop_nulls()
+    return (times.rle_id()[-1] + 1 if times.is_sorted() else times.n_unique()) > 0.9 * len(times)
+
+
+def _tells_apart(labels: pl.Series, times: pl.Series, most_at_once: Any) -> bool:
+    few = labels.n_unique() <= min(2 * most_at_once, len(labels) / 2)
+    return few and pl.DataFrame({"id": labels, "time": times}).n_unique() >= 0.99 * len(labels)
+
+
+def _codes(table: Table, id: str | None) -> tuple[list[Any], pl.Series]:
+    """The ids in order of first appearance, and each row's place among them."""
+    if id is None:
+        return [None], pl.zeros(len(table), pl.UInt32, eager=True)
+    labels = table.text(id)
+    if labels.has_nulls():
+        raise ValueError(f"{table.place(id, labels.is_null().arg_true()[0])} names no series")
+    ids = labels.unique(maintain_order=True)
+    return ids.to_list(), labels.cast(pl.Enum(ids)).to_physical().cast(pl.UInt32)
+
+
+def _values(table: Table, names: list[str], codes: pl.Series) -> tuple[FloatArray, dict[int, str]]:
+    """The numbers, and the first fault in each series that has one."""
+    columns, faults = [], {}
+    for name in names:
+        values, bad = table.numbers_and_faults(name)
+        columns.append(values)
+        spoilt, firsts = np.unique(codes.gather(bad).to_numpy(), return_index=True)
+        for code, index in zip(spoilt.tolist(), bad[firsts].tolist(), strict=True):
+            faults[code] = table.fault(name, index)
+    return columns[0][:, None] if len(columns) == 1 else np.column_stack(columns), faults
+
+
+def _in_time_order(
+    table: Table, time: str, rows: pl.DataFrame, values: FloatArray, faults: dict[int, str]
+) -> pl.DataFrame:
+    if rows["time"].has_nulls():
+        for index, code, _ in rows.filter(pl.col("time").is_null()).iter_rows():
+            if not np.isnan(values[index]).all():
+                faults.setdefault(code, f"{table.place(time, index)} leaves a value with no time")
+        rows = rows.drop_nulls()
+    return rows if rows["time"].is_sorted() else rows.sort("time", maintain_order=True)
+
+
+def _merge_repeats(
+    table: Table,
+    rows: pl.DataFrame,
+    values: FloatArray,
+    rule: str | None,
+    faults: dict[int, str],
+    has_id: bool,
+) -> tuple[pl.DataFrame, FloatArray]:
+    codes, times = rows["code"].to_numpy(), rows["time"].to_numpy()
+    repeats = np.flatnonzero((times[1:] == times[:-1]) & (codes[1:] == codes[:-1]))
+    if not len(repeats):
+        return rows, values
+    if rule is None:
+        several = "" if has_id else "--id COLUMN if there are several series, or "
+        for place in repeats[np.unique(codes[repeats], return_index=True)[1]].tolist():
+            first, second = table.rows.gather(rows["index"][place : place + 2])
+            faults.setdefault(
+                int(codes[place]),
+                f"rows {first} and {second} have the same time, {time_text(times[place])}; "
+                f"use {several}--repeated sum, mean, first or last",
+            )
+        return rows, values
+    numbers = pl.DataFrame(values, orient="row", nan_to_null=True).fill_nan(None)
+    present = pl.col(numbers.columns).drop_nulls()
+    merged = pl.when(present.len() > 0).then(getattr(present, rule)()).name.keep()
+    rows = rows.hstack(numbers).group_by("code", "time", maintain_order=True).agg(merged)
+    return rows, rows.select(numbers.columns).to_numpy(order="c", writable=True)

@@ -1,0 +1,1 @@
+"""Many series at once: frames in and out, on all cores or on a cluster."""

@@ -1,0 +1,166 @@
+"""Forecast every series of a panel."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, as_count, as_floats, as_level
+from mmlfit.core.calendar import Calendar, infer_calendar, time_text
+from mmlfit.core.clocks import Clock
+from mmlfit.panels.panel import Panel, Series
+
+if TYPE_CHECKING:
+    from mmlfit.arima.estimator import AutoARIMA
+
+
+def forecast(
+    frame: Any,
+    h: int,
+    season_length: int | Sequence[int] | None = None,
+    level: float | Sequence[float] | None = None,
+    X_future: Any = None,
+    *,
+    n_jobs: int | None = None,
+    scheduler: Any = None,
+    seed: int = 0,
+) -> Any:
+    """Forecast ``h`` steps of each series in a pandas or Polars frame, with `AutoARIMA`.
+
+    ``frame`` has the columns ``unique_id``, ``ds`` and ``y``. The result, a frame of the same
+    kind, has ``unique_id``, ``ds``, ``mean``, and ``lo-L`` and ``hi-L`` for each level. Seasons
+    are inferred from the dates unless given, and missing dates are gaps. The regressors are the
+    columns that ``X_future`` has beside ``unique_id`` and ``ds``.
+
+    A series that cannot be forecast is left out and named in a warning. Large panels run on
+    ``n_jobs`` cores (all by default), or on the Dask cluster at ``scheduler``.
+    """
+    from mmlfit.panels.frames import ID, TIME, VALUE, as_frame, read_frame
+
+    regressors, future = [], None
+    if X_future is not None:
+        given = as_frame(X_future, "X_future").columns
+        regressors = [name for name in given if name not in (ID, TIME, VALUE)]
+        if not regressors:
+            raise ValueError(f"X_future has no regressors, only the columns {given}")
+        future = read_frame(X_future, regressors, "X_future").panel
+    source = read_frame(frame, [VALUE, *regressors])
+    panel = source.panel
+    forecaster = Forecaster(as_count(h, "h"), season_length, level, usual_clock(panel), seed)
+    outcome = panel.apply(forecaster.columns, "Forecasting", n_jobs, scheduler, with_future(future))
+    return source.to_frame(outcome)
+
+
+class Task(NamedTuple):
+    """A series, whose first column is the values, and its regressors' future."""
+
+    past: Series
+    future: Series | None
+
+
+class Forecast(NamedTuple):
+    model: "AutoARIMA"
+    calendar: Calendar
+    y: FloatArray
+    columns: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    """What is done to each series. With no ``h``, the series' future or its seasons set it."""
+
+    h: int | None
+    season_length: int | Sequence[int] | None
+    level: float | Sequence[float] | None
+    clock: Clock | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        # A bad option is one error, not a failure of every series.
+        for level in [] if self.level is None else np.ravel(self.level).tolist():
+            as_level(level)
+        for length in [] if self.season_length is None else np.ravel(self.season_length).tolist():
+            as_count(length, "a season's length")
+
+    def __call__(self, task: Task) -> Forecast:
+        from mmlfit.arima.estimator import AutoARIMA
+
+        past, future = task
+        calendar = infer_calendar(past.times, past.zone, self.clock)
+        y = calendar.spread(as_floats(past.values[:, 0], gaps=True))
+        seasons = (calendar.seasons or 1) if self.season_length is None else self.season_length
+        h, X, X_future = self.h or _usual_horizon(seasons), None, None
+        if past.values.shape[1] > 1:
+            X = _past_regressors(past, calendar, y)
+            X_future = _future_regressors(future, calendar, self.h)
+            h = len(X_future)
+        model = AutoARIMA(season_length=seasons, seed=self.seed).fit(y, X)
+        predicted = model.predict(h, X_future, self.level)
+        return Forecast(model, calendar, y, {"ds": calendar.future(h), **predicted})
+
+    def columns(self, task: Task) -> dict[str, Any]:
+        """The forecast alone, which is all that need travel back from a worker."""
+        return self(task).columns
+
+    def outline(self, task: Task) -> dict[str, Any]:
+        """The forecast, with the best candidate's name and weight."""
+        result = self(task)
+        best = result.model.candidates_[0]
+        return {"best": best.name, "weight": best.weight, "forecast": result.columns}
+
+
+def usual_clock(panel: Panel) -> Clock | None:
+    """The step of a panel's longest series, for those too short or sparse to show their own."""
+    if len(panel) > 1:
+        longest = panel[int(np.argmax(np.diff(panel.bounds)))]
+        with suppress(ValueError):
+            return infer_calendar(longest.times, longest.zone).clock
+    return None
+
+
+def with_future(future: Panel | None) -> Callable[[Series], Task]:
+    """Pair series with their regressors' future. One that has no ids serves every series."""
+    places = {} if future is None else {id: place for place, id in enumerate(future.ids)}
+
+    def pair(past: Series) -> Task:
+        place = places.get(
+            past.id, places.get(None, 0 if past.id is None and len(places) == 1 else None)
+        )
+        return Task(past, None if future is None or place is None else future[place])
+
+    return pair
+
+
+def _usual_horizon(seasons: int | Sequence[int]) -> int:
+    shortest = int(np.min(seasons))
+    return 10 if shortest == 1 else 2 * shortest if shortest < 12 else min(shortest, 168)
+
+
+def _past_regressors(past: Series, calendar: Calendar, y: FloatArray) -> FloatArray:
+    X = calendar.spread(as_floats(past.values[:, 1:], "X", ndim=(2,), gaps=True))
+    unknown = np.isnan(X)
+    if (needed := unknown.any(axis=1) & ~np.isnan(y)).any():
+        time = time_text(calendar.times()[np.argmax(needed)])
+        raise ValueError(f"a regressor has no value at {time}")
+    # At a gap in y their values do not enter the likelihood, so any will do.
+    return np.where(unknown, np.nanmean(X, axis=0), X)
+
+
+def _future_regressors(future: Series | None, calendar: Calendar, h: int | None) -> FloatArray:
+    if future is None or not len(future.times):
+        raise ValueError("the regressors have no future values")
+    if (future.times.dtype.kind == "M") != (calendar.observed.dtype.kind == "M"):
+        raise ValueError("the past and future times must both be dates, or both be numbers")
+    steps = calendar.locate(future.times) - calendar.size
+    h = h or max(int(steps.max()) + 1, 1)
+    ahead = (steps >= 0) & (steps < h)
+    X = np.full((h, future.values.shape[1]), np.nan)
+    if ahead.any():
+        X[steps[ahead]] = as_floats(future.values[ahead], "X_future", ndim=(2,), gaps=True)
+    faulty = np.isnan(X).any(axis=1) | (np.bincount(steps[ahead], minlength=h) > 1)
+    if faulty.any():
+        time = time_text(calendar.future(int(np.argmax(faulty)) + 1)[-1])
+        raise ValueError(f"the regressors need exactly one future value each for {time}")
+    return X

@@ -1,0 +1,102 @@
+"""The two kinds of workers: processes on this machine, and a Dask cluster."""
+
+import signal
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import ExitStack
+from typing import Any, Protocol
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60
+
+_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+
+
+class Workers(Protocol):
+    @property
+    def capacity(self) -> int:
+        """How many tasks to keep under way."""
+
+    def submit(self, task: Callable[[], Any]) -> Future[Any]: ...
+
+    def was_lost(self, future: Future[Any]) -> bool:
+        """Wait for a task, and say whether its worker died."""
+
+
+def count_cores() -> int:
+    """The cores that this process may use, which in a container can be fewer than it sees."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+class Cores:
+    """Processes from loky, which never import the user's script again and so need no guard."""
+
+    def __init__(self, count: int) -> None:
+        from threadpoolctl import threadpool_limits
+
+        self.count = count
+        self.capacity = 3 * count
+        self._limits = threadpool_limits(1)
+        self._pool = self._start()
+
+    def submit(self, task: Callable[[], Any]) -> Future[Any]:
+        try:
+            return self._pool.submit(task)
+        except BrokenExecutor:
+            self._pool.shutdown(kill_workers=True)
+            self._pool = self._start()
+            return self._pool.submit(task)
+
+    def was_lost(self, future: Future[Any]) -> bool:
+        return isinstance(future.exception(), BrokenExecutor)
+
+    def close(self) -> None:
+        self._pool.shutdown(kill_workers=True)
+        self._limits.restore_original_limits()
+
+    def _start(self) -> Any:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        # Ctrl-C is for the parent, which then stops its workers.
+        ignore = (signal.SIGINT, signal.SIG_IGN)
+        return ProcessPoolExecutor(
+            self.count, initializer=signal.signal, initargs=ignore, env=_ONE_THREAD
+        )
+
+
+class Cluster:
+    """A Dask cluster, given by its scheduler's address, a cluster object or a client."""
+
+    def __init__(self, scheduler: Any) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise ValueError("a scheduler needs Dask: pip install 'mmlfit[dask]'") from None
+        with ExitStack() as stack:
+            client = scheduler
+            try:
+                if not isinstance(scheduler, Client):
+                    client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+                    stack.enter_context(client)
+                client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            except OSError as error:
+                raise ConnectionError(f"no Dask workers answer at {scheduler} ({error})") from None
+            self.count = max(sum(client.nthreads().values()), 1)
+            # Generous, so that workers which join later find something to do.
+            self.capacity = max(4 * self.count, 16)
+            self._executor = client.get_executor(pure=False)
+            stack.callback(self._executor.shutdown, wait=False)
+            self.close = stack.pop_all().close
+
+    def submit(self, task: Callable[[], Any]) -> Future[Any]:
+        return self._executor.submit(task)
+
+    def was_lost(self, future: Future[Any]) -> bool:
+        """Dask itself reruns a dead worker's tasks, and gives up on one that keeps killing."""
+        from distributed import KilledWorker
+
+        if future.cancelled():
+            raise ConnectionError("the connection to the Dask scheduler was lost")
+        return isinstance(future.exception(), KilledWorker)
