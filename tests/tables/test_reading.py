@@ -93,6 +93,17 @@ def test_large_files_split_as_small_ones_do(form, monkeypatch):
     assert splitting.split(text).cells.equals(slow)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_large_file_whose_only_accent_comes_late(table, encoding):
+    text = "Title\r\n\r\nplace,x\r\n" + f"{'a' * 99},1\r\n" * 11_000 + "Zürich, 2\r\n"
+    read = table(text.encode(encoding))
+    assert (read.rows[-1], read.text("place")[-1], read.numbers("x").sum()) == (
+        11_004,
+        "Zürich",
+        11_002,
+    )
+
+
 def test_parquet(table):
     stream = io.BytesIO()
     pl.DataFrame({"day": DAYS, "sales": [1, None, 3], "tags": [[1]] * 3}).write_parquet(stream)

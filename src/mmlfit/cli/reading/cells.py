@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Literal
 
 Kind = Literal["number", "date", "text", "gap"]
@@ -76,6 +77,8 @@ DATES = (
 )
 """The spellings of a date, in lower case."""
 
+_ANY_DATE = re.sub(r"\?P<\w+>", "?:", "|".join(DATES))
+
 NUMBER_LIKE_DATES = (
     rf"^{_YEAR}\.(?P<month>0[1-9]|1[0-2])$",
     rf"^(?P<month>0[1-9]|1[0-2])\.{_YEAR}$",
@@ -88,6 +91,7 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).strip()
 
 
+@lru_cache(4096)
 def kind_of(cell: str | None) -> Kind:
     cell = tidy(cell or "")
     if cell.lower() in GAPS:
@@ -96,7 +100,7 @@ def kind_of(cell: str | None) -> Kind:
         return "number"
     if not re.search("[0-9]", cell):
         return "text"
-    if any(re.match(pattern, cell.lower()) for pattern in DATES):
+    if re.match(_ANY_DATE, cell.lower()):
         return "date"
     return "number" if re.match(NUMBER, re.sub(MINUS_SIGNS, "-", cell)) else "text"
 

@@ -72,6 +72,31 @@ def time_column(
     return (table, None) if name is None else (_join_parts(table, name, free), name)
 
 
+def id_column(table: Table, times: pl.Series, taken: list[str | None]) -> str | None:
+    """The one column, if any, that tells apart the rows which share a time."""
+    free = [name for name in table.names if name not in taken]
+    if usual := [name for name in free if simple_name(name) == "unique id"]:
+        return usual[0]
+    if len(free) < 1 + (len(taken) == 1):  # One column must be left for the values.
+        return None
+    judged = times.is_not_null()
+    if len(times) > 100_000:
+        start = times.head(100_000).unique().sort(nulls_last=True).head(20)
+        judged = times.is_between(start.min(), start.max())
+    cells, times = table.cells.select(free).filter(judged), times.filter(judged)
+    # A few repeated times are a fault in one series, not a sign of many.
+    if times.n_unique() >= 0.9 * len(times):
+        return None
+    fitting = [name for name in free if _tells_apart(cells[name], times)]
+    fitting = [name for name in fitting if table.kind(name) != "number"] or fitting[:1]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _tells_apart(labels: pl.Series, times: pl.Series) -> bool:
+    few = labels.n_unique() <= min(2 * times.unique_counts().to_numpy().max(), len(labels) / 2)
+    return few and pl.DataFrame({"id": labels, "time": times}).n_unique() >= 0.99 * len(labels)
+
+
 def is_counter(table: Table, name: str) -> bool:
     """Whether a column only counts the rows, up or down in equal steps."""
     if table.kind(name) != "number" or len(table) < 3:

@@ -3,14 +3,18 @@
 import io
 import os
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import BinaryIO
 
 import polars as pl
 
 from mmlfit.cli.options import Options
 from mmlfit.cli.reading.grid import Grid
 from mmlfit.cli.reading.layout import find_table
-from mmlfit.cli.reading.splitting import split
+from mmlfit.cli.reading.splitting import LARGE, split, split_quickly
 from mmlfit.cli.reading.table import Table
 from mmlfit.cli.reading.totals import without_totals
 from mmlfit.cli.saving import check_destinations
@@ -22,13 +26,19 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 def read_table(file: str, options: Options) -> Table:
     """Read a command's input. Mistakes in ``--out`` and ``--plot`` are caught first."""
     check_destinations(options, file)
-    data = _read_bytes(file)
-    if options.sheet is not None and not data.startswith(_WORKBOOKS):
-        raise ValueError("--sheet is for Excel workbooks, and this file is not one")
-    if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
-        return _read_parquet(data, options)
-    grid = _read_grid(data, options)
-    del data
+    with _open(file) as stream:
+        start = stream.read(LARGE)
+        stream.seek(0)
+        if start.startswith(_WORKBOOKS):
+            from mmlfit.cli.reading.workbooks import read_sheet
+
+            grid = read_sheet(stream, options.sheet)
+        elif options.sheet is not None:
+            raise ValueError("--sheet is for Excel workbooks, and this file is not one")
+        elif start.startswith(b"PAR1\x15"):
+            return _read_parquet(stream, options)
+        else:
+            grid = _read_text(stream, start, options.separator)
     return without_totals(find_table(grid, options))
 
 
@@ -41,37 +51,37 @@ def read_second_table(file: str, options: Options) -> Table:
     return replace(table, source=file)
 
 
-def _read_bytes(file: str) -> bytes:
-    if file == "-":
-        data = sys.stdin.buffer.read(LARGEST_FILE + 1)
-    elif os.path.getsize(file) <= LARGEST_FILE:
-        with open(file, "rb") as stream:
-            data = stream.read()
+def _open(file: str) -> BinaryIO:
+    """Open a file. A pipe cannot be read twice, so it is copied into memory."""
+    if os.path.isfile(file) and file != "-":
+        if os.path.getsize(file) <= LARGEST_FILE:
+            return open(file, "rb")
     else:
-        data = None
-    if data is None or len(data) > LARGEST_FILE:
-        raise ValueError("the file is over the limit of 2 GB; save the columns you need as Parquet")
-    if not data:
-        raise ValueError("the file is empty")
-    return data
+        with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as pipe:
+            blocks = islice(iter(partial(pipe.read, LARGE), b""), LARGEST_FILE // LARGE + 1)
+            data = b"".join(blocks)
+        if len(data) <= LARGEST_FILE:
+            return io.BytesIO(data)
+    raise ValueError("the file is over the limit of 2 GB; keep only the columns that are needed")
 
 
-def _read_grid(data: bytes, options: Options) -> Grid:
-    if data.startswith(_WORKBOOKS):
-        from mmlfit.cli.reading.workbooks import read_sheet
-
-        return read_sheet(data, options.sheet)
+def _read_text(stream: BinaryIO, start: bytes, separator: str | None) -> Grid:
+    # Polars takes large UTF-8 files straight from the disk, and declines any other.
+    if len(start) == LARGE and b"\0" not in start:
+        if grid := split_quickly(start.decode("utf-8-sig", "ignore"), stream, separator):
+            return grid
+        stream.seek(0)
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if text.count("\0", 0, 1000) > 2:
+    text = UnicodeDammit(stream.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text and text.count("\0", 0, 1000) > 2:
         raise ValueError("the file is not CSV, Excel or Parquet (UTF-16 needs a byte-order mark)")
-    return split(text, options.separator)
+    return split(text or "", separator)
 
 
-def _read_parquet(data: bytes, options: Options) -> Table:
+def _read_parquet(stream: BinaryIO, options: Options) -> Table:
     try:
-        frame = pl.read_parquet(io.BytesIO(data))
+        frame = pl.read_parquet(stream)
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"the Parquet file cannot be read ({error})") from None
     frame = frame.select(~(pl.selectors.nested() | pl.selectors.binary()))

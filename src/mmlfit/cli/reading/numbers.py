@@ -56,14 +56,14 @@ def is_gap(cells: pl.Series) -> pl.Series:
 
 def _parse_plain(cells: pl.Series, decimal: Decimal | None) -> pl.Series | None:
     """The quick way, for columns with no thousands marks, units or doubt."""
-    head = cells.head(1000)
+    head, text = cells.head(1000), pl.first()
     if decimal is None and _has_marks(head) and head.str.contains(_EITHER).all():
         return None
     if decimal == "comma" or (decimal is None and decimal_mark(head) == "comma"):
         if cells.str.contains(".", literal=True).any():
             return None
-        cells = cells.str.replace(",", ".", literal=True)
-    numbers = cells.cast(pl.Float64, strict=False)
+        text = text.str.replace(",", ".", literal=True)
+    numbers = cells.to_frame().select(text.cast(pl.Float64, strict=False)).to_series()
     if numbers.null_count() == cells.null_count():
         return numbers
     return numbers if is_gap(cells.filter(numbers.is_null()).unique()).all() else None

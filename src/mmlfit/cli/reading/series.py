@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from mmlfit.cli.messages import quoted
-from mmlfit.cli.reading.columns import time_column, value_column
-from mmlfit.cli.reading.table import Table, simple_name
+from mmlfit.cli.reading.columns import id_column, time_column, value_column
+from mmlfit.cli.reading.table import Table
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.calendar import time_text
 from mmlfit.panels.panel import Panel, zone_named
@@ -52,61 +52,31 @@ def read_series(
     table, time = time_column(table, time, [*columns, *extra, id])
     times = pl.int_range(1, len(table) + 1, eager=True) if time is None else table.times(time)
     if id is None and repeated is None:
-        id = _id_column(table, times, [*columns, *extra, time])
+        id = id_column(table, times, [*columns, *extra, time])
     columns = (columns or [value_column(table, None, [*extra, time, id])]) + extra
     _refuse_double_use([*columns, time, id])
 
     ids, codes = _codes(table, id)
     values, faults = _values(table, columns, codes)
     rows = pl.DataFrame({"code": codes, "time": times}).with_row_index("index")
-    if time is None:
+    if time is not None:
+        rows = _drop_timeless(table, time, rows, values, faults)
+    elif id is not None:
         rows = rows.with_columns(time=pl.int_range(1, pl.len() + 1).over("code"))
-    else:
-        rows = _in_time_order(table, time, rows, values, faults)
-    rows = rows.sort("code", maintain_order=True) if id else rows
-    values = (
-        values if rows["index"].is_sorted() and len(rows) == len(values) else values[rows["index"]]
-    )
-    rows, values = _merge_repeats(table, rows, values, repeated, faults, id is not None)
-
+    if len(rows) < len(table) or not _strictly_ordered(rows):
+        rows = rows.sort("code", "time", maintain_order=True)
+        rows, values = _merge_repeats(table, rows, values[rows["index"]], repeated, faults, id)
     if id is None and faults:
         raise ValueError(faults[0])
     zone = zone_named(getattr(times.dtype, "time_zone", None))
-    panel = Panel.from_sorted(
-        ids, rows["code"].to_numpy(), rows["time"].to_numpy(), values, zone, faults
-    )
-    return SeriesTable(panel, columns, time, id)
+    keys = rows["code"].to_numpy(), rows["time"].to_numpy()
+    return SeriesTable(Panel.from_sorted(ids, *keys, values, zone, faults), columns, time, id)
 
 
 def _refuse_double_use(names: list[str | None]) -> None:
     for name in names:
         if name is not None and names.count(name) > 1:
             raise ValueError(f"the column {quoted(name)} is given two roles")
-
-
-def _id_column(table: Table, times: pl.Series, taken: list[str | None]) -> str | None:
-    """The one column, if any, that tells apart the rows which share a time."""
-    free = [name for name in table.names if name not in taken]
-    if usual := [name for name in free if simple_name(name) == "unique id"]:
-        return usual[0]
-    if len(free) < 1 + (len(taken) == 1) or not times.count() or _all_differ(times):
-        return None
-    most = times.drop_nulls().unique_counts().max()
-    fitting = [name for name in free if _tells_apart(table.cells[name], times, most)]
-    words = [name for name in fitting if table.kind(name) != "number"]
-    fitting = words or fitting[:1]
-    return fitting[0] if len(fitting) == 1 else None
-
-
-def _all_differ(times: pl.Series) -> bool:
-    """Nearly all: a few repeated times are a fault in one series, not a sign of many."""
-    times = times.drop_nulls()
-    return (times.rle_id()[-1] + 1 if times.is_sorted() else times.n_unique()) > 0.9 * len(times)
-
-
-def _tells_apart(labels: pl.Series, times: pl.Series, most_at_once: Any) -> bool:
-    few = labels.n_unique() <= min(2 * most_at_once, len(labels) / 2)
-    return few and pl.DataFrame({"id": labels, "time": times}).n_unique() >= 0.99 * len(labels)
 
 
 def _codes(table: Table, id: str | None) -> tuple[list[Any], pl.Series]:
@@ -116,8 +86,10 @@ def _codes(table: Table, id: str | None) -> tuple[list[Any], pl.Series]:
     labels = table.text(id)
     if labels.has_nulls():
         raise ValueError(f"{table.place(id, labels.is_null().arg_true()[0])} names no series")
-    ids = labels.unique(maintain_order=True)
-    return ids.to_list(), labels.cast(pl.Enum(ids)).to_physical().cast(pl.UInt32)
+    lengths, runs = labels.rle().struct.unnest()  # A series' rows are usually together.
+    ids = runs.unique(maintain_order=True)
+    codes = runs.cast(pl.Enum(ids)).to_physical().cast(pl.UInt32)
+    return ids.to_list(), pl.Series(np.repeat(codes.to_numpy(), lengths.to_numpy()))
 
 
 def _values(table: Table, names: list[str], codes: pl.Series) -> tuple[FloatArray, dict[int, str]]:
@@ -132,15 +104,21 @@ def _values(table: Table, names: list[str], codes: pl.Series) -> tuple[FloatArra
     return columns[0][:, None] if len(columns) == 1 else np.column_stack(columns), faults
 
 
-def _in_time_order(
+def _drop_timeless(
     table: Table, time: str, rows: pl.DataFrame, values: FloatArray, faults: dict[int, str]
 ) -> pl.DataFrame:
-    if rows["time"].has_nulls():
-        for index, code, _ in rows.filter(pl.col("time").is_null()).iter_rows():
-            if not np.isnan(values[index]).all():
-                faults.setdefault(code, f"{table.place(time, index)} leaves a value with no time")
-        rows = rows.drop_nulls()
-    return rows if rows["time"].is_sorted() else rows.sort("time", maintain_order=True)
+    if not rows["time"].has_nulls():
+        return rows
+    for index, code, _ in rows.filter(pl.col("time").is_null()).iter_rows():
+        if not np.isnan(values[index]).all():
+            faults.setdefault(code, f"{table.place(time, index)} leaves a value with no time")
+    return rows.drop_nulls()
+
+
+def _strictly_ordered(rows: pl.DataFrame) -> bool:
+    codes, times = rows["code"], rows["time"].to_physical()
+    later = (times[1:] > times[:-1]) | (codes[1:] > codes[:-1])
+    return codes.is_sorted() and later.all()
 
 
 def _merge_repeats(
@@ -149,14 +127,14 @@ def _merge_repeats(
     values: FloatArray,
     rule: str | None,
     faults: dict[int, str],
-    has_id: bool,
+    id: str | None,
 ) -> tuple[pl.DataFrame, FloatArray]:
     codes, times = rows["code"].to_numpy(), rows["time"].to_numpy()
     repeats = np.flatnonzero((times[1:] == times[:-1]) & (codes[1:] == codes[:-1]))
     if not len(repeats):
         return rows, values
     if rule is None:
-        several = "" if has_id else "--id COLUMN if there are several series, or "
+        several = "" if id else "--id COLUMN if there are several series, or "
         for place in repeats[np.unique(codes[repeats], return_index=True)[1]].tolist():
             first, second = table.rows.gather(rows["index"][place : place + 2])
             faults.setdefault(

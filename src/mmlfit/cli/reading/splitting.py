@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import BinaryIO
 
 import polars as pl
 
@@ -19,18 +20,38 @@ LARGE = 2**20
 
 
 def split(text: str, separator: str | None = None) -> Grid:
-    head = text[:LARGE]
-    if declared := re.match(r'"?sep=(.)"?\s*?(?=[\r\n])', head):  # Excel's own hint
+    if declared := re.match(r'"?sep=(.)"?[ \t]*(?=[\r\n])', text):  # Excel's own hint
         text, separator = text[declared.end() :], separator or declared[1]
-    separator = NAMED.get(separator or "", separator) or _choose_separator(head)
-    if len(separator) != 1:
-        raise ValueError("--separator takes one character, or tab, space or none")
-    if len(text) > LARGE and (grid := _split_quickly(text, separator)):
+    head = text[:LARGE]
+    if len(text) > LARGE and (grid := split_quickly(head, text.encode(), separator)):
         return grid
+    separator = _separator(head, separator)
     rows = list(_rows(text, separator))
     if rows and rows[-1] and "\n" in rows[-1][-1] and not text.rstrip().endswith('"'):
         raise ValueError(f"row {len(rows)} opens a quotation mark that is never closed")
     return Grid.from_rows(rows, separator)
+
+
+def split_quickly(head: str, utf8: bytes | BinaryIO, separator: str | None) -> Grid | None:
+    """Polars is far faster but stricter, so it must split the first rows as `csv` does."""
+    separator = _separator(head, separator)
+    first = Grid.from_rows(list(islice(_rows(head, separator), HEAD + 1))[:-1]).cells
+    if first.is_empty() or "sep=" in head[:5]:
+        return None
+    with suppress(pl.exceptions.PolarsError, ValueError):
+        cells = pl.read_csv(
+            utf8,
+            has_header=False,
+            separator=separator,
+            schema=first.schema,
+            missing_columns="insert",
+            truncate_ragged_lines=False,
+        )
+        if not cells.head(first.height).equals(first):
+            cells = cells.select(pl.all().str.strip_chars().replace("", None))
+        if cells.head(first.height).equals(first):
+            return Grid(cells, separator)
+    return None
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
@@ -41,24 +62,11 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _split_quickly(text: str, separator: str) -> Grid | None:
-    """Polars is far faster but stricter, so it must split the first rows as `csv` does."""
-    head = Grid.from_rows(list(islice(_rows(text[:LARGE], separator), HEAD + 1))[:-1]).cells
-    with suppress(pl.exceptions.PolarsError, ValueError):
-        cells = pl.read_csv(
-            text.encode(),
-            has_header=False,
-            separator=separator,
-            schema=head.schema,
-            missing_columns="insert",
-            truncate_ragged_lines=False,
-        )
-        start = cells.head(head.height)
-        if not start.equals(head):
-            cells = cells.select(pl.all().str.strip_chars().replace("", None))
-        if head.height and cells.head(head.height).equals(head):
-            return Grid(cells, separator)
-    return None
+def _separator(head: str, given: str | None) -> str:
+    separator = NAMED.get(given or "", given) or _choose_separator(head)
+    if len(separator) != 1:
+        raise ValueError("--separator takes one character, or tab, space or none")
+    return separator
 
 
 def _choose_separator(head: str) -> str:

@@ -1,20 +1,25 @@
 """The cells of one sheet of an Excel or OpenDocument workbook."""
 
-import io
-from typing import Any
+from typing import Any, BinaryIO
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from mmlfit.cli.messages import listed, note, quoted
 from mmlfit.cli.reading.cells import is_data
 from mmlfit.cli.reading.grid import HEAD, Grid
 
 
-def read_sheet(data: bytes, wanted: str | None) -> Grid:
+def read_sheet(stream: BinaryIO, wanted: str | None) -> Grid:
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(stream)
         name = _first_with_data(book) if wanted is None else _find(book.sheet_names, wanted)
-        return Grid.from_rows(_rows(book.get_sheet_by_name(name)))
+        return Grid.from_rows(_rows(book, name))
     except CalamineError as error:
         raise ValueError(f"the file is not a workbook that can be read ({error})") from None
 
@@ -36,7 +41,7 @@ def _first_with_data(book: CalamineWorkbook) -> str:
     ] or book.sheet_names
     if len(names) == 1:
         return names[0]
-    heads = {name: _rows(book.get_sheet_by_name(name), HEAD) for name in names}
+    heads = {name: _rows(book, name, HEAD) for name in names}
     sizes = {name: sum(any(map(is_data, row)) for row in rows) for name, rows in heads.items()}
     tables = [name for name in names if sizes[name] >= min(5, max(sizes.values()))]
     if len(tables) > 1:
@@ -44,7 +49,11 @@ def _first_with_data(book: CalamineWorkbook) -> str:
     return tables[0]
 
 
-def _rows(sheet: Any, count: int | None = None) -> list[list[str]]:
+def _rows(book: CalamineWorkbook, name: str, count: int | None = None) -> list[list[str]]:
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False, nrows=count)]
     # A label merged down several rows belongs to each of them.
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():

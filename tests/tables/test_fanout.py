@@ -1,0 +1,118 @@
+"""Functions for workers are local ones, which travel by value, as a user's in a notebook do."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+from distributed import Client, LocalCluster
+
+from mmlfit.panels import fanout, workers
+from mmlfit.panels.fanout import Failure, fan_out
+
+
+def make_task(seconds=0.01, kills=(), once=None):
+    """Squares. 3 is refused, and ``kills`` end a worker, unless the file ``once`` says one has."""
+    parent = os.getpid()
+
+    def task(number):
+        time.sleep(seconds)
+        if number == 3:
+            raise ValueError("three is bad")
+        if number in kills and os.getpid() != parent and not (once and once.exists()):
+            if once:
+                once.touch()
+            os._exit(1)
+        return number**2, os.getpid()
+
+    return task
+
+
+def check(results, died=()):
+    expected = [
+        Failure("three is bad")
+        if n == 3
+        else Failure("its worker process died")
+        if n in died
+        else n**2
+        for n in range(len(results))
+    ]
+    assert [r if isinstance(r, Failure) else r[0] for r in results] == expected
+    return {result[1] for result in results if not isinstance(result, Failure)}
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    monkeypatch.setattr(fanout, "WORTH_SHARING", 0.01)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+def test_small_jobs_start_no_process():
+    assert check(fan_out(make_task(0.001), range(20), "", n_jobs=2)) == {os.getpid()}
+
+
+def test_large_jobs_share_the_work_and_leave_no_process(eager):
+    processes = check(fan_out(make_task(), range(40), "", n_jobs=2))
+    (worker,) = processes - {os.getpid()}
+    assert os.getpid() in processes
+    with pytest.raises(ProcessLookupError):
+        os.kill(worker, 0)
+
+
+def test_one_job_stays_in_this_process(eager):
+    assert check(fan_out(make_task(), range(15), "", n_jobs=1)) == {os.getpid()}
+
+
+def test_a_dead_process_loses_nothing(eager, tmp_path):
+    task = make_task(kills=range(40), once=tmp_path / "died")
+    check(fan_out(task, range(40), "", n_jobs=2))
+    assert (tmp_path / "died").exists()
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import os, time\n"
+        "from mmlfit.panels import fanout\n"
+        "fanout.WORTH_SHARING = 0.01\n"
+        "print('started', flush=True)\n"
+        "task = lambda _: time.sleep(0.01) or os.getpid()\n"
+        "print(len(set(fanout.fan_out(task, range(40), '', n_jobs=2))))\n"
+    )
+    run = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("started\n2\n", "")
+
+
+def test_a_cluster_does_all_the_work(cluster):
+    processes = check(fan_out(make_task(), range(60), "", scheduler=cluster.scheduler_address))
+    assert len(processes - {os.getpid()}) == len(processes) == 2
+
+
+def test_a_worker_that_dies_mid_run_loses_nothing(cluster, tmp_path):
+    with Client(cluster) as client:
+        check(
+            fan_out(make_task(kills=[30], once=tmp_path / "died"), range(60), "", scheduler=client)
+        )
+        assert client.status == "running"
+    assert (tmp_path / "died").exists()
+
+
+def test_an_item_that_always_kills_is_the_only_one_lost(cluster, monkeypatch):
+    monkeypatch.setattr(cluster.scheduler, "allowed_failures", 0)
+    check(fan_out(make_task(kills=[30]), range(60), "", scheduler=cluster), died=[30])
+
+
+def test_an_absent_scheduler_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(ConnectionError, match=f"no Dask workers answer at {address}"):
+            fan_out(abs, [1], "", scheduler=address)
