@@ -127,6 +127,12 @@ def test_parquet(table):
         ("t;x\n1;1.234\n2;1.234.567", [1234, 1234567]),
         ("x\n12.5%\n7%\n0", [12.5, 7, 0]),
         ("x\n1'200.5\n12,34,567", [1200.5, 1234567]),
+        ("x\n\n1\n\n5\n\n2\n\n7\n", [1, 5, 2, 7]),
+        ("3 1 4 1.5", [3, 1, 4, 1.5]),
+        ('x\n"1,234"\n"2,345"', [1234, 2345]),
+        ('"x"\n"1" 5\n"2" 9\n"3" 4', [5, 9, 4]),
+        ("t,x\n1,5\n# checked\n2,9\n3,4", [5, 9, 4]),
+        ("x\nTrue\nFalse", [1, 0]),
         ("site,x\nA,1\nB,5\nC,2", [1, 5, 2]),
     ],
 )
@@ -163,6 +169,7 @@ def test_floats_survive_exactly(table, values):
             "2024-10-27 02:00+01:00",
             datetime.fromisoformat("20241027T01Z"),
         ),
+        ("2010/11", "2011/12", 2011),
         ("1871", "1872", 1872),
     ],
 )
@@ -216,6 +223,8 @@ def test_doubt_names_the_row_and_the_flag_that_settles_it(
         ("\n \n", "empty"),
         ("date,sales\n", "no rows"),
         ("x\n1\n2\nabc\n4", "'abc' in row 4, column 'x', is not a number"),
+        ("x\nabout 5\n2\n4", "'about 5' in row 2"),
+        ("site,x\na,oops\na,1\nb,3\nb,4", "'oops' in row 2"),
         ("site,x\na,1\nb,oops\nc,3\nd,4", "'oops' in row 3"),
         (PLAIN.replace("980.5", "oops"), "'oops' in row 2"),
         (PLAIN.replace("-3.25", "oops"), "'oops' in row 4"),
@@ -252,6 +261,11 @@ def test_a_panel_is_recognised_and_a_bad_cell_spoils_only_its_series(table):
     assert data.panel.ids == ["007", "NA", "x"]
     assert data.panel[0].values.tolist() == [[4], [5]]
     assert list(data.panel.faults) == [2]
+
+
+def test_labels_that_look_alike_are_one(table):
+    read = table("id,x\nZoë's bar,1\nZoe\u0308\u2019s\xa0bar,2\n'=1+1,3\nzoë's bar,4")
+    assert read.text("id").to_list() == ["Zoë's bar", "Zoë's bar", "=1+1", "zoë's bar"]
 
 
 def test_kinds_of_columns(table):

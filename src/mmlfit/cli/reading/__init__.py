@@ -1,6 +1,6 @@
 """The one reader of users' tables.
 
-`files` turns bytes into a grid of cells (by way of `splitting` or `workbooks`), `layout` and
-`totals` find the table in the grid, and `numbers` and `dates` read whole columns, as `table`
-asks for them. `columns` and `series` choose the columns that a command needs.
+`files` turns bytes into a grid of cells (by way of `splitting` or `workbooks`), `layout`, `header`
+and `totals` find the table in the grid, and `numbers` and `dates` read whole columns as `table`
+asks for them. `columns`, `series` and `regressors` choose the columns that a command needs.
 """

@@ -24,8 +24,8 @@ POINT_DIGITS = rf"(?:(?:{_GROUPS}|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}".rep
 COMMA_DIGITS = rf"(?:{_GROUPS}|[0-9]+)(?:,[0-9]+)?{_EXPONENT}".replace("MARK", "[. '\u2019_]")
 NUMBER = (
     rf"^(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>{_CURRENCY})? ?(?P<inner>[-+(])?"
-    rf"(?P<digits>{POINT_DIGITS}|{COMMA_DIGITS})(?P<trailing>-)?\)?"
-    r" ?(?P<unit>[%‰°$€£¥₹₽]|[°µμ]?[A-Za-zčł]{1,7}[23]?(?:/[A-Za-z]{1,4}[23]?)?)?\)?$"
+    rf"(?P<digits>{POINT_DIGITS}|{COMMA_DIGITS})(?:(?P<trailing>-)|\)?"
+    r" ?(?P<unit>[%‰°$€£¥₹₽]|[°µμ]?[A-Za-zčł]{1,7}[23]?(?:/[A-Za-z]{1,4}[23]?)?)?\)?)$"
 )
 
 # Each month's English, German, French, Spanish, Italian, Portuguese and Dutch beginnings.

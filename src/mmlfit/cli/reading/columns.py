@@ -46,6 +46,7 @@ def value_column(table: Table, wanted: str | None, taken: Collection[str | None]
         return table.find(wanted)
     free = [name for name in table.names if name not in taken]
     names = [name for name in free if table.kind(name) == "number"]
+    names = names or [name for name in free if _is_yes_or_no(table, name)]
     if not names:
         raise ValueError(_no_numbers(table, free))
     for unlikely in (_is_time_or_counter, _is_constant):
@@ -56,7 +57,7 @@ def value_column(table: Table, wanted: str | None, taken: Collection[str | None]
         raise ValueError(f"several columns hold numbers; choose with --column: {listed(names)}")
     name = (usual or names)[0]
     rest = [other for other in free if other != name]
-    if rest and _is_named(name, _TIME_NAMES) and is_counter(table, name):
+    if _is_named(name, _TIME_NAMES) and is_counter(table, name):
         raise ValueError(_no_numbers(table, rest))
     return name
 
@@ -122,7 +123,7 @@ def _likely_time(table: Table, free: list[str]) -> str | None:
     words = [name for name in free if table.kind(name) == "text" and _has_digits(table, name)]
     choices = (
         (name for name in numbers + words if _is_named(name, _DATE_NAMES)),
-        (name for name in numbers if _is_named(name, _YEAR_NAMES)),
+        (name for name in numbers + words if _is_named(name, _YEAR_NAMES)),
         (name for name in numbers if _is_named(name, _TIME_NAMES) and not _is_cyclic(table, name)),
         (name for name in numbers if name == table.names[0] and _runs_like_time(table, name)),
     )
@@ -158,12 +159,17 @@ def _is_named(name: str, pattern: str) -> bool:
 
 
 def _has_digits(table: Table, name: str) -> bool:
-    return bool(table.text(name).head(20).str.contains("[0-9]").any())
+    return bool(table.cells[name].head(20).cast(pl.String).str.contains("[0-9]").any())
 
 
 def _is_time_of_day(table: Table, name: str) -> bool:
     cells = table.cells[name].head(100).cast(pl.String).drop_nulls().str.to_lowercase()
     return len(cells) > 0 and cells.str.contains(f"^{CLOCK}$").all()
+
+
+def _is_yes_or_no(table: Table, name: str) -> bool:
+    few = table.kind(name) == "text" and table.cells[name].head(1000).n_unique() < 6
+    return few and not len(table.numbers_and_faults(name)[1])
 
 
 def _is_constant(table: Table, name: str) -> bool:
@@ -194,6 +200,8 @@ def _is_time_or_counter(table: Table, name: str) -> bool:
 
 def _no_numbers(table: Table, names: list[str]) -> str:
     for name in reversed(names):
+        if table.kind(name) == "gap":
+            return f"no column holds the values: {quoted(name)} is empty"
         if table.kind(name) == "text" and len(faults := table.numbers_and_faults(name)[1]):
             return f"no column holds the values: {table.fault(name, int(faults[0]))}"
     return f"no column holds the values; the columns are {listed(table.names)}"

@@ -60,6 +60,16 @@ def are_dates_like_numbers(cells: pl.Series) -> bool:
     )
 
 
+def spanning_years(cells: pl.Series) -> pl.Series | None:
+    """The first years of a column such as 2009/10, 2010/11, 2011/12."""
+    for part in (cells.head(100), cells):
+        found = part.str.extract_groups(r"^([0-9]{4})[-/\u2013](?:[0-9]{2})?([0-9]{2})$")
+        first, second = found.struct.unnest().cast(pl.Int64)
+        if first.null_count() > part.null_count() or not ((first + 1) % 100 == second).all():
+            return None
+    return first
+
+
 def dates_from_counts(numbers: pl.Series) -> pl.Series | None:
     """Read Excel's serial days, or Unix seconds or milliseconds, if they fall in 1955 to 2100."""
     for low, high, origin, unit in (

@@ -9,7 +9,7 @@ import polars as pl
 
 from mmlfit.cli.messages import quoted
 from mmlfit.cli.reading.columns import id_column, time_column, value_column
-from mmlfit.cli.reading.table import Table
+from mmlfit.cli.reading.table import Table, spelled_alike
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.calendar import time_text
 from mmlfit.panels.panel import Panel, zone_named
@@ -83,10 +83,11 @@ def _codes(table: Table, id: str | None) -> tuple[list[Any], pl.Series]:
     """The ids in order of first appearance, and each row's place among them."""
     if id is None:
         return [None], pl.zeros(len(table), pl.UInt32, eager=True)
-    labels = table.text(id)
+    labels = table.cells[id]
     if labels.has_nulls():
         raise ValueError(f"{table.place(id, labels.is_null().arg_true()[0])} names no series")
     lengths, runs = labels.rle().struct.unnest()  # A series' rows are usually together.
+    runs = spelled_alike(runs)
     ids = runs.unique(maintain_order=True)
     codes = runs.cast(pl.Enum(ids)).to_physical().cast(pl.UInt32)
     return ids.to_list(), pl.Series(np.repeat(codes.to_numpy(), lengths.to_numpy()))

@@ -75,7 +75,9 @@ def _choose_separator(head: str) -> str:
     best = max(scores, key=scores.__getitem__)
     whole = _share_of_data(_filled_rows(head, NONE))
     if scores[best] == (0, 0):
-        return " " if whole < 0.5 and _score(head, " ")[0] > whole else NONE
+        if whole < 0.5 and _score(head, " ")[0] > whole:
+            return " "
+        return "," if re.search(r'"[0-9]+,', head) else NONE
     # One column of 1,5 or 1,234 is told from two columns by its header or its whole numbers.
     widths = {len(row) for row in _filled_rows(head, ",") if not row[0].startswith("#")}
     if best == "," and whole >= 0.5 and len(widths) > 1 and not _has_wide_header(head):

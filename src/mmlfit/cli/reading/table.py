@@ -10,7 +10,12 @@ import polars as pl
 from mmlfit.cli.messages import listed, note, quoted
 from mmlfit.cli.options import Options
 from mmlfit.cli.reading.cells import NUMBER, Kind, column_kind, tidy
-from mmlfit.cli.reading.dates import are_dates_like_numbers, dates_from_counts, parse_dates
+from mmlfit.cli.reading.dates import (
+    are_dates_like_numbers,
+    dates_from_counts,
+    parse_dates,
+    spanning_years,
+)
 from mmlfit.cli.reading.numbers import Decimal, decimal_mark, is_gap, parse_numbers, tidied
 from mmlfit.core.arrays import FloatArray, IntArray
 
@@ -77,14 +82,7 @@ class Table:
 
     def text(self, name: str, marks_are_gaps: bool = False) -> pl.Series:
         """A column as it was written, with null for empty cells and, if asked, for NA and kin."""
-        cells = self.cells[name].cast(pl.String)
-        if self.separator is not None:
-            # Undo the mark that keeps a spreadsheet from running such text as a formula.
-            cells = (
-                cells.str.replace(r"^'([-+=@])", "${1}")
-                if cells.str.starts_with("'").any()
-                else cells
-            )
+        cells = spelled_alike(self.cells[name])
         return cells.set(is_gap(cells), None) if marks_are_gaps else cells
 
     def times(self, name: str) -> pl.Series:
@@ -95,13 +93,15 @@ class Table:
         kind = self.kind(name)
         if kind == "number" and not (cells.dtype == pl.String and are_dates_like_numbers(cells)):
             numbers = pl.Series(self.numbers(name), nan_to_null=True)
-            dated = re.search(r"dat[eu]|stamp|epoch|unix", simple_name(name)) or (
-                simple_name(name) in ("time", "ts", "ds") and (numbers > 1e8).all()
-            )
+            dated = re.search(
+                r"dat[eu]|stamp|epoch|unix|month|week|day|quarter|period", simple_name(name)
+            ) or (simple_name(name) in ("time", "ts", "ds") and (numbers > 1e8).all())
             dates = dates_from_counts(numbers) if dated else None
             whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
             return dates if dates is not None else numbers.cast(pl.Int64) if whole else numbers
         cells = cells.cast(pl.String)
+        if (years := spanning_years(cells)) is not None:
+            return years
         dates = parse_dates(cells, self.options.date_order, lambda found: self._order(name, found))
         if len(faults := _unread(cells, dates)):
             like = " like the others" if kind == "date" else "; --time none takes the rows in order"
@@ -121,20 +121,22 @@ class Table:
         if re.fullmatch(r"(?i)[-+]?(inf|infinity|∞|[0-9.]+e\+?[0-9]{3,})", cell):
             return f"{self.place(name, index)} is infinite"
         like = " in the format of the others" if re.match(NUMBER, cell) else ""
+        if index == 0 and not re.search("[0-9]", cell):
+            like = f"; if that row holds the names, use --header {self.rows[0]}"
         return f"{self.place(name, index)} is not a number{like}"
 
     def _mark(self, name: str, digits: pl.Series) -> Decimal:
         """Settle 1.234 or 1,234 by the other columns, else by the custom of such files."""
         others = (self.cells[other].head(1000).cast(pl.String) for other in self.names[:50])
         shown = {decimal_mark(tidied(cells)) for cells in others} - {None}
-        if len(shown) == 1 and self.separator is not None:
+        if len(shown) == 1:
             return "point" if "point" in shown else "comma"
         index = int(digits.str.contains("[.,]").arg_true()[0])
         mark: Decimal = "point" if "." in digits[index] else "comma"
         custom: Decimal = "comma" if self.separator == ";" else "point"
         # Bare numbers among marked ones, as in 980 and 1.020, speak for thousands.
         bare = digits.str.contains("^[1-9][0-9]{1,2}$").any()
-        if mark == custom and (not bare or self.separator is None):
+        if mark == custom and not bare:
             return custom
         if mark != custom and (bare or self.separator in (",", None)):
             if not bare:
@@ -153,6 +155,20 @@ class Table:
             for order, dates in readings.items()
         )
         raise ValueError(f"{self.place(name, index)} is ambiguous; use {' or '.join(choices)}")
+
+
+def spelled_alike(labels: pl.Series) -> pl.Series:
+    """Give one spelling, the first, to labels that differ only in ways that a reader cannot see."""
+    labels = labels.cast(pl.String)
+    written = labels.drop_nulls().unique(maintain_order=True)
+    # An apostrophe before = only keeps a spreadsheet from running the text as a formula.
+    meant = written.str.replace(r"^'([-+=@])", "${1}")
+    key = meant.str.normalize("NFC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
+    key = key.str.replace_many(list("\u2018\u2019\u201c\u201d\u2013\u2014"), list("''\"\"--"))
+    usual = pl.DataFrame({"key": key, "meant": meant}).select(pl.first("meant").over("key"))[
+        "meant"
+    ]
+    return labels if (usual == written).all() else labels.replace(written, usual)
 
 
 def simple_name(name: str) -> str:

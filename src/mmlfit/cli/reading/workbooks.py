@@ -66,4 +66,6 @@ def _rows(book: CalamineWorkbook, name: str, count: int | None = None) -> list[l
 def _text(value: Any) -> str:
     """Python writes floats without loss, and dates in ISO order."""
     whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e16
-    return str(int(value) if whole else value)
+    text = str(int(value) if whole else value)
+    # A stored 1.234 is beyond doubt, unlike a typed one, and 1.2340 keeps it so.
+    return text + "0" if isinstance(value, float) and text[-4:-3] == "." else text
