@@ -1,0 +1,129 @@
+"""A series made ready for the search: gaps closed, units removed, and its precision known."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.precision import float_noise, recording_precision
+from mmlfit.core.transforms import SCALE_RANGE
+
+_SAMPLE = 4096
+
+
+@dataclass(frozen=True)
+class Data:
+    """``value``, (columns, n), is ``(y - origin) / unit`` without the rows that are all gaps.
+
+    ``rows`` holds each one's position in y, and ``ticks`` its place in time, unless they just
+    count up. For each column, in standard units: ``centre`` and ``spread`` are the mean and sd,
+    ``step`` the grid on which it was recorded (or 0), and ``jitter`` the variance that this hides.
+    """
+
+    value: FloatArray
+    rows: IntArray | None
+    ticks: IntArray | None
+    observed: FloatArray
+    origin: FloatArray
+    unit: FloatArray
+    centre: FloatArray
+    spread: FloatArray
+    step: FloatArray
+    jitter: FloatArray
+    min_size: int
+
+    @property
+    def n(self) -> int:
+        return self.value.shape[1]
+
+    @property
+    def gaps(self) -> bool:
+        return bool(self.observed.min() < self.n)
+
+    @property
+    def log_cell(self) -> float:
+        """What turns a log-density into a log-probability on the grid, or else into y's units."""
+        return float(self.observed @ np.log(np.where(self.step > 0, self.step, 1 / self.unit)))
+
+    def positions(self) -> IntArray:
+        """The rows' places in time."""
+        return np.arange(self.n) if self.ticks is None else self.ticks
+
+    def in_y(self, rows: IntArray) -> IntArray:
+        return rows if self.rows is None else self.rows[rows]
+
+    @property
+    def pace(self) -> float:
+        """Rows for each tick, on average."""
+        return 1.0 if self.ticks is None else max(self.n - 1, 1) / max(np.ptp(self.ticks), 1)
+
+    @cached_property
+    def time(self) -> FloatArray:
+        """The rows' times, scaled so that their mean step is 1."""
+        return np.arange(self.n, dtype=np.float64) if self.ticks is None else self.ticks * self.pace
+
+    def most_cuts(self) -> int:
+        return max(self.n // self.min_size - 1, 0)
+
+    def excerpt(self, stretches: int, size: int) -> "Data":
+        """Some evenly spaced stretches, joined."""
+        starts = np.linspace(0, self.n - size, stretches).astype(np.int64)
+        kept = (starts[:, None] + np.arange(size)).ravel()
+        value = np.ascontiguousarray(self.value[:, kept])
+        observed = np.count_nonzero(~np.isnan(value), axis=1).astype(np.float64)
+        return replace(self, value=value, rows=None, ticks=self.positions()[kept], observed=observed)
+
+
+def prepare(y: FloatArray, ticks: IntArray | None, min_size: int) -> Data:
+    """Take over y, (n, columns), in which NaN is a gap."""
+    value, rows = np.ascontiguousarray(y.T), None
+    missing = np.isnan(value)
+    if missing.any():
+        if missing.all(axis=1).any():
+            raise ValueError(f"column {np.argmax(missing.all(axis=1))} of y has no numbers")
+        rows = np.flatnonzero(~missing.all(axis=0))
+        value, ticks = np.ascontiguousarray(value[:, rows]), rows if ticks is None else ticks[rows]
+    facts = np.array([_standardise(column, rows is not None) for column in value]).T.copy()
+    observed, origin, unit, centre, spread, step, jitter = facts
+    return Data(value, rows, ticks, observed, origin, unit, centre, spread, step, jitter, min_size)
+
+
+def _standardise(column: FloatArray, gaps: bool) -> tuple[float, ...]:
+    """Rescale a column in place, and return what `Data` knows of it."""
+    seen = column[~np.isnan(column)] if gaps else column
+    sample = np.sort(seen[:: max(1, len(seen) // _SAMPLE) | 1])
+    step = _grid_step(seen, sample)
+    origin = sample[len(sample) // 2]
+    unit = np.sort(np.abs(sample - origin))[len(sample) * 9 // 10]
+    unit = unit or np.abs(seen - origin).max() or abs(origin) or 1.0
+    # A power of two changes no digit.
+    unit = 2.0 ** min(max(math.frexp(unit)[1], -1000), 1000)
+    with np.errstate(over="ignore"):
+        column -= origin
+        column *= 1 / unit
+        seen = column[~np.isnan(column)] if gaps else column
+        centre = seen.mean()
+        variance = seen @ seen / len(seen) - centre**2
+    if not variance < 1e100:
+        raise ValueError("y has a value over 1e50 times as far out as the rest: is it a code?")
+    finest = max(step / unit, float_noise(sample) / unit, SCALE_RANGE[0])
+    spread = max(math.sqrt(max(variance, 0)), finest)
+    return len(seen), origin, unit, centre, spread, step / unit, finest**2 / 12
+
+
+def _grid_step(seen: FloatArray, sample: FloatArray) -> float:
+    """The step to which values were rounded, or 0."""
+    # Flat stretches with no noise at all show their levels, and nothing of any rounding.
+    if not _has_lone_values(seen[:64]) and not _has_lone_values(seen):
+        return 0.0
+    few = np.count_nonzero(np.diff(sample)) < 8
+    step = recording_precision(seen if few else sample)
+    return step if step > float_noise(sample) else 0.0
+
+
+def _has_lone_values(values: FloatArray) -> bool:
+    """Whether any value differs from both of its neighbours."""
+    differs = values[1:] != values[:-1]
+    return bool((differs[1:] & differs[:-1]).any())
