@@ -19,6 +19,7 @@ FLAT = -1
 
 _NONE = np.zeros(0)
 _NO_UNKNOWN = np.zeros((0, 0))
+_NO_GROUPS = np.zeros(0, dtype=np.int64)
 
 
 class Design(NamedTuple):
@@ -69,6 +70,16 @@ def arrange(
         start_log_det,
         int(lead == 0),
     )
+
+
+def without_regression(design: Design, beta: FloatArray) -> Design:
+    """The design of what is left of the series once the other columns, times beta, are taken."""
+    if beta.size == 0:
+        return design
+    weights = np.append(-beta, 1.0)[:, None]
+    start = design.start_gram
+    squares = 2 * weights.T @ start @ weights - start.diagonal() @ weights**2
+    return design._replace(columns=design.columns @ weights, start_gram=squares, groups=_NO_GROUPS)
 
 
 @compiled

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmlfit.arima.design import Design
+from mmlfit.arima.design import Design, without_regression
 from mmlfit.arima.newton import minimise
 from mmlfit.arima.penalty import coefficient_terms, penalties
 from mmlfit.arima.posterior import Shape, evaluate, expand
@@ -27,7 +27,6 @@ _FORM_ERROR = 0.04
 # The search for the estimate uses this many blocks of the sample; its length uses them all.
 _SEARCH_BLOCKS = 16
 _SETTLED = 0.1
-_NO_GROUPS = np.zeros(0, dtype=np.int64)
 
 
 class Estimate(NamedTuple):
@@ -55,7 +54,7 @@ class _Message:
     def __init__(self, design: Design, shape: Shape, sample: Sample) -> None:
         self.design, self.shape, self.sample = design, shape, sample
         found, beta = sample.found, sample.coefficients
-        self.residual = _residual_design(design, beta)
+        self.residual = without_regression(design, beta)
         self.terms = coefficient_terms(found.gram, found.prior_precision, beta, design.flat)
         self.prior_squares = float(np.vdot(sample.weight, np.fmax(self.terms[:, 3], 0)))
         # A weightless point may have a root so near the unit circle that its predictor is n long.
@@ -110,12 +109,3 @@ class _Message:
         size = rows + design.start_size
         found = self.terms, self.log_mass, self.log_det, traces, log_det
         return penalties(*found, variance, size, design.flat)
-
-
-def _residual_design(design: Design, beta: FloatArray) -> Design:
-    if beta.size == 0:
-        return design
-    weights = np.append(-beta, 1.0)[:, None]
-    start = design.start_gram
-    squares = 2 * weights.T @ start @ weights - start.diagonal() @ weights**2
-    return design._replace(columns=design.columns @ weights, start_gram=squares, groups=_NO_GROUPS)

@@ -39,17 +39,32 @@ class Shape(NamedTuple):
 
 
 @inner
+def _stretch(x: Lanes) -> Lanes:
+    """Lengthen the prior's tails, enough for unit roots and exact fits."""
+    return x + x * (x * x) * (x * x) / 120
+
+
+@inner
 def to_settings(shape: Shape, latent: LaneArray) -> LaneArray:
-    """The cubic stretch gives the prior tails long enough for unit roots and exact fits."""
+    """Apply the prior, within the limits that the arithmetic can bear."""
     settings = vector(latent.size)
     orders = shape.p + shape.q + shape.seasonal_p + shape.seasonal_q
     for i in range(latent.size):
         value = shape.centre[i]
         for j in range(latent.size):
-            value += shape.spread[i, j] * latent[j] * (1.0 + latent[j] * latent[j] / 24)
+            value += shape.spread[i, j] * _stretch(latent[j])
         limit = _LARGEST_ARCTANH if i < orders else _LARGEST_LOG_SCALE
         settings[i] = 0.0 - maximum(0.0 - maximum(value, -limit), -limit)
     return settings
+
+
+@compiled
+def settings_at(shape: Shape, points: FloatArray) -> FloatArray:
+    result = np.zeros((len(points), points.shape[1], LANES))
+    for block in range(len(points)):
+        for i, setting in enumerate(to_settings(shape, lanes(points)[block])):
+            lanes(result)[block, i] = setting
+    return result
 
 
 @inner
@@ -60,8 +75,7 @@ def polynomials(shape: Shape, settings: LaneArray) -> tuple[LaneArray, LaneArray
     for i in range(pacf.size):
         pacf[i] = 1.0 - 2.0 / (1.0 + exp(2.0 * settings[i]))
     size = max(p + period * seasonal_p, q + period * seasonal_q, 1)
-    first = p - p  # a plain 0 would compile from_pacf a second time
-    ar = multiply(from_pacf(pacf, first, p), from_pacf(pacf, p + q, seasonal_p), period, size)
+    ar = multiply(from_pacf(pacf, np.int64(0), p), from_pacf(pacf, p + q, seasonal_p), period, size)
     seasonal_ma = from_pacf(pacf, p + q + seasonal_p, seasonal_q)
     ma = multiply(from_pacf(pacf, p, q), seasonal_ma, period, size)
     for i in range(size):

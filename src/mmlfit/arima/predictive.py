@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.arima.beliefs import shape_of
-from mmlfit.arima.posterior import Evaluation, coefficients, evaluate
+from mmlfit.arima.design import without_regression
+from mmlfit.arima.posterior import Evaluation, coefficients, evaluate, expand
+from mmlfit.arima.probes import responses
 from mmlfit.arima.series import Series
 from mmlfit.arima.structure import Structure
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled
-from mmlfit.models.arma.lanes import LANES, lane, lanes, total, vector
+from mmlfit.models.arma.lanes import LANES, lane, lanes, to_blocks, total, vector
 
 DRAWS = 2 * LANES - 1
 
@@ -73,3 +75,49 @@ def _moments(
     for t in range(h):
         scale[t] = np.sqrt(scale[t] / (blocks * LANES))
     return median, scale
+
+
+def one_step(fitted: Fitted, series: Series) -> tuple[FloatArray, FloatArray, int]:
+    """As `ahead`, for each row given those before it, under the stated model alone.
+
+    The first row has no prediction, and a start value is predicted by the last one observed.
+    """
+    structure, design = fitted.structure, series.design(fitted.structure)
+    residual, shape = without_regression(design, fitted.coefficients), shape_of(structure)
+    found = Evaluation(*evaluate(residual, shape, fitted.points[:1], design.observed.size))
+    values, lead = series.working(structure.log), structure.lead
+    median, variance = np.full(values.size, np.nan), np.full(values.size, np.nan)
+    median[lead:] = values[lead:] - found.errors[0, :, 0, 0]
+    variance[lead:] = 1 / found.error_precision[0, :, 0]
+    if lead > 1:
+        time = np.arange(lead)
+        last = np.maximum.accumulate(np.where(series.observed[:lead], time, 0))[:-1]
+        explained = series.columns(structure)[:lead, :-1] @ fitted.coefficients
+        median[1:lead] = values[last] + explained[1:] - explained[last]
+        variance[1:lead] = (time[1:] - last) * np.exp(expand(design, shape, fitted.points)[2][0, 0])
+    median[0] = np.nan
+    return median, np.sqrt(variance * fitted.variance), design.size - design.flat
+
+
+def paths(
+    fitted: Fitted, series: Series, h: int, count: int, rng: np.random.Generator
+) -> FloatArray:
+    """``count`` draws of the last ``h`` rows, each with its own parameters from the posterior."""
+    design, found = series.design(fitted.structure), filtered(fitted, series, h)
+    seen = design._replace(observed=np.append(design.observed[:-h], np.ones(h, dtype=bool)))
+    result, owners = np.empty((count, h)), 1 + rng.integers(DRAWS, size=count)
+    for draw in np.unique(owners):
+        (block, slot), size = divmod(draw, LANES), np.count_nonzero(owners == draw)
+        factors, errors = found.factors[block, :, :, slot], found.errors[block, :, :, slot]
+        pivots, lower = (
+            factors.diagonal(),
+            np.tril(factors[:-1, :-1], -1) + np.eye(len(factors) - 1),
+        )
+        sd = np.sqrt(pivots[-1] / rng.chisquare(design.size - design.flat, size))
+        shocks = rng.standard_normal((len(lower), size)) * sd / np.sqrt(pivots[:-1, None])
+        beta = np.linalg.solve(lower.T, factors[-1, :-1, None] + shocks)
+        point = to_blocks(fitted.points[None, block, :, slot])
+        process = expand(design, shape_of(fitted.structure), point)
+        noise = responses(seen, process, rng.standard_normal((h, size)))
+        result[owners == draw] = (errors[:, :-1] @ beta - errors[:, -1:] + noise * sd).T
+    return result

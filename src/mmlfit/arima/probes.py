@@ -5,15 +5,13 @@ by the other. Innovations `PROBES` apart share one series, with random signs: ex
 values, and beyond it off only by what the two filters disagree on at such lags.
 """
 
-import math
-
 import numpy as np
 
 from mmlfit.arima.design import Design
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled
 from mmlfit.models.arma.filters import colour, general_filter, whiten
-from mmlfit.models.arma.lanes import LANES, exp, lane, lanes, matrix, vector
+from mmlfit.models.arma.lanes import LANES, exp, lanes, matrix
 
 PROBES = 61
 """A prime, so that no season lines up with it."""
@@ -36,15 +34,7 @@ def responses(design: Design, process: Processes, innovations: FloatArray) -> Fl
     """What the first lane's process makes of standardised innovations in the design's last rows."""
     ar, ma, variance = lanes(process[0])[0], lanes(process[1])[0], exp(lanes(process[2])[0])
     arma = general_filter(ar, ma, design.observed, design.differencing, design.unknown, variance)
-    n, width = innovations.shape
-    result, series, first = np.zeros((n, width)), vector(n), design.observed.size - n
-    for c in range(width):
-        for t in range(n):
-            series[t] = innovations[t, c] / math.sqrt(lane(arma[2][first + t], 0))
-        colour(arma, series, first)
-        for t in range(n):
-            result[t, c] = lane(series[t], 0)
-    return result
+    return colour(arma, innovations, design.observed.size - len(innovations))
 
 
 @compiled

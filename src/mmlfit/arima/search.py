@@ -8,23 +8,23 @@ import numpy as np
 
 from mmlfit.arima.beliefs import shape_of
 from mmlfit.arima.message import estimate
-from mmlfit.arima.newton import minimise
-from mmlfit.arima.posterior import evaluate
+from mmlfit.arima.mode import find_mode
+from mmlfit.arima.posterior import Evaluation, evaluate
 from mmlfit.arima.predictive import DRAWS, Fitted
 from mmlfit.arima.sampling import sample_posterior
 from mmlfit.arima.series import Series
 from mmlfit.arima.space import Space, cost, neighbours, seeds
 from mmlfit.arima.structure import Structure
+from mmlfit.arima.subsets import promising_subsets
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.length import Codelength
-from mmlfit.models.arma.lanes import LANES
+from mmlfit.models.arma.lanes import LANES, to_blocks
 
 # In nats behind the best: a structure's neighbours are screened; its MML08 length is computed.
-EXPLORED, MEASURED = 1.5, 3.5
-MOST_MEASURED = 10
+EXPLORED, MEASURED = 0.7, 3.0
+MOST_MEASURED = 8
 TOLERANCE = 0.09
 
-_SETTLED = 0.15
 _QUANTILES = (np.arange(-1, DRAWS) + 0.5) / DRAWS
 
 
@@ -48,12 +48,15 @@ class Search:
     def run(self) -> list[tuple[Fitted, Codelength]]:
         for structure in seeds(self.space):
             self.screen(structure, None)
+        for parent in list(self.screened.values()):
+            self.try_regressors(parent)
         waiting, done = sorted(self.screened.values()), set()
         while waiting and waiting[0].length < self.best + EXPLORED:
             parent = waiting[0]
             done.add(parent.structure)
             for structure in neighbours(self.space, parent.structure):
                 self.screen(structure, parent)
+            self.try_regressors(parent)
             waiting = sorted(x for x in self.screened.values() if x.structure not in done)
         ranked = sorted(self.screened.values())[:MOST_MEASURED]
         return [self.measure(found) for found in ranked if found.length < self.best + MEASURED]
@@ -62,20 +65,21 @@ class Search:
         if structure in self.screened or structure.lead >= self.series.y.size:
             return
         design, shape = self.series.design(structure), shape_of(structure)
-        start = np.zeros(shape.centre.size)
-        if parent is not None:
-            own, inherited = _shared_coordinates(structure, parent.structure)
-            start[own] = parent.mode[inherited]
+        start = _start(structure, parent)
         offset = cost(self.space, structure) + self.jacobians[structure.log]
-        mode, axes, length = minimise(
-            lambda points: evaluate(design, shape, points, 0)[0],
-            start,
-            _first_axes(start.size, shape.first_group, design.size),
-            _SETTLED,
-            self.best + MEASURED - offset,
-        )
+        mode, axes, length = find_mode(design, shape, start, self.best + MEASURED - offset)
         self.screened[structure] = Screened(length + offset, structure, mode, axes)
         self.best = min(self.best, length + offset)
+
+    def try_regressors(self, parent: Screened) -> None:
+        """Screen the subsets of regressors that look best under the parent's ARMA part."""
+        if not self.space.regressors:
+            return
+        full = parent.structure._replace(regressors=tuple(range(self.space.regressors)))
+        design, point = self.series.design(full), _start(full, parent)
+        found = Evaluation(*evaluate(design, shape_of(full), to_blocks(point[None]), 0))
+        for subset in promising_subsets(found, design, self.space.regressors, MEASURED):
+            self.screen(parent.structure._replace(regressors=subset), parent)
 
     def measure(self, found: Screened) -> tuple[Fitted, Codelength]:
         structure = found.structure
@@ -93,9 +97,12 @@ class Search:
         return Fitted(structure, blocks, stated.coefficients, stated.variance), length
 
 
-@lru_cache(maxsize=1024)
-def _first_axes(dimension: int, stated: int, n: int) -> FloatArray:
-    return np.diag(np.where(np.arange(dimension) < stated, (1 + n / 4) ** -0.5, 0.5))
+def _start(structure: Structure, parent: Screened | None) -> FloatArray:
+    start = np.zeros(shape_of(structure).centre.size)
+    if parent is not None:
+        own, inherited = _shared_coordinates(structure, parent.structure)
+        start[own] = parent.mode[inherited]
+    return start
 
 
 @lru_cache(maxsize=16384)

@@ -34,14 +34,17 @@ class Space:
         return tuple((*(k for k in _LADDER if k < top), top) for top in most)
 
     @cached_property
-    def trends(self) -> dict[tuple[int, int, bool], float]:
-        """The probability of each (seasonal d, d, drift)."""
+    def trends(self) -> dict[bool, dict[tuple[int, int, bool], float]]:
+        """For each transform, the probability of each (seasonal d, d, drift)."""
+        return {log: self._trends(log) for log in self.logs}
+
+    def _trends(self, log: bool) -> dict[tuple[int, int, bool], float]:
         odds = {}
         for seasonal_d in _choices(self.seasonal_order[1], 1):
-            table = beliefs.TREND_ODDS[min(seasonal_d, 1)]
-            share = beliefs.SEASONAL_DIFFERENCE_ODDS**seasonal_d / sum(table.values())
-            for (d, drift), value in table.items():
+            table = beliefs.TREND_ODDS[min(seasonal_d, 1), log]
+            for (d, drift), value in zip(beliefs.TRENDS, table, strict=False):
                 if self.order[1] in (None, d) and not (drift and d + seasonal_d > 1):
+                    share = beliefs.SEASONAL_DIFFERENCE_ODDS**seasonal_d
                     odds[seasonal_d, d, drift] = value * share
         if not odds:
             odds[self.seasonal_order[1] or 0, self.order[1] or 0, False] = 1.0
@@ -67,14 +70,15 @@ def cost(space: Space, s: Structure) -> float:
     """The nats that name a structure. Over the whole space, ``exp(-cost)`` sums to 1."""
     d, seasonal_d = min(s.d, 2), min(s.seasonal_d, 1)
     (p, _, q), (seasonal_p, _, seasonal_q) = space.order, space.seasonal_order
-    nats = -math.log(space.trends[s.seasonal_d, s.d, s.drift])
+    nats = -math.log(space.trends[s.log][s.seasonal_d, s.d, s.drift])
     nats += _order_cost(s.p, p, beliefs.AR_ODDS[d], MOST_ORDER)
     nats += _order_cost(s.q, q, beliefs.MA_ODDS[d], MOST_ORDER)
     most = MOST_SEASONAL_ORDER
     nats += _order_cost(s.seasonal_p, seasonal_p, beliefs.SEASONAL_AR_ODDS[seasonal_d], most)
     nats += _order_cost(s.seasonal_q, seasonal_q, beliefs.SEASONAL_MA_ODDS[seasonal_d], most)
     if len(space.logs) == 2:
-        nats += math.log(1 + (1 / beliefs.LOG_ODDS if s.log else beliefs.LOG_ODDS))
+        odds = beliefs.LOG_ODDS[bool(space.seasons)]
+        nats += math.log(1 + (1 / odds if s.log else odds))
     for count, ladder in zip(s.harmonics, space.ladders_under(s.seasonal_d), strict=True):
         if len(ladder) > 1:
             odds = beliefs.PATTERN_ODDS
@@ -86,7 +90,7 @@ def cost(space: Space, s: Structure) -> float:
 def seeds(space: Space) -> list[Structure]:
     """One plain structure for each kind of trend and season, on the first transform."""
     structures = []
-    for seasonal_d, d, drift in space.trends:
+    for seasonal_d, d, drift in space.trends[space.logs[0]]:
         ladders = space.ladders_under(seasonal_d)
         for harmonics in {tuple(0 for _ in ladders), tuple(min(k[-1], 6) for k in ladders)}:
             plain = Structure(
@@ -114,7 +118,7 @@ def neighbours(space: Space, s: Structure) -> list[Structure]:
 def _moves(space: Space, s: Structure) -> Iterator[Structure]:
     for log in space.logs:
         yield s._replace(log=log)
-    for seasonal_d, d, drift in space.trends:
+    for seasonal_d, d, drift in space.trends[s.log]:
         if (seasonal_d, d) == (s.seasonal_d, s.d):
             yield s._replace(drift=drift)
         elif seasonal_d == s.seasonal_d and abs(d - s.d) == 1:

@@ -6,13 +6,14 @@ Gains and precisions (1 / variance of ``e``) do not depend on the data, so they 
 serve any number of columns. Past their last row the filter is steady and that row repeats.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray
 from mmlfit.core.compiled import inner
-from mmlfit.models.arma.lanes import LANES, LaneArray, lanes, largest, log, matrix, vector
+from mmlfit.models.arma.lanes import LANES, LaneArray, lane, lanes, largest, log, matrix, vector
 from mmlfit.models.arma.polynomials import autocovariance, multiply
 
 Filter = tuple[LaneArray, LaneArray, LaneArray, int, Any]
@@ -86,7 +87,7 @@ def general_filter(
     for i in range(integrate.size):
         integrate[i] = differencing[i]
     size = ar.size + integrate.size
-    whole_ar = multiply(ar, integrate, 1, size)
+    whole_ar = multiply(ar, integrate, np.int64(1), size)
     whole_ma, own, joint = vector(size), vector(size), vector(size)
     for i in range(ma.size):
         whole_ma[i] = ma[i]
@@ -172,12 +173,22 @@ def whiten(
 
 
 @inner
-def colour(arma: Filter, errors: LaneArray, first: int) -> None:
-    """Undo `whiten`, in place, for the rows from ``first`` on. Earlier innovations are zero."""
-    ar, gain, _, rows, _ = arma
-    state = vector(ar.size + 1)
-    for t in range(errors.size):
-        prediction, surprise, row = state[0], errors[t], min(first + t, rows - 1)
-        errors[t] = prediction + surprise
-        for i in range(ar.size):
-            state[i] = state[i + 1] + ar[i] * prediction + gain[row, i] * surprise
+def colour(arma: Filter, noise: FloatArray, first: int) -> FloatArray:
+    """Undo `whiten` for the first lane: turn columns of standard innovations into values.
+
+    The rows are those from ``first`` on; earlier innovations are zero.
+    """
+    ar, gain, precision, rows, _ = arma
+    n, width = noise.shape
+    values, state = np.zeros((n, width)), np.zeros((width, ar.size + 1))
+    for t in range(n):
+        row = min(first + t, rows - 1)
+        deviation = 1 / math.sqrt(lane(precision[row], 0))
+        for c in range(width):
+            prediction, surprise = state[c, 0], noise[t, c] * deviation
+            values[t, c] = prediction + surprise
+            for i in range(ar.size):
+                state[c, i] = state[c, i + 1] + lane(
+                    ar[i] * prediction + gain[row, i] * surprise, 0
+                )
+    return values

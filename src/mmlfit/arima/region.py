@@ -1,0 +1,29 @@
+"""The uncertainty region of a candidate's ARMA coefficients, for looking at."""
+
+import numpy as np
+
+from mmlfit.arima.design import Design
+from mmlfit.arima.mode import find_mode
+from mmlfit.arima.posterior import Shape, expand
+from mmlfit.arima.sampling import sample_posterior
+from mmlfit.core.arrays import FloatArray
+from mmlfit.models.arma.lanes import to_blocks
+from mmlfit.models.arma.traces import autocovariances, inverse_sums
+
+_TOLERANCE, _MOST_SHOWN = 0.02, 500
+
+
+def sample_region(
+    design: Design, shape: Shape, stated: FloatArray, radius: float, seed: int
+) -> FloatArray:
+    """Latent points, (m, k), whose divergence at the best noise scale is within the radius."""
+    mode, axes, _ = find_mode(design, shape, stated)
+    sample = sample_posterior(design, shape, mode, axes, _TOLERANCE, seed)
+    points = np.concatenate(sample.points.transpose(0, 2, 1))[sample.weight.ravel() > 1e-9]
+    n = design.observed.size
+    sums, log_det = inverse_sums(*expand(design, shape, to_blocks(points))[:2], n)
+    ar, ma, _ = expand(design, shape, to_blocks(stated[None]))
+    covariances, stated_log_det = autocovariances(ar, ma, n, len(sums))
+    divergence = (n * np.log(covariances[0] @ sums / n) + log_det - stated_log_det[0]) / 2
+    observed_share = design.observed.mean()
+    return points[divergence[: len(points)] * observed_share <= radius][:_MOST_SHOWN]
