@@ -1,9 +1,8 @@
 """Run one function on many items: in this process, on all cores, or on a Dask cluster."""
 
-import multiprocessing
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any
 
 from mmlfit.core.arrays import as_count
 from mmlfit.core.progress import no_progress, progress
-from mmlfit.panels.workers import Cluster, Cores, Workers, count_cores
+from mmlfit.panels.workers import Cluster, Workers, start_cores
 
 WORTH_SHARING = 2.0
 """Seconds of work left before it pays to start processes, each of which must import the library."""
@@ -20,7 +19,7 @@ WORTH_SHARING = 2.0
 BATCH_SECONDS = 0.15
 LARGEST_BATCH = 200
 
-Answers = Iterator[tuple[int, Any]]
+Answers = Generator[tuple[int, Any], None, None]
 
 
 @dataclass(frozen=True)
@@ -38,14 +37,11 @@ def fan_out(
     scheduler: Any = None,
 ) -> list[Any]:
     """Return ``function(item)``, or a `Failure`, for each item in order."""
-    if n_jobs not in (None, -1):
-        n_jobs = as_count(n_jobs, "the number of jobs")
-    if scheduler is None:
-        answers = _on_this_machine(function, items, n_jobs)
-    else:
-        answers = _on_cluster(function, items, scheduler)
+    n_jobs = None if n_jobs in (None, -1) else as_count(n_jobs, "the number of jobs")
+    job = _Job(function, items, deque(range(len(items))))
+    answers = job.on_this_machine(n_jobs) if scheduler is None else job.on_cluster(scheduler)
     results: list[Any] = [None] * len(items)
-    with progress(description, len(items)) as advance, closing(answers):  # type: ignore[type-var]
+    with progress(description, len(items)) as advance, closing(answers):
         for index, result in answers:
             results[index] = result
             advance()
@@ -64,72 +60,71 @@ def _attempt_all(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
         return [_attempt(function, item) for item in items]
 
 
-def _on_this_machine(
-    function: Callable[[Any], Any], items: Sequence[Any], n_jobs: int | None
-) -> Answers:
-    """Start alone. That fills the compiler's cache for the others, and shows what an item costs."""
-    alone = n_jobs == 1 or multiprocessing.current_process().daemon
-    spent = slowest = 0.0
-    for index, item in enumerate(items):
-        start = time.perf_counter()
-        result = _attempt(function, item)
-        took = time.perf_counter() - start
-        yield index, result
-        # The slowest item is not counted: it probably loaded or compiled code.
-        spent, slowest = spent + took, max(slowest, took)
-        each, left = (spent - slowest) / max(index, 1), len(items) - index - 1
-        if alone or spent - slowest < 0.05 or left < 2 or each * left < WORTH_SHARING:
-            continue
-        cores = count_cores() if n_jobs in (None, -1) else n_jobs
-        helpers = min(cores - 1, left - 1, int(2 * each * left / WORTH_SHARING))
-        if helpers:
-            size = max(1, min(int(BATCH_SECONDS / each), LARGEST_BATCH))
-            with closing(Cores(helpers)) as workers:
-                yield from _share(
-                    function, items, deque(range(index + 1, len(items))), workers, size, True
-                )
-            return
-        alone = True
+@dataclass(frozen=True)
+class _Job:
+    """Each method yields items' indices and results, and takes them from ``waiting``."""
 
+    function: Callable[[Any], Any]
+    items: Sequence[Any]
+    waiting: deque[int]
 
-def _on_cluster(function: Callable[[Any], Any], items: Sequence[Any], scheduler: Any) -> Answers:
-    with closing(Cluster(scheduler)) as workers:
-        size = max(1, min(len(items) // (8 * workers.count), LARGEST_BATCH))
-        yield from _share(function, items, deque(range(len(items))), workers, size, False)
+    def on_this_machine(self, n_jobs: int | None) -> Answers:
+        """Start alone, which fills the compiler's cache and shows what an item costs."""
+        spent = slowest = each = 0.0
+        while self.waiting and each * len(self.waiting) < WORTH_SHARING:
+            start = time.perf_counter()
+            index, result = self._next_here()
+            took = time.perf_counter() - start
+            yield index, result
+            # The slowest item is not counted: it probably loaded or compiled code.
+            spent, slowest = spent + took, max(slowest, took)
+            each = (spent - slowest) / index if spent - slowest > 0.05 else 0.0
+        useful = min(len(self.waiting) - 1, int(2 * each * len(self.waiting) / WORTH_SHARING))
+        if workers := start_cores(useful, n_jobs):
+            with closing(workers):
+                yield from self._share(workers, int(BATCH_SECONDS / each), take_part=True)
+        while self.waiting:
+            yield self._next_here()
 
+    def on_cluster(self, scheduler: Any) -> Answers:
+        with closing(Cluster(scheduler)) as workers:
+            yield from self._share(workers, len(self.items) // (8 * workers.count), take_part=False)
 
-def _share(
-    function: Callable[[Any], Any],
-    items: Sequence[Any],
-    waiting: deque[int],
-    workers: Workers,
-    size: int,
-    take_part: bool,
-) -> Answers:
-    """Keep the workers supplied with batches and, if ``take_part``, work here in between."""
-    running: dict[Future[list[Any]], list[int]] = {}
-    lost: list[int] = []
-    while waiting or running:
-        while len(waiting) > take_part and len(running) < workers.capacity:
-            # Batches shrink towards the end, so that all finish together.
-            count = max(1, min(size, len(waiting) // (2 * workers.capacity)))
-            batch = [waiting.popleft() for _ in range(count)]
-            running[workers.submit(partial(_attempt_all, function, [items[i] for i in batch]))] = (
-                batch
-            )
-        if take_part and waiting:
-            index = waiting.popleft()
-            yield index, _attempt(function, items[index])
-        else:
-            wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
-        for future in [future for future in running if future.done()]:
-            batch = running.pop(future)
-            if workers.was_lost(future):
-                lost += batch
+    def _share(self, workers: Workers, size: int, take_part: bool) -> Answers:
+        """Keep the workers supplied with batches and, if ``take_part``, work here in between."""
+        running: dict[Future[list[Any]], list[int]] = {}
+        lost: list[int] = []
+        while self.waiting or running:
+            while len(running) < workers.capacity:
+                # Batches shrink towards the end, and some items stay here, so all finish together.
+                if len(self.waiting) <= take_part * (len(running) // workers.count):
+                    break
+                count = min(size, LARGEST_BATCH, len(self.waiting) // (2 * workers.capacity))
+                batch = [self.waiting.popleft() for _ in range(max(count, 1))]
+                running[self._submit(workers, batch)] = batch
+            if take_part and self.waiting:
+                yield self._next_here()
             else:
-                yield from zip(batch, future.result(), strict=True)
-    # One at a time, so that an item which kills its worker takes no other with it.
-    for index in lost:
-        future = workers.submit(partial(_attempt_all, function, [items[index]]))
-        died = workers.was_lost(future)
-        yield index, Failure("its worker process died") if died else future.result()[0]
+                wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
+            for future in [future for future in running if future.done()]:
+                batch = running.pop(future)
+                if workers.was_lost(future):
+                    lost += batch
+                else:
+                    yield from zip(batch, future.result(), strict=True)
+        yield from self._retry(workers, lost)
+
+    def _retry(self, workers: Workers, lost: list[int]) -> Answers:
+        """One at a time, so that an item which kills its worker takes no other with it."""
+        for index in lost:
+            future = self._submit(workers, [index])
+            died = workers.was_lost(future)
+            yield index, Failure("its worker process died") if died else future.result()[0]
+
+    def _next_here(self) -> tuple[int, Any]:
+        index = self.waiting.popleft()
+        return index, _attempt(self.function, self.items[index])
+
+    def _submit(self, workers: Workers, batch: list[int]) -> Future[list[Any]]:
+        items = [self.items[index] for index in batch]
+        return workers.submit(partial(_attempt_all, self.function, items))

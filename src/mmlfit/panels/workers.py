@@ -1,9 +1,10 @@
 """The two kinds of workers: processes on this machine, and a Dask cluster."""
 
+import multiprocessing
 import signal
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Protocol
 
 CONNECT_SECONDS = 10
@@ -13,21 +14,28 @@ _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL",
 
 
 class Workers(Protocol):
-    @property
-    def capacity(self) -> int:
-        """How many tasks to keep under way."""
+    count: int
+    capacity: int
+    """How many tasks to keep under way."""
 
     def submit(self, task: Callable[[], Any]) -> Future[Any]: ...
 
     def was_lost(self, future: Future[Any]) -> bool:
         """Wait for a task, and say whether its worker died."""
 
+    def close(self) -> None: ...
 
-def count_cores() -> int:
-    """The cores that this process may use, which in a container can be fewer than it sees."""
-    from joblib import cpu_count
 
-    return int(cpu_count())
+def start_cores(useful: int, n_jobs: int | None) -> Workers | None:
+    """Start up to ``useful`` processes beside this one, if there are cores and it is allowed."""
+    if useful < 1 or n_jobs == 1 or multiprocessing.current_process().daemon:
+        return None
+    from joblib import cpu_count  # It knows a container's limits.
+
+    count = min(useful, (n_jobs or cpu_count()) - 1)
+    with suppress(OSError, NotImplementedError):  # Some hosts have no semaphores.
+        return Cores(count) if count else None
+    return None
 
 
 class Cores:
@@ -38,8 +46,8 @@ class Cores:
 
         self.count = count
         self.capacity = 3 * count
-        self._limits = threadpool_limits(1)
         self._pool = self._start()
+        self._limits = threadpool_limits(1)
 
     def submit(self, task: Callable[[], Any]) -> Future[Any]:
         try:
@@ -88,7 +96,7 @@ class Cluster:
             self.capacity = max(4 * self.count, 16)
             self._executor = client.get_executor(pure=False)
             stack.callback(self._executor.shutdown, wait=False)
-            self.close = stack.pop_all().close
+            self._stack = stack.pop_all()
 
     def submit(self, task: Callable[[], Any]) -> Future[Any]:
         return self._executor.submit(task)
@@ -100,3 +108,6 @@ class Cluster:
         if future.cancelled():
             raise ConnectionError("the connection to the Dask scheduler was lost")
         return isinstance(future.exception(), KilledWorker)
+
+    def close(self) -> None:
+        self._stack.close()
