@@ -1,10 +1,10 @@
 """Parse the command line, run one subcommand, and turn mistakes into one line."""
 
+import atexit
+import gc
 import io
 import os
-import signal
 import sys
-import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -13,6 +13,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from mmlfit import __version__
+from mmlfit.cli.interrupts import INTERRUPTED, insist_on_interrupts
 from mmlfit.cli.messages import note
 
 COMMANDS = {
@@ -23,7 +24,7 @@ COMMANDS = {
     "regress": "Predict one column from the others, and say which matter.",
 }
 
-MISTAKE, INTERRUPTED = 2, 130
+MISTAKE = 2
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -80,15 +81,10 @@ def _own_the_process() -> None:
     os.environ["MPLBACKEND"] = "Agg"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    signal.signal(signal.SIGINT, _interrupt)
-
-
-def _interrupt(*_: Any) -> None:
-    """Unwind, so that workers and temporary files go. Compilers can swallow that, so insist."""
-    deadline = threading.Timer(1.0, os._exit, [INTERRUPTED])
-    deadline.daemon = True
-    deadline.start()
-    raise KeyboardInterrupt
+    insist_on_interrupts()
+    # Searching the libraries' objects for garbage, at import and at exit, costs a quarter of a run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -15,13 +15,13 @@ from mmlfit.cli.reading.files import read_table
 from mmlfit.cli.reading.regressors import with_regressors
 from mmlfit.cli.reading.series import SeriesTable, read_series
 from mmlfit.cli.saving import times_as_text
+from mmlfit.core.arrays import as_count
 from mmlfit.core.calendar import IrregularTimes, infer_calendar
 from mmlfit.panels.forecasts import Forecaster, Task, usual_clock, with_future
 from mmlfit.panels.panel import Outcome, Panel
 
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
-LONGEST_HORIZON = 100_000
 MOST_PLOTTED = 8
 
 
@@ -57,14 +57,13 @@ def forecast(
     future
         A file of the regressors' future values, if FILE's last rows do not hold them.
     """
-    if horizon is not None and not 1 <= horizon <= LONGEST_HORIZON:
-        raise ValueError(f"--horizon must be from 1 to {LONGEST_HORIZON:,}, not {horizon}")
+    horizon = None if horizon is None else as_count(horizon, "--horizon")
     seasons, levels = _numbers(season, "--season"), _numbers(level, "--level") or [95]
     table = read_table(file, options)
     read = partial(read_series, table, [column] if column else [], time, id, repeated)
     data, ahead = with_regressors(read, table, regressors or [], future)
     del table, read
-    forecaster = Forecaster(horizon, seasons, levels, usual_clock(data.panel))
+    forecaster = Forecaster(horizon, seasons, levels, usual_clock(data.panel), data.columns[1:])
     if data.id is None:
         _forecast_one(data, with_future(ahead)(data.panel[0]), forecaster, options)
     else:
@@ -100,17 +99,13 @@ def _forecast_one(data: SeriesTable, task: Task, forecaster: Forecaster, options
 
     deliver(
         options,
-        text=f"{name}: {facts}\n{_model_text(model)}\n\n{table_text(table)}",
+        text=f"{name}: {facts}\n{_model_text(model)}\n\n{table_text(table, same_units=True)}",
         data={
             "column": name,
             "frequency": calendar.name,
             "n": len(y),
             "gaps": gaps,
-            "best": model.candidates_[0].name,
-            "order": model.order_,
-            "seasonal_order": model.seasonal_order_,
-            "params": model.params_,
-            "codelength": model.codelength_,
+            **model.to_dict(),
             "forecast": {
                 "time": table.to_series(0),
                 **{key: columns[key] for key in table.columns[1:]},
@@ -150,9 +145,10 @@ def _forecast_many(
         "weight": [f"{result['weight']:6.1%}" for result in outcome.results.values()],
     }
     count = f"{len(outcome.results):,} of " * bool(outcome.failures) + counted(len(panel), "series")
+    tables = table_text(table, same_units=True), table_text(models, 10)
     deliver(
         options,
-        text=f"{data.columns[0]}: {count}\n\n{table_text(table)}\n\n{table_text(models, 10)}",
+        text="\n\n".join([f"{data.columns[0]}: {count}", *tables]),
         data=partial(_panel_json, data, outcome, table),
         table=table,
         plot=partial(_plot_panel, data, outcome, forecaster),

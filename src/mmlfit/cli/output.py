@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,9 @@ from mmlfit.cli.messages import note, one_line, quoted
 from mmlfit.cli.options import Options
 from mmlfit.cli.printing import candidates_text
 from mmlfit.core.calendar import time_text
-from mmlfit.core.score import Candidate
+
+if TYPE_CHECKING:  # It would load Numba, even for --help.
+    from mmlfit.core.score import Candidate
 
 
 def deliver(
@@ -26,15 +28,14 @@ def deliver(
     data: Mapping[str, Any] | Callable[[], Mapping[str, Any]],
     table: pl.DataFrame | Mapping[str, Any],
     plot: Callable[[], Any],
-    candidates: Sequence[Candidate] = (),
+    candidates: Sequence["Candidate"] = (),
 ) -> None:
     """Save ``table`` and ``plot()`` if asked, then print ``text`` or, under --json, ``data``.
 
     The candidates follow the text as a table, and join the JSON as ``candidates``.
     """
     writers: dict[Path, Callable[[BinaryIO], None]] = {}
-    if options.out not in (None, saving.STANDARD_OUTPUT):
-        assert options.out is not None
+    if options.out is not None and options.out != saving.STANDARD_OUTPUT:
         writers[options.out] = partial(
             saving.write_table, pl.DataFrame(table), options.out.suffix.lower()
         )

@@ -2,30 +2,40 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 from rich.cells import cell_len
 
 from mmlfit.cli.messages import one_line
 from mmlfit.cli.saving import times_as_text
-from mmlfit.core.score import Candidate
+
+if TYPE_CHECKING:  # It would load Numba, even for --help.
+    from mmlfit.core.score import Candidate
 
 
-def table_text(table: pl.DataFrame | Mapping[str, Any], most: int = 30) -> str:
-    """Numbers to the right and text to the left. The middle of a long table is left out."""
+def table_text(
+    table: pl.DataFrame | Mapping[str, Any], most: int = 30, same_units: bool = False
+) -> str:
+    """Numbers to the right and text to the left. The middle of a long table is left out.
+
+    With ``same_units``, all columns of floats get the same number of decimals.
+    """
     table = pl.DataFrame(table)
     hidden = table.height - most
     if hidden > 1:
         table = pl.concat([table.head(most - most // 3), table.tail(most // 3)])
-    columns = [_column(column) for column in times_as_text(table)]
+    floats = table.select(pl.selectors.float())
+    form = _number_format(floats.to_numpy()) if same_units else None
+    columns = [_column(column, form) for column in times_as_text(table)]
     lines = ["  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True)]
     if hidden > 1:
         lines.insert(1 + most - most // 3, f"  ... {hidden:,} more rows; --out saves them all")
     return "\n".join(lines)
 
 
-def candidates_text(candidates: Sequence[Candidate], most: int = 5) -> str:
+def candidates_text(candidates: Sequence["Candidate"], most: int = 5) -> str:
     """The best model and its runners-up, with their lengths and weights."""
     shown = candidates[:most]
     table = {
@@ -40,27 +50,29 @@ def candidates_text(candidates: Sequence[Candidate], most: int = 5) -> str:
     return "\n".join([f"{among} candidates (lengths in nats; shorter is better):", *lines])
 
 
-def _column(column: pl.Series) -> list[str]:
+def _column(column: pl.Series, form: str | None) -> list[str]:
     if column.dtype.is_float():
-        cells = _numbers(column.fill_nan(None).to_list())
+        form = form or _number_format(column.to_numpy())
+        cells = ["" if cell is None else format(cell, form) for cell in column.fill_nan(None)]
     else:
         cells = ["" if cell is None else str(cell) for cell in column]
     return _aligned([column.name, *cells], column.dtype.is_numeric())
 
 
-def _numbers(values: list[float | None]) -> list[str]:
-    """One number of decimals for a column: enough to show both its size and its spread."""
-    finite = [value for value in values if value is not None and math.isfinite(value)]
-    sizes = [abs(value) for value in finite if value]
-    form = ".5g"
-    if sizes and 1e-4 <= max(sizes) < 1e15 and min(sizes) > 1e-4 * max(sizes):
-        spread = max(finite) - min(finite)
-        digits = 4 - math.floor(math.log10(max(sizes)))
-        if spread > 1e-11 * max(sizes):
-            digits = max(digits, min(1 - math.floor(math.log10(spread)), digits + 2))
-        whole = all(value.is_integer() for value in finite)
-        form = f".{0 if whole else max(digits, 0)}f"
-    return ["" if value is None else format(value, form) for value in values]
+def _number_format(values: Any) -> str:
+    """Five digits of the largest number, or more if the numbers differ only beyond those."""
+    values = values[np.isfinite(values)]
+    sizes = np.abs(values[values != 0])
+    if not len(sizes) or not 1e-4 <= sizes.max() < 1e15:
+        return ".5g"
+    if (values % 1 == 0).all():
+        return ".0f"
+    if sizes.min() < 1e-4 * sizes.max():
+        return ".5g"
+    decimals = 4 - math.floor(math.log10(sizes.max()))
+    if np.ptp(values) > 1e-11 * sizes.max():
+        decimals = max(decimals, 1 - math.floor(math.log10(np.ptp(values))))
+    return f".{max(decimals, 0)}f"
 
 
 def _aligned(cells: list[str], right: bool) -> list[str]:

@@ -12,7 +12,7 @@ from mmlfit.core.calendar import Calendar, infer_calendar, time_text
 from mmlfit.core.clocks import Clock
 from mmlfit.panels.panel import Panel, Series
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Loaded on first use, so that the command's --help needs no Numba.
     from mmlfit.arima.estimator import AutoARIMA
 
 
@@ -48,7 +48,9 @@ def forecast(
         future = read_frame(X_future, regressors, "X_future").panel
     source = read_frame(frame, [VALUE, *regressors])
     panel = source.panel
-    forecaster = Forecaster(as_count(h, "h"), season_length, level, usual_clock(panel), seed)
+    forecaster = Forecaster(
+        as_count(h, "h"), season_length, level, usual_clock(panel), regressors, seed
+    )
     outcome = panel.apply(forecaster.columns, "Forecasting", n_jobs, scheduler, with_future(future))
     return source.to_frame(outcome)
 
@@ -75,10 +77,15 @@ class Forecaster:
     season_length: int | Sequence[int] | None
     level: float | Sequence[float] | None
     clock: Clock | None = None
+    regressors: Sequence[str] = ()
     seed: int = 0
 
     def __post_init__(self) -> None:
         # A bad option is one error, not a failure of every series.
+        from mmlfit.arima.estimator import LONGEST_HORIZON
+
+        if (self.h or 0) > LONGEST_HORIZON:
+            raise ValueError(f"the horizon is {self.h:,} steps; the limit is {LONGEST_HORIZON:,}")
         for level in [] if self.level is None else np.ravel(self.level).tolist():
             as_level(level)
         for length in [] if self.season_length is None else np.ravel(self.season_length).tolist():
@@ -92,8 +99,8 @@ class Forecaster:
         y = calendar.spread(as_floats(past.values[:, 0], gaps=True))
         seasons = (calendar.seasons or 1) if self.season_length is None else self.season_length
         h, X, X_future = self.h or _usual_horizon(seasons), None, None
-        if past.values.shape[1] > 1:
-            X = _past_regressors(past, calendar, y)
+        if self.regressors:
+            X = _past_regressors(past, calendar, y, self.regressors)
             X_future = _future_regressors(future, calendar, self.h)
             h = len(X_future)
         model = AutoARIMA(season_length=seasons, seed=self.seed).fit(y, X)
@@ -138,14 +145,15 @@ def _usual_horizon(seasons: int | Sequence[int]) -> int:
     return 10 if shortest == 1 else 2 * shortest if shortest < 12 else min(shortest, 168)
 
 
-def _past_regressors(past: Series, calendar: Calendar, y: FloatArray) -> FloatArray:
+def _past_regressors(past: Series, calendar: Calendar, y: FloatArray, names: Sequence[str]) -> Any:
+    """A frame, so that the model calls the regressors by their names."""
+    import polars as pl
+
     X = calendar.spread(as_floats(past.values[:, 1:], "X", ndim=(2,), gaps=True))
-    unknown = np.isnan(X)
-    if (needed := unknown.any(axis=1) & ~np.isnan(y)).any():
-        time = time_text(calendar.times()[np.argmax(needed)])
-        raise ValueError(f"a regressor has no value at {time}")
-    # At a gap in y their values do not enter the likelihood, so any will do.
-    return np.where(unknown, np.nanmean(X, axis=0), X)
+    if len(lacking := np.argwhere(np.isnan(X) & ~np.isnan(y)[:, None])):
+        row, column = lacking[0]
+        raise ValueError(f"{names[column]!r} has no value at {time_text(calendar.times()[row])}")
+    return pl.DataFrame(X, list(map(str, names)), orient="row")
 
 
 def _future_regressors(future: Series | None, calendar: Calendar, h: int | None) -> FloatArray:
@@ -154,7 +162,7 @@ def _future_regressors(future: Series | None, calendar: Calendar, h: int | None)
     if (future.times.dtype.kind == "M") != (calendar.observed.dtype.kind == "M"):
         raise ValueError("the past and future times must both be dates, or both be numbers")
     steps = calendar.locate(future.times) - calendar.size
-    h = h or max(int(steps.max()) + 1, 1)
+    h = h or max(int(np.count_nonzero(steps >= 0)), 1)
     ahead = (steps >= 0) & (steps < h)
     X = np.full((h, future.values.shape[1]), np.nan)
     if ahead.any():

@@ -9,6 +9,8 @@ from typing import Any, Protocol
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
+IDLE_SECONDS = 60
+"""A local worker leaves after this long with no work, and so cannot outlive a killed parent."""
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
@@ -70,7 +72,11 @@ class Cores:
         # Ctrl-C is for the parent, which then stops its workers.
         ignore = (signal.SIGINT, signal.SIG_IGN)
         return ProcessPoolExecutor(
-            self.count, initializer=signal.signal, initargs=ignore, env=_ONE_THREAD
+            self.count,
+            timeout=IDLE_SECONDS,
+            initializer=signal.signal,
+            initargs=ignore,
+            env=_ONE_THREAD,
         )
 
 
