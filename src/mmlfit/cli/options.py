@@ -10,12 +10,7 @@ _OUTPUT = Parameter(group=Group("Output", sort_key=1))
 _FILE = Parameter(group=Group("Reading the file (needed only when asked for)", sort_key=2))
 _PANEL = Parameter(group=Group("Many series", sort_key=0))
 
-File = Annotated[
-    str,
-    Parameter(
-        allow_leading_hyphen=True, help="A CSV, TSV, Excel or Parquet file; - for standard input."
-    ),
-]
+File = Annotated[str, Parameter(help="A CSV, TSV, Excel or Parquet file; - for standard input.")]
 Column = Annotated[str | None, Parameter(help="The column of values, by name or number.")]
 Time = Annotated[
     str | None, Parameter(help="The column of dates or times; `none` takes the rows in order.")
@@ -35,7 +30,7 @@ Scheduler = Annotated[str | None, Parameter(help="The address of a Dask schedule
 class Options:
     json: Annotated[bool, Parameter(show_default=False), _OUTPUT] = False
     """Print the answer as JSON."""
-    out: Annotated[Path | None, Parameter(allow_leading_hyphen=True), _OUTPUT] = None
+    out: Annotated[Path | None, _OUTPUT] = None
     """Write the table of results to a .csv, .tsv, .xlsx or .parquet file; - prints it as CSV."""
     plot: Annotated[Path | None, _OUTPUT] = None
     """Draw the answer in a .png, .svg, .pdf or .jpg file."""

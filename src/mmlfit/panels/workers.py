@@ -2,9 +2,10 @@
 
 import multiprocessing
 import signal
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Protocol
 
 CONNECT_SECONDS = 10
@@ -52,12 +53,13 @@ class Cores:
         self._limits = threadpool_limits(1)
 
     def submit(self, task: Callable[[], Any]) -> Future[Any]:
-        try:
-            return self._pool.submit(task)
-        except BrokenExecutor:
-            self._pool.shutdown(kill_workers=True)
-            self._pool = self._start()
-            return self._pool.submit(task)
+        with _interrupts_held():
+            try:
+                return self._pool.submit(task)
+            except BrokenExecutor:
+                self._pool.shutdown(kill_workers=True)
+                self._pool = self._start()
+                return self._pool.submit(task)
 
     def was_lost(self, future: Future[Any]) -> bool:
         return isinstance(future.exception(), BrokenExecutor)
@@ -69,15 +71,20 @@ class Cores:
     def _start(self) -> Any:
         from joblib.externals.loky import ProcessPoolExecutor
 
-        # Ctrl-C is for the parent, which then stops its workers.
-        ignore = (signal.SIGINT, signal.SIG_IGN)
-        return ProcessPoolExecutor(
-            self.count,
-            timeout=IDLE_SECONDS,
-            initializer=signal.signal,
-            initargs=ignore,
-            env=_ONE_THREAD,
-        )
+        return ProcessPoolExecutor(self.count, timeout=IDLE_SECONDS, env=_ONE_THREAD)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Processes started here never see Ctrl-C. It is for their parent, which then stops them."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class Cluster:
