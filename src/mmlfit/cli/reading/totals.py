@@ -52,8 +52,11 @@ def _sum_in_last_row(table: Table) -> str | None:
         with suppress(ValueError):
             if table.kind(name) == "number":
                 values = table.numbers(name)
-                total = np.nansum(values[:-1])
-                largest = abs(total) > np.nanmax(np.abs(values[:-1]), initial=0)
-                if largest and abs(values[-1] - total) <= 1e-9 * abs(total):
+                rest = values[:-1]
+                total = rest.sum(where=~np.isnan(rest))
+                if (
+                    abs(values[-1] - total) <= 1e-9 * abs(total)
+                    and not (abs(rest) >= abs(total)).any()
+                ):
                     return f"{last[name]} is the sum of the column"
     return None
