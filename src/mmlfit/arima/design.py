@@ -37,6 +37,12 @@ class Design(NamedTuple):
     start_log_det: float
     flat: int  # columns with a flat prior
 
+    @property
+    def work(self) -> int:
+        """Roughly, the multiplications that filtering one block of points takes."""
+        rows, width = self.columns.shape
+        return rows * (width + 6) ** 2
+
 
 @cache
 def differencing_polynomial(d: int, seasonal_d: int, period: int) -> FloatArray:

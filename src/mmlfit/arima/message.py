@@ -18,76 +18,85 @@ from mmlfit.arima.probes import probe_traces
 from mmlfit.arima.sampling import Sample
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import Ball
-from mmlfit.models.arma.lanes import LANES
+from mmlfit.models.arma.lanes import LANES, to_blocks
 from mmlfit.models.arma.traces import autocovariances, inverse_sums
-
-# What the gamma form adds to the sampling error, as seen against a slow check.
-_FORM_ERROR = 0.04
 
 # The search for the estimate uses this many blocks of the sample; its length uses them all.
 _SEARCH_BLOCKS = 16
 _SETTLED = 0.1
 
+# Past this length weightless points are dropped: with a root near 1, their predictors are n long.
+_LONG = 100
 
-class Estimate(NamedTuple):
-    latent: FloatArray
-    coefficients: FloatArray
+
+class Statement(NamedTuple):
+    """What follows from a stated point. ``tilted`` weighs the sample by ``exp(-D)``."""
+
     variance: float
     log_likelihood: float
     ball: Ball
+    tilted: FloatArray
 
 
-def estimate(design: Design, shape: Shape, sample: Sample, axes: FloatArray, seed: int) -> Estimate:
-    """Find the stated point, starting from the posterior's centre with the posterior's axes."""
-    message = _Message(design, shape, sample)
-    latent, stated = sample.mean, shape.first_group
-    if stated:
-        latent = minimise(message.search_lengths, latent, axes[:stated, :stated].copy(), _SETTLED)[
-            0
-        ]
-    return message.final(latent, seed)
+class Message:
+    """The length as a function of the stated latent point, for one sample and one ``beta``."""
 
-
-class _Message:
-    """The length as a function of the stated latent point, over one fixed sample."""
-
-    def __init__(self, design: Design, shape: Shape, sample: Sample) -> None:
+    def __init__(self, design: Design, shape: Shape, sample: Sample, beta: FloatArray) -> None:
         self.design, self.shape, self.sample = design, shape, sample
-        found, beta = sample.found, sample.coefficients
-        self.residual = without_regression(design, beta)
+        self.residual, found = without_regression(design, beta), sample.found
         self.terms = coefficient_terms(found.gram, found.prior_precision, beta, design.flat)
         self.prior_squares = float(np.vdot(sample.weight, np.fmax(self.terms[:, 3], 0)))
-        # A weightless point may have a root so near the unit circle that its predictor is n long.
-        alive = sample.weight > 1e-9
-        self.log_mass = np.where(alive, sample.log_mass, -np.inf)
-        points = np.where(alive[:, None], sample.points, sample.mean[:, None])
+        points, self.log_mass = sample.points, sample.log_mass
+        if design.size > _LONG:
+            alive = sample.weight > 1e-10
+            heaviest = np.divmod(sample.weight.argmax(), LANES)
+            points = np.where(alive[:, None], points, points[heaviest[0], :, heaviest[1], None])
+            self.log_mass = np.where(alive, sample.log_mass, -np.inf)
         self.processes = ar, ma, log_variance = expand(design, shape, points)
         self.sums, log_det = inverse_sums(ar, ma, design.observed.size)
         self.log_det = log_det.reshape(-1, LANES) + design.start_size * log_variance
 
-    def search_lengths(self, points: FloatArray) -> FloatArray:
-        """Lengths but for a constant. Gaps count as filled in the penalty, which barely tilts it."""
+    def shortest(self, start: FloatArray, axes: FloatArray) -> FloatArray:
+        """The latent point of the shortest message, from the posterior's centre and axes."""
+        if stated := self.shape.first_group:
+            return minimise(self._lengths, start, axes[:stated, :stated].copy(), _SETTLED)[0]
+        return start
+
+    def _lengths(self, points: FloatArray) -> FloatArray:
+        """Lengths but for a constant. The penalty counts gaps as filled, which barely tilts it."""
         stated = self.shape.first_group
         count = 1 + stated * (stated + 3) // 2
         detail, variance, _ = self._detail(points, count)
         lengths = np.zeros((len(points), LANES))
-        lengths.ravel()[:count] = detail + self._penalties(points, variance, _SEARCH_BLOCKS)[0]
+        lengths.ravel()[:count] = detail + self._penalties(points, variance, _SEARCH_BLOCKS)[0][0]
         return lengths
 
-    def final(self, latent: FloatArray, seed: int) -> Estimate:
-        design, point = self.design, np.repeat(latent, LANES).reshape(1, -1, LANES)
-        detail, variance, log_det = self._detail(point, 1)
-        if design.gaps:
-            stated = expand(design, self.shape, point)
-            traces = probe_traces(design, stated, self.processes, seed)
-            traces += design.start_size * np.exp(stated[2] - self.processes[2])
-            found = self.terms, self.log_mass, self.sample.found.log_det, traces[None], log_det
-            result = penalties(*found, variance, design.size, design.flat)
-        else:
-            result = self._penalties(point, variance, len(self.terms))
+    def state(self, latent: FloatArray) -> Statement:
+        """The message at one point. Its ball counts gaps as filled, until `gap_correction`."""
+        point = to_blocks(latent[None])
+        detail, variance, _ = self._detail(point, 1)
+        result, tilted = self._penalties(point, variance, len(self.terms))
         penalty, round_off, error = result.ravel().tolist()
-        ball = Ball(penalty - round_off, round_off, math.hypot(error, _FORM_ERROR))
-        return Estimate(latent, self.sample.coefficients, variance.item(), -detail.item(), ball)
+        ball = Ball(penalty - round_off, round_off, error)
+        return Statement(variance.item(), -detail.item(), ball, tilted)
+
+    def gap_correction(self, latent: FloatArray, seed: int) -> FloatArray:
+        """What the gaps add to the assertion and the round-off.
+
+        It is the difference of two estimates on the same points, so with few gaps a few will do.
+        """
+        design, point = self.design, to_blocks(latent[None])
+        wanted = len(self.terms) * 4 * (1 - design.observed.mean())
+        blocks = min(2 ** math.ceil(math.log2(max(wanted, 8))), len(self.terms))
+        _, variance, log_det = self._detail(point, 1)
+        stated = expand(design, self.shape, point)
+        ar, ma, log_variance = (array[:blocks] for array in self.processes)
+        traces = probe_traces(design, stated, (ar, ma, log_variance), seed)
+        traces += design.start_size * np.exp(stated[2] - log_variance)
+        found = self.terms, self.log_mass, self.sample.found.log_det, traces[None], log_det
+        exact = penalties(*found, variance, design.size, design.flat)[0]
+        penalty, round_off, _ = (exact - self._penalties(point, variance, blocks)[0]).ravel()
+        return np.array([penalty - round_off, round_off])
 
     def _detail(self, points: FloatArray, count: int) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The negative log-likelihood, the noise variance and ``ln |S*|`` at the first points."""
@@ -97,7 +106,9 @@ class _Message:
         detail = (n * np.log(2 * math.pi * variance) + log_det + squares / variance) / 2
         return detail, variance, log_det
 
-    def _penalties(self, points: FloatArray, variance: FloatArray, blocks: int) -> FloatArray:
+    def _penalties(
+        self, points: FloatArray, variance: FloatArray, blocks: int
+    ) -> tuple[FloatArray, FloatArray]:
         design, count, rows = self.design, variance.size, self.design.observed.size
         ar, ma, log_variance = expand(design, self.shape, points)
         covariances, log_det = autocovariances(ar, ma, rows, len(self.sums))

@@ -1,16 +1,20 @@
 """The cheap first look at a candidate: its posterior mode, and Laplace's one-part length there."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
-from mmlfit.arima.design import Design
+from mmlfit.arima.design import Design, without_regression
 from mmlfit.arima.newton import minimise
-from mmlfit.arima.posterior import Shape, evaluate
+from mmlfit.arima.posterior import Evaluation, Shape, evaluate
 from mmlfit.core.arrays import FloatArray
+from mmlfit.models.arma.lanes import to_blocks
 
 _SETTLED = 0.15
+_MANY_COLUMNS, _HEAVY = 14, 300_000
+_SCALES_CAN_SAVE = 15.0
 
 
 def find_mode(
@@ -18,9 +22,37 @@ def find_mode(
 ) -> tuple[FloatArray, FloatArray, float]:
     """The mode, the posterior's axes and the length; rough, if the length is well above ``bar``."""
     axes = _first_axes(start.size, shape.first_group, design.size)
-    return minimise(
-        lambda points: evaluate(design, shape, points, 0)[0], start, axes, _SETTLED, bar
+    if design.groups.size > _MANY_COLUMNS and design.work > _HEAVY:
+        return _find_by_turns(design, shape, start, axes, bar)
+    return minimise(_energy(design, shape), start, axes, _SETTLED, bar)
+
+
+def _energy(design: Design, shape: Shape) -> Callable[[FloatArray], FloatArray]:
+    return lambda points: evaluate(design, shape, points, 0)[0]
+
+
+def _find_by_turns(
+    design: Design, shape: Shape, start: FloatArray, axes: FloatArray, bar: float
+) -> tuple[FloatArray, FloatArray, float]:
+    """Move the ARMA part with the regression held, which filters one column; then the scales."""
+    stated, axes, block = shape.first_group, axes.copy(), to_blocks(start[None])
+    found = Evaluation(*evaluate(design, shape, block, 0))
+    factors = found.factors[0, :, :, 0]
+    lower = np.tril(factors[:-1, :-1], -1) + np.eye(len(factors) - 1)
+    held = _energy(without_regression(design, np.linalg.solve(lower.T, factors[-1, :-1])), shape)
+    rest = found.energy[0, 0] - held(block)[0, 0]
+    point, own, length = minimise(held, start, axes[:stated, :stated].copy(), _SETTLED, bar - rest)
+    axes[:stated, :stated] = own
+    if not length + rest < bar + _SCALES_CAN_SAVE:
+        return point, axes, length + rest
+    whole = _energy(design, shape)
+    rolled, axes[stated:, stated:], length = minimise(
+        lambda points: whole(np.roll(points, stated, axis=1)),
+        np.roll(point, -stated),
+        axes[stated:, stated:].copy(),
+        _SETTLED,
     )
+    return np.roll(rolled, stated), axes, length - np.log(own.diagonal()).sum()
 
 
 @lru_cache(maxsize=1024)

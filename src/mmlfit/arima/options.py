@@ -35,6 +35,9 @@ def make_space(
         raise ValueError("seasonal_order needs a period: give season_length, or (P, D, Q, period)")
     if order is not None and seasonal_order is None and None not in orders:
         seasonal = (0, 0, 0)
+    if order is None and seasonal_order is None and np.nanmin(y) == np.nanmax(y):
+        # Every model fits a constant exactly, so the plainest is stated.
+        orders, seasonal, seasons, period = (0, 0, 0), (0, 0, 0), (), 1
     if not any(seasonal) and not _suits_seasonal_arima(y, period):
         period, seasonal = 1, (0, 0, 0)
     _check_size(y.size, orders, seasonal, period)

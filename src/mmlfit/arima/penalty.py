@@ -14,11 +14,12 @@ import math
 import numpy as np
 
 from mmlfit.arima.posterior import eliminate
+from mmlfit.arima.sampling import defined, normalise
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import gamma_penalty
-from mmlfit.core.compiled import compiled
+from mmlfit.core.compiled import compiled, inner
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
-from mmlfit.models.arma.lanes import LANES, exp, lanes, largest, log, matrix, maximum, total, vector
+from mmlfit.models.arma.lanes import LANES, lanes, log, matrix, total, vector
 
 _STEP = 0.02
 
@@ -27,7 +28,7 @@ _STEP = 0.02
 def coefficient_terms(
     grams: FloatArray, priors: FloatArray, beta: FloatArray, flat: int
 ) -> FloatArray:
-    """For each sampled point, the two terms in ``V``, each with two derivatives: (blocks, 6, LANES)."""
+    """The two terms in ``V``, each with two derivatives in b, as (blocks, 6, LANES)."""
     blocks, last = len(grams), beta.size
     result = np.zeros((blocks, 6, LANES))
     terms, work, values = lanes(result), matrix(last + 1, last + 1), matrix(2, 3)
@@ -61,9 +62,10 @@ def penalties(
     variance: FloatArray,
     n: int,
     flat: int,
-) -> FloatArray:
+) -> tuple[FloatArray, FloatArray]:
     """For s stated points: the penalty, the tilted mean of D, and the sampling error; (3, s).
 
+    Also the sample's weights under the prior tilted by the last point's ``exp(-D)``.
     ``traces`` is (s, blocks, LANES), and ``variance`` holds each stated point's ``sd*^2``.
     """
     count, blocks = traces.shape[:2]
@@ -73,38 +75,31 @@ def penalties(
         _shared(1.0, n, flat),
         _shared(1 + _STEP, n, flat),
     )
-    table, value, slope, bend = lanes(terms), vector(blocks), vector(blocks), vector(blocks)
+    tilted = np.zeros((blocks, LANES))
+    table, weight, slope, bend = lanes(terms), lanes(tilted), vector(blocks), vector(blocks)
     for s in range(count):
-        top = -1e300
         for j in range(blocks):
             whole = lanes(traces)[s, j] * variance[s] + table[j, 3]
             log_tau = log(whole / (n * variance[s]))
             first, second = table[j, 4] / whole, table[j, 5] / whole
             excess = 0.5 * (lanes(log_det)[j] - stated_log_det[s])
-            # A point where the filter failed has no weight, and its NaN must not spread.
-            value[j] = maximum(lanes(log_mass)[j] + table[j, 0] - excess - half * log_tau, -1e300)
-            slope[j] = maximum(table[j, 1] - excess - n / 2 * log_tau - half * first, -1e100)
-            bend[j] = maximum(table[j, 2] - n * first - half * (second - first * first), -1e100)
-            top = max(top, largest(value[j]))
-        mass, squares, mean, spread = 0.0, 0.0, 0.0, 0.0
+            weight[j] = lanes(log_mass)[j] + table[j, 0] - excess - half * log_tau
+            slope[j] = defined(table[j, 1] - excess - n / 2 * log_tau - half * first)
+            bend[j] = defined(table[j, 2] - n * first - half * (second - first * first))
+        log_z, result[2, s] = normalise(weight)
+        mean, spread = 0.0, 0.0
         for j in range(blocks):
-            weight = exp(value[j] - top)
-            mass, squares = mass + weight, squares + weight * weight
-            mean, spread = (
-                mean + weight * slope[j],
-                spread + weight * (bend[j] + slope[j] * slope[j]),
-            )
-        whole_mass = total(mass)
-        drift = total(mean) / whole_mass
-        shape = total(spread) / whole_mass - drift**2 + (above - 2 * centre + below) / _STEP**2
-        log_z = centre + top + math.log(whole_mass) + flat * math.log(variance[s]) / 2
+            mean += weight[j] * slope[j]
+            spread += weight[j] * (bend[j] + slope[j] * slope[j])
+        drift = total(mean)
+        shape = total(spread) - drift * drift + (above - 2 * centre + below) / _STEP**2
+        log_z += centre + flat * math.log(variance[s]) / 2
         result[0, s] = gamma_penalty(log_z, max(shape, 0.0))
         result[1, s] = -drift - (above - below) / (2 * _STEP)
-        result[2, s] = math.sqrt(max(total(squares) / whole_mass**2 - 1 / (blocks * LANES), 0.0))
-    return result
+    return result, tilted
 
 
-@compiled
+@inner
 def _shared(b: float, n: int, flat: int) -> float:
     half = (b * n - flat) / 2
     constant = flat * math.log(2 * math.pi) / 2 - math.log(2 * SCALE_LOG_WIDTH)

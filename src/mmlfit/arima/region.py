@@ -5,12 +5,12 @@ import numpy as np
 from mmlfit.arima.design import Design
 from mmlfit.arima.mode import find_mode
 from mmlfit.arima.posterior import Shape, expand
-from mmlfit.arima.sampling import sample_posterior
+from mmlfit.arima.sampling import Sampler
 from mmlfit.core.arrays import FloatArray
 from mmlfit.models.arma.lanes import to_blocks
 from mmlfit.models.arma.traces import autocovariances, inverse_sums
 
-_TOLERANCE, _MOST_SHOWN = 0.02, 500
+_BLOCKS, _MOST_SHOWN = 128, 500
 
 
 def sample_region(
@@ -18,7 +18,7 @@ def sample_region(
 ) -> FloatArray:
     """Latent points, (m, k), whose divergence at the best noise scale is within the radius."""
     mode, axes, _ = find_mode(design, shape, stated)
-    sample = sample_posterior(design, shape, mode, axes, _TOLERANCE, seed)
+    sample = Sampler(design, shape, mode, axes, seed).draw(_BLOCKS)
     points = np.concatenate(sample.points.transpose(0, 2, 1))[sample.weight.ravel() > 1e-9]
     n = design.observed.size
     sums, log_det = inverse_sums(*expand(design, shape, to_blocks(points))[:2], n)

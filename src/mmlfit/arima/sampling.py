@@ -14,8 +14,19 @@ from mmlfit.arima.design import Design
 from mmlfit.arima.posterior import Evaluation, Shape, coefficients, evaluate
 from mmlfit.arima.small_matrices import cholesky, invert_lower
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import compiled
-from mmlfit.models.arma.lanes import LANES, exp, lanes, largest, log, maximum, sqrt, total, vector
+from mmlfit.core.compiled import compiled, inner
+from mmlfit.models.arma.lanes import (
+    LANES,
+    LaneArray,
+    Lanes,
+    exp,
+    lanes,
+    largest,
+    log,
+    maximum,
+    sqrt,
+    total,
+)
 
 # Generates a lattice that is even at every size from 8 to 2048 points.
 _GENERATOR = (1, 807, 483, 83, 689, 535, 661, 583, 239, 521, 849, 893, 557, 507, 413, 129)
@@ -24,8 +35,6 @@ _GENERATOR = (1, 807, 483, 83, 689, 535, 661, 583, 239, 521, 849, 893, 557, 507,
 _PRIOR, _LAPLACE, _WIDE, _FITTED = range(4)
 _PARTS = (_FITTED, _LAPLACE, _FITTED, _WIDE, _FITTED, _PRIOR, _FITTED, _WIDE)
 _SHARES, _WIDTHS = (1 / 8, 1 / 8, 1 / 4, 1 / 2), (0.8, 0.9, 1.25, 0.8)
-
-_FIRST_BLOCKS, _MOST_BLOCKS = 8, 512
 
 
 class Sample(NamedTuple):
@@ -36,26 +45,30 @@ class Sample(NamedTuple):
     log_mass: FloatArray  # of the prior
     weight: FloatArray  # of the posterior; sums to 1
     one_part: float
-    error: float
-    mean: FloatArray
+    error: float  # as of independent draws, which overstates a lattice's
     coefficients: FloatArray  # posterior mean
 
 
-def sample_posterior(
-    design: Design, shape: Shape, mode: FloatArray, axes: FloatArray, tolerance: float, seed: int
-) -> Sample:
-    """Draw ever larger samples, each fitted to the last, until the error is within tolerance."""
-    mean, fitted, blocks = mode, axes, _FIRST_BLOCKS
-    while True:
-        base = _base_points(mode.size, blocks, seed)
-        points, log_mass = _propose(base, mode, axes, mean, fitted)
-        found = Evaluation(*evaluate(design, shape, points, 0))
-        weight, one_part, error, mean, fitted, beta = _weigh(
-            points, log_mass, found.energy, found.factors, fitted
+class Sampler:
+    """``mean`` and ``axes`` are the fitted part of the proposal; at first, Laplace's."""
+
+    def __init__(
+        self, design: Design, shape: Shape, mode: FloatArray, axes: FloatArray, seed: int
+    ) -> None:
+        self.design, self.shape, self.seed = design, shape, seed
+        self.laplace, self.mean, self.axes = (mode, axes), mode, axes
+
+    def draw(self, blocks: int) -> Sample:
+        """``blocks`` is a power of two, from 8."""
+        base = _base_points(self.mean.size, blocks, self.seed)
+        points, log_mass = _propose(base, *self.laplace, self.mean, self.axes)
+        found = Evaluation(*evaluate(self.design, self.shape, points, 0))
+        return Sample(
+            points, found, log_mass, *_weigh(points, log_mass, found.energy, found.factors)
         )
-        if not error > tolerance or blocks == _MOST_BLOCKS:
-            return Sample(points, found, log_mass, weight, one_part, error, mean, beta)
-        blocks = min(blocks * (2 if error < 1.6 * tolerance else 4), _MOST_BLOCKS)
+
+    def adapt(self, sample: Sample, weight: FloatArray) -> None:
+        self.mean, self.axes = _fit_normal(sample.points, weight, self.axes)
 
 
 @lru_cache(maxsize=256)
@@ -122,53 +135,69 @@ def _propose(
 
 @compiled
 def _weigh(
-    blocks: FloatArray,
-    log_mass: FloatArray,
-    energy: FloatArray,
-    factors: FloatArray,
-    axes: FloatArray,
-) -> tuple[FloatArray, float, float, FloatArray, FloatArray, FloatArray]:
-    """Weights; the one-part length and its error; latent mean and axes; mean coefficients.
-
-    The error is that of independent draws, which overstates a lattice's.
-    """
+    blocks: FloatArray, log_mass: FloatArray, energy: FloatArray, factors: FloatArray
+) -> tuple[FloatArray, float, float, FloatArray]:
+    """The posterior weights, the one-part length, its error, and the mean coefficients."""
     count, size = blocks.shape[:2]
-    result = np.zeros((count, LANES))
-    points, weight, top = lanes(blocks), lanes(result), -1e300
+    result, beta = np.zeros((count, LANES)), np.zeros(factors.shape[1] - 1)
+    points, weight = lanes(blocks), lanes(result)
     for block in range(count):
-        value = lanes(log_mass)[block] - lanes(energy)[block]
+        weight[block] = lanes(log_mass)[block] - lanes(energy)[block]
         for c in range(size):
-            value += 0.5 * points[block, c] * points[block, c]
-        weight[block] = maximum(value, -1e300)
+            weight[block] += 0.5 * points[block, c] * points[block, c]
+    log_total, error = normalise(weight)
+    for block in range(count):
+        conditional = coefficients(lanes(factors)[block])
+        for c in range(beta.size):
+            beta[c] += total(weight[block] * defined(conditional[c]))
+    return result, -log_total, error, beta
+
+
+@inner
+def defined(value: Lanes) -> Lanes:
+    """A point where the filter failed has no weight, and its NaN must not spread."""
+    return maximum(value, -1e100)
+
+
+@inner
+def normalise(weight: LaneArray) -> tuple[float, float]:
+    """Turn log weights into shares, in place. Returns the log of their sum, and its error."""
+    top, mass, squares = -1e100, 0.0, 0.0
+    for block in range(weight.size):
         top = max(top, largest(weight[block]))
-    mass, squares = 0.0, 0.0
-    for block in range(count):
-        weight[block] = exp(weight[block] - top)
+    for block in range(weight.size):
+        weight[block] = exp(defined(weight[block]) - top)
         mass += total(weight[block])
-    mean, beta = np.zeros(size), np.zeros(factors.shape[1] - 1)
-    for block in range(count):
+    for block in range(weight.size):
         weight[block] /= mass
+        squares += total(weight[block] * weight[block])
+    return top + math.log(mass), math.sqrt(max(squares - 1 / (weight.size * LANES), 0.0))
+
+
+@compiled
+def _fit_normal(
+    blocks: FloatArray, shares: FloatArray, axes: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The weighted points' mean and axes. The old axes count as two draws."""
+    count, size = blocks.shape[:2]
+    points, weight = lanes(blocks), lanes(shares)
+    mean, covariance, squares = np.zeros(size), np.zeros((size, size)), 0.0
+    for block in range(count):
         squares += total(weight[block] * weight[block])
         for c in range(size):
             mean[c] += total(weight[block] * points[block, c])
-        conditional = coefficients(lanes(factors)[block])
-        for c in range(beta.size):
-            # A point where the filter failed has no weight, and its NaN must not spread.
-            beta[c] += total(weight[block] * maximum(conditional[c], -1e300))
-    # The last axes count as two draws. Reversed order makes the factor lower triangular.
-    covariance, spread = np.zeros((size, size)), vector(size)
-    for block in range(count):
-        for i in range(size):
-            spread[i] = points[block, size - 1 - i] - mean[size - 1 - i]
-            for j in range(i + 1):
-                covariance[i, j] += total(weight[block] * spread[i] * spread[j])
+    # In reversed order, so that the transposed factor is lower triangular.
     for i in range(size):
         for j in range(i + 1):
+            row, column, moment = size - 1 - i, size - 1 - j, 0.0
+            for block in range(count):
+                spread = (points[block, row] - mean[row]) * (points[block, column] - mean[column])
+                moment += weight[block] * spread
+            covariance[i, j] = total(moment)
             for k in range(size):
-                covariance[i, j] += 2 * squares * axes[k, size - 1 - i] * axes[k, size - 1 - j]
+                covariance[i, j] += 2 * squares * axes[k, row] * axes[k, column]
     root, fitted = cholesky(covariance, np.zeros(size)), np.zeros((size, size))
     for i in range(size):
         for j in range(i + 1):
             fitted[size - 1 - j, size - 1 - i] = root[i, j]
-    error = math.sqrt(max(squares - 1 / (count * LANES), 0.0))
-    return result, -top - math.log(mass), error, mean, fitted, beta
+    return mean, fitted

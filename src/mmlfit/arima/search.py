@@ -7,25 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.arima.beliefs import shape_of
-from mmlfit.arima.message import estimate
+from mmlfit.arima.measure import measure
 from mmlfit.arima.mode import find_mode
 from mmlfit.arima.posterior import Evaluation, evaluate
-from mmlfit.arima.predictive import DRAWS, Fitted
-from mmlfit.arima.sampling import sample_posterior
+from mmlfit.arima.predictive import Fitted
 from mmlfit.arima.series import Series
 from mmlfit.arima.space import Space, cost, neighbours, seeds
 from mmlfit.arima.structure import Structure
 from mmlfit.arima.subsets import promising_subsets
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.length import Codelength
-from mmlfit.models.arma.lanes import LANES, to_blocks
+from mmlfit.models.arma.lanes import to_blocks
 
 # In nats behind the best: a structure's neighbours are screened; its MML08 length is computed.
 EXPLORED, MEASURED = 0.7, 3.0
 MOST_MEASURED = 8
-TOLERANCE = 0.09
-
-_QUANTILES = (np.arange(-1, DRAWS) + 0.5) / DRAWS
 
 
 class Screened(NamedTuple):
@@ -82,19 +78,8 @@ class Search:
             self.screen(parent.structure._replace(regressors=subset), parent)
 
     def measure(self, found: Screened) -> tuple[Fitted, Codelength]:
-        structure = found.structure
-        design, shape = self.series.design(structure), shape_of(structure)
-        sample = sample_posterior(design, shape, found.mode, found.axes, TOLERANCE, self.seed)
-        stated = estimate(design, shape, sample, found.axes, self.seed)
-        block, slot = np.divmod(sample.weight.cumsum().searchsorted(_QUANTILES), LANES)
-        points = sample.points[block, :, slot]
-        points[0] = stated.latent
-        blocks = points.reshape(2, LANES, -1).transpose(0, 2, 1).copy()
-        jacobian = self.jacobians[structure.log]
-        length = Codelength.from_ball(
-            stated.ball, stated.log_likelihood - jacobian, sample.one_part + jacobian, sample.error
-        )
-        return Fitted(structure, blocks, stated.coefficients, stated.variance), length
+        design, jacobian = self.series.design(found.structure), self.jacobians[found.structure.log]
+        return measure(design, found.structure, found.mode, found.axes, jacobian, self.seed)
 
 
 def _start(structure: Structure, parent: Screened | None) -> FloatArray:

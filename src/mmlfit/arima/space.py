@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import product
 
 from mmlfit.arima import beliefs
@@ -11,6 +11,7 @@ from mmlfit.arima.structure import Structure
 from mmlfit.core.codes import subset_cost
 
 Orders = tuple[int | None, int | None, int | None]
+Odds = tuple[float, float]
 
 MOST_ORDER, MOST_SEASONAL_ORDER = 5, 2
 _LADDER = (0, 1, 2, 4, 6, 9, 13, 18, 26)
@@ -40,14 +41,15 @@ class Space:
 
     def _trends(self, log: bool) -> dict[tuple[int, int, bool], float]:
         odds = {}
-        for seasonal_d in _choices(self.seasonal_order[1], 1):
+        given = self.seasonal_order[1]
+        for seasonal_d in (0, 1) if given is None else (given,):
             table = beliefs.TREND_ODDS[min(seasonal_d, 1), log]
             for (d, drift), value in zip(beliefs.TRENDS, table, strict=False):
                 if self.order[1] in (None, d) and not (drift and d + seasonal_d > 1):
                     share = beliefs.SEASONAL_DIFFERENCE_ODDS**seasonal_d
                     odds[seasonal_d, d, drift] = value * share
         if not odds:
-            odds[self.seasonal_order[1] or 0, self.order[1] or 0, False] = 1.0
+            odds[given or 0, self.order[1] or 0, False] = 1.0
         return {key: value / sum(odds.values()) for key, value in odds.items()}
 
     def ladders_under(self, seasonal_d: int) -> tuple[tuple[int, ...], ...]:
@@ -56,26 +58,39 @@ class Space:
         return tuple((0,) if seasonal_d and s == self.period else ladder for s, ladder in pairs)
 
 
-def _choices(given: int | None, most: int) -> range:
-    return range(most + 1) if given is None else range(given, given + 1)
+@cache
+def _order_costs(given: Orders, ar: Odds, ma: Odds, most: int) -> dict[tuple[int, int], float]:
+    """The cost of each allowed (p, q). The free orders sum to ``most`` at most."""
+    tables = [
+        {order: 1.0}
+        if order is not None
+        else {k: first * further ** (k - 1) if k else 1.0 for k in range(most + 1)}
+        for order, (first, further) in ((given[0], ar), (given[2], ma))
+    ]
+    odds = {
+        (p, q): tables[0][p] * tables[1][q]
+        for p, q in product(*tables)
+        if p * (given[0] is None) + q * (given[2] is None) <= most
+    }
+    return {pair: math.log(sum(odds.values()) / value) for pair, value in odds.items()}
 
 
-def _order_cost(order: int, given: int | None, odds: tuple[float, float], most: int) -> float:
-    table = [1.0] + [odds[0] * odds[1] ** k for k in range(most)]
-    return math.log(sum(table) / table[order]) if given is None else 0.0
+def _plain_costs(space: Space, d: int) -> dict[tuple[int, int], float]:
+    d = min(d, 2)
+    return _order_costs(space.order, beliefs.AR_ODDS[d], beliefs.MA_ODDS[d], MOST_ORDER)
+
+
+def _seasonal_costs(space: Space, d: int) -> dict[tuple[int, int], float]:
+    ar, ma = beliefs.SEASONAL_AR_ODDS[min(d, 1)], beliefs.SEASONAL_MA_ODDS[min(d, 1)]
+    return _order_costs(space.seasonal_order, ar, ma, MOST_SEASONAL_ORDER)
 
 
 @lru_cache(maxsize=16384)
 def cost(space: Space, s: Structure) -> float:
     """The nats that name a structure. Over the whole space, ``exp(-cost)`` sums to 1."""
-    d, seasonal_d = min(s.d, 2), min(s.seasonal_d, 1)
-    (p, _, q), (seasonal_p, _, seasonal_q) = space.order, space.seasonal_order
     nats = -math.log(space.trends[s.log][s.seasonal_d, s.d, s.drift])
-    nats += _order_cost(s.p, p, beliefs.AR_ODDS[d], MOST_ORDER)
-    nats += _order_cost(s.q, q, beliefs.MA_ODDS[d], MOST_ORDER)
-    most = MOST_SEASONAL_ORDER
-    nats += _order_cost(s.seasonal_p, seasonal_p, beliefs.SEASONAL_AR_ODDS[seasonal_d], most)
-    nats += _order_cost(s.seasonal_q, seasonal_q, beliefs.SEASONAL_MA_ODDS[seasonal_d], most)
+    nats += _plain_costs(space, s.d)[s.p, s.q]
+    nats += _seasonal_costs(space, s.seasonal_d)[s.seasonal_p, s.seasonal_q]
     if len(space.logs) == 2:
         odds = beliefs.LOG_ODDS[bool(space.seasons)]
         nats += math.log(1 + (1 / odds if s.log else odds))
@@ -124,20 +139,16 @@ def _moves(space: Space, s: Structure) -> Iterator[Structure]:
         elif seasonal_d == s.seasonal_d and abs(d - s.d) == 1:
             # A difference stands in for an AR term, or is undone by an MA term.
             for p, q in ((s.p - d + s.d, s.q), (s.p, s.q + d - s.d)):
-                if _allowed(p, q, space.order, MOST_ORDER) and (drift == s.drift or d == 2):
+                if (p, q) in _plain_costs(space, d) and (drift == s.drift or d == 2):
                     yield s._replace(p=p, d=d, q=q, drift=drift)
     for p, q in product(range(s.p - 1, s.p + 2), range(s.q - 1, s.q + 2)):
-        if _allowed(p, q, space.order, MOST_ORDER):
+        if (p, q) in _plain_costs(space, s.d):
             yield s._replace(p=p, q=q)
     for up, across in ((1, 0), (-1, 0), (0, 1), (0, -1), (1, -1), (-1, 1)):
         p, q = s.seasonal_p + up, s.seasonal_q + across
-        if _allowed(p, q, space.seasonal_order, MOST_SEASONAL_ORDER):
+        if (p, q) in _seasonal_costs(space, s.seasonal_d):
             yield s._replace(seasonal_p=p, seasonal_q=q)
     for i, ladder in enumerate(space.ladders_under(s.seasonal_d)):
         rung = ladder.index(s.harmonics[i])
         for count in (0, *ladder[max(rung - 1, 0) : rung + 2]):
             yield s._replace(harmonics=(*s.harmonics[:i], count, *s.harmonics[i + 1 :]))
-
-
-def _allowed(p: int, q: int, given: Orders, most: int) -> bool:
-    return p in _choices(given[0], most) and q in _choices(given[2], most)
