@@ -1,0 +1,1 @@
+"""What regressions and networks share: rows, columns, priors and training, on one scale."""

@@ -1,0 +1,1 @@
+"""Small tanh networks, with their size and weight decay chosen by length."""

@@ -1,0 +1,158 @@
+"""One logistic model: its mode and penalty by Newton's method, and its message."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg.lapack import dpotrs, dtrtrs
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.ball import gamma_ball
+from mmlfit.core.length import Codelength
+from mmlfit.models.supervised.losses import Softmax, gauss_newton
+from mmlfit.models.supervised.priors import FIXED_DECAY, PRIOR_VARIANCES, decay_step, penalty_cost
+from mmlfit.models.supervised.quadratic import Gaussian, cholesky
+from mmlfit.models.supervised.rows import blocks
+
+
+class Logit:
+    """``outputs = weights @ features``, with one normal prior on all but the fixed features.
+
+    ``inputs`` is the number of standard columns that the free features stand for.
+    """
+
+    def __init__(self, loss: Softmax, features: FloatArray, fixed: int, inputs: int) -> None:
+        self.loss, self.features, self.fixed, self.inputs = loss, features, fixed, inputs
+        self._single: Any = features.astype(np.float32)
+
+    def fit(self, weights: FloatArray, alpha: float, tolerance: float = 0.02) -> "Logit":
+        """Move to the posterior mode, and ``alpha`` to its most probable value."""
+        self.weights, self.alpha, self.outputs = weights, alpha, weights @ self.features
+        self.surprise = self.loss.value(self.outputs)
+        for turns_left in range(40, -1, -1):
+            self.slope, self.roots = self.loss.expand(self.outputs)
+            gradient, curvature = (self.slope @ self.features.T).ravel(), self._curvature()
+            self.normal = Gaussian(curvature, self._decay())
+            pull = gradient + self.normal.decay * self.weights.ravel()
+            step = self.normal.solve(pull)
+            change, gain = self._alpha_change(self.weights - step.reshape(weights.shape))
+            self.unfinished = float(step @ pull) / 2
+            if self.unfinished + gain < tolerance or not turns_left:
+                break
+            if gain > tolerance / 4:
+                self.alpha = 1 / np.clip(math.exp(-change) / self.alpha, *PRIOR_VARIANCES)
+                pull = gradient + self._decay() * self.weights.ravel()
+                step = dpotrs(cholesky(curvature, self._decay()), pull, lower=1)[0]
+            self._advance(step.reshape(weights.shape))
+        return self
+
+    @property
+    def penalty_cost(self) -> float:
+        count = self.weights[:, self.fixed :].size
+        return float(penalty_cost(count, self.inputs / self.alpha)) if count else 0.0
+
+    def quadratic_length(self) -> Codelength:
+        """The message if the divergence were quadratic."""
+        point = self.weights.ravel()
+        ball = gamma_ball(*self.normal.transform_moments(point))
+        one_part = self.surprise + self.normal.mixture_penalty(point) - self.unfinished
+        return Codelength.from_ball(ball, -self.surprise, one_part)
+
+    def length(self, count: int) -> Codelength:
+        """The message, with what is not quadratic measured by ``count`` importance draws."""
+        point, length = self.weights.ravel(), self.quadratic_length()
+        draws = self._draws(count // 2)
+        # The ball is drawn a little further towards 0 than the posterior is.
+        offset = -self.normal.solve(self.normal.decay * point).reshape(self.weights.shape)
+        excess = np.zeros((2, 2, count // 2))
+        for rows in blocks(self.outputs.shape[1], 16 * count * len(self.outputs)):
+            moves = (draws @ self._single[:, rows]).reshape(count // 2, len(self.outputs), -1)
+            moves = np.stack([moves, -moves])
+            excess[0] += self._excess(moves, rows)
+            excess[1] += self._excess(moves + (offset @ self.features[:, rows]).astype("f"), rows)
+        # Annealed sampling finds the quadratic form to be within this.
+        doubt = 1 + float(self.normal.determined.sum()) / 20
+        (mixture, mixture_error), (ball, ball_error) = (_log_mean(-part, doubt) for part in excess)
+        return replace(
+            length,
+            assertion=length.assertion - ball,
+            error=length.error + ball_error,
+            one_part=length.one_part - mixture,
+            one_part_error=mixture_error,
+        )
+
+    def _excess(self, moves: FloatArray, rows: slice) -> FloatArray:
+        """The divergence less its quadratic form, for each of some moves of the outputs."""
+        outputs, weight = self.outputs[:, rows], self.loss.weight[rows]
+        rise = self.loss.log_partition(outputs.astype("f") + moves) @ weight.astype("f")
+        rise = rise - self.loss.log_partition(outputs) @ weight
+        mean = self.slope[:, rows] + self.loss.y[:, rows] * weight
+        rise -= moves.reshape(*rise.shape, -1) @ mean.ravel().astype("f")
+        scaled = np.einsum("ron,...on->...rn", self.roots[:, :, rows].astype("f"), moves)
+        return rise - np.einsum("...rn,...rn->...", scaled, scaled) / 2
+
+    def _decay(self) -> FloatArray:
+        decay = np.full(self.weights.shape, float(self.alpha))
+        decay[:, : self.fixed] = FIXED_DECAY
+        return decay.ravel()
+
+    def _curvature(self) -> FloatArray:
+        roots: Any = self.roots.astype(np.float32)
+        curvature = np.zeros((self.weights.size,) * 2)
+        for rows in blocks(self.outputs.shape[1], self.weights.size):
+            curvature += gauss_newton([roots[:, :, rows]], [self._single[:, rows]])
+        return curvature
+
+    def _alpha_change(self, mode: FloatArray) -> tuple[float, float]:
+        """The change of ``ln(alpha)``, and the nats that it should save."""
+        determined = self.normal.determined.reshape(mode.shape)[:, self.fixed :]
+        if not determined.size:
+            return 0.0, 0.0
+        count = max(float(determined.sum()), 1e-9)
+        norm = float((mode[:, self.fixed :] ** 2).sum()) + max(self._flattening(), 0) / self.alpha
+        step = decay_step(self.alpha, self.inputs, count, norm)
+        # MacKay's step covers only the share of the way that the data determine.
+        change = min(max(step / max(count / determined.size, 0.25), -2.0), 2.0)
+        return change, max(count, 1) * step * change / 4
+
+    def _flattening(self) -> float:
+        """How fast the log determinant of the curvature falls as less decay moves the mode.
+
+        Without this term the penalty is too strong where classes are nearly separable.
+        """
+        slope = self.alpha * self.weights
+        slope[:, : self.fixed] = 0
+        move = self.normal.solve(slope.ravel()).reshape(slope.shape) @ self.features
+        draws = (self._draws(8) @ self._single).reshape(8, len(move), -1)
+        return -self.loss.skew(self.outputs, draws, move)
+
+    def _draws(self, count: int) -> FloatArray:
+        """Departures of the weights from the mode, one row for each draw and output."""
+        normals = np.random.default_rng(0).standard_normal((self.weights.size, count))
+        draws = dtrtrs(self.normal.factor, normals, lower=1, trans=1)[0]
+        return draws.T.reshape(-1, len(self.features)).astype(np.float32)
+
+    def _advance(self, step: FloatArray) -> None:
+        """Take the step, halved until it helps."""
+        decay, move = self._decay(), step @ self.features
+        before = self.surprise + decay @ self.weights.ravel() ** 2 / 2
+        for share in 0.5 ** np.arange(30):
+            weights, outputs = self.weights - share * step, self.outputs - share * move
+            surprise = self.loss.value(outputs)
+            if surprise + decay @ weights.ravel() ** 2 / 2 <= before:
+                self.weights, self.outputs, self.surprise = weights, outputs, surprise
+                return
+
+
+def _log_mean(values: FloatArray, doubt: float) -> tuple[float, float]:
+    """``ln mean exp(values)`` over mirrored pairs, with its error.
+
+    Where a few draws carry the mean it is far too low. The quadratic form is then the better
+    guess, with the error ``doubt``.
+    """
+    top = values.max()
+    pairs = np.exp(values - top).mean(axis=0)
+    if pairs.sum() ** 2 < (pairs @ pairs) * max(pairs.size / 16, 3):
+        return 0.0, doubt
+    return top + math.log(pairs.mean()), pairs.std() / pairs.mean() / math.sqrt(pairs.size)
