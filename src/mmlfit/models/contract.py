@@ -33,6 +33,9 @@ class Problem(ABC):
     unimodal = False
     """Whether the likelihood and the divergence have one basin each, so that a grid finds it."""
 
+    seed = 0
+    """Set before use; it seeds a divergence that is estimated by simulation."""
+
     def __init__(self, y: FloatArray, layout: Layout, precision: float | None = None) -> None:
         self.y, self.n, self.layout, self.precision = y, len(y), layout, precision
 
@@ -40,6 +43,16 @@ class Problem(ABC):
     def log_cell(self) -> float:
         """What turns the log-density of finely recorded data into a log-probability."""
         return 0.0 if self.discrete or not self.precision else self.n * math.log(self.precision)
+
+    def rounded(self, values: FloatArray) -> FloatArray:
+        """Simulated values, as they would have been recorded."""
+        if self.discrete or not self.precision:
+            return values
+        return np.rint(values / self.precision) * self.precision
+
+    def for_each_row(self, means: FloatArray, X: Any) -> FloatArray:
+        """Predictions, for a model whose expectation, (m, 1), is the same at any covariates."""
+        return np.repeat(means, self.n if X is None else len(X), axis=1)
 
     @abstractmethod
     def log_likelihood(self, points: FloatArray) -> FloatArray:
@@ -99,6 +112,14 @@ class Problem(ABC):
         """``ln det`` of the Fisher matrix in the layout's latent coordinates; -inf if singular."""
         return None
 
+    def divergence_error(self, stated: FloatArray, points: FloatArray) -> float:
+        """The standard error of the mean divergence to these points, if it is simulated."""
+        return 0.0
+
+    def simulate_more(self, factor: float) -> bool:
+        """Base a simulated divergence on so many times the data. Return whether it grew."""
+        return False
+
 
 class Family(ABC):
     """A model as users write it.
@@ -109,6 +130,9 @@ class Family(ABC):
 
     scaled_defaults: tuple[str, ...] = ()
     """The parameters whose default priors follow the data's location and scale."""
+
+    takes_covariates = False
+    """Whether `given` wants X."""
 
     def __init__(self, **parameters: Any) -> None:
         self.parameters = parameters

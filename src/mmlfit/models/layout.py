@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from mmlfit.core.arrays import FloatArray, as_floats
-from mmlfit.models.priors import Prior
+from mmlfit.models.priors import FARTHEST, Dirichlet, Prior, Quantiles
 
 
 class Layout:
@@ -48,6 +48,16 @@ class Layout:
     def from_unit(self, uniforms: FloatArray) -> FloatArray:
         """Turn uniforms on (0, 1), (m, dimension), into draws from the prior."""
         return self.from_latent(ndtri(uniforms))
+
+    def check_reach(self, latent: FloatArray) -> None:
+        """Refuse a posterior centred where a prior's quantiles can no longer be computed."""
+        for name, prior in self.priors.items():
+            far = (np.abs(latent[self.axes[name]]) > FARTHEST - 1).any()
+            if far and isinstance(prior, Quantiles | Dirichlet):
+                raise ValueError(
+                    f"the data put {name} where its prior has a tail mass below 1e-290: "
+                    "widen that prior, or check the data's units"
+                )
 
     def split(self, points: FloatArray) -> dict[str, FloatArray]:
         """Every parameter, known ones too: a scalar as (m, 1), a vector as (m, k).

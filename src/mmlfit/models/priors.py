@@ -14,13 +14,17 @@ from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.transforms import SCALE_RANGE
 
 # Past this many standard deviations a normal tail underflows.
-_FARTHEST = 37.5
+FARTHEST = 37.5
+
+TINY = 1e-300
+"""The lower bound of a parameter that must be positive."""
 
 
 class Prior(ABC):
     """The prior of one parameter of this shape. Values are flat, (m, size)."""
 
     discrete = False
+    bounds = (-math.inf, math.inf)
 
     def __init__(self, shape: tuple[int, ...] = ()) -> None:
         self.shape = shape
@@ -34,8 +38,9 @@ class Prior(ABC):
     def to_latent(self, values: FloatArray) -> FloatArray:
         """Invert `from_latent`. A discrete value maps to any latent point that gives it."""
 
-    def check(self, name: str, value: FloatArray) -> None:  # noqa: B027
+    def check(self, name: str, value: FloatArray) -> None:
         """Raise ValueError if a user's stated value, (size,), names no distribution."""
+        _require_within(name, value, *self.bounds)
 
     def flat(self, values: Any) -> FloatArray:
         return np.broadcast_to(np.asarray(values, dtype=np.float64), self.shape).ravel()
@@ -94,7 +99,7 @@ class Quantiles(Prior):
         if self.discrete:
             values = self.frozen.ppf(np.clip(ndtr(latent), 1e-300, 1 - 1e-15))
         else:
-            tail = ndtr(-np.minimum(np.abs(latent), _FARTHEST))
+            tail = ndtr(-np.minimum(np.abs(latent), FARTHEST))
             low = latent < 0
             # SciPy skips the NaNs, so each quantile is computed once.
             below = self.frozen.ppf(np.where(low, tail, np.nan))
@@ -117,7 +122,7 @@ class Dirichlet(Prior):
         self.rest = np.cumsum(alpha[::-1])[::-1][1:]
 
     def from_latent(self, latent: FloatArray) -> FloatArray:
-        tail = ndtr(-np.minimum(np.abs(latent), _FARTHEST))
+        tail = ndtr(-np.minimum(np.abs(latent), FARTHEST))
         share, low = np.empty_like(tail), latent < 0
         betaincinv(self.alpha[:-1], self.rest, tail, out=share, where=low)
         betainccinv(self.alpha[:-1], self.rest, tail, out=share, where=~low)
@@ -162,6 +167,8 @@ def default_scale(unit: float) -> Prior:
 
 def as_parameter(name: str, given: Any, shape: tuple[int, ...] | None = None) -> Prior | FloatArray:
     """Turn what a user gave into a prior or a known value, of this shape or else of its own."""
+    if isinstance(given, str) and given == "jeffreys":
+        raise ValueError(f"{name} has no proper Jeffreys prior here: give a SciPy distribution")
     if isinstance(given, str):
         raise ValueError(f"{name} must be a number or a frozen SciPy distribution, not {given!r}")
     if callable(given) and hasattr(given, "rvs"):
@@ -177,22 +184,51 @@ def as_parameter(name: str, given: Any, shape: tuple[int, ...] | None = None) ->
     return np.array(np.broadcast_to(value, _fitted(name, value.shape, shape)))
 
 
+def bounded(name: str, given: Any, low: float, high: float = math.inf) -> Prior | FloatArray:
+    """As `as_parameter`, for a scalar whose value or prior must lie within limits."""
+    parameter = as_parameter(name, given, ())
+    if isinstance(parameter, Prior):
+        reach = parameter.from_latent(np.array([[-6.0], [6.0]]))
+        _require_within(f"the prior of {name}", reach, 0 if low == TINY else low, high)
+        parameter.bounds = low, high
+    else:
+        _require_within(name, parameter, low, high)
+    return parameter
+
+
+def _require_within(name: str, values: FloatArray, low: float, high: float) -> None:
+    outside = values[(values < low) | (values > high)]
+    if outside.size:
+        span = f"from {low:g} to {high:g}" if high < math.inf else f"at least {low:g}"
+        raise ValueError(
+            f"{name} must be {'positive' if low == TINY else span}, not {outside[0]:g}"
+        )
+
+
 def scipy_arguments(frozen: Any) -> tuple[str, dict[str, Any]]:
     """A frozen distribution's SciPy name, and all its arguments by name. Else ``("", {})``."""
     if not hasattr(frozen, "dist") or not hasattr(frozen, "kwds"):
         return "", {}
     family = frozen.dist
-    signature = _signature(family.shapes or "", hasattr(family, "pdf"))
-    bound = signature.bind(*frozen.args, **frozen.kwds)
+    bound = scipy_signature(family).bind(*frozen.args, **frozen.kwds)
     bound.apply_defaults()
+    return scipy_name(family), dict(bound.arguments)
+
+
+def scipy_name(family: Any) -> str:
     # A user's subclass may reuse a name, and must not be taken for SciPy's own.
     own = type(family).__module__.startswith("scipy.") and type(family).__name__.endswith("_gen")
-    return family.name if own else type(family).__name__, dict(bound.arguments)
+    return family.name if own else type(family).__name__
+
+
+def scipy_signature(family: Any) -> inspect.Signature:
+    """The arguments of a SciPy family: its shapes, then loc and, if continuous, scale."""
+    return _signature(family.shapes or "", hasattr(family, "pdf"))
 
 
 def tails_to_latent(below: FloatArray, above: FloatArray) -> FloatArray:
     """The normal quantile with these tail masses, read from the smaller."""
-    depth = np.maximum(ndtri(np.maximum(np.minimum(below, above), 0)), -_FARTHEST)
+    depth = np.maximum(ndtri(np.maximum(np.minimum(below, above), 0)), -FARTHEST)
     return np.where(below < above, depth, -depth)
 
 

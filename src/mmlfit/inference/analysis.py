@@ -1,0 +1,130 @@
+"""One problem's posterior and balls: by its own exact routes, or else by sampling."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, as_count
+from mmlfit.core.ball import Ball, transform_ball
+from mmlfit.core.descent import Objective
+from mmlfit.inference.sampling.choice import Sampler
+from mmlfit.inference.sampling.importance import refitted
+from mmlfit.inference.sampling.proposal import Gaussians
+from mmlfit.inference.sampling.sample import Sample, normalised, resample
+from mmlfit.inference.sampling.tempering import NoSupportError
+from mmlfit.models.contract import Family, Problem
+
+
+class Analysis:
+    """Computes each quantity once, from one seed. ``points`` is the size of a first sample."""
+
+    def __init__(
+        self, problem: Problem, seed: int = 0, tolerance: float | None = None, points: int = 4096
+    ) -> None:
+        self.problem, self.layout = problem, problem.layout
+        self.seed = problem.seed = as_count(seed, "seed", 0)
+        self.tolerance, self.points = positive(tolerance, "tolerance"), points
+        self.rng = np.random.default_rng(self.seed)
+
+    @cached_property
+    def posterior(self) -> Sample:
+        """Weighted points whose energy is the negative log-likelihood."""
+        try:
+            sample = self._sample(lambda points: -self.problem.log_likelihood(points), self.rng)
+        except NoSupportError as error:
+            raise ValueError(f"the data are impossible under this model: {error} fits") from None
+        if sample.log_z == -math.inf:
+            raise ValueError("the data are impossible under this model")
+        self.layout.check_reach(sample.weights @ sample.latent)
+        return sample
+
+    @cached_property
+    def one_part(self) -> tuple[float, float]:
+        """The length of the Bayes mixture code, and its error."""
+        exact = self.problem.one_part() if self.layout.dimension else None
+        if exact is not None:
+            return float(exact), 0.0
+        return -self.posterior.log_z, self.posterior.log_z_error
+
+    @cached_property
+    def draws(self) -> FloatArray:
+        """Points from the posterior, of equal weight and in random order."""
+        size = int(np.clip(100_000 // max(self.layout.width, 1), 2000, 20_000))
+        exact = self.problem.posterior(size, self.rng) if self.layout.dimension else None
+        if exact is not None:
+            return exact
+        chosen = resample(self.posterior.weights, size, self.rng)
+        distinct, index = np.unique(self.rng.permutation(chosen), return_inverse=True)
+        return self.layout.from_latent(self.posterior.latent[distinct])[index]
+
+    @property
+    def sampled(self) -> Sample | None:
+        """The posterior's weighted points, if no exact route has spared them."""
+        return vars(self).get("posterior")
+
+    @cached_property
+    def guess(self) -> Gaussians | None:
+        """A proposal shaped like the posterior, which a ball within it resembles."""
+        if self.sampled is None or self.sampled.route != "importance":
+            return None
+        return refitted(self.sampled.latent, self.sampled.weights)
+
+    def tilted(self, stated: FloatArray, near_posterior: bool = False) -> Sample:
+        """Weighted points whose energy is the divergence from the stated point."""
+        guess = self.guess if near_posterior else None
+        rng = np.random.default_rng([self.seed, 1])
+        try:
+            return self._sample(lambda points: self.problem.divergence(stated, points), rng, guess)
+        except NoSupportError as error:
+            where = self.layout.named(stated)
+            raise ValueError(f"{error} is at a finite divergence from {where}") from None
+
+    def exact_ball(self, stated: FloatArray) -> Ball | None:
+        return self.problem.ball(stated) if self.layout.dimension else Ball(0.0, 0.0)
+
+    def ball(self, stated: FloatArray, near_posterior: bool = False) -> Ball:
+        """MML08's ball. Its radius bounds the divergence from the stated point."""
+        if (exact := self.exact_ball(stated)) is not None:
+            return exact
+        while True:
+            sample = self.tilted(stated, near_posterior)
+            inside = np.where(sample.energy <= sample.ball.radius, sample.log_mass, -np.inf)
+            chosen = resample(normalised(inside), 256, np.random.default_rng(self.seed))
+            points = self.layout.from_latent(sample.latent[chosen])
+            noise = self.problem.divergence_error(stated, points)
+            excess = (noise / (self.tolerance or math.inf)) ** 2
+            if excess < 0.5 or not self.problem.simulate_more(3 * excess):
+                return replace(sample.ball, error=math.hypot(sample.ball.error, noise))
+
+    def mmld_ball(self) -> Ball:
+        """MMLD's region. Its radius bounds the negative log-likelihood."""
+        log_z = self.problem.likelihood_transform() if self.layout.dimension else None
+        return self.posterior.ball if log_z is None else transform_ball(log_z)
+
+    def _sample(
+        self, energy: Objective, rng: np.random.Generator, guess: Gaussians | None = None
+    ) -> Sample:
+        def latent_energy(latent: FloatArray) -> FloatArray:
+            return energy(self.layout.from_latent(latent))
+
+        sampler = Sampler(latent_energy, self.layout.dimension, rng, self.tolerance, self.points)
+        return sampler.sample(self.problem.unimodal and not self.layout.discrete.any(), guess)
+
+
+def bind(model: Any, y: Any, X: Any, precision: float | None) -> Problem:
+    """Check what a user passed as a model, and give it the data."""
+    if not isinstance(model, Family):
+        hint = f"{model.__name__}()" if isinstance(model, type) else "Normal() or Model(...)"
+        raise TypeError(f"model must come from mmlfit.models, such as {hint}, not {model!r}")
+    return model.given(y, X, positive(precision, "precision"))
+
+
+def positive(value: Any, name: str) -> float | None:
+    if value is None:
+        return None
+    if not isinstance(value, int | float | np.number) or not 0 < value < math.inf:
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
+    return float(value)

@@ -1,0 +1,112 @@
+"""The posterior's basins, from which the search for an estimate starts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.inference.analysis import Analysis
+from mmlfit.inference.sampling.cells import gaussian_cells
+from mmlfit.inference.sampling.proposal import from_parts
+from mmlfit.inference.sampling.sample import effective_size, log_prior
+
+# A peak is a mode of its own if every path to a higher one dips this many nats.
+_DIP = 1.0
+_LIGHTEST, _MOST = 0.005, 6
+
+
+@dataclass(frozen=True)
+class Basin:
+    """A mode's latent peak, the spread around it, and its posterior mass."""
+
+    peak: FloatArray
+    factor: FloatArray
+    weight: float
+
+
+def find_basins(analysis: Analysis) -> list[Basin]:
+    """The modes that differ as distributions, heaviest first."""
+    latent, weights, heights = _posterior_points(analysis)
+    worth, layout = effective_size(weights), analysis.layout
+    single = analysis.problem.unimodal and not layout.discrete.any()
+    cells = gaussian_cells(latent, weights, worth, most=1 if single else 16)
+    parts = np.zeros((len(cells), len(latent)))
+    for row, members in zip(parts, cells, strict=True):
+        row[members] = weights[members]
+    gaussians = from_parts(latent, parts, worth)
+    peaks = latent[[members[np.argmax(heights[members])] for members in cells]]
+    # In many dimensions a cell's mean is far higher than any of its draws.
+    mean_heights, peak_heights = _heights(analysis, np.vstack([gaussians.means, peaks])).reshape(
+        2, -1
+    )
+    peaks = np.where((mean_heights > peak_heights - 0.5)[:, None], gaussians.means, peaks)
+    groups = np.zeros(1, dtype=np.int64)
+    if len(cells) > 1:
+        saddles = _saddles(analysis, peaks, latent, gaussians.log_terms(latent) + heights)
+        groups = _join_same(analysis, peaks, _join_shallow(saddles), gaussians.shares)
+    basins = [
+        Basin(peaks[top], gaussians.factors[top], float(gaussians.shares[groups == top].sum()))
+        for top in np.unique(groups)
+    ]
+    basins.sort(key=lambda basin: -basin.weight)
+    return [basin for basin in basins[:_MOST] if basin.weight >= _LIGHTEST]
+
+
+def _posterior_points(analysis: Analysis) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Latent points with their weights and log-densities."""
+    draws, sample = analysis.draws, analysis.sampled
+    if sample is None:
+        latent = analysis.layout.to_latent(draws[:2000])
+        analysis.layout.check_reach(latent.mean(axis=0))
+        return latent, np.full(len(latent), 1 / len(latent)), _heights(analysis, latent)
+    kept = np.flatnonzero(sample.weights > 1e-9)
+    kept = kept[:: 1 + len(kept) // 10_000]
+    latent, weights = sample.latent[kept], sample.weights[kept]
+    return latent, weights / weights.sum(), log_prior(latent) - sample.energy[kept]
+
+
+def _heights(analysis: Analysis, latent: FloatArray) -> FloatArray:
+    points = analysis.layout.from_latent(latent)
+    return analysis.problem.log_likelihood(points) + log_prior(latent)
+
+
+def _saddles(
+    analysis: Analysis, peaks: FloatArray, latent: FloatArray, affinity: FloatArray
+) -> FloatArray:
+    """The lowest height on a path between each two peaks, through a point on their border.
+
+    The diagonal holds the peaks' own heights.
+    """
+    first, second = np.triu_indices(len(peaks), 1)
+    border = [np.argmax(np.minimum(*affinity[[i, j]])) for i, j in zip(first, second, strict=True)]
+    along = np.array([0.25, 0.5, 0.75, 1])[:, None, None]
+    paths = [peaks[end] + along * (latent[border] - peaks[end]) for end in (first, second)]
+    heights = _heights(analysis, np.vstack([peaks, *paths[0], *paths[1][:-1]]))
+    saddles = np.diag(heights[: len(peaks)])
+    saddles[first, second] = saddles[second, first] = heights[len(peaks) :].reshape(7, -1).min(0)
+    return saddles
+
+
+def _join_shallow(saddles: FloatArray) -> IntArray:
+    """Label each cell by the highest peak that it reaches without a dip."""
+    heights, groups = np.diag(saddles), np.arange(len(saddles))
+    first, second = np.triu_indices(len(saddles), 1)
+    for pair in np.argsort(-saddles[first, second]):
+        low, high = sorted(groups[[first[pair], second[pair]]], key=heights.__getitem__)
+        if saddles[first[pair], second[pair]] > heights[low] - _DIP:
+            groups[groups == low] = high
+    return groups
+
+
+def _join_same(
+    analysis: Analysis, peaks: FloatArray, groups: IntArray, shares: FloatArray
+) -> IntArray:
+    """Join modes that give nearly one distribution, as relabelled mixtures do."""
+    tops = sorted(np.unique(groups), key=lambda top: -shares[groups == top].sum())
+    points = analysis.layout.from_latent(peaks)
+    while len(tops) > 1:
+        divergence = analysis.problem.divergence(points[tops[0]], points[tops[1:]])
+        same = divergence < 1 + peaks.shape[1] / 2
+        groups = np.where(np.isin(groups, np.array(tops[1:])[same]), tops[0], groups)
+        tops = [top for top, joined in zip(tops[1:], same, strict=True) if not joined]
+    return groups

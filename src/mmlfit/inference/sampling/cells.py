@@ -1,0 +1,104 @@
+"""Cut a cloud of weighted points into cells that each look Gaussian."""
+
+import heapq
+import math
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.compiled import compiled, vectorised
+
+# Halving a Gaussian at its mean lowers the log-determinant of its covariance by this much.
+_GAUSSIAN_GAIN = -math.log(1 - 2 / math.pi)
+_MOST_AXES = 12
+
+
+def gaussian_cells(
+    latent: FloatArray, weights: FloatArray, worth: float, most: int = 24
+) -> list[IntArray]:
+    """Halve the least Gaussian cell, again and again, while the evidence pays for a new one.
+
+    The points are ``worth`` so many independent draws. Each cell is an array of their indices.
+    """
+    size = latent.shape[1]
+    price = 2 + size * (size + 1) / 4 + size**0.5
+    cells: list[tuple[float, int, IntArray, np.ndarray]] = []
+
+    def add(members: IntArray) -> None:
+        draws = worth * weights[members].sum()
+        evidence, side = 0.0, members
+        if draws >= 4 * size + 12 and len(members) >= 4 * size + 12:
+            gain, side = _best_halving(latent[members], weights[members])
+            # By chance alone the gain strays by about draws ** -0.5.
+            evidence = draws * abs(gain - _GAUSSIAN_GAIN) / 2 - price - draws**0.5
+        heapq.heappush(cells, (-evidence, int(members[0]), members, side))
+
+    add(np.flatnonzero(weights > 0))
+    while len(cells) < most and cells[0][0] < 0:
+        _, _, members, side = heapq.heappop(cells)
+        add(members[side])
+        add(members[~side])
+    return [members for _, _, members, _ in cells]
+
+
+def moments(latent: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The weighted mean and covariance."""
+    weights = weights / weights.sum()
+    mean = weights @ latent
+    centred = latent - mean
+    return mean, (centred.T * weights) @ centred
+
+
+def _best_halving(latent: FloatArray, weights: FloatArray) -> tuple[float, np.ndarray]:
+    """Of the cuts across each principal axis, the one that leaves the tightest halves."""
+    mean, covariance = moments(latent, weights)
+    variances, axes = np.linalg.eigh(covariance)
+    if not variances[0] > 1e-15 * variances[-1] or variances[-1] < 1e-28:
+        return _GAUSSIAN_GAIN, weights > 0
+    white = (axes / np.sqrt(variances)).T @ (latent - mean).T
+    gains = _halving_gains(white, weights / weights.sum(), max(0, len(mean) - _MOST_AXES))
+    best = int(np.argmax(gains))
+    return (gains[best] if gains[best] > -np.inf else _GAUSSIAN_GAIN), white[best] > 0
+
+
+@vectorised
+def _halving_gains(white: FloatArray, weights: FloatArray, first: int) -> FloatArray:
+    size, count = white.shape
+    gains, part = np.empty(size), np.empty(count)
+    mean, covariance = np.empty(size), np.empty((size, size))
+    for axis in range(size):
+        gains[axis] = 0.0 if axis >= first else -np.inf
+        for side in range(2 if axis >= first else 0):
+            mass, squares = 0.0, 0.0
+            for i in range(count):
+                part[i] = weights[i] if (white[axis, i] > 0) == side else 0.0
+                mass += part[i]
+                squares += part[i] * part[i]
+            for a in range(size):
+                total = 0.0
+                for i in range(count):
+                    total += part[i] * white[a, i]
+                mean[a] = total / mass
+                for b in range(a + 1):
+                    total = 0.0
+                    for i in range(count):
+                        total += part[i] * white[a, i] * white[b, i]
+                    covariance[a, b] = total / mass - mean[a] * mean[b]
+            log_det = _log_determinant(covariance)
+            enough = mass * mass > (size + 2) * squares and log_det > -np.inf
+            gains[axis] += -mass * log_det if enough else -np.inf
+    return gains
+
+
+@compiled
+def _log_determinant(matrix: FloatArray) -> float:
+    """By elimination in the lower triangle, which is overwritten."""
+    total = 0.0
+    for a in range(len(matrix)):
+        if not matrix[a, a] > 1e-13:
+            return -np.inf
+        total += math.log(matrix[a, a])
+        for b in range(a + 1, len(matrix)):
+            for c in range(a + 1, b + 1):
+                matrix[b, c] -= matrix[b, a] * matrix[c, a] / matrix[a, a]
+    return total

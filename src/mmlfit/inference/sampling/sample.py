@@ -1,0 +1,70 @@
+"""What every sampler returns."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.ball import Ball, best_ball
+from mmlfit.core.quadrature import log_sum
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Points with their energies and prior masses: independent replicates, laid end to end."""
+
+    latent: FloatArray
+    energy: FloatArray
+    log_mass: FloatArray
+    replicates: int
+    route: str
+
+    @cached_property
+    def log_z(self) -> float:
+        """``ln E_prior exp(-energy)``."""
+        return float(log_sum(self.log_mass - self.energy))
+
+    @cached_property
+    def weights(self) -> FloatArray:
+        return normalised(self.log_mass - self.energy)
+
+    @property
+    def log_z_error(self) -> float:
+        if self.replicates == 1:
+            return 0.0
+        shares = self.weights.reshape(self.replicates, -1).sum(axis=1)
+        return float(shares.std(ddof=1) * math.sqrt(self.replicates))
+
+    @cached_property
+    def ball(self) -> Ball:
+        return best_ball(self.energy, self.log_mass, self.replicates)
+
+    @property
+    def error(self) -> float:
+        return max(self.log_z_error, self.ball.error)
+
+
+def normalised(log_weights: FloatArray) -> FloatArray:
+    """Weights that sum to 1; all zero if every log-weight is -inf."""
+    top = log_weights.max()
+    if top == -np.inf:
+        return np.zeros(len(log_weights))
+    weights = np.exp(log_weights - top)
+    return weights / weights.sum()
+
+
+def effective_size(weights: FloatArray) -> float:
+    """The number of independent draws that normalised weights are worth."""
+    return 1 / max(float(weights @ weights), 1e-300) if weights.any() else 0.0
+
+
+def resample(weights: FloatArray, size: int, rng: np.random.Generator) -> IntArray:
+    """Systematic resampling: indices in order, each about as often as its weight says."""
+    totals = np.cumsum(weights)
+    return np.searchsorted(totals, (np.arange(size) + rng.random()) * (totals[-1] / size))
+
+
+def log_prior(latent: FloatArray) -> FloatArray:
+    return -0.5 * (np.einsum("ij,ij->i", latent, latent) + latent.shape[1] * math.log(2 * math.pi))

@@ -1,0 +1,71 @@
+"""Waiting times."""
+
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.ball import Transform
+from mmlfit.core.transforms import SCALE_RANGE
+from mmlfit.models.conjugate import Rate, gamma_hyper, require, safe_log
+from mmlfit.models.contract import Family, Problem
+from mmlfit.models.layout import Layout
+from mmlfit.models.priors import TINY, bounded, log_uniform
+
+
+class Exponential(Family):
+    """Independent waiting times with mean ``1 / rate``, which by default is log-uniform."""
+
+    scaled_defaults = ("rate",)
+
+    def __init__(self, rate: Any = None) -> None:
+        super().__init__(rate=rate)
+        if rate is not None:
+            bounded("rate", rate, TINY)
+
+    def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        y = self.observations(y, X)
+        require(y, y >= 0, "no negative number")
+        rate = self.parameters["rate"]
+        if rate is None:
+            unit = y.mean() or precision or 1.0
+            rate = log_uniform(1 / (SCALE_RANGE[1] * unit), 1 / (SCALE_RANGE[0] * unit))
+        kind = _RoundedWaits if precision else _Waits
+        problem = kind(y, Layout({"rate": bounded("rate", rate, TINY)}), precision)
+        problem.statistics, problem.hyper = np.array([len(y), y.sum()]), gamma_hyper(rate)
+        return problem
+
+
+class _Waits(Rate):
+    def expected(self, points: FloatArray) -> FloatArray:
+        return self.n * np.hstack([np.ones((len(points), 1)), 1 / self.rate(points)])
+
+    def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
+        return self.rounded(rng.exponential(1 / self.rate(stated).item(), self.n))
+
+    def predict(self, points: FloatArray, X: Any) -> FloatArray:
+        return self.for_each_row(1 / self.rate(points), X)
+
+    def distribution(self, stated: FloatArray) -> Any:
+        return stats.expon(scale=1 / self.rate(stated).item())
+
+
+class _RoundedWaits(_Waits):
+    """Each value stands for its cell, which is cut short at zero. No prior is conjugate to that."""
+
+    def __init__(self, y: FloatArray, layout: Layout, precision: Any) -> None:
+        super().__init__(y, layout, precision)
+        self.waited = np.maximum(y - precision / 2, 0).sum()
+        widths = np.minimum(y + precision / 2, precision)
+        self.widths, self.counts = np.unique(widths, return_counts=True)
+
+    def log_likelihood(self, points: FloatArray) -> FloatArray:
+        rate = self.rate(points)
+        return safe_log(-np.expm1(-rate * self.widths)) @ self.counts - rate[:, 0] * self.waited
+
+    def likelihood_transform(self) -> Transform | None:
+        return None
+
+    def posterior(self, size: int, rng: np.random.Generator) -> FloatArray | None:
+        return None

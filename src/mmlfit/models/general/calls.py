@@ -1,0 +1,119 @@
+"""Calling users' functions, and saying what went wrong and at which parameters."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, as_floats
+from mmlfit.core.progress import track
+from mmlfit.models.layout import Layout
+from mmlfit.models.priors import scipy_arguments
+
+CONVENTION = "a scalar parameter arrives with shape (m, 1) and a vector with (m, k), for m points"
+
+# Numbers in one call: enough to hide SciPy's overhead, few enough to stay in the cache.
+_BLOCK = 1 << 17
+# Samplers stray this many deviations into a prior, where it has no mass to speak of.
+_NEGLIGIBLE = 6.0
+
+
+def call_frozen(function: Any, /, **values: Any) -> tuple[Any, dict[str, Any]]:
+    """The SciPy family that a function returns, and its arguments."""
+    frozen = function(**values)
+    if not hasattr(frozen, "dist"):
+        raise ValueError(
+            f"it must return a frozen SciPy distribution of one variable, such as norm(mean, 1), "
+            f"not a {type(frozen).__name__}; for other models use Model.from_functions"
+        )
+    return frozen.dist, scipy_arguments(frozen)[1]
+
+
+def pass_through(family: Any, /, **values: Any) -> tuple[Any, dict[str, Any]]:
+    """As `call_frozen` for a SciPy family itself, which need not be frozen."""
+    return family, {"loc": 0.0} | ({"scale": 1.0} if hasattr(family, "pdf") else {}) | values
+
+
+def keywords(layout: Layout, points: FloatArray) -> dict[str, Any]:
+    """Parameters as a function receives them. Whole discrete ones are integers, to index with."""
+    values = layout.split(points.copy())
+    for name, prior in layout.priors.items():
+        if prior.discrete and (values[name] % 1 == 0).all():
+            values[name] = values[name].astype(np.int64)
+    return values
+
+
+def guarded(function: Callable[[], Any], what: str, layout: Layout, points: FloatArray) -> Any:
+    """Call a user's function. Its warnings are moot, since what it returns is checked."""
+    try:
+        with np.errstate(all="ignore"):
+            return function()
+    except (ValueError, TypeError, IndexError, ArithmeticError) as error:
+        where = f"{layout.named(points[0])} (the first of m = {len(points)} points)"
+        raise ValueError(f"{what} failed at {where}: {error}; {CONVENTION}") from error
+
+
+def wrong_shape(what: str, shape: Any, wanted: str, layout: Layout, points: FloatArray) -> NoReturn:
+    raise ValueError(
+        f"{what} has shape {shape}, not {wanted}, at {layout.named(points[0])} "
+        f"(the first of m = {len(points)} points); {CONVENTION}"
+    )
+
+
+def refuse_undefined(problem: str, layout: Layout, points: FloatArray) -> None:
+    """Raise at the first of these points that the prior does not all but exclude."""
+    depth = np.abs(layout.to_latent(points)).max(axis=1, initial=0)
+    if len(points) and depth.min() < _NEGLIGIBLE:
+        raise ValueError(
+            f"{problem} at {layout.named(points[np.argmin(depth)])}: keep the priors to where "
+            "the model is defined"
+        )
+
+
+def blocks(points: FloatArray, columns: int) -> Iterator[FloatArray]:
+    """Split points so that none of the arrays made from them is large."""
+    rows = max(1, _BLOCK // columns)
+    return (points[i : i + rows] for i in track(range(0, len(points), rows), "Evaluating"))
+
+
+def probe_points(layout: Layout, avoid: tuple[int, ...]) -> FloatArray:
+    """A few central points, in a number that cannot be mistaken for another dimension."""
+    taken = {*avoid, *(size for prior in layout.priors.values() for size in prior.shape)}
+    count = next(size for size in range(2, 100) if size not in taken)
+    return layout.from_latent(np.random.default_rng(0).normal(0, 0.3, (count, layout.dimension)))
+
+
+def wants(function: Any, name: str) -> bool:
+    return name in _signature(function).parameters
+
+
+def check_names(
+    function: Any, given: Mapping[str, Any], what: str, optional: tuple[str, ...], skip: int = 0
+) -> None:
+    """Match parameters to a function's arguments, after its first ``skip``."""
+    arguments = list(_signature(function).parameters.values())[skip:]
+    named = [a for a in arguments if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL)]
+    names = [argument.name for argument in named]
+    for name in given:
+        if name not in names and not any(a.kind == a.VAR_KEYWORD for a in arguments):
+            raise ValueError(f"{what} has no argument {name!r}; it takes {names}")
+    for argument in named:
+        if argument.default is argument.empty and argument.name not in (*given, *optional):
+            raise ValueError(f"{what} needs {argument.name}: give it a prior or a value")
+
+
+def as_covariates(X: Any, wanted: bool) -> Any:
+    """Check X. Integers stay integers, so that they can index; a dict is checked by entry."""
+    if X is None or not wanted:
+        if X is not None:
+            raise ValueError("X is given, but the model's function has no argument named X")
+        return None
+    if isinstance(X, Mapping):
+        return {name: as_covariates(column, True) for name, column in X.items()}
+    floats = as_floats(X, "X", ndim=(0, 1, 2, 3))
+    return floats.astype(np.int64) if np.asarray(X).dtype.kind in "iu" else floats
+
+
+def _signature(function: Any) -> inspect.Signature:
+    return function if isinstance(function, inspect.Signature) else inspect.signature(function)

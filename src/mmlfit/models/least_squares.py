@@ -1,0 +1,84 @@
+"""The likelihood and divergence of a linear model, from one QR decomposition."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, as_floats
+from mmlfit.models.contract import Divergences, Problem
+from mmlfit.models.layout import Layout
+
+
+class LeastSquares(Problem):
+    """``|y - X coef|^2 = squares + |root (coef - centre) - target|^2``.
+
+    The layout holds the coefficients, then ``sd``. Measuring from a good ``centre`` keeps the
+    digits of data that lie far from zero.
+    """
+
+    unimodal = True
+
+    def __init__(
+        self, y: FloatArray, X: FloatArray, layout: Layout, centre: FloatArray, precision: Any
+    ) -> None:
+        super().__init__(y, layout, precision)
+        self.X, self.centre, size = X, centre, X.shape[1]
+        triangle = np.linalg.qr(np.column_stack([X, y - X @ centre]), mode="r")
+        self.root, self.target = triangle[:size, :size], triangle[:size, size]
+        self.squares = float((triangle[size:, size] ** 2).sum())
+
+    def parts(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The coefficients, (m, p), and sd, (m, 1)."""
+        coef, sd = self.layout.split(points).values()
+        return coef, np.maximum(sd, 1e-150)
+
+    def fitted(self, coef: FloatArray) -> FloatArray:
+        return (coef - self.centre) @ self.root.T
+
+    def log_likelihood(self, points: FloatArray) -> FloatArray:
+        coef, sd = self.parts(points)
+        squares = self.squares + ((self.fitted(coef) - self.target) ** 2).sum(axis=1)
+        log_scale = np.log(sd[:, 0] * math.sqrt(2 * math.pi))
+        with np.errstate(over="ignore"):
+            return self.log_cell - self.n * log_scale - squares / (2 * sd[:, 0] ** 2)
+
+    def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
+        return self.divergence_to(points, stated)(stated[None])[0]
+
+    def divergence_to(self, points: FloatArray, near: FloatArray | None = None) -> Divergences:
+        coef, sd = self.parts(points)
+        origin = self.parts(points[0] if near is None else near)[0]
+        fitted = (coef - origin) @ self.root.T
+        sizes = (fitted**2).sum(axis=1)
+
+        def divergences(stated: FloatArray) -> FloatArray:
+            own_coef, own_sd = self.parts(stated)
+            own = (own_coef - origin) @ self.root.T
+            squares = (own**2).sum(axis=1, keepdims=True) - 2 * own @ fitted.T + sizes
+            twice_log = 2 * np.log(own_sd / sd.T)
+            with np.errstate(over="ignore"):
+                return (self.n * (np.expm1(twice_log) - twice_log) + squares / sd.T**2) / 2
+
+        return divergences
+
+    def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
+        coef, sd = self.parts(stated)
+        return self.rounded(rng.normal(self.X @ coef[0], sd.item()))
+
+    def predict(self, points: FloatArray, X: Any) -> FloatArray:
+        coef = self.parts(points)[0]
+        if "mean" in self.layout.names:
+            return self.for_each_row(coef, X)
+        X = self.X if X is None else as_floats(X, "X", ndim=(1, 2))
+        if X.ndim == 1:
+            X = X[:, None] if coef.shape[1] == 1 else X[None]
+        if X.shape[1] != coef.shape[1]:
+            raise ValueError(f"X must have {coef.shape[1]} columns, not {X.shape[1]}")
+        return coef @ X.T
+
+    def distribution(self, stated: FloatArray) -> Any:
+        from scipy.stats import norm
+
+        coef, sd = self.parts(stated)
+        return norm(coef.item() if "mean" in self.layout.names else self.X @ coef[0], sd.item())

@@ -1,0 +1,30 @@
+"""Measurements with normal errors."""
+
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.models.contract import Family, Problem
+from mmlfit.models.linear import data_scale, linear_problem
+from mmlfit.models.priors import TINY, Gaussian, as_parameter, bounded
+
+
+class Normal(Family):
+    """Independent normal values.
+
+    By default ``mean`` is normal with the data's own mean and spread, and ``sd`` log-uniform.
+    """
+
+    scaled_defaults = ("mean", "sd")
+
+    def __init__(self, mean: Any = None, sd: Any = None) -> None:
+        super().__init__(mean=mean, sd=sd)
+        self._mean = None if mean is None else as_parameter("mean", mean, ())
+        self._sd = None if sd is None else bounded("sd", sd, TINY)
+
+    def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        y = self.observations(y, X)
+        mean = Gaussian(y.mean(), data_scale(y)) if self._mean is None else self._mean
+        ones: FloatArray = np.ones((len(y), 1))
+        return linear_problem(y, ones, "mean", mean, self._sd, precision)
