@@ -88,6 +88,11 @@ def test_stamps_that_wander_keep_their_step():
     np.testing.assert_array_equal(infer_calendar(moved).future(1), fridays[30:])
 
 
+def test_a_sparse_daily_series_stays_daily():
+    days = np.datetime64("2024-01-01") + np.flatnonzero(np.random.default_rng(0).random(120) < 0.4)
+    assert infer_calendar(days[np.is_busday(days, "1011111")]).name == "daily"
+
+
 def test_other_indexes():
     assert index_calendar(pd.Series(0.0, pd.period_range("2020Q1", periods=9, freq="Q"))).size == 9
     assert [index_calendar(y) for y in ([1, 2], np.ones(3), pd.Series([1, 2]))] == [None] * 3

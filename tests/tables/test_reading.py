@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmlfit.cli.options import Options
-from mmlfit.cli.reading import splitting
+from mmlfit.cli.reading import dates, splitting
 from mmlfit.cli.reading.columns import read_values
 from mmlfit.cli.reading.files import read_table
 from mmlfit.cli.reading.series import read_series
@@ -128,6 +128,14 @@ def test_parquet(table):
         ("x\n12.5%\n7%\n0", [12.5, 7, 0]),
         ("x\n1'200.5\n12,34,567", [1200.5, 1234567]),
         ("x\n\n1\n\n5\n\n2\n\n7\n", [1, 5, 2, 7]),
+        pytest.param(
+            "t;x\n" + "".join(f"{t};980\n" for t in range(1200)) + "1200;1.020",
+            [980] * 1200 + [1020],
+            id="late mark",
+        ),
+        pytest.param(
+            "x\n" + "1.020\n" * 1200 + "1.020,5", [1020] * 1200 + [1020.5], id="late decimals"
+        ),
         ("3 1 4 1.5", [3, 1, 4, 1.5]),
         ('x\n"1,234"\n"2,345"', [1234, 2345]),
         ('"x"\n"1" 5\n"2" 9\n"3" 4', [5, 9, 4]),
@@ -175,6 +183,18 @@ def test_floats_survive_exactly(table, values):
 )
 def test_spellings_of_dates(table, first, second, expected):
     assert series(table(f"when\tx\n{first}\t5\n{second}\t7"))[0][1] == expected
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%Y-%m-%d", "%m/%d/%Y %H:%M", "%d.%m.%Y %T", "%FT%T%.3fZ", "%F %T%:z", "%-d/%-m/%Y %H:%M"],
+)
+def test_long_columns_of_dates_read_as_short_ones_do(form):
+    times = pl.datetime_range(date(2024, 3, 1), date(2024, 4, 9), "7h", eager=True)
+    cells = (
+        times.dt.replace_time_zone("UTC").dt.convert_time_zone("America/St_Johns").dt.strftime(form)
+    )
+    assert dates._parse_quickly(cells, None).equals(dates.parse_dates(cells, None, pytest.fail))
 
 
 def test_even_spacing_settles_the_order_of_day_and_month(table):

@@ -117,7 +117,10 @@ def _opening_hours(moments: IntArray) -> Iterator[Clock]:
     elif not seen[5:].any():
         weekdays = clocks.WORKING_WEEK
     if len(slots) > 1 or 1 < sum(weekdays) < 7:
-        yield OpeningHours(weekdays, tuple(slots.tolist()))
+        clock = OpeningHours(weekdays, tuple(slots.tolist()))
+        # In a sparse series, some day of the week can be absent by chance.
+        if np.mean(np.diff(clock.ticks(moments)) == 1) >= 0.8:
+            yield clock
 
 
 def _loose_durations(moments: IntArray) -> Iterator[Clock]:

@@ -51,11 +51,10 @@ class PanelFrame:
     def _as_times(self, times: nw.Series[Any]) -> nw.Series[Any]:
         if zone := getattr(self.time_type, "time_zone", None):
             times = times.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
-        if self.time_type == nw.Datetime or (
-            self.time_type == nw.Date and self.backend.is_polars()
-        ):
-            return times.cast(self.time_type)
-        return times
+        # pandas has a type for dates only with PyArrow, and text comes back as dates.
+        dates = self.time_type == nw.Date and not self.backend.is_pandas()
+        same = dates or self.time_type == nw.Datetime or self.time_type.is_integer()
+        return times.cast(self.time_type) if same else times
 
 
 def as_frame(frame: Any, name: str = "frame") -> nw.DataFrame[Any]:

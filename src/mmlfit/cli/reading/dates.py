@@ -9,6 +9,7 @@ import polars as pl
 from mmlfit.cli.reading.cells import DATES, MONTHS, NUMBER_LIKE_DATES
 from mmlfit.cli.reading.numbers import tidied
 from mmlfit.core.calendar import IrregularTimes, infer_calendar
+from mmlfit.core.clocks import HOUR, MINUTE
 
 CENTURY_TURN = 40
 """Two-digit years below this are in the 2000s, and the others in the 1900s."""
@@ -21,14 +22,15 @@ _ORDERS = {
     "mdy": {"first": "month", "middle": "day"},
     "ymd": {"first": "year", "middle": "month", "year": "day"},
 }
-_ISO = {
-    r"\d{4}-\d\d-\d\d": "%Y-%m-%d",
-    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d": "%Y-%m-%d %H:%M:%S",
-    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d": "%Y-%m-%dT%H:%M:%S",
-    r"\d{4}-\d\d-\d\d \d\d:\d\d": "%Y-%m-%d %H:%M",
-    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+": "%Y-%m-%dT%H:%M:%S%.f",
-    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+": "%Y-%m-%d %H:%M:%S%.f",
+_QUICK_DAYS = {
+    "%Y-%m-%d": None,
+    "%Y/%m/%d": None,
+    "%d.%m.%Y": "dmy",
+    "%d/%m/%Y": "dmy",
+    "%m/%d/%Y": "mdy",
 }
+_QUICK_CLOCKS = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", " %H:%M:%S%.f", "T%H:%M:%S%.f")
+QUICK_ROWS = 20_000
 
 
 def parse_dates(
@@ -38,7 +40,7 @@ def parse_dates(
 
     ``settle(readings)`` is asked when several orders of day, month and year fit equally well.
     """
-    if (dates := _parse_iso(cells)) is not None:
+    if len(cells) > QUICK_ROWS and (dates := _parse_quickly(cells, order)) is not None:
         return dates
     text = tidied(cells).str.to_lowercase()
     sample = text.drop_nulls().gather_every(len(text) // 200 + 1).to_list()
@@ -85,14 +87,32 @@ def dates_from_counts(numbers: pl.Series) -> pl.Series | None:
     return None
 
 
-def _parse_iso(cells: pl.Series) -> pl.Series | None:
-    """The quick way, for the spellings that programs write."""
-    for pattern, form in _ISO.items():
-        if re.fullmatch(pattern, cells[0] or ""):
-            repeats = cells.head(10_000).n_unique() < 5_000
-            dates = cells.str.to_datetime(form, time_unit="us", strict=False, cache=repeats)
-            return dates if dates.null_count() == cells.null_count() else None
-    return None
+def _parse_quickly(cells: pl.Series, order: str | None) -> pl.Series | None:
+    """For long columns in a common spelling, of which a sample leaves no doubt."""
+    sample = cells.gather_every(len(cells) // 500 + 1).drop_nulls()
+    if not len(sample) or not sample.str.contains("^[0-9]{4}|[/.][0-9]{4}( |$)").all():
+        return None
+    zone = re.search(r"(?<=:\d\d)(?:\.\d+)?(Z|[-+]\d\d:\d\d)$", sample[0])
+    if zone:
+        zones = cells.str.tail(len(zone[1]))
+        cells, sample = (part.str.head(-len(zone[1])) for part in (cells, sample))
+        if not zones.unique().str.contains(r"^(Z|[-+]\d\d:\d\d)$").all():
+            return None
+    days = [day for day, own in _QUICK_DAYS.items() if None in (own, order) or own == order]
+    forms = {day: _form_that_fits(sample, day) for day in days}
+    fitting = [form for form in forms.values() if form]
+    if len(fitting) != 1:
+        return None
+    repeats = cells.head(10_000).n_unique() < 5_000
+    dates = cells.str.to_datetime(fitting[0], time_unit="us", strict=False, cache=repeats)
+    if dates.null_count() > cells.null_count():
+        return None
+    return _with_zones(dates, zones) if zone else dates
+
+
+def _form_that_fits(sample: pl.Series, day: str) -> str | None:
+    forms = (day + clock for clock in _QUICK_CLOCKS)
+    return next((f for f in forms if not sample.str.to_datetime(f, strict=False).has_nulls()), None)
 
 
 def _possible_orders(parts: pl.DataFrame) -> list[str]:
@@ -167,12 +187,19 @@ def _with_clock(days: pl.Series, parts: pl.DataFrame) -> pl.Series:
     micros = ((hour * 3600 + minute * 60 + second) * 1e6).round(0).cast(pl.Int64)
     valid = pl.when((hour <= 24) & (minute < 60) & (second < 61))
     wall = days + parts.select(valid.then(micros).cast(pl.Duration("us"))).to_series()
-    if parts["zone"].null_count() == parts.height:
+    return wall if parts["zone"].null_count() == parts.height else _with_zones(wall, parts["zone"])
+
+
+def _with_zones(wall: pl.Series, zones: pl.Series) -> pl.Series:
+    """Instants in UTC. But whole local days stay days, whatever daylight saving does to them."""
+    daily = all(part.dt.time().drop_nulls().n_unique() == 1 for part in (wall.head(99), wall))
+    if daily and wall.n_unique() > 1:
         return wall
-    zone = pl.col("zone").str.replace(":", "").str.replace("^[a-z]+$", "+00").str.pad_end(5, "0")
-    offset = zone.cast(pl.Int64).fill_null(0)
-    minutes = offset.sign() * (offset.abs() // 100 * 60 + offset.abs() % 100)
-    instants = wall - parts.select(pl.duration(minutes=minutes, time_unit="us")).to_series()
-    # Days are local days, whatever daylight saving does to their length.
-    local_days = wall.drop_nulls().dt.time().n_unique() == 1 and wall.n_unique() > 1
-    return wall if local_days else instants.dt.replace_time_zone("UTC")
+    offsets = {zone: _offset(zone) for zone in zones.unique().drop_nulls()}
+    shift = zones.replace_strict(offsets, default=0, return_dtype=pl.Int64).fill_null(0)
+    return (wall.cast(pl.Int64) - shift).cast(pl.Datetime("us", "UTC"))
+
+
+def _offset(zone: str) -> int:
+    digits = re.sub(r"\D", "", zone).ljust(4, "0")
+    return (int(digits[:2]) * HOUR + int(digits[2:]) * MINUTE) * (-1 if zone[0] == "-" else 1)

@@ -1,6 +1,8 @@
 """Read a column of text as numbers, in one format that the whole column decides."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 import polars as pl
@@ -10,6 +12,7 @@ from mmlfit.cli.reading.cells import COMMA_DIGITS, GAPS, MINUS_SIGNS, NUMBER, PO
 Decimal = Literal["point", "comma"]
 
 _EITHER = r"^[-+]?(?:[1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]{1,3})$"
+_SURELY_POINT = r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})"
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -20,7 +23,8 @@ def parse_numbers(
 
     ``settle(digits)`` is asked for the decimal mark when all cells, like 1.234, fit both.
     """
-    if (numbers := _parse_plain(cells, decimal)) is not None:
+    likely = decimal or _likely_mark(cells, settle)
+    if likely and (numbers := _parse_plain(cells, likely)) is not None:
         return numbers
     text = tidied(cells).str.replace_all(MINUS_SIGNS, "-")
     if text.str.to_lowercase().is_in([*_TRUTHS, *GAPS]).all():
@@ -54,15 +58,34 @@ def is_gap(cells: pl.Series) -> pl.Series:
     return tidied(cells).str.to_lowercase().is_in(list(GAPS)).fill_null(True)
 
 
-def _parse_plain(cells: pl.Series, decimal: Decimal | None) -> pl.Series | None:
-    """The quick way, for columns with no thousands marks, units or doubt."""
-    head, text = cells.head(1000), pl.first()
-    if decimal is None and _has_marks(head) and head.str.contains(_EITHER).all():
-        return None
-    if decimal == "comma" or (decimal is None and decimal_mark(head) == "comma"):
-        if cells.str.contains(".", literal=True).any():
-            return None
-        text = text.str.replace(",", ".", literal=True)
+def _likely_mark(cells: pl.Series, settle: Callable[[pl.Series], Decimal]) -> Decimal | None:
+    """The decimal mark as far as the first rows show it. The rest must then bear it out."""
+    head = cells.head(1000)
+    if any(re.fullmatch(_SURELY_POINT, cell or "") for cell in head.head(20)):
+        return "point"
+    if not _has_marks(head):
+        pointed = cells.str.contains(".", literal=True)
+        if not pointed.any():
+            return "point"
+        head = pl.concat([head.head(500), cells.filter(pointed).head(500)])
+    if not head.filter(~is_gap(head)).str.contains(_EITHER).all():
+        return decimal_mark(head) or "point"
+    with suppress(ValueError):
+        return settle(head) if len(cells) > 1000 else None
+    return None
+
+
+def _parse_plain(cells: pl.Series, decimal: Decimal) -> pl.Series | None:
+    """The quick way, for columns with no units, and no thousands marks but the usual one."""
+    text = pl.first()
+    thousands = "," if decimal == "point" else "."
+    if decimal == "comma" or any("," in (cell or "") for cell in cells.head(100)):
+        if cells.str.contains(thousands, literal=True).any():
+            grouped = rf"^[-+]?(?:[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{3}})+|[0-9]+)"
+            valid = text.str.contains(rf"{grouped}(?:[^0-9{thousands}][0-9]+)?$")
+            text = pl.when(valid).then(text.str.replace_all(thousands, "", literal=True))
+        if decimal == "comma":
+            text = text.str.replace(",", ".", literal=True)
     numbers = cells.to_frame().select(text.cast(pl.Float64, strict=False)).to_series()
     if numbers.null_count() == cells.null_count():
         return numbers

@@ -64,7 +64,7 @@ def read_series(
     elif id is not None:
         rows = rows.with_columns(time=pl.int_range(1, pl.len() + 1).over("code"))
     if len(rows) < len(table) or not _strictly_ordered(rows):
-        rows = rows.sort("code", "time", maintain_order=True)
+        rows = _sorted(rows)
         rows, values = _merge_repeats(table, rows, values[rows["index"]], repeated, faults, id)
     if id is None and faults:
         raise ValueError(faults[0])
@@ -120,6 +120,16 @@ def _strictly_ordered(rows: pl.DataFrame) -> bool:
     codes, times = rows["code"], rows["time"].to_physical()
     later = (times[1:] > times[:-1]) | (codes[1:] > codes[:-1])
     return codes.is_sorted() and later.all()
+
+
+def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
+    """One key at a time, since files are usually in order, or in reverse order, by one of them."""
+    if not rows["time"].is_sorted() and rows["time"].is_sorted(descending=True):
+        rows = rows.reverse()
+    for key in ("time", "code"):
+        if not rows[key].is_sorted():
+            rows = rows.sort(key, maintain_order=True)
+    return rows
 
 
 def _merge_repeats(

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -97,8 +98,10 @@ class Table:
                 r"dat[eu]|stamp|epoch|unix|month|week|day|quarter|period", simple_name(name)
             ) or (simple_name(name) in ("time", "ts", "ds") and (numbers > 1e8).all())
             dates = dates_from_counts(numbers) if dated else None
-            whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
-            return dates if dates is not None else numbers.cast(pl.Int64) if whole else numbers
+            if dates is not None:
+                return dates
+            whole = numbers.cast(pl.Int64, strict=False)
+            return whole if whole.equals(numbers) else numbers
         cells = cells.cast(pl.String)
         if (years := spanning_years(cells)) is not None:
             return years
@@ -127,25 +130,35 @@ class Table:
 
     def _mark(self, name: str, digits: pl.Series) -> Decimal:
         """Settle 1.234 or 1,234 by the other columns, else by the custom of such files."""
-        others = (self.cells[other].head(1000).cast(pl.String) for other in self.names[:50])
-        shown = {decimal_mark(tidied(cells)) for cells in others} - {None}
-        if len(shown) == 1:
-            return "point" if "point" in shown else "comma"
-        index = int(digits.str.contains("[.,]").arg_true()[0])
-        mark: Decimal = "point" if "." in digits[index] else "comma"
+        if len(self._marks_shown) == 1:
+            return self._marks_shown[0]
+        marked = digits.filter(digits.str.contains("[.,]"))[0]
+        mark: Decimal = "point" if "." in marked else "comma"
         custom: Decimal = "comma" if self.separator == ";" else "point"
-        # Bare numbers among marked ones, as in 980 and 1.020, speak for thousands.
-        bare = digits.str.contains("^[1-9][0-9]{1,2}$").any()
-        if mark == custom and not bare:
+        # Bare hundreds among marked numbers, as in 980 and 1.020, speak for thousands.
+        bare = digits.str.contains("^[1-9][0-9]{2}$").any()
+        if (mark == custom) != bare or (mark == custom and self.separator == ","):
             return custom
-        if mark != custom and (bare or self.separator in (",", None)):
-            if not bare:
-                note(f"{self.place(name, index)} is read as thousands; else use --decimal {mark}")
+        example = (
+            f"{quoted(marked)} in row {self._row_holding(name, marked)}, column {quoted(name)},"
+        )
+        if mark != custom and self.separator in (",", None):
+            if self._known.setdefault(("noted", name), digits) is digits:
+                note(f"{example} is read as thousands; --decimal comma reads it as a decimal")
             return custom
         raise ValueError(
-            f"{self.place(name, index)} could have a decimal or a thousands mark; "
+            f"{example} could have a decimal or a thousands mark; "
             "use --decimal point or --decimal comma"
         )
+
+    def _row_holding(self, name: str, text: str) -> int:
+        found = self.cells[name].cast(pl.String).str.contains(text, literal=True)
+        return self.rows[found.arg_max() or 0]
+
+    @cached_property
+    def _marks_shown(self) -> list[Decimal]:
+        heads = (tidied(cells.cast(pl.String)) for cells in self.cells[:1000, :50])
+        return list({mark for mark in map(decimal_mark, heads) if mark})
 
     def _order(self, name: str, readings: dict[str, pl.Series]) -> pl.Series:
         first, second = list(readings.values())[:2]
