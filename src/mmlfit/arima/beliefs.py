@@ -20,25 +20,30 @@ PATTERN_ODDS = 5.0
 # Of each (d, drift) in turn, by (seasonal difference, log).
 TRENDS = ((0, False), (0, True), (1, False), (1, True), (2, False))
 TREND_ODDS = {
-    (0, False): (0.05, 0.1, 0.2, 0.5, 0.15),
+    (0, False): (0.15, 0.1, 0.15, 0.45, 0.15),
     (0, True): (0.02, 0.01, 0.32, 0.65, 3e-4),
     (1, False): (0.25, 0.65, 0.1),
     (1, True): (0.3, 0.65, 0.05),
 }
 
-# By the number of differences: the odds of a first term, and the factor for each further one.
-AR_ODDS = {0: (5.0, 0.25), 1: (0.2, 0.2), 2: (0.1, 0.2)}
-MA_ODDS = {0: (0.8, 0.2), 1: (1.5, 0.12), 2: (30.0, 0.2)}
+STILL = -1
+"""The kind of a structure with no trend and no season. Others go by their differences, d."""
+
+# By kind: the odds of a first term, and the factor for each further one.
+AR_ODDS = {STILL: (2.0, 0.55), 0: (5.0, 0.25), 1: (0.2, 0.2), 2: (0.1, 0.2)}
+MA_ODDS = {STILL: (1.0, 0.45), 0: (0.8, 0.2), 1: (1.5, 0.12), 2: (30.0, 0.2)}
 SEASONAL_AR_ODDS = {0: (0.03, 0.1), 1: (0.05, 0.1)}
 SEASONAL_MA_ODDS = {0: (0.01, 0.1), 1: (20.0, 0.05)}
 
 # The centre and spread of the arctanh of the first partial autocorrelation, then of later ones.
 AR_PRIOR = {
+    STILL: ((0.25, 0.8), (-0.1, 0.65)),
     0: ((0.8, 0.8), (0.0, 0.5)),
     1: ((0.05, 0.33), (0.0, 0.25)),
     2: ((0.0, 0.4), (0.0, 0.3)),
 }
 MA_PRIOR = {
+    STILL: ((0.0, 0.7), (0.0, 0.6)),
     0: ((0.2, 0.6), (0.0, 0.4)),
     1: ((0.33, 0.45), (0.0, 0.25)),
     2: ((1.6, 0.5), (-0.1, 0.4)),
@@ -63,13 +68,18 @@ HARMONIC_DECAY = 0.3
 """The prior scale of harmonic k is ``k ** -HARMONIC_DECAY`` times that of the first."""
 
 
+def kind_of(structure: Structure) -> int:
+    still = not (structure.lead or structure.drift or any(structure.harmonics))
+    return STILL if still else min(structure.d, 2)
+
+
 @lru_cache(maxsize=4096)
 def shape_of(structure: Structure) -> Shape:
     """The prior of a structure's settings."""
-    d, seasonal_d = min(structure.d, 2), min(structure.seasonal_d, 1)
+    kind, seasonal_d = kind_of(structure), min(structure.seasonal_d, 1)
     factors = (
-        (AR_PRIOR[d], structure.p),
-        (MA_PRIOR[d], structure.q),
+        (AR_PRIOR[kind], structure.p),
+        (MA_PRIOR[kind], structure.q),
         (SEASONAL_AR_PRIOR[seasonal_d], structure.seasonal_p),
         (SEASONAL_MA_PRIOR[seasonal_d], structure.seasonal_q),
     )
@@ -84,7 +94,7 @@ def shape_of(structure: Structure) -> Shape:
     smoothing = SMOOTHING * math.log(min(structure.period, 12))
     if q:
         centre[p] += smoothing
-    if p and q and d == 0:
+    if p and q and kind == 0:
         centre[0] += smoothing
         spread[p, 0] = COUPLING
     return Shape(p, q, seasonal_p, seasonal_q, structure.period, first_group, centre, spread)

@@ -1,6 +1,7 @@
 """The `AutoARIMA` estimator."""
 
 import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,9 @@ class AutoARIMA(StatsForecastModel):
     alias : str
         The model's name in statsforecast's tables.
     order, seasonal_order : optional
-        ``(p, d, q)`` and ``(P, D, Q)`` or ``(P, D, Q, period)``. Any part may be None, to be chosen.
+        ``(p, d, q)`` and ``(P, D, Q)`` or ``(P, D, Q, period)``. A part that is None is chosen.
+    drift : bool, optional
+        Whether there is a linear trend; by default it is chosen.
     transform : "auto", "log" or "none"
     seed : int
         Shifts the quasi-random points behind each length.
@@ -43,7 +46,7 @@ class AutoARIMA(StatsForecastModel):
     fitted_, residuals_ : one-step forecasts of y, and y less those. The first is NaN.
     """
 
-    _OPTIONS = ("season_length", "alias", "order", "seasonal_order", "transform", "seed")
+    _OPTIONS = ("season_length", "alias", "order", "seasonal_order", "drift", "transform", "seed")
 
     def __init__(
         self,
@@ -52,16 +55,17 @@ class AutoARIMA(StatsForecastModel):
         *,
         order: Any = None,
         seasonal_order: Any = None,
+        drift: bool | None = None,
         transform: str = "auto",
         seed: int = 0,
     ) -> None:
         self.season_length, self.alias = season_length, alias
         self.order, self.seasonal_order = order, seasonal_order
-        self.transform, self.seed = transform, seed
+        self.drift, self.transform, self.seed = drift, transform, seed
         self._ensemble: Ensemble | None = None
 
     def fit(self, y: Any, X: Any = None) -> "AutoARIMA":
-        """``y`` may have gaps (NaN, or dates missing from its index); X has a row for each value."""
+        """``y`` may have gaps (NaN, or dates missing from its index); X has a row for each."""
         values, table, calendar = _read(y, X)
         observed = ~np.isnan(values)
         if np.count_nonzero(observed) < 2:
@@ -75,6 +79,7 @@ class AutoARIMA(StatsForecastModel):
             season_length=self._seasons(calendar),
             order=self.order,
             seasonal_order=self.seasonal_order,
+            drift=self.drift,
             transform=self.transform,
         )
         self._regressors, self._calendar, best = regressors, calendar, self.candidates_[0]
@@ -82,9 +87,17 @@ class AutoARIMA(StatsForecastModel):
         self.codelength_ = best.codelength
         return self
 
-    def predict(self, h: int, X: Any = None, level: Any = None) -> dict[str, FloatArray]:
-        """``mean`` for the next h steps and, for each level in percent, ``lo-L`` and ``hi-L``."""
-        return summarise(self._model.ahead(self._future(h, X)), level, "mean")
+    def predict(
+        self, h: int, X: Any = None, level: Any = None, *, best_only: bool = False
+    ) -> dict[str, FloatArray]:
+        """``mean`` for the next h steps and, for each level in percent, ``lo-L`` and ``hi-L``.
+
+        The candidates are weighted, unless ``best_only`` asks for the one that `params_` states.
+        """
+        model = self._model
+        if best_only:
+            model = replace(model, members=model.members[:1], weights=[1.0])
+        return summarise(model.ahead(self._future(h, X)), level, "mean")
 
     def predict_in_sample(self, level: Any = None) -> dict[str, FloatArray]:
         """``fitted``, each value's forecast from those before it, with bounds as in `predict`."""

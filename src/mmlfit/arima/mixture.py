@@ -37,31 +37,30 @@ def quantiles(components: list[Component], probabilities: FloatArray) -> FloatAr
     """The mixture's quantiles, (probabilities, h), by false position between the parts' own."""
     from scipy.special import ndtri, stdtr, stdtrit
 
-    own = np.array(
-        [
-            part.units.from_working(part.median + part.scale * depth[:, None])
-            for part in components
-            for depth in [stdtrit(part.freedom, probabilities)]
-        ]
-    )
-    first = components[0]
-    width = np.abs(own[0] - first.units.from_working(first.median)) + 1e-300
+    weight, units, median, scale, freedom = zip(*components, strict=True)
+    centres, scales = np.array(median)[:, None], np.array(scale)[:, None]
+    degrees, targets = np.array(freedom)[:, None, None], ndtri(probabilities)[:, None]
+    depths = centres + scales * stdtrit(degrees, probabilities[:, None])
+    own = np.array([kind.from_working(depth) for kind, depth in zip(units, depths, strict=True)])
+    width = np.abs(own[0] - units[0].from_working(median[0])) + 1e-300
+    kinds = list(dict.fromkeys(units))
+    which, shares = [kinds.index(kind) for kind in units], np.array(weight)
 
     # On this scale even a wild upper bound in logs is near, and the miss is almost a line.
     def value(u: FloatArray) -> FloatArray:
         return own[0] + width * np.sinh(u)
 
     def miss(u: FloatArray) -> FloatArray:
-        working = {units: units.to_working(value(u)) for units in {p.units for p in components}}
-        below = sum(
-            p.weight * stdtr(p.freedom, np.fmax((working[p.units] - p.median) / p.scale, -1e300))
-            for p in components
-        )
-        return ndtri(np.clip(below, 1e-15, 1 - 1e-15)) - ndtri(probabilities)[:, None]
+        bound = value(u)
+        working = np.array([kind.to_working(bound) for kind in kinds])[which]
+        # A bound below zero has no log, and all of such a part lies above it.
+        below = stdtr(degrees, np.fmax((working - centres) / scales, -1e300))
+        return ndtri((1e-15 + below.T @ shares * (1 - 2e-15)).T) - targets
 
     with np.errstate(divide="ignore", invalid="ignore"):
         old, new = (np.arcsinh((end - own[0]) / width) for end in (own.min(0), own.max(0)))
         old_miss, new_miss = miss(old), miss(new)
+        new = np.where(old_miss >= 0, old, new)
         for _ in range(60):
             open_ = (np.abs(new_miss) > 1e-7) & (old_miss * new_miss < 0)
             if not open_.any():
@@ -73,5 +72,4 @@ def quantiles(components: list[Component], probabilities: FloatArray) -> FloatAr
             old = np.where(crossed, new, old)
             old_miss = np.where(crossed, new_miss, old_miss * np.where(shrink > 0, shrink, 0.5))
             new, new_miss = trial, trial_miss
-        found = np.abs(new_miss) <= np.maximum(np.abs(miss(old)), 1e-7)
-    return value(np.where(found, new, old))
+    return value(new)

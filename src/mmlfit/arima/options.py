@@ -18,11 +18,19 @@ _TRANSFORMS = {"auto": (True, False), "log": (True,), "none": (False,)}
 
 
 def make_space(
-    y: FloatArray, season_length: Any, order: Any, seasonal_order: Any, transform: str, width: int
+    y: FloatArray,
+    season_length: Any,
+    order: Any,
+    seasonal_order: Any,
+    drift: bool | None,
+    transform: str,
+    width: int,
 ) -> Space:
     """``y`` runs from its first observed value to its last; ``width`` counts the regressors."""
     if y.size > MOST_VALUES:
         raise ValueError(f"y has {y.size:,} values; the limit is {MOST_VALUES:,}")
+    if drift not in (None, True, False):
+        raise ValueError(f"drift must be True, False or None, not {drift!r}")
     seasons = _seasons(season_length)
     if seasonal_order is not None and np.size(seasonal_order) == 4:
         *seasonal_order, given = seasonal_order
@@ -42,7 +50,7 @@ def make_space(
         period, seasonal = 1, (0, 0, 0)
     _check_size(y.size, orders, seasonal, period)
     usable = tuple(season for season in seasons if season + 2 <= y.size)
-    return Space(_logs(y, transform), orders, seasonal, period, usable, width)
+    return Space(_logs(y, transform), orders, seasonal, drift, period, usable, width)
 
 
 def _seasons(season_length: Any) -> tuple[float, ...]:

@@ -12,7 +12,7 @@ from mmlfit.arima.mode import find_mode
 from mmlfit.arima.posterior import Evaluation, evaluate
 from mmlfit.arima.predictive import Fitted
 from mmlfit.arima.series import Series
-from mmlfit.arima.space import Space, cost, neighbours, seeds
+from mmlfit.arima.space import Space, cost, larger, neighbours, seeds
 from mmlfit.arima.structure import Structure
 from mmlfit.arima.subsets import promising_subsets
 from mmlfit.core.arrays import FloatArray, IntArray
@@ -39,31 +39,52 @@ class Search:
         values = series.y[series.observed]
         self.jacobians = {log: series.units[log].jacobian(values) for log in space.logs}
         self.screened: dict[Structure, Screened] = {}
+        self.explored: set[Structure] = set()
         self.best = math.inf
 
     def run(self) -> list[tuple[Fitted, Codelength]]:
         for structure in seeds(self.space):
-            self.screen(structure, None)
+            self.screen(structure, None, self.best)
         for parent in list(self.screened.values()):
             self.try_regressors(parent)
-        waiting, done = sorted(self.screened.values()), set()
-        while waiting and waiting[0].length < self.best + EXPLORED:
-            parent = waiting[0]
-            done.add(parent.structure)
-            for structure in neighbours(self.space, parent.structure):
-                self.screen(structure, parent)
-            self.try_regressors(parent)
-            waiting = sorted(x for x in self.screened.values() if x.structure not in done)
+        self.explore()
+        self.climb()
+        self.explore()
         ranked = sorted(self.screened.values())[:MOST_MEASURED]
         return [self.measure(found) for found in ranked if found.length < self.best + MEASURED]
 
-    def screen(self, structure: Structure, parent: Screened | None) -> None:
+    def explore(self) -> None:
+        """Screen the neighbours of every structure that is close to the best."""
+        while waiting := [x for x in self.screened.values() if x.structure not in self.explored]:
+            if not (parent := min(waiting)).length < self.best + EXPLORED:
+                return
+            self.explored.add(parent.structure)
+            for structure in neighbours(self.space, parent.structure):
+                self.screen(structure, parent, self.best)
+            self.try_regressors(parent)
+
+    def climb(self) -> None:
+        """Add terms to the best undifferenced structure while they pay.
+
+        A cycle needs two AR terms, and with fewer it can trail far behind a random walk.
+        """
+        found = [x for x in self.screened.values() if x.structure.d == 0 and x.structure.p]
+        parent = min(found, default=None)
+        while parent is not None:
+            children = larger(self.space, parent.structure)
+            for child in children:
+                self.screen(child, parent, parent.length)
+            better = (self.screened[c] for c in children if self.screened[c].length < parent.length)
+            parent = min(better, default=None)
+
+    def screen(self, structure: Structure, parent: Screened | None, rival: float) -> None:
+        """Find a structure's mode; only roughly, if it is far behind the rival's length."""
         if structure in self.screened or structure.lead >= self.series.y.size:
             return
         design, shape = self.series.design(structure), shape_of(structure)
         start = _start(structure, parent)
         offset = cost(self.space, structure) + self.jacobians[structure.log]
-        mode, axes, length = find_mode(design, shape, start, self.best + MEASURED - offset)
+        mode, axes, length = find_mode(design, shape, start, rival + MEASURED - offset)
         self.screened[structure] = Screened(length + offset, structure, mode, axes)
         self.best = min(self.best, length + offset)
 
@@ -75,7 +96,7 @@ class Search:
         design, point = self.series.design(full), _start(full, parent)
         found = Evaluation(*evaluate(design, shape_of(full), to_blocks(point[None]), 0))
         for subset in promising_subsets(found, design, self.space.regressors, MEASURED):
-            self.screen(parent.structure._replace(regressors=subset), parent)
+            self.screen(parent.structure._replace(regressors=subset), parent, self.best)
 
     def measure(self, found: Screened) -> tuple[Fitted, Codelength]:
         design, jacobian = self.series.design(found.structure), self.jacobians[found.structure.log]

@@ -19,11 +19,12 @@ _LADDER = (0, 1, 2, 4, 6, 9, 13, 18, 26)
 
 @dataclass(frozen=True)
 class Space:
-    """Orders that are None are free; the rest are given, and cost nothing to name."""
+    """Options that are None are free; the rest are given, and cost nothing to name."""
 
     logs: tuple[bool, ...]
     order: Orders
     seasonal_order: Orders
+    drift: bool | None
     period: int
     seasons: tuple[float, ...]
     regressors: int
@@ -45,9 +46,12 @@ class Space:
         for seasonal_d in (0, 1) if given is None else (given,):
             table = beliefs.TREND_ODDS[min(seasonal_d, 1), log]
             for (d, drift), value in zip(beliefs.TRENDS, table, strict=False):
-                if self.order[1] in (None, d) and not (drift and d + seasonal_d > 1):
+                possible = not (drift and d + seasonal_d > 1)
+                if possible and self.order[1] in (None, d) and self.drift in (None, drift):
                     share = beliefs.SEASONAL_DIFFERENCE_ODDS**seasonal_d
                     odds[seasonal_d, d, drift] = value * share
+        if not odds and self.drift:
+            raise ValueError("drift=True needs at most one difference: two remove any drift")
         if not odds:
             odds[given or 0, self.order[1] or 0, False] = 1.0
         return {key: value / sum(odds.values()) for key, value in odds.items()}
@@ -75,9 +79,9 @@ def _order_costs(given: Orders, ar: Odds, ma: Odds, most: int) -> dict[tuple[int
     return {pair: math.log(sum(odds.values()) / value) for pair, value in odds.items()}
 
 
-def _plain_costs(space: Space, d: int) -> dict[tuple[int, int], float]:
-    d = min(d, 2)
-    return _order_costs(space.order, beliefs.AR_ODDS[d], beliefs.MA_ODDS[d], MOST_ORDER)
+def _plain_costs(space: Space, s: Structure) -> dict[tuple[int, int], float]:
+    kind = beliefs.kind_of(s)
+    return _order_costs(space.order, beliefs.AR_ODDS[kind], beliefs.MA_ODDS[kind], MOST_ORDER)
 
 
 def _seasonal_costs(space: Space, d: int) -> dict[tuple[int, int], float]:
@@ -89,7 +93,7 @@ def _seasonal_costs(space: Space, d: int) -> dict[tuple[int, int], float]:
 def cost(space: Space, s: Structure) -> float:
     """The nats that name a structure. Over the whole space, ``exp(-cost)`` sums to 1."""
     nats = -math.log(space.trends[s.log][s.seasonal_d, s.d, s.drift])
-    nats += _plain_costs(space, s.d)[s.p, s.q]
+    nats += _plain_costs(space, s)[s.p, s.q]
     nats += _seasonal_costs(space, s.seasonal_d)[s.seasonal_p, s.seasonal_q]
     if len(space.logs) == 2:
         odds = beliefs.LOG_ODDS[bool(space.seasons)]
@@ -130,6 +134,13 @@ def neighbours(space: Space, s: Structure) -> list[Structure]:
     return [other for other in dict.fromkeys(_moves(space, s)) if other != s]
 
 
+@lru_cache(maxsize=4096)
+def larger(space: Space, s: Structure) -> list[Structure]:
+    """The structures with one more AR or MA term."""
+    pairs = ((s.p + 1, s.q), (s.p, s.q + 1))
+    return [s._replace(p=p, q=q) for p, q in pairs if (p, q) in _plain_costs(space, s)]
+
+
 def _moves(space: Space, s: Structure) -> Iterator[Structure]:
     for log in space.logs:
         yield s._replace(log=log)
@@ -139,10 +150,10 @@ def _moves(space: Space, s: Structure) -> Iterator[Structure]:
         elif seasonal_d == s.seasonal_d and abs(d - s.d) == 1:
             # A difference stands in for an AR term, or is undone by an MA term.
             for p, q in ((s.p - d + s.d, s.q), (s.p, s.q + d - s.d)):
-                if (p, q) in _plain_costs(space, d) and (drift == s.drift or d == 2):
+                if (p, q) in _plain_costs(space, s) and (drift == s.drift or d == 2):
                     yield s._replace(p=p, d=d, q=q, drift=drift)
     for p, q in product(range(s.p - 1, s.p + 2), range(s.q - 1, s.q + 2)):
-        if (p, q) in _plain_costs(space, s.d):
+        if (p, q) in _plain_costs(space, s):
             yield s._replace(p=p, q=q)
     for up, across in ((1, 0), (-1, 0), (0, 1), (0, -1), (1, -1), (-1, 1)):
         p, q = s.seasonal_p + up, s.seasonal_q + across
