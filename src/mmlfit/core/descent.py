@@ -34,7 +34,7 @@ def minimise(
     step = float(np.clip(5 * tolerance**0.5, 0.005, 0.05))
     point, last = start, None
     value, slope, bend = _differences(objective, point, factor, step)
-    for _ in track(range(200 if np.isfinite(value) else 0), "Searching"):
+    for _ in track(range(60 + len(start) if np.isfinite(value) else 0), "Searching"):
         scale = np.where((slope == 0) & (bend == 0), 1, np.maximum(bend, 1 / 16) ** -0.5)
         factor, slope = factor * scale, slope * scale
         if (bend * step**2 > 10).any():  # The differences were too wide to trust.

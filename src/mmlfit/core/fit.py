@@ -23,6 +23,8 @@ class Source(Protocol):
 
     @property
     def y(self) -> FloatArray: ...
+    @property
+    def stated(self) -> FloatArray | None: ...
     def predict(self, X: Any) -> FloatArray: ...
     def predictions(self, X: Any) -> FloatArray: ...
     def simulate(self, seed: int | None) -> FloatArray: ...
@@ -94,13 +96,14 @@ class Fit:
 
     def __repr__(self) -> str:
         lines = [f"{self.model}, fitted to {len(self.source.y):,} observations"]
-        lines += [*self._parameter_lines(), repr(self.codelength)]
+        lines += [*self.parameter_lines(), repr(self.codelength)]
         if len(self.modes) > 1:
             weights = ", ".join(f"{mode.weight:.1%}" for mode in self.modes)
             lines.append(f"The posterior has {len(self.modes)} modes, of weights {weights}.")
         return "\n".join(lines + [_CENTRAL_NOTE] * self.central)
 
-    def _parameter_lines(self) -> list[str]:
+    def parameter_lines(self) -> list[str]:
+        """A table of the estimates and their intervals."""
         draws, stated = scalars(self.posterior, leading=1), scalars(self.params or {})
         rows = [("", "estimate" if stated else "median", "95% interval")]
         for name in list(draws)[:_MOST_ROWS]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ class Analysis:
     def posterior(self) -> Sample:
         """Weighted points whose energy is the negative log-likelihood."""
         try:
-            sample = self._sample(lambda points: -self.problem.log_likelihood(points), self.rng)
+            sample = self._sample(self._surprise, self.rng, None, self.problem.start)
         except NoSupportError as error:
             raise ValueError(f"the data are impossible under this model: {error} fits") from None
         if sample.log_z == -math.inf:
@@ -77,7 +77,7 @@ class Analysis:
         guess = self.guess if near_posterior else None
         rng = np.random.default_rng([self.seed, 1])
         try:
-            return self._sample(lambda points: self.problem.divergence(stated, points), rng, guess)
+            return self._sample(partial(self.problem.divergence, stated), rng, guess, stated[None])
         except NoSupportError as error:
             where = self.layout.named(stated)
             raise ValueError(f"{error} is at a finite divergence from {where}") from None
@@ -104,14 +104,23 @@ class Analysis:
         log_z = self.problem.likelihood_transform() if self.layout.dimension else None
         return self.posterior.ball if log_z is None else transform_ball(log_z)
 
+    def _surprise(self, points: FloatArray) -> FloatArray:
+        return -self.problem.log_likelihood(points)
+
     def _sample(
-        self, energy: Objective, rng: np.random.Generator, guess: Gaussians | None = None
+        self,
+        energy: Objective,
+        rng: np.random.Generator,
+        guess: Gaussians | None,
+        start: FloatArray | None,
     ) -> Sample:
         def latent_energy(latent: FloatArray) -> FloatArray:
             return energy(self.layout.from_latent(latent))
 
         sampler = Sampler(latent_energy, self.layout.dimension, rng, self.tolerance, self.points)
-        return sampler.sample(self.problem.unimodal and not self.layout.discrete.any(), guess)
+        unimodal = self.problem.unimodal and not self.layout.discrete.any()
+        starts = self.layout.to_latent(start) if unimodal and start is not None else None
+        return sampler.sample(unimodal, guess, starts)
 
 
 def bind(model: Any, y: Any, X: Any, precision: float | None) -> Problem:

@@ -14,7 +14,7 @@ from mmlfit.core.region import Region
 from mmlfit.inference.analysis import Analysis, bind
 from mmlfit.inference.fisher import Quadratic
 from mmlfit.inference.lengths import as_criterion, mmld_length, stated_length
-from mmlfit.inference.modes import find_basins
+from mmlfit.inference.modes import Basin, find_basins
 from mmlfit.inference.regions import draw_from_cell
 from mmlfit.inference.search import most_central, ruled_out, shortest_mml08, shortest_mml87
 from mmlfit.models.contract import Family
@@ -93,12 +93,13 @@ def _local_minima(analysis: Analysis, criterion: str, free: bool) -> list[tuple[
     if criterion == "mml87":
         Quadratic(analysis.problem)  # Refuses discrete parameters before any work is done.
     shortest = shortest_mml08 if criterion == "mml08" else shortest_mml87
-    ranked = []
+    ranked: list[tuple[float, FloatArray, Basin]] = []
     for basin in find_basins(analysis):
-        latent, length = shortest(analysis, basin)
         # No code that states a mode beats that mode's share of the one-part code. Without this
         # floor, a spike on one datum would win however little mass it had.
         floor = -math.inf if free else analysis.one_part[0] - math.log(basin.weight)
+        hopeless = any(score < floor for score, _, _ in ranked)
+        latent, length = (basin.peak, floor) if hopeless else shortest(analysis, basin)
         ranked.append((max(length, floor), analysis.layout.from_latent(latent[None])[0], basin))
     ranked.sort(key=lambda entry: entry[0])
     return [(point, min(basin.weight, 1.0)) for _, point, basin in ranked]

@@ -17,7 +17,7 @@ _LIGHTEST, _MOST = 0.005, 6
 
 @dataclass(frozen=True)
 class Basin:
-    """A mode's latent peak, the spread around it, and its posterior mass."""
+    """A latent point at the heart of a mode, the spread around it, and its posterior mass."""
 
     peak: FloatArray
     factor: FloatArray
@@ -40,14 +40,20 @@ def find_basins(analysis: Analysis) -> list[Basin]:
         2, -1
     )
     peaks = np.where((mean_heights > peak_heights - 0.5)[:, None], gaussians.means, peaks)
-    groups = np.zeros(1, dtype=np.int64)
-    if len(cells) > 1:
-        saddles = _saddles(analysis, peaks, latent, gaussians.log_terms(latent) + heights)
-        groups = _join_same(analysis, peaks, _join_shallow(saddles), gaussians.shares)
-    basins = [
-        Basin(peaks[top], gaussians.factors[top], float(gaussians.shares[groups == top].sum()))
-        for top in np.unique(groups)
-    ]
+    if len(cells) == 1:
+        return [Basin(peaks[0], gaussians.factors[0], 1.0)]
+    saddles = _saddles(analysis, peaks, latent, gaussians.log_terms(latent) + heights)
+    points = layout.from_latent(peaks)
+    divergences = analysis.problem.divergence_to(points)(points)
+    groups = _join_same(divergences, _join_shallow(saddles), gaussians.shares, layout.dimension)
+    basins = []
+    for top in np.unique(groups):
+        # A mode's highest peak may be a narrow spike, so its most central cell stands for it.
+        members = np.flatnonzero(groups == top)
+        distances = np.minimum(divergences[np.ix_(members, members)], 1e6)
+        centre = members[np.argmin(distances @ gaussians.shares[members])]
+        weight = float(gaussians.shares[members].sum())
+        basins.append(Basin(peaks[centre], gaussians.factors[centre], weight))
     basins.sort(key=lambda basin: -basin.weight)
     return [basin for basin in basins[:_MOST] if basin.weight >= _LIGHTEST]
 
@@ -99,14 +105,12 @@ def _join_shallow(saddles: FloatArray) -> IntArray:
 
 
 def _join_same(
-    analysis: Analysis, peaks: FloatArray, groups: IntArray, shares: FloatArray
+    divergences: FloatArray, groups: IntArray, shares: FloatArray, dimension: int
 ) -> IntArray:
     """Join modes that give nearly one distribution, as relabelled mixtures do."""
     tops = sorted(np.unique(groups), key=lambda top: -shares[groups == top].sum())
-    points = analysis.layout.from_latent(peaks)
-    while len(tops) > 1:
-        divergence = analysis.problem.divergence(points[tops[0]], points[tops[1:]])
-        same = divergence < 1 + peaks.shape[1] / 2
-        groups = np.where(np.isin(groups, np.array(tops[1:])[same]), tops[0], groups)
-        tops = [top for top, joined in zip(tops[1:], same, strict=True) if not joined]
+    for place, top in enumerate(tops):
+        for heavier in tops[:place]:
+            if groups[heavier] == heavier and divergences[heavier, top] < 1 + dimension / 2:
+                groups = np.where(groups == top, heavier, groups)
     return groups

@@ -91,7 +91,7 @@ def _descend(analysis: Analysis, start: FloatArray, factor: FloatArray) -> Found
 
 def _descend_on_points(analysis: Analysis, latent: FloatArray, factor: FloatArray) -> Found:
     """Fixed weighted points make the penalty smooth. They are redrawn if the ball leaves them."""
-    problem, layout, sample = analysis.problem, analysis.layout, analysis.sampled
+    layout, sample = analysis.layout, analysis.sampled
     found = None
     for _ in range(4):
         stated = layout.from_latent(latent[None])[0]
@@ -99,7 +99,8 @@ def _descend_on_points(analysis: Analysis, latent: FloatArray, factor: FloatArra
         if balls is None or not balls.cover(stated):
             sample = analysis.tilted(stated, near_posterior=found is None)
             balls = _Balls(analysis, sample, stated)
-        tolerance = 1e-7 if problem.unimodal and layout.dimension == 1 else 1e-4
+        # Gains below the square of the sample's error are noise.
+        tolerance = max(balls.sample.error**2, 1e-7 if balls.sample.route == "quadrature" else 1e-4)
         found = minimise(_with_likelihood(analysis, balls.penalties), latent, factor, tolerance)
         latent = found.point
         if balls.cover(layout.from_latent(latent[None])[0]):
@@ -113,8 +114,8 @@ class _Balls:
     """The best balls around nearby stated points, on one sample."""
 
     def __init__(self, analysis: Analysis, sample: Sample, near: FloatArray) -> None:
-        self.sample = sample
-        points = analysis.layout.from_latent(sample.latent)
+        self.sample = sample.thinned(int(np.clip(2**22 // analysis.problem.cost, 1024, 8192)))
+        points = analysis.layout.from_latent(self.sample.latent)
         self.divergences = analysis.problem.divergence_to(points, near)
 
     def penalties(self, latent: FloatArray, points: FloatArray) -> FloatArray:

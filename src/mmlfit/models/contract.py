@@ -33,6 +33,12 @@ class Problem(ABC):
     unimodal = False
     """Whether the likelihood and the divergence have one basin each, so that a grid finds it."""
 
+    start: FloatArray | None = None
+    """Points near the basin of a unimodal problem, if any are known."""
+
+    cost = 1
+    """The numbers that one point's divergence needs. A search keeps fewer points if it is high."""
+
     seed = 0
     """Set before use; it seeds a divergence that is estimated by simulation."""
 

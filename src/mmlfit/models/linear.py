@@ -107,9 +107,14 @@ class _Rounded(LeastSquares):
 
     def _log_cells(self, points: FloatArray) -> FloatArray:
         coef, sd = self.parts(points)
-        middle, half = -np.abs(self.values - coef @ self.rows.T) / sd, self.precision / (2 * sd)
-        upper = log_ndtr(middle + half)
-        with np.errstate(all="ignore"):
-            cell = upper + np.log(-np.expm1(log_ndtr(middle - half) - upper))
+        return log_normal_cells(self.values - coef @ self.rows.T, sd, self.precision or 0)
+
+
+def log_normal_cells(residuals: Any, sd: Any, width: Any) -> FloatArray:
+    """The log-probabilities of cells of this width around normal residuals."""
+    middle, half = -np.abs(residuals) / sd, width / (2 * sd)
+    upper = log_ndtr(middle + half)
+    with np.errstate(all="ignore"):
+        cell = upper + np.log(-np.expm1(log_ndtr(middle - half) - upper))
         density = np.log(half * math.sqrt(2 / math.pi)) - middle**2 / 2
-        return np.where((half < 1e-6) | ~np.isfinite(cell), density, cell)
+    return np.where((half < 1e-6) | ~np.isfinite(cell), density, cell)

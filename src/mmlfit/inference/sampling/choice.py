@@ -43,14 +43,20 @@ class Sampler:
     tolerance: float | None = None
     points: int = 4096
 
-    def sample(self, unimodal: bool = False, guess: Gaussians | None = None) -> Sample:
-        """Take the cheapest route that passes its checks. A guess is a proposal to try first."""
+    def sample(
+        self, unimodal: bool, guess: Gaussians | None = None, starts: FloatArray | None = None
+    ) -> Sample:
+        """Take the cheapest route that passes its checks.
+
+        A guess is a proposal to try first; starts are points from which to look for a single mode.
+        """
         if self.dimension == 0:
             return Sample(np.empty((1, 0)), self.energy(np.empty((1, 0))), np.zeros(1), 1, "exact")
         if unimodal and self.dimension == 1:
             return self.by_quadrature()
         if guess is None and unimodal:
-            guess = self.around_mode(self.rng.standard_normal((128, self.dimension)))
+            draws = self.rng.standard_normal((128, self.dimension))
+            guess = self.around_mode(draws if starts is None else starts)
         if guess is not None and (sample := self.by_importance(guess)):
             return sample
         guide = self.explore()

@@ -45,6 +45,15 @@ class Sample:
     def error(self) -> float:
         return max(self.log_z_error, self.ball.error)
 
+    def thinned(self, size: int) -> "Sample":
+        """At most so many points: the same leading share of each replicate, halved until so."""
+        each = kept = len(self.energy) // self.replicates
+        while kept * self.replicates > size and self.route != "quadrature" and kept > 1:
+            kept //= 2
+        index = np.flatnonzero(np.arange(len(self.energy)) % each < kept)
+        log_mass = self.log_mass[index] + math.log(each / kept)
+        return Sample(self.latent[index], self.energy[index], log_mass, self.replicates, self.route)
+
 
 def normalised(log_weights: FloatArray) -> FloatArray:
     """Weights that sum to 1; all zero if every log-weight is -inf."""

@@ -35,6 +35,7 @@ class Independent(Problem):
         self.identical = all(value.shape[1] == 1 for value in probed.values())
         self.rule = Rule(self.family, fixed, y.size, self.identical)
         self.discrete = self.rule.discrete
+        self.cost = self.rule.nodes * (1 if self.identical else y.size)
         if self.discrete:
             require(y, y % 1 == 0, f"whole numbers, as {self.family.name} is discrete")
         self.coarse = not self.discrete and (precision or 0) > 1e-6 * y.std()
@@ -105,18 +106,14 @@ class Independent(Problem):
     def divergence_to(self, points: FloatArray, near: FloatArray | None = None) -> Divergences:
         if self.rule.nodes > 1 and (near is None or self._support_moves(points)):
             return super().divergence_to(points)
-        keep = len(points) * self._columns <= _MOST_KEPT
+        keep = len(points) * self.cost <= _MOST_KEPT
         return self._prepared(points, points[0] if near is None else near, keep)
-
-    @property
-    def _columns(self) -> int:
-        return self.rule.nodes * (1 if self.identical else self.y.size)
 
     def _prepared(self, points: FloatArray, near: FloatArray, keep: bool) -> Divergences:
         anchor = self.arguments(near[None])
 
         def prepare() -> Any:
-            for block in calls.blocks(points, self._columns):
+            for block in calls.blocks(points, self.cost):
                 yield len(block), self.rule.prepare(self.arguments(block), anchor)
 
         with np.errstate(all="ignore"):
@@ -143,7 +140,7 @@ class Independent(Problem):
     def _defined(self, energies: FloatArray, points: FloatArray) -> FloatArray:
         """Tell the NaN of invalid arguments, an error, from that of overflow, which means inf."""
         unknown = np.isnan(energies)
-        for block in calls.blocks(points[unknown], self._columns):
+        for block in calls.blocks(points[unknown], self.cost):
             arguments = self.arguments(block)
             with np.errstate(all="ignore"):
                 invalid = np.isnan(self.family.support(**{**arguments, "loc": 0})[1])

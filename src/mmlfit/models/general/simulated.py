@@ -27,6 +27,7 @@ class Simulated(FunctionsProblem):
             self.sets = int(np.clip(_TERMS // self.term_count, 8, 256))
         else:
             self.sets = int(np.clip(_TERMS // self.n, 32 + 6 * self.layout.dimension, 256))
+        self.cost = self.sets * self.y.size
         self._last: tuple[Any, _Simulation] | None = None
 
     def simulation(self, stated: FloatArray) -> "_Simulation":

@@ -1,0 +1,64 @@
+"""The ranking of distributions for one sample."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mmlfit.core.comparison import Comparison
+from mmlfit.distributions.extra import with_spike
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DistributionComparison(Comparison):
+    """A comparison of data coded at ``precision``. ``left_out`` says why a family has no fit.
+
+    Where one value is a ``spike``, given with its share, the fits describe the other values.
+    """
+
+    precision: float
+    left_out: dict[str, str]
+    spike: tuple[float, float] | None
+
+    @property
+    def note(self) -> str | None:
+        if self.spike is None:
+            return None
+        value, share = self.spike
+        return f"{share:.1%} of the values are exactly {value:g}; the fits describe the others."
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The best family's parameters, as SciPy names them."""
+        return self.fits[self.best].params or {}
+
+    @property
+    def distribution(self) -> Any:
+        """The best family's frozen SciPy distribution, with the spike if there is one."""
+        fitted = self.fits[self.best].distribution
+        return fitted if self.spike is None else with_spike(fitted, *self.spike)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(
+            filter(None, [self.note, repr(self.fits[self.best]), super().__repr__()])
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        ranking = super().to_dict()
+        params = ranking["fits"][self.best]["params"]
+        spike = self.spike and dict(zip(("value", "share"), self.spike, strict=True))
+        coding = {"precision": self.precision, "spike": spike, "left_out": self.left_out}
+        return ranking | {"params": params} | coding
+
+    def plot(self, ax: Any = None, name: str = "value") -> Any:
+        """Draw the data under the best three distributions; without ``ax``, their tails too."""
+        from mmlfit.plots.distribution import plot_distributions
+
+        shown = [
+            entry for entry in self.candidates[:3] if entry.score < self.scores[self.best] + 200
+        ]
+        curves = {
+            f"{entry.name}, {entry.weight:.0%}": self.fits[entry.name].distribution.cdf
+            for entry in shown
+        }
+        if self.spike is not None:
+            name += f", apart from the {self.spike[1]:.0%} at {self.spike[0]:g}"
+        return plot_distributions(self.fits[self.best].source.y, self.precision, curves, name, ax)

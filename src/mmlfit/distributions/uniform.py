@@ -1,0 +1,77 @@
+"""The uniform distribution, whose likelihood peaks in a corner where no descent leads."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.ball import Ball, best_ball
+from mmlfit.core.quadrature import log_sum
+from mmlfit.core.transforms import SCALE_LOG_WIDTH, SCALE_RANGE
+from mmlfit.distributions.data import Data
+from mmlfit.distributions.single import SciPyLayout
+from mmlfit.models.contract import Problem
+from mmlfit.models.linear import log_normal_cells
+
+
+class Flat(Problem):
+    """Points hold a centre and a width. Only an interval that covers another is near it.
+
+    So the ball, like the posterior around the ``tightest`` interval, is an integral over widths.
+    """
+
+    def __init__(self, data: Data) -> None:
+        super().__init__(data.x, SciPyLayout("uniform", data), data.precision)
+        span, self.moments = data.high - data.low, data.moments
+        self.tightest = np.array([data.low + span / 2, span + data.precision])
+        self.log_peak = self.n * math.log(data.precision / self.tightest[1])
+
+    def log_likelihood(self, points: FloatArray) -> FloatArray:
+        return self.log_peak - self.divergence(self.tightest, points)
+
+    def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
+        covers = 2 * np.abs(points[:, 0] - stated[0]) <= points[:, 1] - stated[1]
+        return np.where(covers, self.n * np.log(points[:, 1] / stated[1]), np.inf)
+
+    def estimate(self, draws: FloatArray) -> FloatArray:
+        return self.tightest
+
+    def ball(self, stated: FloatArray) -> Ball:
+        return best_ball(*self._widths(stated))
+
+    def one_part(self) -> float:
+        divergence, log_mass = self._widths(self.tightest)
+        return -self.log_peak - float(log_sum(log_mass - divergence))
+
+    def posterior(self, size: int, rng: np.random.Generator) -> FloatArray:
+        return self.tilted(self.tightest, size, rng)
+
+    def tilted(self, stated: FloatArray, size: int, rng: np.random.Generator) -> FloatArray:
+        divergence, log_mass = self._widths(stated)
+        shares = np.exp(log_mass - divergence - log_sum(log_mass - divergence))
+        slack = stated[1] * np.expm1(rng.choice(divergence, size, p=shares) / self.n)
+        mean, sd = self.moments
+        low, high = ((stated[0] + side * slack / 2 - mean) / sd for side in (-1, 1))
+        centre = stats.truncnorm.ppf(rng.random(size), low, high, mean, sd)
+        return np.column_stack([centre, stated[1] + slack])
+
+    def _widths(self, stated: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Nodes of the divergence, each with the prior mass of the intervals that cover."""
+        mean, sd = self.moments
+        widest = max(self.n * math.log(SCALE_RANGE[1] * sd / stated[1]), 1e-9)
+        step = min(widest, 30) / 4000
+        divergence = step * (np.arange(4000) + 0.5)
+        slack = stated[1] * np.expm1(divergence / self.n)
+        cells = log_normal_cells(stated[0] - mean, sd, slack)
+        return divergence, cells + math.log(step / self.n / SCALE_LOG_WIDTH)
+
+    def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
+        return self.rounded(self.distribution(stated).rvs(self.n, random_state=rng))
+
+    def predict(self, points: FloatArray, X: Any) -> FloatArray:
+        return self.for_each_row(points[:, :1], X)
+
+    def distribution(self, stated: FloatArray) -> Any:
+        return stats.uniform(**self.layout.named(stated))
