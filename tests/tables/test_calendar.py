@@ -99,6 +99,8 @@ def test_other_indexes():
 
 
 def test_bad_times_are_named():
+    with pytest.raises(ValueError, match="end in 2262"):
+        infer_calendar(pd.date_range("2250", periods=9, freq="YS").values).future(9)
     with pytest.raises(ValueError, match="2024-01-02 is repeated, at positions 0 and 2"):
         infer_calendar(dates("2024-01-02", "2024-01-01", "2024-01-02"))
     with pytest.raises(ValueError, match="position 1 is missing"):

@@ -80,7 +80,8 @@ def _cause(error: BaseException) -> str:
 def _own_the_process() -> None:
     os.environ["MPLBACKEND"] = "Agg"
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+        encoding = "utf-8" if sys.stdout.encoding == "ascii" else None
+        sys.stdout.reconfigure(encoding=encoding, errors="replace")
     insist_on_interrupts()
     # Searching the libraries' objects for garbage, at import and at exit, costs a quarter of a run.
     gc.set_threshold(200_000)

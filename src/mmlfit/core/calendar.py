@@ -70,6 +70,8 @@ class Calendar:
             moments = _to_digits(moments, digits)
         elif self.observed.dtype.kind == "M":
             moments = moments.astype("M8[us]")
+            if self.observed.dtype == "M8[ns]" and (moments >= np.datetime64("2262-04")).any():
+                raise ValueError("nanosecond dates end in 2262; convert them to microseconds")
         return moments.astype(self.observed.dtype)
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,6 +111,8 @@ def _times(column: nw.Series[Any], name: str) -> NDArray[Any]:
     times = column.to_numpy()
     if times.dtype.kind in "iufM":
         return times
+    with suppress(ValueError, TypeError):
+        return times.astype(np.float64)  # Numbers as text would pass for years.
     try:
         return times.astype("M8[us]")
     except (ValueError, TypeError) as error:
