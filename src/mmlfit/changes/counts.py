@@ -75,7 +75,9 @@ def fit_counts(data: Data, counts: Counts, family: Family, bounds: IntArray) -> 
     """The priors of rates and chances have the data's mean, and their spread or less."""
     mean = np.maximum(counts.mean, 0.5 / data.n)
     shape = np.maximum(mean**2 / np.maximum(counts.variance, mean), 1)
-    track = Track(POISSON, poisson_prior(shape, shape / mean), counts.value, white_filters(len(mean)))
+    track = Track(
+        POISSON, poisson_prior(shape, shape / mean), counts.value, white_filters(len(mean))
+    )
     track = track._replace(gaps=data.gaps, min_size=data.min_size)
     table, details = summarise(track, bounds), {}
     constant = -sum(gammaln(values + 1) @ tally for values, tally in counts.tallies)
@@ -88,7 +90,10 @@ def fit_counts(data: Data, counts: Counts, family: Family, bounds: IntArray) -> 
         terms = np.array([_size_terms(*tally) for tally in counts.tallies]).T
         fits = terms + [table_weights(BETA, prior, table).sum(axis=0) for prior in priors]
         best = fits.argmax(axis=0), np.arange(len(mean))
-        track, constant = track._replace(kind=BETA, prior=priors[best]), constant + terms[best].sum()
+        track, constant = (
+            track._replace(kind=BETA, prior=priors[best]),
+            constant + terms[best].sum(),
+        )
         details = {"size": _SIZES[best[0]].tolist()}
     stated = estimate(track, table)
     log_likelihood = float(constant - stated_cost(track, table, stated))

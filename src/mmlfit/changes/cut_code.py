@@ -1,18 +1,26 @@
 """The prior of the cuts: their number, then their places, all equally likely."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
+from mmlfit.changes.data import Data
 from mmlfit.changes.families import Family
 from mmlfit.core.codes import log_choose
 
 # The chance of k cuts follows rate^k / (k!)^_SPARSITY. With no factorial, a series with many real
 # changes would collect chance ones; with all of it, they would be no easier to find than one.
-_SPARSITY = 2 / 3
-# Shorter series are expected to hold fewer cuts, and so are families with more ways to fit chance.
-_USUAL_LENGTH = 500
-_RICH_RATE, _AUTOCORRELATED_RATE = 0.4, 0.15
+_SPARSITY = 0.75
+# The rate for a level in white noise, in a series of this length or more. It gives about 4% false
+# alarms. Other families, or a choice among several, have more ways to fit chance, and get less.
+_RATE, _USUAL_LENGTH = 0.65, 300
+_RICHER, _AUTOCORRELATED = 0.6, 0.25
+
+
+def cut_rate(n: int, families: Collection[Family]) -> float:
+    plain = all(family.shape == "level" and family.noise == "white" for family in families)
+    return _RATE * math.sqrt(min(n / _USUAL_LENGTH, 1)) * (1 if plain else _RICHER)
 
 
 @dataclass(frozen=True)
@@ -22,11 +30,8 @@ class CutCode:
     rate: float
 
     @classmethod
-    def of(cls, family: Family, n: int, min_size: int) -> "CutCode":
-        rate = math.sqrt(min(n / _USUAL_LENGTH, 1))
-        rate *= _AUTOCORRELATED_RATE if family.order else 1
-        rate *= _RICH_RATE if family.heavy or family.shape != "level" else 1
-        return cls(n, min_size, rate)
+    def of(cls, data: Data, family: Family) -> "CutCode":
+        return cls(data.n, data.min_size, data.cut_rate * (_AUTOCORRELATED if family.order else 1))
 
     def number_cost(self, k: int) -> float:
         return _log_total(self.rate) - _log_share(k, self.rate)

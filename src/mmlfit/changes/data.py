@@ -10,6 +10,9 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.precision import float_noise, recording_precision
 from mmlfit.core.transforms import SCALE_RANGE
 
+LONG = 20_000
+"""Past this many rows, the search takes its shortcuts."""
+
 _SAMPLE = 4096
 
 
@@ -33,6 +36,7 @@ class Data:
     step: FloatArray
     jitter: FloatArray
     min_size: int
+    cut_rate: float = 1.0
 
     @property
     def n(self) -> int:
@@ -73,7 +77,10 @@ class Data:
         kept = (starts[:, None] + np.arange(size)).ravel()
         value = np.ascontiguousarray(self.value[:, kept])
         observed = np.count_nonzero(~np.isnan(value), axis=1).astype(np.float64)
-        return replace(self, value=value, rows=None, ticks=self.positions()[kept], observed=observed)
+        ticks, min_size = self.positions()[kept], min(self.min_size, size // 10)
+        return replace(
+            self, value=value, rows=None, ticks=ticks, observed=observed, min_size=min_size
+        )
 
 
 def prepare(y: FloatArray, ticks: IntArray | None, min_size: int) -> Data:
@@ -115,15 +122,26 @@ def _standardise(column: FloatArray, gaps: bool) -> tuple[float, ...]:
 
 def _grid_step(seen: FloatArray, sample: FloatArray) -> float:
     """The step to which values were rounded, or 0."""
-    # Flat stretches with no noise at all show their levels, and nothing of any rounding.
-    if not _has_lone_values(seen[:64]) and not _has_lone_values(seen):
+    if _is_exact(seen[:64], float_noise(sample), part=len(seen) > 64) and _is_exact(
+        seen, float_noise(sample)
+    ):
         return 0.0
     few = np.count_nonzero(np.diff(sample)) < 8
     step = recording_precision(seen if few else sample)
     return step if step > float_noise(sample) else 0.0
 
 
-def _has_lone_values(values: FloatArray) -> bool:
-    """Whether any value differs from both of its neighbours."""
-    differs = values[1:] != values[:-1]
-    return bool((differs[1:] & differs[:-1]).any())
+def _is_exact(values: FloatArray, noise: float, part: bool = False) -> bool:
+    """Whether these are flat or straight stretches with no noise at all, or could be part of such.
+
+    Their values then say nothing of rounding, unless they climb in many short, equal steps.
+    """
+    steps = np.diff(values)
+    jumps, bends = np.abs(steps) > noise, np.abs(np.diff(steps)) > 2 * noise
+    if not (jumps[1:] & jumps[:-1]).any():
+        sizes = np.abs(steps[jumps])
+        ramp = len(sizes) > max(3, len(values) / 8) and np.ptp(sizes) <= 2 * noise
+        return part or not (ramp and np.ptp(values) > 1.5 * sizes[0])
+    return not (bends[2:] & bends[1:-1] & bends[:-2]).any() and (
+        part or 8 * bends.sum() < len(values)
+    )

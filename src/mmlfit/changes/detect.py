@@ -1,18 +1,21 @@
 """From a user's series and options to its `Changes`. The estimator and the command share this."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
 import numpy as np
 
 from mmlfit.changes.counts import Counts, as_counts
+from mmlfit.changes.cut_code import cut_rate
 from mmlfit.changes.data import Data, prepare
 from mmlfit.changes.families import NORMAL_SHAPES, checked_choices, family_costs
+from mmlfit.changes.finds import Finds
+from mmlfit.changes.length import Ranking
 from mmlfit.changes.report import report
 from mmlfit.changes.result import Changes
-from mmlfit.changes.search import Search
+from mmlfit.changes.search import search
 from mmlfit.changes.seasons import likely_season
 from mmlfit.core.arrays import IntArray, as_count, as_floats
 from mmlfit.core.calendar import infer_calendar
@@ -52,8 +55,9 @@ class Detector:
         counts = self._counts(data)
         seasons = [self.season_length] if self.season_length else [1, likely_season(data, periods)]
         costs = family_costs(self._shapes(counts), self.noise, seasons)
-        candidates, best = Search(data, costs, counts, self.n_changes).run()
-        return report(best, candidates, len(values), times)
+        data = replace(data, cut_rate=cut_rate(data.n, costs))
+        finalists = search(Finds(data, costs, self.n_changes), counts)
+        return report(Ranking(finalists), len(values), times)
 
     def _check_room(self, data: Data) -> None:
         if (self.n_changes or 0) > data.most_cuts():

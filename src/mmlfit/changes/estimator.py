@@ -10,6 +10,8 @@ from mmlfit.changes.detect import Detector
 from mmlfit.changes.result import Changes
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.calendar import index_times
+from mmlfit.core.length import Codelength
+from mmlfit.core.score import Candidate
 
 
 class ChangePoints(BaseEstimator):
@@ -64,11 +66,18 @@ class ChangePoints(BaseEstimator):
         self.savings_, self.segments_ = found.savings, found.segments
         self.segment_type_, self.noise_type_ = found.segment_type, found.noise_type
         self.params_ = found.params
-        self.codelength_, self.candidates_ = found.codelength, found.candidates
         self.change_times_ = None if times is None else y.index[found.change_points]
         self.interval_times_ = None if times is None else np.asarray(y.index)[found.intervals]
         self._names = list(getattr(y, "columns", [getattr(y, "name", None)]))
         return self
+
+    @property
+    def candidates_(self) -> list[Candidate]:
+        return self._result().candidates
+
+    @property
+    def codelength_(self) -> Codelength:
+        return self._result().codelength
 
     def fit_predict(self, y: Any) -> IntArray:
         """Fit, and return the change points."""

@@ -34,7 +34,11 @@ class Family:
 
     def describe(self, cuts: int) -> str:
         noise = " ".join(["heavy-tailed"] * self.heavy + [f"AR({self.order})"] * (self.order > 0))
-        parts = [f"{cuts or 'no'} change{'s' * (cuts > 1)}", self.shape, f"{noise or 'white'} noise"]
+        parts = [
+            f"{cuts or 'no'} change{'s' * (cuts > 1)}",
+            self.shape,
+            f"{noise or 'white'} noise",
+        ]
         if self.shape not in NORMAL_SHAPES:
             parts[2:] = ["overdispersed"] * self.heavy
         return ", ".join(parts + [f"season {self.season}"] * (self.season > 1))

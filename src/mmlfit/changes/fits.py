@@ -43,7 +43,7 @@ class Fit(ABC):
 
     @cached_property
     def code(self) -> CutCode:
-        return CutCode.of(self.family, self.data.n, self.data.min_size)
+        return CutCode.of(self.data, self.family)
 
     def margins(self, evidence: FloatArray) -> FloatArray:
         """What each cut saves, given the evidence for it."""
@@ -55,11 +55,11 @@ class Fit(ABC):
 
     @cached_property
     def fixed_length(self) -> float:
-        """The hyper-parameters and the one-part code, for a receiver who knows the cuts."""
+        """The one-part length, for a receiver who knows the cuts."""
         weights = table_weights(self.track.kind, self.track.prior, self.table)
         shared = self.shared_transform(np.ones(1), self.dimension / 2)[0].real
         occam = weights.sum() + self.stated_cost - self.dimension / 2 * np.log(self.information)
-        return float(self.hyper_cost - self.log_likelihood - occam - shared)
+        return float(-self.log_likelihood - occam - shared)
 
     @property
     def dimension(self) -> int:
@@ -76,6 +76,14 @@ class Fit(ABC):
         if self.track.gaps:
             value[np.isnan(self.track.value)] = np.nan
         return self.track._replace(value=value)
+
+    def hints_at(self, family: Family) -> bool:
+        """Whether the residuals make a family's noise worth a try."""
+        return True
+
+    def even_track(self) -> Track:
+        """The track on which to ask where each cut lies, if not whether it exists."""
+        return self.track
 
     def pin(self) -> float:
         """The divergence of moving a cut at all, beyond that of the segments' parameters."""

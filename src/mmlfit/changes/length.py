@@ -1,20 +1,18 @@
-"""The MML08 message of a fit, with the one-part code beside it."""
+"""The MML08 message of each fit, with the one-part code beside it, and their ranking."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from mmlfit.changes.finds import Found
 from mmlfit.changes.fits import Fit
-from mmlfit.core.length import Codelength
+from mmlfit.core.score import Candidate
 from mmlfit.models.cutpoints.estimates import stated_cost
 from mmlfit.models.cutpoints.moments import summarise
-from mmlfit.models.cutpoints.recursion import (
-    chain_around,
-    real_moments,
-    transform_or_gamma,
-    window_chain,
-)
+from mmlfit.models.cutpoints.ranking import Message, rank_messages, real_moments
+from mmlfit.models.cutpoints.recursion import chain_around, window_chain
 from mmlfit.models.cutpoints.windows import Windows
 
 # The most segments that one sum may weigh before it takes shortcuts. A ball needs forty sums.
@@ -23,7 +21,39 @@ _BALL_BUDGET, _MIXTURE_BUDGET = 400, 5000
 _TAIL_ERROR = 0.3
 
 
-def message(fit: Fit, windows: Windows) -> Codelength:
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The fits that could be best. A lone one's length is not worked out until it is asked for."""
+
+    finalists: list[Found]
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        return rank_messages(
+            [
+                (
+                    found.name,
+                    found.model_cost,
+                    message(found.fit, found.windows),
+                    _details(found.fit),
+                )
+                for found in self.finalists
+            ]
+        )
+
+    @property
+    def best(self) -> Found:
+        if len(self.finalists) == 1:
+            return self.finalists[0]
+        return next(found for found in self.finalists if found.name == self.candidates[0].name)
+
+
+def _details(fit: Fit) -> dict[str, Any]:
+    cuts = fit.data.in_y(fit.cuts).tolist()
+    return {"segments": fit.family.shape, "noise": fit.family.noise, "change_points": cuts}
+
+
+def message(fit: Fit, windows: Windows) -> Message:
     """``windows`` are those of the fit's cuts in the data, and are reused if there are many."""
     k, information = len(fit.cuts), fit.information
     placings = fit.code.log_placings(k)
@@ -34,19 +64,28 @@ def message(fit: Fit, windows: Windows) -> Codelength:
     def own_transform(b: Any) -> Any:
         return chain.log_sum(b * information, pin) + b * information * floor - placings
 
-    moments = real_moments(own_transform)
-    _, mean, variance = moments
+    own = real_moments(own_transform)
 
-    def transform(b: Any) -> Any:
-        return own_transform(b) + fit.shared_transform(b, mean)
+    def shared_transform(b: Any) -> Any:
+        return fit.shared_transform(b, own[1])
 
-    ball = transform_or_gamma(transform, chain.links, 2 * _BALL_BUDGET, 1e-3)
+    moments = np.add(own, real_moments(shared_transform))
     # The shared parameters are tied to the segments' by terms of the order of 1 / n.
-    error = (abs(variance - mean) + fit.dimension * (fit.family.season - 1)) / fit.data.n
+    error = (abs(own[2] - own[1]) + fit.dimension * (fit.family.season - 1)) / fit.data.n
     error += _TAIL_ERROR * fit.stated.level.size * (1 - information) * 2
-    ball = replace(ball, error=ball.error + chain.error + error)
-    seen = window_chain(fit.track, windows) if k > 8 else chain_around(fit.track, fit.cuts, _MIXTURE_BUDGET)
+    seen = (
+        window_chain(fit.track, windows)
+        if k > 8
+        else chain_around(fit.track, fit.cuts, _MIXTURE_BUDGET)
+    )
     mixture = seen.log_sum(np.array([information]))[0] + information * fit.stated_cost - placings
     mixture += fit.shared_transform(np.ones(1), fit.dimension / 2)[0].real
-    one_part = -fit.log_likelihood - mixture
-    return Codelength.from_ball(ball, fit.log_likelihood, one_part, seen.error + error)
+    return Message(
+        transform=lambda b: own_transform(b) + shared_transform(b),
+        moments=tuple(moments),
+        links=chain.links,
+        error=chain.error + error,
+        log_likelihood=fit.log_likelihood,
+        one_part=-fit.log_likelihood - mixture,
+        one_part_error=seen.error + error,
+    )

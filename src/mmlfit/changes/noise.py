@@ -52,7 +52,7 @@ def first_noise(data: Data, family: Family) -> Noise:
     """White noise, sized by the steps between rows, which cuts hardly disturb."""
     pattern = first_pattern(data, family.season) if family.season > 1 else NO_ROWS
     value = adjusted(data, pattern)
-    variance = np.array([_step_variance(column) for column in value]) + data.jitter
+    variance = np.array(list(map(_step_variance, value, data.step))) + data.jitter
     pacf = np.zeros((len(value), 0))
     noise = Noise(1 / variance, pacf, pattern, data.centre, data.spread, NO_ROWS)
     return _without_spikes(noise, value, data.jitter) if family.heavy else noise
@@ -65,14 +65,18 @@ def adjusted(data: Data, pattern: FloatArray) -> FloatArray:
     return data.value - pattern.take(data.positions() % pattern.shape[1], axis=1)
 
 
-def _step_variance(column: FloatArray) -> float:
+def _step_variance(column: FloatArray, grid: float) -> float:
     stride = max(1, len(column) // _SAMPLE) | 1
     steps = column[1::stride] - column[:-1:stride]
     if np.isnan(steps).all():
         steps = np.diff(column[~np.isnan(column)])
     squares = np.sort(steps[~np.isnan(steps)] ** 2 / 2)
-    # The smallest nine tenths of a chi-squared variable have this mean.
-    return float(squares[: len(squares) * 9 // 10 + 1].mean() / 0.623) if len(squares) else 0.0
+    if not len(squares):
+        return 0.0
+    # The smallest nine tenths of a chi-squared variable have this mean. Where more steps than the
+    # other tenth are cuts, the median limits the harm.
+    trimmed = squares[: len(squares) * 9 // 10 + 1].mean() / 0.623
+    return float(min(trimmed, 4 * squares[len(squares) // 2] + grid**2))
 
 
 def _without_spikes(noise: Noise, value: FloatArray, jitter: FloatArray) -> Noise:

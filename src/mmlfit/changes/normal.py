@@ -9,11 +9,12 @@ import numpy as np
 from scipy.special import loggamma
 
 from mmlfit.changes import autocorrelation, tails
-from mmlfit.changes.data import Data
+from mmlfit.changes.data import LONG, Data
 from mmlfit.changes.families import Family
 from mmlfit.changes.fits import Fit
 from mmlfit.changes.noise import Noise
 from mmlfit.changes.seasons import pattern_step, pattern_transform
+from mmlfit.changes.weights import even_weights, weigh_rows
 from mmlfit.core.arrays import ComplexArray, FloatArray, IntArray
 from mmlfit.core.transforms import SCALE_LOG_WIDTH, scale_transform
 from mmlfit.models.cutpoints.estimates import (
@@ -30,8 +31,10 @@ from mmlfit.models.cutpoints.track import NO_ROWS, Track, white_filters
 
 # Where segments have their own variances, the typical one is a power of two times the data's.
 _TYPICAL_VARIANCE_COST = math.log(2 * SCALE_LOG_WIDTH / math.log(2))
-# On longer series, residuals give the autocorrelation as well as the likelihood does.
-_LONGEST_TUNED = 20_000
+# Residuals give the autocorrelation as well as the likelihood does, if segments last this many
+# times as long as the noise remembers.
+_AMPLE = 100
+_MOST_TURNS = 12
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,6 +46,32 @@ class NormalFit(Fit):
         """The whitened residuals, with each segment's own variance taken out."""
         return _innovations(self.track, self.bounds, self.stated)
 
+    @cached_property
+    def leftover_pacf(self) -> FloatArray:
+        """The innovations' first two partial autocorrelations."""
+        scale = np.sqrt(self.noise.weight) if self.family.heavy else 1.0
+        return autocorrelation.sample_pacf(self.innovations * scale, 2)
+
+    @cached_property
+    def tail_gain(self) -> float:
+        """The nats that heavy tails would save on these innovations."""
+        squares = self.innovations**2 + self.data.jitter[:, None]
+        return sum(tails.best_tail(column[~np.isnan(column)])[2] for column in squares)
+
+    def hints_at(self, family: Family) -> bool:
+        """Whether this fit has, or its innovations show, each trait of a family's noise."""
+        if family.order > self.family.order:
+            lags = (
+                self.leftover_pacf
+                if self.family.order
+                else self.leftover_pacf[:, [family.order - 1]]
+            )
+            # A long series shows its noise plainly, and each family tried on it takes a while.
+            enough = 10 if self.data.n > LONG else 1 if self.family.order else 3
+            if (self.data.observed @ lags**2).max() < enough * len(lags):
+                return False
+        return self.family.heavy or not family.heavy or self.tail_gain > 0.5
+
     def refit(self, bounds: IntArray) -> Fit:
         return fit_normal(self.data, self.family, bounds, self.noise)
 
@@ -50,11 +79,15 @@ class NormalFit(Fit):
         log_z = b * 0
         if self.family.season > 1:
             precision = self.noise.precision * (1 / self.stated.variance).mean(axis=0)
-            log_z = pattern_transform(b, self.data, self.noise.pattern, precision, self.track.filters)
+            log_z = pattern_transform(
+                b, self.data, self.noise.pattern, precision, self.track.filters
+            )
         if self.family.shape != "variance":
             for n in self.data.observed:
                 # The noise scales the other divergences, whose Z is nearly a power of its precision.
-                power = min(exponent / len(self.data.value) + (self.family.season - 1) / 2, n * 0.45)
+                power = min(
+                    exponent / len(self.data.value) + (self.family.season - 1) / 2, n * 0.45
+                )
                 shape = b * n / 2
                 log_z = log_z + scale_transform(b, n) + power * np.log(shape)
                 log_z += loggamma(shape - np.minimum(power, 0.95 * shape.real)) - loggamma(shape)
@@ -67,6 +100,12 @@ class NormalFit(Fit):
         spread = per_row(self.stated.variance / self.noise.precision, self.bounds)
         prior = normal_prior(self.noise.precision, self.noise.centre, self.noise.spread)
         return track._replace(spread=spread, prior=prior)
+
+    def even_track(self) -> Track:
+        if self.family.order or not self.family.heavy or not len(self.cuts):
+            return self.track
+        weight = even_weights(self.track, self.bounds, self.stated, self.details["tails"])
+        return self.track._replace(weight=weight)
 
     def pin(self) -> float:
         return self.noise.pin()
@@ -84,40 +123,33 @@ class NormalFit(Fit):
 
 def fit_normal(data: Data, family: Family, bounds: IntArray, noise: Noise) -> NormalFit:
     """Fit the segments and the noise in turn, from a start of any order."""
-    if noise.pacf.shape[1] != family.order or (family.order and data.n > _LONGEST_TUNED):
-        noise = _with_residual_pacf(data, family, bounds, noise)
-    rounds = 2 if family.heavy or family.season > 1 else 1
-    for turn in range(rounds + (family.season > 1)):
-        if family.order and turn == rounds - 1 and data.n <= _LONGEST_TUNED:
-            noise = _with_tuned_pacf(data, family, bounds, noise)
-        track = noise.track(data, family)
-        table = summarise(track, bounds)
-        noise = replace(noise, precision=_precision(data, family, table, noise))
-        track = track._replace(prior=_prior(data, noise))
-        stated = estimate(track, table)
-        if rounds > 1:
-            innovations = _innovations(track, bounds, stated)
-        if family.season > 1 and turn < rounds:
-            raw = innovations * np.sqrt(per_row(stated.variance, bounds))
-            step = pattern_step(data, family.season, raw, noise.weight, track.filters)
-            noise = replace(noise, pattern=noise.pattern + step)
-        if family.heavy:
-            noise, stated, chosen, fit = _with_tails(data, family, bounds, noise, stated, innovations)
-    restart = autocorrelation.restart_cost(track.filters).sum()
+    fit = _fit_segments(data, family, bounds, noise)
+    turns = 2 if data.n > LONG else _MOST_TURNS
+    for _ in range(turns if family.heavy or family.season > 1 else 0):
+        before, noise = fit, _with_new_pattern(fit) if family.season > 1 else fit.noise
+        fit = _fit_segments(data, family, bounds, noise)
+        if fit.log_likelihood < before.log_likelihood + 0.1:
+            break
+    return fit
+
+
+def _fit_segments(data: Data, family: Family, bounds: IntArray, noise: Noise) -> NormalFit:
+    if family.order:
+        noise = _with_pacf(data, family, bounds, noise)
+    track = noise.track(data, family)
+    table = summarise(track, bounds)
+    noise = replace(noise, precision=_precision(data, family, table, noise))
+    track = track._replace(prior=_prior(data, noise))
+    stated, own = estimate(track, table), family.shape == "variance"
+    jitter = 0.0 if own else data.jitter * noise.precision
+    log_likelihood = data.observed @ (np.log(noise.precision / (2 * math.pi)) - jitter) / 2
+    restart = noise.restart() if family.order else 0.0
+    log_likelihood += data.log_cell - len(table) * restart - stated_cost(track, table, stated)
     cost = autocorrelation.pacf_cost(noise.pacf, data.n) if family.order else 0.0
-    cost += (family.shape == "variance") * len(data.value) * _TYPICAL_VARIANCE_COST
-    details, information = {}, 1.0
-    if family.heavy:
-        track = noise.track(data, family)
-        table, cost = summarise(track, bounds), cost + len(chosen) * tails.TAIL_COST
-        details, information = {"tails": chosen}, float(tails.INFORMATION[chosen].mean())
-    else:
-        jitter = (family.shape != "variance") * data.jitter * noise.precision
-        fit = data.observed @ (np.log(noise.precision / (2 * math.pi)) - jitter) / 2
-        fit -= stated_cost(track, table, stated)
-    fit += data.log_cell - len(table) * restart
-    parts = data, family, bounds, track, table, stated, float(fit), cost, information, restart
-    return NormalFit(*parts, details=details, noise=noise)
+    cost += own * len(data.value) * _TYPICAL_VARIANCE_COST
+    parts = data, family, bounds, track, table, stated, float(log_likelihood), cost
+    fit = NormalFit(*parts, restart=restart, noise=noise)
+    return _with_tails(fit) if family.heavy else fit
 
 
 def _prior(data: Data, noise: Noise) -> FloatArray:
@@ -147,6 +179,16 @@ def _innovations(track: Track, bounds: IntArray, stated: Stated) -> FloatArray:
     return residual
 
 
+def _with_pacf(data: Data, family: Family, bounds: IntArray, noise: Noise) -> Noise:
+    def needs_likelihood() -> bool:
+        memories = data.n / (len(bounds) - 1) * (1 - noise.pacf[:, 0].max())
+        return data.n <= LONG and (family.heavy or memories < _AMPLE)
+
+    if noise.pacf.shape[1] != family.order or not needs_likelihood():
+        noise = _with_residual_pacf(data, family, bounds, noise)
+    return _with_tuned_pacf(data, family, bounds, noise) if needs_likelihood() else noise
+
+
 def _with_residual_pacf(data: Data, family: Family, bounds: IntArray, noise: Noise) -> Noise:
     track = noise.track(data, family)._replace(filters=white_filters(len(data.value)))
     residual = _innovations(track, bounds, least_squares(summarise(track, bounds)))
@@ -165,28 +207,38 @@ def _with_tuned_pacf(data: Data, family: Family, bounds: IntArray, noise: Noise)
     return replace(noise, pacf=pacf)
 
 
-def _with_tails(
-    data: Data,
-    family: Family,
-    bounds: IntArray,
-    noise: Noise,
-    stated: Stated,
-    innovations: FloatArray,
-) -> tuple[Noise, Stated, list[int], float]:
-    """Choose each column's tail and scale, and weigh its rows. Also gives the log-likelihood."""
-    own = family.shape == "variance"
-    jitter = per_row(data.jitter / stated.variance, bounds) if own else data.jitter[:, None]
-    squares = (innovations**2 + jitter) * noise.precision[:, None]
-    weight, scales, chosen, fit = np.ones_like(squares), np.empty(len(squares)), [], 0.0
-    for c, column in enumerate(squares):
-        seen = ~np.isnan(column) if data.gaps else slice(None)
-        tail, scales[c], _ = tails.best_tail(column[seen])
-        scales[c] *= data.observed[c] / max(data.observed[c] - len(bounds) + 1, 1)
-        density, weight[c, seen] = tails.tail_terms(column[seen] / scales[c], tail)
-        fit += np.log(density).sum() + data.observed[c] / 2 * np.log(noise.precision[c] / scales[c])
-        if own:
-            fit -= np.log(per_row(stated.variance, bounds)[c, seen]).sum() / 2
-        chosen.append(tail)
-    if own:
-        return replace(noise, weight=weight), stated._replace(variance=stated.variance * scales), chosen, fit
-    return replace(noise, weight=weight, precision=noise.precision / scales), stated, chosen, fit
+def _with_new_pattern(fit: NormalFit) -> Noise:
+    innovations = fit.innovations * np.sqrt(per_row(fit.stated.variance, fit.bounds))
+    step = pattern_step(
+        fit.data, fit.family.season, innovations, fit.noise.weight, fit.track.filters
+    )
+    return replace(fit.noise, pattern=fit.noise.pattern + step)
+
+
+def _with_tails(fit: NormalFit) -> NormalFit:
+    """Choose each column's tail and scale for these segments, and weigh the rows afresh."""
+    data, noise, stated = fit.data, fit.noise, fit.stated
+    jitter = per_row(data.jitter / stated.variance, fit.bounds)
+    squares = (fit.innovations**2 + jitter) * noise.precision[:, None]
+    weighed = weigh_rows(data, squares, len(fit.table))
+    log_scales = (fields(fit.table)[0] * np.log(noise.precision / stated.variance)).sum() / 2
+    if fit.family.shape == "variance":
+        stated = stated._replace(variance=stated.variance * weighed.scales)
+    else:
+        noise = replace(noise, precision=noise.precision / weighed.scales)
+    noise = replace(noise, weight=weighed.weight)
+    track = fit.track._replace(weight=noise.weight, prior=_prior(data, noise))
+    return replace(
+        fit,
+        track=track,
+        table=summarise(track, fit.bounds),
+        stated=stated,
+        log_likelihood=weighed.log_density
+        + log_scales
+        + data.log_cell
+        - len(fit.table) * fit.restart,
+        hyper_cost=fit.hyper_cost + len(weighed.tails) * tails.TAIL_COST,
+        information=float(tails.INFORMATION[weighed.tails].mean()),
+        details={"tails": weighed.tails},
+        noise=noise,
+    )

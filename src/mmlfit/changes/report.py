@@ -6,20 +6,20 @@ import numpy as np
 
 from mmlfit.changes.counts import CountFit
 from mmlfit.changes.fits import Fit
+from mmlfit.changes.length import Ranking
 from mmlfit.changes.normal import NormalFit
 from mmlfit.changes.result import Changes, Drawing
-from mmlfit.changes.search import Found
 from mmlfit.changes.tails import describe_tail
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.score import Candidate
 from mmlfit.models.cutpoints.estimates import fields, least_squares
 from mmlfit.models.cutpoints.moments import summarise
 from mmlfit.models.cutpoints.segments import NORMAL
 from mmlfit.models.cutpoints.track import NO_ROWS, white_filters
+from mmlfit.models.cutpoints.windows import find_windows
 
 
-def report(found: Found, candidates: list[Candidate], size: int, times: Any) -> Changes:
-    _, fit, windows = found
+def report(ranking: Ranking, size: int, times: Any) -> Changes:
+    _, _, fit, windows = ranking.best
     data = fit.data
     table = fit.table
     if fit.family.order or isinstance(fit, CountFit):
@@ -28,8 +28,10 @@ def report(found: Found, candidates: list[Candidate], size: int, times: Any) -> 
         plain = fit.track._replace(value=value, filters=white_filters(len(value)))
         table = summarise(plain, fit.bounds)
     cuts = data.in_y(fit.cuts)
+    even = fit.even_track()
+    places = windows if even is fit.track else find_windows(even, fit.cuts, move=False)
     # A change just after a gap may have come anywhere in it.
-    intervals = np.column_stack([data.in_y(windows.low - 1) + 1, data.in_y(windows.high)])
+    intervals = np.column_stack([data.in_y(places.low - 1) + 1, data.in_y(places.high)])
     pattern = fit.noise.pattern if isinstance(fit, NormalFit) else NO_ROWS
     return Changes(
         change_points=cuts,
@@ -39,7 +41,7 @@ def report(found: Found, candidates: list[Candidate], size: int, times: Any) -> 
         segment_type=fit.family.shape,
         noise_type=fit.family.noise,
         params=_shared_parameters(fit),
-        candidates=candidates,
+        ranking=ranking,
         times=None if times is None else np.asarray(times),
         drawing=Drawing(data, size, fit.bounds, least_squares(table), pattern),
     )

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmlfit.changes.data import Data
+from mmlfit.changes.length import Ranking
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.calendar import time_text
 from mmlfit.core.length import Codelength
@@ -38,7 +39,9 @@ class Drawing:
 
     def _restored(self, standard: FloatArray) -> FloatArray:
         values = np.full((self.size, len(standard)), np.nan)
-        values[self.data.in_y(np.arange(self.data.n))] = standard.T * self.data.unit + self.data.origin
+        values[self.data.in_y(np.arange(self.data.n))] = (
+            standard.T * self.data.unit + self.data.origin
+        )
         return values
 
 
@@ -53,16 +56,24 @@ class Changes:
     segment_type: str
     noise_type: str
     params: dict[str, Any]
-    candidates: list[Candidate]
+    ranking: Ranking
     times: NDArray[Any] | None
     drawing: Drawing
+
+    @property
+    def name(self) -> str:
+        return self.ranking.best.name
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return self.ranking.candidates
 
     @property
     def codelength(self) -> Codelength:
         return self.candidates[0].codelength
 
     def __repr__(self) -> str:
-        lines = [f"{self.candidates[0].name} (weight {self.candidates[0].weight:.2f})"]
+        lines = [f"{self.name} (weight {self.candidates[0].weight:.2f})"]
         shown = slice(_MOST_PRINTED)
         places = np.column_stack([self.change_points, self.intervals])[shown]
         for row, saving in zip(places, self.savings[shown], strict=True):
@@ -78,7 +89,7 @@ class Changes:
             dated = {"times": self._texts(self.change_points)}
             dated["time_intervals"] = [self._texts(row) for row in self.intervals]
         return {
-            "best": self.candidates[0].name,
+            "best": self.name,
             "change_points": self.change_points.tolist(),
             "intervals": self.intervals.tolist(),
             **dated,
@@ -96,9 +107,11 @@ class Changes:
 
         bands = None
         if self.segment_type == "variance":
-            bands = np.array([segment["sd"] for segment in self.segments]).reshape(len(self.segments), -1)
+            bands = np.array([segment["sd"] for segment in self.segments]).reshape(
+                len(self.segments), -1
+            )
         values, means = self.drawing.values(), self.drawing.means(seasonal=False)
-        title = self.candidates[0].name if title is None else title
+        title = self.name if title is None else title
         marks = self.change_points, self.intervals
         return plot_changes(values, means, *marks, self.times, bands, names, title, ax)
 

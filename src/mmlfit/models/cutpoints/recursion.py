@@ -1,22 +1,23 @@
 """The sum over all placings of the cuts, ``ln E_prior exp(-b L)``, by a forward recursion."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
-from mmlfit.core.ball import Ball, gamma_ball, transform_ball
 from mmlfit.core.compiled import compiled
 from mmlfit.models.cutpoints.moments import NOTHING, extend, load, store, summarise
 from mmlfit.models.cutpoints.segments import log_weight, prior_of
 from mmlfit.models.cutpoints.track import Track
-from mmlfit.models.cutpoints.windows import Windows, bounds_of, find_windows
+from mmlfit.models.cutpoints.windows import Windows, best_splits, bounds_of, find_windows
 
 # Neighbours count as independent where the gap between their windows is this many widths.
 _APART = 2
 # Errors for each cut, in nats, that bound those seen against the sum over every place.
 _SAMPLING_ERROR, _INDEPENDENCE_ERROR = 0.03, 0.003
+_LADDER_ERROR = 0.2
 
 
 @dataclass(frozen=True)
@@ -45,17 +46,30 @@ class Chain:
         pairs = np.where(self.linked, sizes[:-1] * sizes[1:], sizes[:-1] + sizes[1:])
         return int(pairs.sum()) * len(self.track.prior)
 
+    def stage(self, m: int) -> tuple[IntArray, FloatArray]:
+        """The places of a stage, and their masses."""
+        rows = slice(self.offsets[m], self.offsets[m + 1])
+        return self.places[self.members[rows]], self.log_mass[rows]
+
+    def on(self, track: Track) -> "Chain":
+        """The same places, on a track with other values."""
+        return replace(self, track=track, table=summarise(track, self.places))
+
     def log_sum(self, b: Any, pin: float = 0.0) -> Any:
         """The sum at each real or complex b. A cut off its stated place adds ``pin`` to L."""
         stages = self.members, self.offsets, self.log_mass, self.anchors, self.linked
         return _forward(self.track, self.places, self.table, *stages, float(pin), b)
 
 
+def fixed_chain(track: Track, cuts: IntArray) -> Chain:
+    """Hold every cut at its place."""
+    linked = np.ones(len(cuts) + 1, dtype=bool)
+    return _chain(track, cuts, cuts[:, None], np.zeros((len(cuts), 1)), linked, 0.0)
+
+
 def full_chain(track: Track, cuts: IntArray) -> Chain:
     """Let every cut take every place: the exact sum, at a cost of order k n^2."""
-    k, n = len(cuts), track.value.shape[1]
-    places = np.tile(np.arange(1, n), (k, 1))
-    return _chain(track, cuts, places, np.zeros(places.shape), np.ones(k + 1, dtype=bool), 0.0)
+    return _shared_chain(track, cuts, np.arange(1, track.value.shape[1]))
 
 
 def window_chain(track: Track, windows: Windows) -> Chain:
@@ -65,37 +79,61 @@ def window_chain(track: Track, windows: Windows) -> Chain:
     last = np.append(0, windows.places.max(axis=1, initial=0))
     widths = np.append(0, last[1:] - first[:-1])
     linked = first - last < _APART * (widths + np.append(widths[1:], 0)) + track.min_size
-    # A cut that gains little could also lie beyond its neighbours.
-    strays = np.log1p((k - 1) * np.exp(-np.maximum(windows.evidence, 0))).sum() if k else 0.0
     joint = np.count_nonzero(linked[1:-1])
-    error = strays + _SAMPLING_ERROR * (joint + k**0.5) + _INDEPENDENCE_ERROR * k
+    error = _strays(track, windows) + _SAMPLING_ERROR * (joint + k**0.5) + _INDEPENDENCE_ERROR * k
     return _chain(track, windows.cuts, windows.places, windows.log_mass, linked, float(error))
 
 
-def chain_around(track: Track, cuts: IntArray, budget: int) -> Chain:
-    """The exact chain if it has no more links than the budget, or else windows that about fit."""
+def chain_around(track: Track, cuts: IntArray, budget: int, reserve: int = 0) -> Chain:
+    """The most exact chain of about ``budget`` links, or up to ``reserve`` if that is too rough."""
     k, n = len(cuts), track.value.shape[1]
-    if k == 0 or 2 * n + (k - 1) * n * n // 2 <= budget:
+    if k == 0:
+        return fixed_chain(track, cuts)
+    if _shared_links(n, k) <= budget:
         return full_chain(track, cuts)
-    return window_chain(track, find_windows(track, cuts, move=False, sample=sample_size(k, budget)))
+    windows = find_windows(track, cuts, move=False, sample=sample_size(k, budget))
+    chain = window_chain(track, windows)
+    if chain.error < _LADDER_ERROR or _shared_links(8 * k, k) > reserve:
+        return chain
+    # Some cut is so weak that it could lie anywhere, so all must share their places.
+    places = np.arange(1, n) if _shared_links(n, k) <= reserve else _ladder(cuts, n)
+    fits = _shared_links(len(places), k) <= reserve
+    return _shared_chain(track, cuts, places) if fits else chain
 
 
 def sample_size(cuts: int, budget: int) -> int:
-    return int(np.clip((budget / max(cuts, 1)) ** 0.5, 12, 96))
+    return int(np.clip((budget / max(cuts, 1)) ** 0.5, 8, 256))
 
 
-def transform_or_gamma(log_z: Any, links: int, budget: int, tolerance: float) -> Ball:
-    """Invert the transform; past the budget, where there are many cuts, use the gamma form."""
-    if links <= budget:
-        return transform_ball(log_z, tolerance, most_terms=256)
-    return gamma_ball(*real_moments(log_z))
+def _ladder(cuts: IntArray, n: int) -> IntArray:
+    """Places all along the track, and closer together near each cut."""
+    steps = np.unique(np.geomspace(1, n, 3 * n.bit_length()).astype(np.int64))
+    near = cuts[:, None] + np.concatenate([steps, -steps, (0,)])
+    return np.unique(np.append(near, np.linspace(1, n - 1, 32).astype(np.int64)).clip(1, n - 1))
 
 
-def real_moments(log_z: Any) -> tuple[float, float, float]:
-    """As `transform_moments`, but from real b, which is several times faster here."""
-    step = 1 / 32
-    below, centre, above = log_z(np.array([1 - step, 1, 1 + step])).real
-    return centre, (below - above) / (2 * step), max((below - 2 * centre + above) / step**2, 0.0)
+def _shared_links(places: int, cuts: int) -> int:
+    return 2 * places + (cuts - 1) * places**2 // 2
+
+
+def _shared_chain(track: Track, cuts: IntArray, places: IntArray) -> Chain:
+    """Every cut may take any of these places, and each stands for those nearest to it."""
+    k, n = len(cuts), track.value.shape[1]
+    padded = np.concatenate(((0,), places, (n,)))
+    log_mass = np.tile(np.log((padded[2:] - padded[:-2]) / 2), (k, 1))
+    error = _LADDER_ERROR * (len(places) < n - 1)
+    return _chain(track, cuts, np.tile(places, (k, 1)), log_mass, np.ones(k + 1, dtype=bool), error)
+
+
+def _strays(track: Track, windows: Windows) -> float:
+    """What a sum over windows misses, to first order, since a weak cut could lie anywhere."""
+    k = len(windows.cuts)
+    if k < 2 or windows.evidence.min() > 2 * math.log(track.value.shape[1]) + 10:
+        return 0.0
+    some = np.arange(k + 1) % (k // 8 + 1) == 0
+    elsewhere = best_splits(track, bounds_of(track, windows.cuts), some, -np.inf)[1][some]
+    total = np.logaddexp.reduce(elsewhere) + math.log((k + 1) / len(elsewhere))
+    return float(np.logaddexp(0, total - windows.evidence).sum())
 
 
 def _chain(

@@ -9,7 +9,13 @@ from mmlfit.models.cutpoints.moments import summarise
 from mmlfit.models.cutpoints.paths import best_of_count, best_path, segment_matrix
 from mmlfit.models.cutpoints.shortlist import shortlist
 from mmlfit.models.cutpoints.track import Track
-from mmlfit.models.cutpoints.windows import Windows, best_splits, bounds_of, find_windows, new_segments
+from mmlfit.models.cutpoints.windows import (
+    Windows,
+    best_splits,
+    bounds_of,
+    find_windows,
+    new_segments,
+)
 
 Price = Callable[[int], float]
 """What the k-th cut adds to the message, if it is stated exactly."""
@@ -87,6 +93,8 @@ def resize(track: Track, cuts: IntArray, count: int) -> IntArray:
     return cuts
 
 
-def _path(track: Track, places: IntArray, table: FloatArray, reward: FloatArray | float) -> IntArray:
+def _path(
+    track: Track, places: IntArray, table: FloatArray, reward: FloatArray | float
+) -> IntArray:
     masses = track.log_mass[places] if track.log_mass.size else np.zeros(len(places))
     return places[best_path(track, places, table, masses + reward)[1:-1]]

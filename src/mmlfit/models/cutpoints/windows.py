@@ -43,7 +43,7 @@ class Windows(NamedTuple):
 
 
 def find_windows(
-    track: Track, cuts: IntArray, *, move: bool, sample: int = 16, known: Windows | None = None
+    track: Track, cuts: IntArray, *, move: bool, sample: int = 8, known: Windows | None = None
 ) -> Windows:
     """Survey each cut between its neighbours. With ``move``, each goes to its best place.
 
@@ -145,11 +145,7 @@ def _window(
         best = _best(profile)
         if profile[best] + math.log(high - low) / 2 < enough - 4:
             return places, profile, 0
-        lowest, highest = best, best
-        for i in range(len(profile)):
-            if profile[i] > profile[best] - _DEPTH:
-                lowest, highest = min(lowest, i), max(highest, i)
-        first, last = max(places[lowest], low), min(places[highest + 2], high)
+        first, last = _span(places, profile, profile[best] - _DEPTH)
         if abs(places[1 + best] - centre) <= (last - first) // 4:
             break
         centre = places[1 + best]
@@ -164,14 +160,33 @@ def _window(
 
 
 @compiled
+def _span(places: IntArray, profile: FloatArray, floor: float) -> tuple[int, int]:
+    """Where the profile, joined by straight lines, first and last reaches the floor."""
+    low, high = 0, len(profile) - 1
+    while profile[low] < floor:
+        low += 1
+    while profile[high] < floor:
+        high -= 1
+    first, last = places[low + 1], places[high + 1]
+    if low > 0:
+        share = (profile[low] - floor) / (profile[low] - profile[low - 1])
+        first -= int(share * (first - places[low])) + 1
+    if high < len(profile) - 1:
+        share = (profile[high] - floor) / (profile[high] - profile[high + 1])
+        last += int(share * (places[high + 2] - last)) + 1
+    return max(first, places[1]), min(last, places[-2])
+
+
+@compiled
 def _ladder(start: int, low: int, centre: int, high: int, end: int) -> IntArray:
-    """The ends, and places from low to high: close together near the centre and the limits."""
-    places, size, place = np.empty(320, np.int64), 1, low
+    """The ends, and places from low to high: closer together near the centre and the limits."""
+    places, size, place = np.empty(128, np.int64), 1, low
     places[0] = start
     while place < high:
         places[size], size = place, size + 1
-        near = (centre - place + 1) // 2 if place < centre else place - centre
-        step = min(max(near, 2), (high - low) // 8, 3 * (place - low) + 4, (high - place) * 3 // 4 + 4)
+        near = (centre - place) * 2 // 3 if place < centre else 2 * (place - centre)
+        ends = min(5 * (place - low), (high - place) * 5 // 6) + 24
+        step = min(max(near, 8), (high - low) // 6, ends)
         place = min(place + step, centre) if place < centre else place + step
     places[size], places[size + 1] = high, end
     return places[: size + 2]

@@ -1,0 +1,80 @@
+"""False alarms, power and the intervals' coverage, in simulation.
+
+Usage: python benchmarks/changes_simulated.py [alarms] [power] [coverage]
+"""
+
+import sys
+
+from timing import print_table  # isort: skip
+
+import numpy as np
+from changes_peers import OURS, PEERS, classic, skchange_fpop
+from scipy.signal import lfilter
+
+from mmlfit import ChangePoints
+
+NOISES = {
+    "white": lambda rng, n: rng.normal(size=n),
+    "AR(1) 0.7": lambda rng, n: lfilter([1], [1, -0.7], rng.normal(size=n + 100))[100:],
+    "t(3)": lambda rng, n: rng.standard_t(3, n),
+    "trend of 3 sd": lambda rng, n: rng.normal(size=n) + np.linspace(0, 3, n),
+}
+
+
+def alarms(runs=200, n=500):
+    rng = np.random.default_rng(1)
+    samples = [[noise(rng, n) for _ in range(runs)] for noise in NOISES.values()]
+    rows = [
+        [name, *(f"{np.mean([len(method(y)) > 0 for y in group]):.1%}" for group in samples)]
+        for name, method in {"mmlfit": OURS["mmlfit"], **PEERS}.items()
+    ]
+    print_table(["Series with any false alarm", *NOISES], rows)
+
+
+def cut_or_slope(y):
+    model = ChangePoints().fit(y)
+    return [0] * (len(model.change_points_) + (model.segment_type_ == "line"))
+
+
+def power(runs=2000, n=300):
+    rng = np.random.default_rng(2)
+    null = rng.normal(size=(runs, n))
+    places = rng.integers(n // 4, 3 * n // 4, size=(runs, 1))
+    shifted = rng.normal(size=(runs, n)) + 0.5 * (np.arange(n) >= places)
+    methods = {
+        "mmlfit, level and white noise given": classic,
+        "skchange FPOP, with BIC and the true sd": skchange_fpop,
+        "mmlfit by default: a cut or a slope": cut_or_slope,
+    }
+    rows = [
+        [
+            name,
+            *(f"{np.mean([len(method(y)) > 0 for y in group]):.1%}" for group in (shifted, null)),
+        ]
+        for name, method in methods.items()
+    ]
+    print_table(["One shift of 0.5 sd", "Found", "False alarms"], rows)
+
+
+def coverage():
+    """Each true cut is checked against the nearest one found; a series with none is left out."""
+    rng, rows = np.random.default_rng(3), []
+    cases = [(1, 0.5, "white"), (1, 1, "white"), (1, 2, "white"), (100, 1, "white")]
+    cases += [(100, 2, "white"), (1, 3, "AR(1) 0.7"), (1, 1.5, "t(3)"), (100, 2, "t(3)")]
+    for cuts, shift, noise in cases:
+        inside = []
+        for _ in range(400 if cuts == 1 else 10):
+            bounds = rng.integers(100, 300, cuts + 1).cumsum()
+            means = np.repeat(np.arange(cuts + 1) % 2 * shift, np.diff(bounds, prepend=0))
+            model = ChangePoints().fit(means + NOISES[noise](rng, len(means)))
+            for cut in bounds[:-1] if len(model.change_points_) else ():
+                low, high = model.intervals_[np.argmin(np.abs(model.change_points_ - cut))]
+                inside.append(low <= cut <= high)
+        rows.append([cuts, shift, noise, len(inside), f"{np.mean(inside):.1%}"])
+    print_table(["Cuts", "Shift", "Noise", "Intervals", "Coverage"], rows)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["alarms", "power", "coverage"]:
+        {"alarms": alarms, "power": power, "coverage": coverage}[part]()
+        print()

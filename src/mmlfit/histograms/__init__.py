@@ -1,0 +1,1 @@
+"""Histograms with bins of any width, chosen by length."""

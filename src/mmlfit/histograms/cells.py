@@ -1,0 +1,101 @@
+"""The places where an edge may lie, and the prior mass of each.
+
+The prior is a density over the whole range, which a receiver could know from four numbers. The
+places are a quadrature of it: fine where the data are dense, and never set by any one datum.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmlfit.core.arrays import BoolArray, FloatArray
+from mmlfit.histograms.sample import Sample
+
+# Every cell is halved this many times. After that only crowded or lopsided ones are.
+_FIRST_HALVINGS = 6
+_MOST_CELLS = 3000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Neighbouring ``edges`` hold ``counts``. ``log_mass`` is each edge's, as a cut."""
+
+    edges: FloatArray
+    counts: FloatArray
+    log_mass: FloatArray
+
+    @property
+    def widths(self) -> FloatArray:
+        return np.diff(self.edges)
+
+
+@dataclass(frozen=True)
+class Warp:
+    """A scale that is linear through the bulk of the data and logarithmic in its tails."""
+
+    centre: float
+    scale: float
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Warp":
+        lows = sample.quantiles([0.25, 0.1, 0.01, 0.0])
+        spreads = sample.quantiles([0.75, 0.9, 0.99, 1.0]) - lows
+        scale = next(iter(spreads[spreads > sample.finest / 2]), sample.high - sample.low)
+        return cls(
+            float(sample.quantiles([0.5])[0]), max(scale, (sample.high - sample.low) / 1e200)
+        )
+
+    def forward(self, x: FloatArray) -> FloatArray:
+        return np.arcsinh((x - self.centre) / self.scale)
+
+    def back(self, u: FloatArray) -> FloatArray:
+        return self.centre + self.scale * np.sinh(u)
+
+
+def make_cells(sample: Sample) -> Cells:
+    warp = Warp.of(sample)
+    edges = _edges(sample, warp, np.clip(8 * sample.total ** (1 / 3), 32, 700))
+    # Half of the prior is even on the warped scale. Half is Cauchy, so that one far outlier does
+    # not make every edge in the bulk dear.
+    warped = warp.forward(edges)
+    bulk = np.arctan(np.sinh(warped))
+    shares = np.diff(warped) / np.ptp(warped) + np.diff(bulk) / max(np.ptp(bulk), 1e-300)
+    # An edge stands for the places on both sides of it only as far as the nearer next edge.
+    masses = np.maximum(np.minimum(shares[1:], shares[:-1]), 1e-300)
+    log_mass = np.concatenate(((0,), np.log(masses / masses.sum()), (0,)))
+    return Cells(edges, sample.counts(edges).astype(np.float64), log_mass)
+
+
+def _edges(sample: Sample, warp: Warp, crowded: float) -> FloatArray:
+    """Halve cells on the warped scale until none holds over one part in ``crowded``."""
+    found = [np.array([sample.low, sample.high])]
+    low, high = found[0][:1], found[0][1:]
+    while len(low) and sum(map(len, found)) + len(low) < _MOST_CELLS:
+        middle = warp.back((warp.forward(low) + warp.forward(high)) / 2)
+        if sample.step:
+            middle = sample.origin + np.rint((middle - sample.origin) / sample.step) * sample.step
+            middle = np.maximum(np.minimum(middle, high - sample.step), low + sample.step)
+            middle = sample.origin + np.rint((middle - sample.origin) / sample.step) * sample.step
+        room = np.maximum(
+            sample.finest * (0.499 if sample.step else 1), 2 * np.spacing(abs(middle))
+        )
+        split = (middle - low >= room) & (high - middle >= room)
+        if len(found) > _FIRST_HALVINGS:
+            split &= _is_worth_halving(sample, low, middle, high, sample.total / crowded)
+        found.append(middle[split])
+        low, high = np.append(low[split], found[-1]), np.append(found[-1], high[split])
+    return np.sort(np.concatenate(found))
+
+
+def _is_worth_halving(
+    sample: Sample, low: FloatArray, middle: FloatArray, high: FloatArray, crowd: float
+) -> BoolArray:
+    first, second, end = (sample.values.searchsorted(edge) for edge in (low, middle, high))
+    end[high == sample.high] = len(sample.values)
+    start, below, above = map(sample.weight_before, (first, second, end))
+    count = above - start
+    lopsided = (2 * below - start - above) ** 2.0 > 9 * count
+    # Halving a cell of one repeated value would go on for ever, and show nothing more.
+    span = sample.values[end - 1] - sample.values[np.minimum(first, len(sample.values) - 1)]
+    varied = (span > sample.finest / 2) | (sample.step > 0)
+    return varied & ((count > max(crowd, 2)) | lopsided)

@@ -1,0 +1,71 @@
+"""What lies past the smallest and largest values, since a sample stops short of its source."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.histograms.sample import Sample
+
+# An end this many mean gaps from zero is taken to be bounded by it.
+_NEAR = 3.0
+_TAIL_INDEX = 3.0
+
+
+@dataclass(frozen=True)
+class End:
+    """One end of the data, at ``start``, facing ``sign``. Its bin reaches to ``edge``.
+
+    The density goes on with ``mass`` in a tail of this ``scale``, after a flat ``shelf`` of mass
+    up to the edge if that is a natural bound.
+    """
+
+    sign: int
+    start: float
+    edge: float
+    mass: float = 0.0
+    scale: float = 1.0
+    shelf: float = 0.0
+
+    def log_density(self, x: FloatArray) -> FloatArray:
+        """At points past the start."""
+        if not self.mass:
+            return np.full(x.shape, -np.inf)
+        beyond = self.sign * (x - (self.edge if self.shelf else self.start))
+        tail = math.log(self.mass / self.scale) - (_TAIL_INDEX + 1) * np.log1p(
+            np.maximum(beyond, 0) / (_TAIL_INDEX * self.scale)
+        )
+        if not self.shelf:
+            return tail
+        return np.where(beyond > 0, tail, math.log(self.shelf / abs(self.edge - self.start)))
+
+
+def find_end(sample: Sample, sign: int, width: float, count: float) -> End:
+    """``width`` and ``count`` are those of the outer bin on this side."""
+    start, n = sample.low if sign < 0 else sample.high, sample.total
+    if sample.bounded:
+        return End(sign, start, start)
+    gap, share = width / max(count, 1), 1 / (n + 2)
+    if sample.values[-1] - sample.values[0] < sample.finest / 2:
+        return End(sign, start, start, share / 2, gap)
+    # Where the density fades, the last few values are further apart than their bin's mean gap.
+    outer = sample.values[::-sign][:4]
+    fading = float(np.mean(np.abs(np.diff(outer)) * np.arange(1, len(outer))))
+    scale = max(gap, math.sqrt(gap) * math.sqrt(fading / 2))
+    zero = _nearest_zero(start, sample.high - sample.low)
+    if not sample.step and 0 <= sign * (zero - start) < _NEAR * gap < width / 8:
+        return End(sign, start, zero, share / 100, scale, share * sign * (zero - start) / gap)
+    # Half of all samples from a flat density stop more than this far from its end.
+    reach = math.log(2) * min(gap, width / 8)
+    if sample.step:
+        reach -= reach % sample.step
+    elif 0 <= sign * (zero - start) < reach:
+        reach = sign * (zero - start)
+    return End(sign, start, start + sign * reach, share, scale)
+
+
+def _nearest_zero(value: float, span: float) -> float:
+    """Zero, or a number so round beside the data's span that it must be their origin."""
+    unit = 10.0 ** min(math.ceil(math.log10(span)) + 2, 308)
+    return round(value / unit) * unit + 0.0

@@ -1,0 +1,139 @@
+"""Users' values, checked and sorted, with the precision to which they were recorded."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, as_floats
+from mmlfit.core.precision import coarsest_precision, float_noise, recording_precision
+
+MOST_VALUES = 200_000_000
+# Values that show the precision. Past this many distinct ones, no comb could stand out either.
+_SAMPLE = 50_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Sorted ``values`` within ``low`` and ``high``, the outer edges.
+
+    ``cumulative``, (n + 1,), is the weight before each value, if there are weights. If ``step``
+    is not 0, inner edges must lie a whole number of steps from ``origin``. No bin may be narrower
+    than ``finest``. ``bounded`` says that the user gave the range.
+    """
+
+    values: FloatArray
+    cumulative: FloatArray | None
+    low: float
+    high: float
+    origin: float
+    step: float
+    finest: float
+    bounded: bool
+
+    @property
+    def total(self) -> float:
+        return len(self.values) if self.cumulative is None else float(self.cumulative[-1])
+
+    def weight_before(self, index: Any) -> Any:
+        return index if self.cumulative is None else self.cumulative[index]
+
+    def quantiles(self, shares: Any) -> FloatArray:
+        ranks = np.asarray(shares) * self.total
+        index = (
+            ranks if self.cumulative is None else self.cumulative[1:].searchsorted(ranks, "right")
+        )
+        return self.values[np.minimum(index.astype(np.int64), len(self.values) - 1)]
+
+    def counts(self, edges: FloatArray) -> Any:
+        """As NumPy counts them: a bin holds its lower edge, and the last bin both."""
+        index = np.append(self.values.searchsorted(edges[:-1]), len(self.values))
+        return np.diff(self.weight_before(index))
+
+
+def as_sample(x: Any, weights: Any, range: Any, precision: Any) -> Sample:
+    values, weights = _sorted(x, weights)
+    if range is not None:
+        low, high = _checked_range(range)
+        inside = slice(values.searchsorted(low), values.searchsorted(high, "right"))
+        values, weights = values[inside], None if weights is None else weights[inside]
+        if not len(values):
+            raise ValueError(f"x has no values in the range {low:g} to {high:g}")
+    if max(-values[0], values[-1]) > 1e300:
+        raise ValueError("x has a value beyond 1e300, too large for a bin to have a width")
+    cumulative = None if weights is None else np.append(0.0, weights.cumsum())
+    step, origin, noise = _grid(values, weights, precision)
+    first, last = values[0], values[-1]
+    if range is None and last - first <= noise and not step:
+        margin = max(0.5, 4 * noise)
+        low, high = first - margin, last + margin
+    elif range is None and step:
+        cells = np.floor((np.array([first, last]) - origin) / step)
+        low, high = min(origin + cells[0] * step, first), max(origin + (cells[1] + 1) * step, last)
+    elif range is None:
+        low, high = first, last
+    return Sample(values, cumulative, low, high, origin, step, step or noise, range is not None)
+
+
+def _sorted(x: Any, weights: Any) -> tuple[FloatArray, FloatArray | None]:
+    values = as_floats(x, "x", gaps=True)
+    if len(values) > MOST_VALUES:
+        raise ValueError(f"x has {len(values):,} values, and the limit is {MOST_VALUES:,}")
+    if weights is None:
+        values.sort()
+        return values[: values.searchsorted(np.nan)], None
+    weights = as_floats(weights, "weights")
+    if len(weights) != len(values):
+        raise ValueError(f"there are {len(weights)} weights for {len(values)} values")
+    if (weights < 0).any():
+        raise ValueError(f"weights has a negative value at position {np.argmax(weights < 0)}")
+    kept = (weights > 0) & ~np.isnan(values)
+    if not 1 - 1e-9 <= weights[kept].sum() <= 1e13:
+        raise ValueError(
+            "weights are frequencies, so they must sum to the number of observations "
+            f"(from 1 to 1e13), not {weights[kept].sum():g}"
+        )
+    order = np.argsort(values[kept])
+    return values[kept][order], weights[kept][order]
+
+
+def _checked_range(range: Any) -> tuple[float, float]:
+    ends = as_floats(range, "range", ndim=(0, 1))
+    if ends.shape != (2,) or not 0 < ends[1] / 2 - ends[0] / 2 < 1e300:
+        raise ValueError(f"range must be two numbers, the lower first, not {range!r}")
+    return float(ends[0]), float(ends[1])
+
+
+def _grid(
+    values: FloatArray, weights: FloatArray | None, precision: Any
+) -> tuple[float, float, float]:
+    """The recording step (or 0), an edge between two of its cells, and the floats' noise."""
+    noise = float_noise(values)
+    typical = _typical(values, weights)
+    if precision is None:
+        step = coarsest_precision(typical)
+    elif isinstance(precision, int | float | np.number) and 0 < precision < np.inf:
+        step = float(precision)
+    else:
+        raise ValueError(f"precision must be a positive number, not {precision!r}")
+    if step <= max(noise, float_noise(typical)):
+        return 0.0, 0.0, noise
+    distinct, tally = np.unique(typical, return_counts=True)
+    # Under mixed rounding, an edge half way between coarse values could split a fine one.
+    fine = recording_precision(distinct)
+    tie = fine / 2 if fine < step and round(step / fine) % 2 == 0 else 0.0
+    return step, float(distinct[np.argmax(tally)] - step / 2 - tie), noise
+
+
+def _typical(values: FloatArray, weights: FloatArray | None) -> FloatArray:
+    """The values as often as they were seen, or a sample that keeps their ties and their gaps."""
+    if weights is not None:
+        share = min(4 * _SAMPLE / weights.sum(), 1)
+        values = np.repeat(values, np.ceil(weights * share).astype(np.int64))
+    if len(values) <= _SAMPLE:
+        return values
+    thinned = values[:: len(values) // _SAMPLE + 1]
+    changes = values[1:] != values[:-1]
+    if np.count_nonzero(changes) < _SAMPLE:
+        return np.concatenate([thinned, values[1:][changes]])
+    return values[(len(values) - _SAMPLE // 4) // 2 :][: _SAMPLE // 4]

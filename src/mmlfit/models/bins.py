@@ -1,0 +1,110 @@
+"""A histogram of whole numbers."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import xlogy
+
+from mmlfit.core.arrays import FloatArray, as_count
+from mmlfit.core.ball import Transform
+from mmlfit.models.conjugate import require
+from mmlfit.models.contract import Family, Problem
+from mmlfit.models.cutpoints import masses
+from mmlfit.models.cutpoints.draws import draw_bounds
+from mmlfit.models.cutpoints.positions import as_cuts
+from mmlfit.models.cutpoints.problem import CutProblem
+from mmlfit.models.cutpoints.recursion import Chain
+from mmlfit.models.cutpoints.track import Track
+from mmlfit.models.layout import Layout
+from mmlfit.models.priors import Dirichlet, Prior, as_parameter
+
+_MOST_CELLS = 10_000_000
+
+
+class Bins(Family):
+    """Independent values 0, 1, ..., ``cells`` - 1, uniform within each of ``bins`` bins.
+
+    A cut is the first cell of the upper bin, and all choices of ``cuts`` are equally likely. The
+    prior of ``mass`` is a SciPy ``dirichlet``, or ``"jeffreys"``; by default it is uniform.
+    """
+
+    def __init__(self, bins: int, cells: int, mass: Any = None, cuts: Any = None) -> None:
+        super().__init__(cuts=cuts, mass=mass)
+        self.bins = as_count(bins, "the number of bins")
+        self.cells = as_count(cells, "cells", self.bins)
+        if self.cells > _MOST_CELLS:
+            raise ValueError(f"cells may be at most {_MOST_CELLS:,}, not {self.cells:,}")
+        if mass is None or (isinstance(mass, str) and mass == "jeffreys"):
+            alpha = np.full(self.bins, 1.0 if mass is None else 0.5)
+            mass = Dirichlet(alpha) if self.bins > 1 else [1.0]
+        mass = as_parameter("mass", mass, (self.bins,))
+        if not isinstance(mass, Prior):
+            Dirichlet(np.ones(self.bins)).check("mass", mass)
+        elif not isinstance(mass, Dirichlet):
+            raise ValueError("the prior of mass must be a dirichlet, so that the masses sum to 1")
+        self._layout = Layout({"cuts": as_cuts(cuts, self.bins - 1, self.cells), "mass": mass})
+
+    def arguments(self) -> list[str]:
+        return [str(self.bins), f"cells={self.cells}"]
+
+    def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        y = self.observations(y, X)
+        allowed = (y % 1 == 0) & (y >= 0) & (y < self.cells)
+        require(y, allowed, f"whole numbers from 0 to {self.cells - 1}")
+        return _Masses(y, self._layout, self.cells)
+
+
+class _Masses(CutProblem):
+    discrete = True
+
+    def __init__(self, y: FloatArray, layout: Layout, cells: int) -> None:
+        super().__init__(y, layout)
+        prior = layout.priors.get("mass")
+        self.size, self.widths = cells, np.ones(cells)
+        self.conjugate = isinstance(prior, Dirichlet) and bool((prior.alpha == 1).all())
+
+    def log_likelihood(self, points: FloatArray) -> FloatArray:
+        return self._fit(self._seen, points)
+
+    def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
+        expected = self._counts(stated)
+        return np.maximum(self._fit(expected, stated) - self._fit(expected, points), 0)
+
+    def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
+        return self._chances(stated).cumsum()[:-1].searchsorted(rng.random(self.n), "right") * 1.0
+
+    def distribution(self, stated: FloatArray) -> Any:
+        from scipy.stats import rv_discrete
+
+        return rv_discrete(values=(np.arange(self.size), self._chances(stated)))()
+
+    def track(self, stated: FloatArray | None) -> Track:
+        return masses.bin_track(self._counts(stated), self.widths)
+
+    def integral(self, chain: Chain, stated: FloatArray | None) -> Transform:
+        top = 0.0 if stated is None else self._fit(self._counts(stated), stated)[0]
+        return lambda b: masses.simplex_sum(chain, self.n, b) - b * top
+
+    def draw(
+        self, chain: Chain, stated: FloatArray | None, size: int, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        bounds = draw_bounds(chain, size, rng)
+        shares = rng.gamma(1 + np.diff(np.append(0, self._counts(stated).cumsum())[bounds]))
+        return {"cuts": bounds[:, 1:-1], "mass": shares / shares.sum(axis=1, keepdims=True)}
+
+    @cached_property
+    def _seen(self) -> FloatArray:
+        return np.bincount(self.y.astype(np.int64), minlength=self.size) * 1.0
+
+    def _counts(self, stated: FloatArray | None) -> FloatArray:
+        return self._seen if stated is None else self.n * self._chances(stated)
+
+    def _chances(self, stated: FloatArray) -> FloatArray:
+        mass = self.layout.split(stated)["mass"][0]
+        return masses.expected_counts(self.widths, self.bounds(stated)[0], mass / mass.sum(), 1)
+
+    def _fit(self, counts: FloatArray, points: FloatArray) -> FloatArray:
+        bounds = self.bounds(points)
+        totals = np.diff(np.append(0, counts.cumsum())[bounds])
+        return xlogy(totals, self.layout.split(points)["mass"] / np.diff(bounds)).sum(axis=1)

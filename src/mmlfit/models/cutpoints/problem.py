@@ -1,0 +1,147 @@
+"""What `Steps` and `Bins` share: lengths, draws and the estimate, all from the recursion."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.ball import Ball, Transform, gamma_penalty, transform_ball
+from mmlfit.core.codes import log_choose
+from mmlfit.core.descent import minimise
+from mmlfit.models.contract import Problem
+from mmlfit.models.cutpoints.ranking import real_moments
+from mmlfit.models.cutpoints.recursion import Chain, chain_around, fixed_chain
+from mmlfit.models.cutpoints.search import find_count
+from mmlfit.models.cutpoints.track import Track
+
+# The segments weighed in one sum: for the one-part code and draws, for a ball, and for a search.
+# Where some cut is very weak, eight times as many may be.
+_MIXTURE_BUDGET, _BALL_BUDGET, _SEARCH_BUDGET = 1_500_000, 30_000, 2000
+# With more continuous parameters than this, the posterior's centre is as good as any search.
+_MOST_SEARCHED = 12
+
+
+class CutProblem(Problem):
+    """A model of ``size`` rows with a parameter ``cuts``.
+
+    Without ``conjugate`` priors the general samplers do the work. One sum over the cuts takes
+    ``passes`` runs of the recursion.
+    """
+
+    size: int
+    conjugate: bool
+    passes = 1
+
+    @abstractmethod
+    def track(self, stated: FloatArray | None) -> Track:
+        """The values that a stated point expects, or else the data."""
+
+    @abstractmethod
+    def integral(self, chain: Chain, stated: FloatArray | None) -> Transform:
+        """``ln`` of the sum over a chain of ``E exp(-b D)``, or else of ``E likelihood^b``."""
+
+    @abstractmethod
+    def draw(
+        self, chain: Chain, stated: FloatArray | None, size: int, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        """Each parameter's draws, in proportion to the terms of `integral` at b = 1."""
+
+    def bounds(self, points: FloatArray) -> IntArray:
+        cuts = self.layout.split(points)["cuts"].astype(np.int64)
+        return np.pad(cuts, ((0, 0), (1, 1)), constant_values=(0, self.size))
+
+    def ball(self, stated: FloatArray) -> Ball | None:
+        if not self.conjugate:
+            return None
+        chain = self._chain(stated, _BALL_BUDGET)
+        ball = transform_ball(self._mean(chain, stated), 1e-4, most_terms=256)
+        return replace(ball, error=ball.error + chain.error)
+
+    def likelihood_transform(self) -> Transform | None:
+        return self._mean(self._chain(None, _BALL_BUDGET), None) if self.conjugate else None
+
+    def one_part(self) -> float | None:
+        if not self.conjugate:
+            return None
+        return -float(self._mean(self._chain(None, _MIXTURE_BUDGET), None)(np.ones(1))[0].real)
+
+    def posterior(self, size: int, rng: np.random.Generator) -> FloatArray | None:
+        return self.tilted(None, size, rng)
+
+    def tilted(
+        self, stated: FloatArray | None, size: int, rng: np.random.Generator
+    ) -> FloatArray | None:
+        if not self.conjugate:
+            return None
+        chain = self._chain(stated, _MIXTURE_BUDGET // 4)
+        if np.diff(chain.offsets).max() > 1000:
+            chain = self._chain(stated, 1000 * self.passes)
+        draws = self.draw(chain, stated, size, rng)
+        return np.column_stack([draws[name] for name in self.layout.priors]).astype(np.float64)
+
+    def estimate(self, draws: FloatArray) -> FloatArray | None:
+        """Descend from the best and the likeliest cuts, with the other parameters free."""
+        if not self.conjugate:
+            return None
+        found, counts = np.unique(self.bounds(draws)[:, 1:-1], axis=0, return_counts=True)
+        likeliest = found[np.argsort(-counts, kind="stable")[: 4 if counts.max() > 5 else 0]]
+        starts = [self._start(cuts) for cuts in np.unique([self._best_cuts, *likeliest], axis=0)]
+        starts.sort(key=lambda start: start[0])
+        near = [start for start in starts[:3] if start[0] < starts[0][0] + 0.7]
+        return min((self._descend(*start) for start in near), key=lambda pair: pair[0])[1]
+
+    @cached_property
+    def _best_cuts(self) -> IntArray:
+        if "cuts" in self.layout.known:
+            return self.layout.known["cuts"].astype(np.int64)
+        count = self.layout.priors["cuts"].dimension
+        return find_count(self.track(None), count, lambda k: np.log(self.size)).cuts
+
+    def _chain(self, stated: FloatArray | None, budget: int) -> Chain:
+        cuts = self._best_cuts if stated is None else self.bounds(stated)[0, 1:-1]
+        if "cuts" in self.layout.known:
+            return fixed_chain(self.track(stated), cuts)
+        return chain_around(
+            self.track(stated), cuts, budget // self.passes, 8 * budget // self.passes
+        )
+
+    def _mean(self, chain: Chain, stated: FloatArray | None) -> Transform:
+        count = 0 if "cuts" in self.layout.known else len(chain.anchors) - 2
+        integral, placings = self.integral(chain, stated), log_choose(self.size - 1, count)
+        return lambda b: integral(b) - placings
+
+    def _start(self, cuts: IntArray) -> tuple[float, FloatArray, FloatArray, Chain]:
+        """The length at the posterior's centre for these cuts, that centre, and its spread."""
+        draws = self.draw(fixed_chain(self.track(None), cuts), None, 400, np.random.default_rng(0))
+        points = np.column_stack([draws[name] for name in self.layout.priors]).astype(np.float64)
+        stated, spread = points.mean(axis=0), self.layout.to_latent(points).std(axis=0)
+        chain = self._chain(stated, _SEARCH_BUDGET)
+        return self._length(stated, chain), stated, spread, chain
+
+    def _descend(
+        self, length: float, stated: FloatArray, spread: FloatArray, chain: Chain
+    ) -> tuple[float, FloatArray]:
+        free = ~self.layout.discrete
+        if not 0 < free.sum() <= _MOST_SEARCHED:
+            return length, stated
+
+        def lengths(latent: FloatArray) -> FloatArray:
+            return np.array([self._length(row, chain) for row in self.layout.from_latent(latent)])
+
+        best = minimise(
+            lengths, self.layout.to_latent(stated[None])[0], np.diag(spread)[:, free], 1e-4
+        )
+        return best.value, self.layout.from_latent(best.point[None])[0]
+
+    def _length(self, stated: FloatArray, chain: Chain) -> float:
+        """MML08 on places that stay fixed, so that it is smooth; if they are many, its gamma form."""
+        log_z = self._mean(chain.on(self.track(stated)), stated)
+        if chain.links * self.passes < 300:
+            penalty = transform_ball(log_z, np.inf).penalty
+        else:
+            log_z1, _, variance = real_moments(log_z)
+            penalty = gamma_penalty(float(log_z1), float(variance))
+        return penalty - float(self.log_likelihood(stated[None])[0])

@@ -1,0 +1,187 @@
+"""A level that jumps, in normal noise."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, IntArray, as_count
+from mmlfit.core.ball import Transform
+from mmlfit.core.quadrature import live_range, log_sum, normal_cells
+from mmlfit.models.contract import Family, Problem
+from mmlfit.models.cutpoints.draws import draw_bounds
+from mmlfit.models.cutpoints.positions import as_cuts
+from mmlfit.models.cutpoints.problem import CutProblem
+from mmlfit.models.cutpoints.recursion import Chain, fixed_chain
+from mmlfit.models.cutpoints.search import find_count
+from mmlfit.models.cutpoints.segments import NORMAL, normal_prior
+from mmlfit.models.cutpoints.track import Track, white_filters
+from mmlfit.models.layout import Layout
+from mmlfit.models.linear import data_scale
+from mmlfit.models.priors import TINY, Gaussian, Prior, as_parameter, bounded, default_scale
+
+_NODES = 32
+
+
+class Steps(Family):
+    """A mean that takes a new ``level`` at each of ``changes`` cuts, with noise of one ``sd``.
+
+    A cut is the index of a segment's first point, and all choices of ``cuts`` are equally
+    likely. By default levels are normal with the data's mean and spread, and ``sd`` log-uniform.
+    """
+
+    scaled_defaults = ("level", "sd")
+
+    def __init__(self, changes: int, level: Any = None, sd: Any = None, cuts: Any = None) -> None:
+        super().__init__(cuts=cuts, level=level, sd=sd)
+        self.changes = as_count(changes, "the number of changes", 0)
+        self._level = None if level is None else as_parameter("level", level, (self.changes + 1,))
+        self._sd = None if sd is None else bounded("sd", sd, TINY)
+
+    def arguments(self) -> list[str]:
+        return [str(self.changes)]
+
+    def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        y = self.observations(y, X)
+        if len(y) <= self.changes:
+            raise ValueError(f"{self.changes} changes need more than {len(y)} values")
+        level, unit = self._level, data_scale(y)
+        parameters = {
+            "cuts": as_cuts(self.parameters["cuts"], self.changes, len(y)),
+            "level": Gaussian(y.mean(), unit, (self.changes + 1,)) if level is None else level,
+            "sd": bounded("sd", default_scale(unit), TINY) if self._sd is None else self._sd,
+        }
+        return _Levels(y, Layout(parameters), precision)
+
+
+class _Levels(CutProblem):
+    """An unknown sd is integrated over nodes. It scales b in the recursion for the levels."""
+
+    def __init__(self, y: FloatArray, layout: Layout, precision: float | None) -> None:
+        super().__init__(y, layout, precision)
+        level, sd = layout.priors.get("level"), layout.priors.get("sd")
+        alike = isinstance(level, Gaussian) and not np.ptp(level.mean) and not np.ptp(level.sd)
+        self.size, self.conjugate = self.n, alike and not (sd and sd.discrete)
+        self.passes = _NODES if sd else 1
+
+    def log_likelihood(self, points: FloatArray) -> FloatArray:
+        sd = self.layout.split(points)["sd"][:, 0]
+        misfit = self._squares(self.y, points) / sd**2
+        return self.log_cell - self.n * np.log(math.sqrt(2 * math.pi) * sd) - misfit / 2
+
+    def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
+        sd = self.layout.split(points)["sd"][:, 0]
+        ratio = (self._sd(stated) / sd) ** 2
+        misfit = self._squares(self._curve(stated), points) / sd**2
+        return (self.n * (ratio - 1 - np.log(ratio)) + misfit) / 2
+
+    def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
+        return rng.normal(self._curve(stated), self._sd(stated))
+
+    def predict(self, points: FloatArray, X: Any) -> FloatArray:
+        if X is not None:
+            raise ValueError("Steps takes no covariates X")
+        return np.array([self._curve(point) for point in points])
+
+    def distribution(self, stated: FloatArray) -> Any:
+        from scipy.stats import norm
+
+        return norm(self._curve(stated), self._sd(stated))
+
+    def track(self, stated: FloatArray | None) -> Track:
+        if stated is None:
+            return self._track(self.y, self._data_sd)
+        return self._track(self._curve(stated), self._sd(stated))
+
+    def integral(self, chain: Chain, stated: FloatArray | None) -> Transform:
+        sd, log_mass = self._nodes(chain, stated)[1:]
+        return lambda b: log_sum(self._terms(chain, stated, sd, b) + log_mass)
+
+    def draw(
+        self, chain: Chain, stated: FloatArray | None, size: int, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        latent, nodes, log_mass = self._nodes(chain, stated)
+        terms = self._terms(chain, stated, nodes, np.ones(1))[0] + log_mass
+        node = rng.choice(len(nodes), size, p=np.exp(terms - log_sum(terms)))
+        bounds, values = np.empty((size, len(chain.anchors)), np.int64), chain.track.value[0]
+        for j in np.unique(node):
+            bounds[node == j] = draw_bounds(
+                chain.on(self._track(values, nodes[j])), sum(node == j), rng
+            )
+        sd = nodes[node, None]
+        if len(nodes) > 1:
+            within = (latent[1] - latent[0]) * rng.uniform(-0.5, 0.5, size)
+            sd = self.layout.priors["sd"].from_latent((latent[node] + within)[:, None])
+        centre, spread = self._level_prior
+        variance = 1 / (np.diff(bounds) / sd**2 + 1 / spread**2)
+        level = rng.normal(
+            centre + variance * _sums(values - centre, bounds) / sd**2, np.sqrt(variance)
+        )
+        return {"cuts": bounds[:, 1:-1], "level": level, "sd": sd}
+
+    def _terms(self, chain: Chain, stated: FloatArray | None, sd: FloatArray, b: Any) -> Any:
+        """The integral over cuts and levels, (b, sd)."""
+        scaled = np.multiply.outer(b, 1 / (sd**2 * chain.track.prior[0, 0]))
+        if stated is None:
+            own = self.log_cell - self.n * np.log(math.sqrt(2 * math.pi) * sd)
+        else:
+            ratio = (self._sd(stated) / sd) ** 2
+            own = self.n * (np.log(ratio) + 1 - ratio) / 2
+        return chain.log_sum(scaled.ravel()).reshape(scaled.shape) + np.multiply.outer(b, own)
+
+    def _nodes(self, chain: Chain, stated: FloatArray | None) -> tuple[FloatArray, ...]:
+        """Latent values of the sd, the sd there, and their masses."""
+        if "sd" in self.layout.known:
+            return np.zeros(1), np.ravel(self.layout.known["sd"]), np.zeros(1)
+        prior: Prior = self.layout.priors["sd"]
+        held = fixed_chain(chain.track, chain.places[chain.anchors[1:-1]])
+
+        def height(latent: FloatArray) -> FloatArray:
+            sd = prior.from_latent(latent[:, None])[:, 0].clip(1e-100, 1e100)
+            return self._terms(held, stated, sd, np.ones(1))[0]
+
+        latent, log_mass = normal_cells(*live_range(height), (np.arange(_NODES) + 0.5) / _NODES)
+        return latent, prior.from_latent(latent[:, None])[:, 0], log_mass
+
+    def _track(self, values: FloatArray, sd: float) -> Track:
+        return Track(
+            NORMAL, normal_prior(sd**-2, *self._level_prior), values[None], white_filters()
+        )
+
+    @cached_property
+    def _level_prior(self) -> tuple[float, float]:
+        prior = self.layout.priors["level"]
+        assert isinstance(prior, Gaussian)
+        return prior.mean[0], prior.sd[0]
+
+    @cached_property
+    def _data_sd(self) -> float:
+        """The posterior's sd, roughly, from which the best cuts and their windows are found."""
+        if "sd" in self.layout.known:
+            return float(self.layout.known["sd"])
+        count = self.layout.priors["level"].dimension - 1
+        rough = self._track(self.y, data_scale(np.diff(self.y, prepend=self.y[0])) / math.sqrt(2))
+        chain = fixed_chain(rough, find_count(rough, count, lambda k: math.log(self.n)).cuts)
+        _, sd, log_mass = self._nodes(chain, None)
+        return float(sd[np.argmax(self._terms(chain, None, sd, np.ones(1))[0] + log_mass)])
+
+    def _sd(self, stated: FloatArray) -> float:
+        return float(self.layout.split(stated)["sd"][0, 0])
+
+    def _curve(self, stated: FloatArray) -> FloatArray:
+        return np.repeat(self.layout.split(stated)["level"][0], np.diff(self.bounds(stated)[0]))
+
+    def _squares(self, values: FloatArray, points: FloatArray) -> FloatArray:
+        """The sum of squares between some values and each point's means."""
+        bounds, level = self.bounds(points), self.layout.split(points)["level"]
+        if len(points) * self.n < 100_000:
+            curves = np.repeat(level.ravel(), np.diff(bounds).ravel()).reshape(len(points), -1)
+            return ((curves - values) ** 2).sum(axis=1)
+        centred, level = values - values.mean(), level - values.mean()
+        cross = level * (np.diff(bounds) * level - 2 * _sums(centred, bounds))
+        return np.maximum(centred @ centred + cross.sum(axis=1), 0)
+
+
+def _sums(values: FloatArray, bounds: IntArray) -> FloatArray:
+    return np.diff(np.append(0, values.cumsum())[bounds])
