@@ -98,5 +98,5 @@ def _random_units(below: FloatArray, count: int, rng: np.random.Generator) -> Fl
     weights = rng.standard_normal((count, len(below) - 1))
     sums = weights @ below[:-1]
     gain = np.exp(rng.uniform(-0.5, 1.0, count)) / (sums.std(axis=1) + 1e-9)
-    bias = -sums[np.arange(count), rng.integers(below.shape[1], size=count)]
+    bias = -np.sort(sums)[np.arange(count), rng.integers(below.shape[1], size=count)]
     return gain[:, None] * np.column_stack([weights, bias])

@@ -17,6 +17,9 @@ from mmlfit.networks.training import Network
 _APART = 16.0
 """Two copies of a network are distinct beyond this squared distance, in standard errors."""
 
+_BIAS_PER_UNIT = 0.4
+"""By about this the quadratic form is too short, against exact integration of small networks."""
+
 _ERROR_PER_UNIT = 1.0
 
 
@@ -44,9 +47,10 @@ def network_length(network: Network, scale: float) -> Codelength:
         # The ball widens with the noise, so most of its mass lies at more noise than is stated.
         log_z1 += noise + (freedom * math.log(freedom / n) + n - freedom) / 2
         mixture, mean, variance = mixture - noise, mean + 0.5, variance + 0.5
-    copies = _log_copies(network)
+    units = sum(hidden_sizes(network.layers))
+    copies = _log_copies(network) - _BIAS_PER_UNIT * units
     ball = gamma_ball(log_z1 + copies, mean, variance)
-    doubt = _ERROR_PER_UNIT * sum(hidden_sizes(network.layers)) + determined / 20
+    doubt = _ERROR_PER_UNIT * units + determined / 20
     ball = Ball(ball.assertion, ball.round_off, ball.error + doubt)
     return Codelength.from_ball(ball, -surprise, surprise + mixture - copies, doubt)
 

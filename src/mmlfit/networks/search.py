@@ -56,7 +56,7 @@ class Search:
     def run(self) -> list[Trained]:
         task = self.task
         self.train(edits.no_hidden_layer(Task(task.inputs[-1:], task.support[:0], task.loss)))
-        if task.support.size:
+        if task.support.size and task.loss.y.any():
             linear = self.train(edits.no_hidden_layer(task))
             self._drop_inputs(linear)
             self._deepen(self._one_layer(linear))

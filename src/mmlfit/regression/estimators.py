@@ -95,7 +95,8 @@ class LinearMML(_Linear):
     """Lasso and ridge candidates, weighed by their lengths. The best of the three to predict.
 
     ``inclusion_`` is the weight of the candidates that use each column, and ``support_`` marks
-    where it is over a half. ``keep`` names columns that are always used and never shrunk.
+    where it is over a half, unless the model with no column has a tenth of the weight.
+    ``keep`` names columns that are always used and never shrunk.
     """
 
     _families = ("sparse", "dense")
@@ -105,7 +106,8 @@ class LogisticMML(Classifier, _Coefficients):
     """Sparse and dense logistic regressions, weighed by their lengths, for two classes or more.
 
     ``inclusion_`` is the weight of the candidates that use each column, and ``support_`` marks
-    where it is over a half. ``keep`` names columns that are always used and hardly shrunk.
+    where it is over a half, unless the model with no column has a tenth of the weight.
+    ``keep`` names columns that are always used and hardly shrunk.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -15,6 +15,9 @@ from mmlfit.models.supervised.priors import FIXED_DECAY, PRIOR_VARIANCES, decay_
 from mmlfit.models.supervised.quadratic import Gaussian, cholesky
 from mmlfit.models.supervised.rows import blocks
 
+_NOISE_VARIANCE = 4.0
+"""What one observation leaves unknown of even log odds: the unit of the signal."""
+
 
 class Logit:
     """``outputs = weights @ features``, with one normal prior on all but the fixed features.
@@ -23,7 +26,8 @@ class Logit:
     """
 
     def __init__(self, loss: Softmax, features: FloatArray, fixed: int, inputs: int) -> None:
-        self.loss, self.features, self.fixed, self.inputs = loss, features, fixed, inputs
+        self.loss, self.features, self.fixed = loss, features, fixed
+        self.inputs = inputs / _NOISE_VARIANCE
         self._single: Any = features.astype(np.float32)
 
     def fit(self, weights: FloatArray, alpha: float, tolerance: float = 0.02) -> "Logit":

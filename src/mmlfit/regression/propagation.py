@@ -36,7 +36,7 @@ class Sites:
 
     def __init__(self, gram: FloatArray, freedom: float, start: FloatArray) -> None:
         self.gram, self.freedom = gram, freedom
-        self.rate = float(np.clip(1 / np.abs(start).mean(), *_RATES))
+        self.rate = max(1 / max(float(np.abs(start).mean()), 1 / _RATES[1]), _RATES[0])
         # A coefficient far from zero feels only the slope of its prior.
         near = np.exp(-(start**2) * gram.diagonal() / 8)
         self.shift = -self.rate * np.sign(start) * (1 - near)
@@ -74,7 +74,7 @@ class Sites:
     ) -> tuple[FloatArray, float, float]:
         """In ``s = 1 / noise`` the integrand is ``s**freedom exp(-square s**2 / 2 + line s)``."""
         fitted, pushed = self.normal.solve(cross), self.normal.solve(self.shift)
-        square, line = max(total - float(cross @ fitted), floor), cross @ pushed
+        square, line = max(total - float(cross @ fitted), floor), float(cross @ pushed)
         s = (line + math.sqrt(line**2 + 4 * square * self.freedom)) / (2 * square)
         curvature = square * s**2 + self.freedom
         log_mass = self.freedom * math.log(s) - square * s**2 / 2 + line * s
@@ -82,7 +82,7 @@ class Sites:
         log_mass += (
             self.shift @ pushed - self.normal.log_det + cross.size * math.log(2 * math.pi)
         ) / 2
-        return s * fitted + pushed, 1 / s, log_mass
+        return s * fitted + pushed, 1 / s, float(log_mass)
 
 
 def _tilt(

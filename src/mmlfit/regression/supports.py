@@ -34,7 +34,7 @@ class Screen:
         self.supports = {0: np.zeros(0, dtype=np.int64)}
         sizes = np.arange(1, self.lengths.size)
         self._costs = penalty_cost(sizes) + [support_cost(squares.size, k) for k in sizes.tolist()]
-        if self.largest > 0:
+        if self.largest > 0 and squares.cross.any():
             self._follow_path()
             self._splice()
 

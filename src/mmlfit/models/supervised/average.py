@@ -15,6 +15,7 @@ from mmlfit.models.supervised.priors import Target
 from mmlfit.models.supervised.rows import Matrix, blocks
 
 _NEGLIGIBLE = 1e-4
+_LIVE = 0.1
 
 
 class Scored(Protocol):
@@ -58,6 +59,10 @@ class Average(Generic[Member]):
         for weight, member in self.members:
             self.inclusion[self.columns(member)] += weight
         self.inclusion = self.inclusion.clip(max=1)
+        self.support = self.inclusion > 0.5
+        # While the model with no free column is a live rival, no column has earned its place.
+        if sum(one.weight for one, member in pairs if not member.support.size) > _LIVE:
+            self.support[self.units.free] = False
 
     def shares(self) -> list[float]:
         """Each candidate's share in the predictions."""

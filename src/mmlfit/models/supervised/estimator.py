@@ -39,7 +39,7 @@ class Estimator(BaseEstimator):
     def _adopt(self, fit: Average[Any], support: Any = None) -> None:
         self._fit, self.candidates_ = fit, fit.candidates
         self.codelength_, self.inclusion_ = fit.candidates[0].codelength, fit.inclusion
-        self.support_ = fit.inclusion > 0.5 if support is None else support
+        self.support_ = fit.support if support is None else support
         names = self._names()
         self.selected_ = [names[column] for column in np.flatnonzero(self.support_)]
 

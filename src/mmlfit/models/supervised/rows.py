@@ -35,7 +35,8 @@ def gather_rows(X: Matrix, y: FloatArray, sample_weight: Any = None) -> Rows:
     keys = X.view(f"V{X.itemsize * X.shape[1]}").ravel()
     order = np.argsort(keys)
     order = order[weight[order] > 0]
-    order = order[np.argsort(y[order], kind="stable")]
+    # Bytes bring identical rows together; values give an order that no change of units alters.
+    order = order[np.lexsort([*X[order, :4].T, y[order]])]
     X, y, weight = X[order], y[order], weight[order]
     new = np.append(True, y[1:] != y[:-1])
     if not new.all():
