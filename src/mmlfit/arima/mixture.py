@@ -28,7 +28,7 @@ def summarise(components: list[Component], level: Any, name: str) -> dict[str, F
     levels = sorted(set(np.ravel(level).tolist()), key=as_level)
     tails = [(1 - as_level(value)) / 2 for value in levels]
     bounds = quantiles(components, np.array(tails[::-1] + [1 - tail for tail in tails]))
-    names = [f"lo-{value}" for value in levels[::-1]] + [f"hi-{value}" for value in levels]
+    names = [f"lo-{value:g}" for value in levels[::-1]] + [f"hi-{value:g}" for value in levels]
     prefix = "" if name == "mean" else f"{name}-"
     return {name: centre, **{prefix + key: row for key, row in zip(names, bounds, strict=True)}}
 

@@ -23,6 +23,8 @@ from mmlfit.models.arma.lanes import to_blocks
 EXPLORED, MEASURED = 0.7, 3.0
 MOST_MEASURED = 8
 
+_WIDE = 2.8
+
 
 class Screened(NamedTuple):
     """A structure at its posterior mode, with its cost plus Laplace's one-part length."""
@@ -93,9 +95,12 @@ class Search:
         if not self.space.regressors:
             return
         full = parent.structure._replace(regressors=tuple(range(self.space.regressors)))
-        design, point = self.series.design(full), _start(full, parent)
-        found = Evaluation(*evaluate(design, shape_of(full), to_blocks(point[None]), 0))
-        for subset in promising_subsets(found, design, self.space.regressors, MEASURED):
+        design, points = self.series.design(full), to_blocks(_start(full, parent)[None])
+        # Large effects that nearly cancel show only under a wide prior, which the next lane has.
+        points[0, -1, 1] = _WIDE
+        found = Evaluation(*evaluate(design, shape_of(full), points, 0))
+        subsets = promising_subsets(found, 0, design, self.space.regressors, MEASURED)
+        for subset in subsets + promising_subsets(found, 1, design, self.space.regressors, 0):
             self.screen(parent.structure._replace(regressors=subset), parent, self.best)
 
     def measure(self, found: Screened) -> tuple[Fitted, Codelength]:

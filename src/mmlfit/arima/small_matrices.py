@@ -1,4 +1,4 @@
-"""Linear algebra for a handful of dimensions, where a library call would cost more than the work."""
+"""Linear algebra for a handful of dimensions, where a library call costs more than the work."""
 
 import math
 

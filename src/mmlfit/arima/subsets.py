@@ -11,13 +11,13 @@ _RUNNERS_UP = 3
 
 
 def promising_subsets(
-    found: Evaluation, design: Design, count: int, margin: float
+    found: Evaluation, lane: int, design: Design, count: int, margin: float
 ) -> list[tuple[int, ...]]:
     """The subset that a stepwise search ends on, and those one step away within the margin.
 
-    ``found`` evaluates the design that has all ``count`` regressors, in its first lane.
+    ``found`` evaluates the design that has all ``count`` regressors.
     """
-    lower, precision = found.gram[0, :, :, 0], found.prior_precision[0, :, 0]
+    lower, precision = found.gram[0, :, :, lane], found.prior_precision[0, :, lane]
     gram = lower + np.tril(lower, -1).T + np.diag(np.append(precision, 1e-12 * lower[-1, -1]))
     others = precision.size - count
     for column in range(others):

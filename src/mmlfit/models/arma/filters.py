@@ -79,14 +79,17 @@ def general_filter(
 ) -> Filter:
     """The Kalman filter of an integrated process with gaps: O(order**2) a step.
 
-    The process is ``z[t] = sum(differencing[i] z[t-1-i]) + ARMA``. Earlier values of ``z`` are zero,
-    except that each row of ``unknown`` is an independent contribution of theirs to the first
+    The process is ``z[t] = sum(differencing[i] z[t-1-i]) + ARMA``. Earlier values of ``z`` are
+    zero, except that each row of ``unknown`` is an independent contribution of theirs to the first
     steps, times a normal variable of ``unknown_variance``.
     """
     integrate = vector(differencing.size)
     for i in range(integrate.size):
         integrate[i] = differencing[i]
-    size = ar.size + integrate.size
+    order = ar.size
+    while order > 0 and not largest(ar[order - 1] * ar[order - 1]) > 0:
+        order -= 1
+    size = max(order + integrate.size, ar.size)
     whole_ar = multiply(ar, integrate, np.int64(1), size)
     whole_ma, own, joint = vector(size), vector(size), vector(size)
     for i in range(ma.size):
@@ -132,7 +135,7 @@ def _first_covariance(
         state = vector(size)
         for i in range(unknown.shape[1]):
             state[i] += unknown[row, i]
-            for j in range(ar.size):
+            for j in range(min(ar.size, size - i - 1)):
                 state[i + j + 1] -= ar[j] * unknown[row, i]
         for i in range(size):
             for j in range(i, size):

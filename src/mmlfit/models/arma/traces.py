@@ -79,12 +79,11 @@ def _diagonal_sums(predictors: FloatArray, n: int) -> FloatArray:
     if lags <= _LONGEST_DIRECT:
         _direct_sums(predictors, n)
         return predictors
-    from scipy import fft
-
-    size, index = fft.next_fast_len(2 * lags, real=True), np.arange(lags)[:, None]
+    size = min(length << (2 * lags // length).bit_length() for length in (1, 3, 5))
+    index = np.arange(lags)[:, None]
     for block in predictors:
-        plain, weighted = (fft.rfft(a, size, axis=0) for a in (block, (n - 2 * index) * block))
-        block[:] = fft.irfft((plain.conj() * weighted).real, size, axis=0)[:lags]
+        plain, weighted = (np.fft.rfft(a, size, axis=0) for a in (block, (n - 2 * index) * block))
+        block[:] = np.fft.irfft((plain.conj() * weighted).real, size, axis=0)[:lags]
         block[1:] *= 2
     return predictors
 

@@ -1,0 +1,54 @@
+import numpy as np
+import pandas as pd
+import pytest
+from statsforecast import StatsForecast
+from statsforecast.models import Naive
+
+from mmlfit import AutoARIMA
+
+DATES = pd.date_range("2001-01-01", periods=123, freq="MS")
+
+
+@pytest.fixture
+def frame(seasonal):
+    parts = {"a": seasonal, "b": 3 * seasonal[::-1]}
+    return pd.concat(
+        pd.DataFrame({"unique_id": k, "ds": DATES[:120], "y": y}) for k, y in parts.items()
+    )
+
+
+@pytest.fixture
+def engine():
+    return StatsForecast(models=[AutoARIMA(season_length=12), Naive()], freq="MS")
+
+
+def test_forecast_and_fit_predict_match_the_estimator(engine, frame, seasonal):
+    model = AutoARIMA(12).fit(seasonal)
+    expected = model.predict(3, level=[80, 95])
+    direct = engine.forecast(df=frame, h=3, level=[80, 95], fitted=True)
+    for table in (direct, engine.fit(frame).predict(3, level=[80, 95])):
+        for key, values in expected.items():
+            column = "MMLARIMA" if key == "mean" else f"MMLARIMA-{key}"
+            np.testing.assert_allclose(table[column][:3], values)
+    fitted = engine.forecast_fitted_values()
+    np.testing.assert_allclose(fitted["MMLARIMA"][:120], model.fitted_)
+    assert (fitted["MMLARIMA-lo-95"] < fitted["MMLARIMA-hi-80"])[1:120].all()
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_cross_validation_matches_the_backtest(engine, frame, seasonal, refit):
+    table = engine.cross_validation(df=frame, h=3, n_windows=2, step_size=3, refit=refit)
+    expected = AutoARIMA(12).backtest(seasonal, 3, n_windows=2, refit=refit).forecasts["mean"]
+    np.testing.assert_allclose(table["MMLARIMA"][:6], expected.ravel())
+
+
+def test_regressors_and_simulation(engine, seasonal):
+    x = np.random.default_rng(0).normal(size=123)
+    frame = pd.DataFrame(
+        {"unique_id": "a", "ds": DATES[:120], "y": seasonal + x[:120], "x": x[:120]}
+    )
+    future = pd.DataFrame({"unique_id": "a", "ds": DATES[120:], "x": x[120:]})
+    expected = AutoARIMA(12).fit(frame.y, x[:120]).predict(3, x[120:])["mean"]
+    np.testing.assert_allclose(engine.forecast(df=frame, h=3, X_df=future)["MMLARIMA"], expected)
+    paths = engine.simulate(df=frame, h=3, X_df=future, n_paths=400, seed=0)
+    np.testing.assert_allclose(paths.groupby("ds")["MMLARIMA"].median(), expected, atol=0.15)
