@@ -4,6 +4,7 @@ python benchmarks/panels.py cores [SERIES]
 python benchmarks/panels.py memory [SERIES]
 """
 
+import os
 import sys
 import threading
 import time
@@ -36,14 +37,23 @@ def wall_time(frame, n_jobs):
     return result, time.perf_counter() - start
 
 
-def cores(count=2000):
+def cpu_time():
+    """Of this process and of those that it has started and stopped."""
+    return sum(os.times()[:4])
+
+
+def cores(count=1000):
     """The time on two cores includes starting and stopping the second process."""
     frame = make_panel(count, 96, 1)
     wall_time(frame.head(96 * 5), 1)
-    (serial, one), (parallel, two) = wall_time(frame, 1), wall_time(frame, 2)
+    start = cpu_time()
+    serial, one = wall_time(frame, 1)
+    middle = cpu_time()
+    parallel, two = wall_time(frame, 2)
+    work = (cpu_time() - middle) / (middle - start)
     assert parallel.equals(serial)
-    header = ["Monthly series of 96", "One core (s)", "Two cores (s)", "Speed-up"]
-    print_table(header, [[count, one, two, one / two]])
+    header = ["Monthly series of 96", "One core (s)", "Two cores (s)", "Speed-up", "CPU ratio"]
+    print_table(header, [[count, one, two, one / two, work]])
 
 
 def memory(count=100_000):

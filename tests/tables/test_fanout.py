@@ -1,5 +1,6 @@
 """Functions for workers are local ones, which travel by value, as a user's in a notebook do."""
 
+import json
 import os
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import time
 import pytest
 from distributed import Client, LocalCluster
 
+from mmlfit.cli import main
 from mmlfit.panels import fanout, workers
 from mmlfit.panels.fanout import Failure, fan_out
 
@@ -107,6 +109,17 @@ def test_a_worker_that_dies_mid_run_loses_nothing(cluster, tmp_path):
 def test_an_item_that_always_kills_is_the_only_one_lost(cluster, monkeypatch):
     monkeypatch.setattr(cluster.scheduler, "allowed_failures", 0)
     check(fan_out(make_task(kills=[30]), range(60), "", scheduler=cluster), died=[30])
+
+
+def test_the_command_gives_the_same_forecasts_on_a_cluster(cluster, tmp_path, capsys):
+    rows = (f"{id},{t},{(id + t * t) % 11}" for id in range(4) for t in range(12))
+    (tmp_path / "a.csv").write_text("\n".join(["unique_id,ds,y", "lone,0,1", *rows]))
+    printed = []
+    for flags in ([], ["--scheduler", cluster.scheduler_address]):
+        assert main(["forecast", str(tmp_path / "a.csv"), "--json", *flags]) == 0
+        printed.append(json.loads(capsys.readouterr().out))
+    assert printed[1] == printed[0]
+    assert (list(printed[1]["series"]), list(printed[1]["failed"])) == (list("0123"), ["lone"])
 
 
 def test_an_absent_scheduler_is_a_clear_error(monkeypatch):

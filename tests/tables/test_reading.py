@@ -283,6 +283,19 @@ def test_a_panel_is_recognised_and_a_bad_cell_spoils_only_its_series(table):
     assert list(data.panel.faults) == [2]
 
 
+def test_merging_repeats_keeps_series_apart_unless_told(table):
+    text = "shop,year,x\na,2020,1\na,2021,2\nb,2020,10\nb,2021,20"
+    assert series(table(text), repeated="sum")[1] == [1, 2, 10, 20]
+    assert series(table(text), repeated="sum", id="none")[1] == [11, 22]
+
+
+@pytest.mark.parametrize("clock", ["hour\n23\n0\n1", "time\n23:00\n00:00\n01:00"])
+def test_a_date_is_joined_to_its_time_of_day(table, clock):
+    days = ["date", "2024-01-13", "2024-01-14", "2024-01-14"]
+    text = "\n".join(map(",".join, zip(days, clock.split(), "x537", strict=True)))
+    assert series(table(text))[0][1:] == [datetime(2024, 1, 14, hour) for hour in (0, 1)]
+
+
 def test_labels_that_look_alike_are_one(table):
     read = table("id,x\nZoë's bar,1\nZoe\u0308\u2019s\xa0bar,2\n'=1+1,3\nzoë's bar,4")
     assert read.text("id").to_list() == ["Zoë's bar", "Zoë's bar", "=1+1", "zoë's bar"]

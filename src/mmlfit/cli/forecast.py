@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from cyclopts import Parameter
 
+from mmlfit.cli.many import MOST_PLOTTED, count_series, models_text
 from mmlfit.cli.messages import counted
 from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
 from mmlfit.cli.output import deliver, report_failures, unique_names
@@ -21,8 +22,6 @@ from mmlfit.panels.forecasts import Forecaster, Task, usual_clock, with_future
 from mmlfit.panels.panel import Outcome, Panel
 
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
-
-MOST_PLOTTED = 8
 
 
 def forecast(
@@ -139,16 +138,10 @@ def _forecast_many(
     report_failures(outcome.failures)
     series, columns = outcome.stack(lambda result: result["forecast"])
     table = _table(data, columns, pl.Series(panel.ids).gather(series))
-    models = {
-        "series": [panel.ids[index] for index in outcome.results],
-        "best model": [result["best"] for result in outcome.results.values()],
-        "weight": [f"{result['weight']:6.1%}" for result in outcome.results.values()],
-    }
-    count = f"{len(outcome.results):,} of " * bool(outcome.failures) + counted(len(panel), "series")
-    tables = table_text(table, same_units=True), table_text(models, 10)
+    title = f"{data.columns[0]}: {count_series(outcome)}"
     deliver(
         options,
-        text="\n\n".join([f"{data.columns[0]}: {count}", *tables]),
+        text="\n\n".join([title, table_text(table, same_units=True), models_text(panel, outcome)]),
         data=partial(_panel_json, data, outcome, table),
         table=table,
         plot=partial(_plot_panel, data, outcome, forecaster),

@@ -20,7 +20,11 @@ Repeated = Annotated[
     Parameter(help="How to merge rows that have the same time."),
     _FILE,
 ]
-Id = Annotated[str | None, Parameter(help="The column that says which series a row is in."), _PANEL]
+Id = Annotated[
+    str | None,
+    Parameter(help="The column that names each row's series; `none` if there is one series."),
+    _PANEL,
+]
 Jobs = Annotated[int | None, Parameter(help="The number of cores to use; all by default."), _PANEL]
 Scheduler = Annotated[str | None, Parameter(help="The address of a Dask scheduler."), _PANEL]
 

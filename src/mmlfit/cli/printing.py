@@ -16,7 +16,10 @@ if TYPE_CHECKING:  # It would load Numba, even for --help.
 
 
 def table_text(
-    table: pl.DataFrame | Mapping[str, Any], most: int = 30, same_units: bool = False
+    table: pl.DataFrame | Mapping[str, Any],
+    most: int = 30,
+    same_units: bool = False,
+    where: str = "--out",
 ) -> str:
     """Numbers to the right and text to the left. The middle of a long table is left out.
 
@@ -31,7 +34,7 @@ def table_text(
     columns = [_column(column, form) for column in times_as_text(table)]
     lines = ["  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True)]
     if hidden > 1:
-        lines.insert(1 + most - most // 3, f"  ... {hidden:,} more rows; --out saves them all")
+        lines.insert(1 + most - most // 3, f"  ... {hidden:,} more rows; {where} gives them all")
     return "\n".join(lines)
 
 

@@ -129,15 +129,8 @@ def usual_clock(panel: Panel) -> Clock | None:
 
 def with_future(future: Panel | None) -> Callable[[Series], Task]:
     """Pair series with their regressors' future. One that has no ids serves every series."""
-    places = {} if future is None else {id: place for place, id in enumerate(future.ids)}
-
-    def pair(past: Series) -> Task:
-        place = places.get(
-            past.id, places.get(None, 0 if past.id is None and len(places) == 1 else None)
-        )
-        return Task(past, None if future is None or place is None else future[place])
-
-    return pair
+    futures = {} if future is None else {id: future[place] for place, id in enumerate(future.ids)}
+    return lambda past: Task(past, futures.get(past.id, futures.get(None)))
 
 
 def _usual_horizon(seasons: int | Sequence[int]) -> int:

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from mmlfit.cli.messages import counted, listed, note, quoted
-from mmlfit.cli.reading.cells import CLOCK
-from mmlfit.cli.reading.dates import MONTH_NUMBERS, are_dates_like_numbers
+from mmlfit.cli.reading.dates import are_dates_like_numbers
 from mmlfit.cli.reading.table import Table, simple_name
+from mmlfit.cli.reading.time_parts import with_parts_of_year, with_time_of_day
 from mmlfit.core.arrays import FloatArray
 
 _DATE_NAMES = r"ds|(.* )?(date|datum|fecha|datetime|timestamp)( .*)?"
@@ -19,13 +18,6 @@ _TIME_NAMES = (
     rf"{_DATE_NAMES}|{_YEAR_NAMES}|t|ts|time|period|step|quarter|month|week|day|hour|epoch"
 )
 _COUNTER_NAMES = r"column 1|unnamed: 0|index|id|row|rownames|no\.?|nr\.?|#|obs| index level 0 "
-_PARTS = {
-    "{}-{}-{} {}:00": ("month", "day", "hour"),
-    "{}-{}-{}": ("month", "day"),
-    "{}-{}": ("month",),
-    "{}q{}": ("quarter",),
-    "{}w{}": ("week",),
-}
 
 
 def read_values(table: Table, column: str | None) -> tuple[str, FloatArray]:
@@ -57,7 +49,9 @@ def value_column(table: Table, wanted: str | None, taken: Collection[str | None]
         raise ValueError(f"several columns hold numbers; choose with --column: {listed(names)}")
     name = (usual or names)[0]
     rest = [other for other in free if other != name]
-    if _is_named(name, _TIME_NAMES) and is_counter(table, name):
+    if _is_named(name, f"{_TIME_NAMES}|{_COUNTER_NAMES}" if rest else _TIME_NAMES) and is_counter(
+        table, name
+    ):
         raise ValueError(_no_numbers(table, rest))
     return name
 
@@ -66,19 +60,26 @@ def time_column(
     table: Table, wanted: str | None, taken: Collection[str | None] = ()
 ) -> tuple[Table, str | None]:
     """Return the time column's name, in a table where any parts of it have been joined."""
-    if wanted is not None and wanted.lower() == "none" and wanted not in table.names:
+    if table.means_none(wanted):
         return table, None
     free = [name for name in table.names if name not in taken]
     name = _likely_time(table, free) if wanted is None else table.find(wanted)
-    return (table, None) if name is None else (_join_parts(table, name, free), name)
+    if name is None:
+        return table, None
+    others = {simple_name(other): other for other in free if other != name}
+    if table.kind(name) == "date":
+        return with_time_of_day(table, name, others), name
+    return (
+        with_parts_of_year(table, name, others) if _is_named(name, _YEAR_NAMES) else table
+    ), name
 
 
-def id_column(table: Table, times: pl.Series, taken: list[str | None]) -> str | None:
-    """The one column, if any, that tells apart the rows which share a time."""
+def id_column(table: Table, times: pl.Series, taken: list[str | None], spare: int) -> str | None:
+    """The one column, if any, that tells apart rows with the same time and leaves ``spare``."""
     free = [name for name in table.names if name not in taken]
     if usual := [name for name in free if simple_name(name) == "unique id"]:
         return usual[0]
-    if len(free) < 1 + (len(taken) == 1):  # One column must be left for the values.
+    if len(free) <= spare:
         return None
     judged = times.is_not_null()
     if len(times) > 100_000:
@@ -130,41 +131,12 @@ def _likely_time(table: Table, free: list[str]) -> str | None:
     return next((name for names in choices for name in names), None)
 
 
-def _join_parts(table: Table, name: str, free: list[str]) -> Table:
-    """Join a date to its time of day, or a year to its month, day and hour, quarter or week."""
-    others = {simple_name(other): other for other in free if other != name}
-    parts: list[str] = []
-    if table.kind(name) == "date":
-        parts = [other for other in others.values() if _is_time_of_day(table, other)][:1]
-        joined = pl.concat_str(pl.col(name, *parts).cast(pl.String), separator=" ")
-    elif _is_named(name, _YEAR_NAMES):
-        for form, needed in _PARTS.items():
-            if all(part in others for part in needed):
-                parts = [others[part] for part in needed]
-                joined = pl.format(form, *(_digits(table, part) for part in (name, *parts)))
-                break
-    if not parts:
-        return table
-    return replace(table, cells=table.cells.with_columns(joined.alias(name)).drop(parts))
-
-
-def _digits(table: Table, name: str) -> pl.Series:
-    """The number in each cell, or that of the month it names."""
-    found = table.text(name).str.to_lowercase().str.extract(f"({'|'.join(MONTH_NUMBERS)}|[0-9]+)")
-    return found.replace({word: str(number) for word, number in MONTH_NUMBERS.items()})
-
-
 def _is_named(name: str, pattern: str) -> bool:
     return re.fullmatch(pattern, simple_name(name)) is not None
 
 
 def _has_digits(table: Table, name: str) -> bool:
     return bool(table.cells[name].head(20).cast(pl.String).str.contains("[0-9]").any())
-
-
-def _is_time_of_day(table: Table, name: str) -> bool:
-    cells = table.cells[name].head(100).cast(pl.String).drop_nulls().str.to_lowercase()
-    return len(cells) > 0 and cells.str.contains(f"^{CLOCK}$").all()
 
 
 def _is_yes_or_no(table: Table, name: str) -> bool:

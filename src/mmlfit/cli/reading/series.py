@@ -48,11 +48,12 @@ def read_series(
 ) -> SeriesTable:
     """Gather ``columns`` (by default the one sensible column), then ``extra``, over time."""
     columns, extra = ([table.find(name) for name in names] for names in (columns, extra))
-    id = None if id is None else table.find(id)
+    one_series = table.means_none(id)
+    id = None if id is None or one_series else table.find(id)
     table, time = time_column(table, time, [*columns, *extra, id])
     times = pl.int_range(1, len(table) + 1, eager=True) if time is None else table.times(time)
-    if id is None and repeated is None:
-        id = id_column(table, times, [*columns, *extra, time])
+    if id is None and not one_series:
+        id = id_column(table, times, [*columns, *extra, time], spare=0 if columns else 1)
     columns = (columns or [value_column(table, None, [*extra, time, id])]) + extra
     _refuse_double_use([*columns, time, id])
 

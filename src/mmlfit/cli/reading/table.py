@@ -54,6 +54,10 @@ class Table:
         where = self.source or "the file"
         raise ValueError(f"{where} has no column {quoted(wanted)}, only {listed(self.names)}")
 
+    def means_none(self, wanted: str | None) -> bool:
+        """Whether a flag's value says that no column has that role."""
+        return wanted in ("none", "None") and wanted not in self.names
+
     def kind(self, name: str) -> Kind:
         """What most of the column is: "number", "date" or "text"; "gap" if it is empty."""
         if ("kind", name) not in self._known:

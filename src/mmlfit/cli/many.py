@@ -1,0 +1,23 @@
+"""What the commands that take many series say about them."""
+
+from mmlfit.cli.messages import counted
+from mmlfit.cli.printing import table_text
+from mmlfit.panels.panel import Outcome, Panel
+
+MOST_PLOTTED = 8
+
+
+def count_series(outcome: Outcome) -> str:
+    done, failed = len(outcome.results), len(outcome.failures)
+    return f"{done:,} of " * bool(failed) + counted(done + failed, "series")
+
+
+def models_text(panel: Panel, outcome: Outcome) -> str:
+    """Each series' ``best`` model and its ``weight``."""
+    results = outcome.results
+    models = {
+        "series": [panel.ids[index] for index in results],
+        "best model": [result["best"] for result in results.values()],
+        "weight": [f"{result['weight']:6.1%}" for result in results.values()],
+    }
+    return table_text(models, 10, where="--json")
