@@ -42,7 +42,7 @@ def test_the_gradient_and_the_fisher_information(sizes, classes):
     slope = differences(lambda weights: loss.value(outputs(weights)), network.weights)
     slopes = differences(roots, network.weights)
     np.testing.assert_allclose(gradient, slope, atol=1e-6)
-    np.testing.assert_allclose(curvature, np.einsum("akn,bkn,n", slopes, slopes, weight), atol=1e-6)
+    np.testing.assert_allclose(curvature, np.einsum("akn,bkn,n", slopes, slopes, weight), atol=1e-4)
 
 
 def wavy_task(n=40):

@@ -61,11 +61,15 @@ class Search:
             self._drop_inputs(linear)
             self._deepen(self._one_layer(linear))
             for trained in sorted(self.found.values(), key=_score)[:2]:
-                self.train(trained.network(), 2 * _STEPS, 0.05)
+                self.train(trained.network(), 2 * _STEPS, 0.15)
         return list(self.found.values())
 
-    def train(self, network: Network, steps: int = _STEPS, tolerance: float = 0.3) -> Trained:
+    def train(self, network: Network, steps: int = _STEPS, looseness: float = 1.0) -> Trained:
         """Train and score a network. With dead or repeated units it is really a smaller one."""
+        # Larger problems have larger gaps between sizes, so they need fewer digits.
+        tolerance = looseness * max(
+            0.3, network.outputs.shape[1] / 4000, network.weights.size / 200
+        )
         network.train(steps, tolerance)
         for depth in range(len(network.layers) - 1):
             kept = np.flatnonzero(own_units(network, depth))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs
@@ -16,6 +17,7 @@ from mmlfit.networks.layers import Layers, backward, flatten, forward, unflatten
 _CURVATURE_ROWS = 2000
 _ROWS_PER_WEIGHT = 8
 _ROUND = 3
+_SINGLE_LIMIT = 2e4
 
 
 @dataclass(frozen=True)
@@ -77,10 +79,14 @@ class Network:
         signals = backward(self.layers, self.received, slope)
         gradient = flatten([s @ below.T for s, below in zip(signals, self.received, strict=True)])
         curvature = np.zeros((gradient.size, gradient.size))
+        # Single precision is twice as fast, and is enough unless the noise is tiny.
+        kind: Any = np.float32 if self.precision * self.task.n < _SINGLE_LIMIT else np.float64
+        layers = [layer.astype(kind) for layer in self.layers]
         for block in blocks(slope.shape[1], max(gradient.size // stride, 1)):
             rows = slice(block.start, block.stop, stride)
-            received = [np.ascontiguousarray(below[:, rows]) for below in self.received]
-            curvature += gauss_newton(backward(self.layers, received, roots[:, :, rows]), received)
+            received = [np.ascontiguousarray(below[:, rows], kind) for below in self.received]
+            signals = backward(layers, received, roots[:, :, rows].astype(kind))
+            curvature += gauss_newton(signals, received)
         return gradient, curvature * stride if stride > 1 else curvature
 
     def _step(self, gradient: FloatArray, curvature: FloatArray, decay: FloatArray) -> float:

@@ -15,6 +15,9 @@ from mmlfit.models.supervised.priors import FIXED_DECAY, PRIOR_VARIANCES, decay_
 from mmlfit.models.supervised.quadratic import Gaussian, cholesky
 from mmlfit.models.supervised.rows import blocks
 
+_MANY_ROWS = 300
+"""With this many rows for each weight, the loss is as good as quadratic."""
+
 _NOISE_VARIANCE = 4.0
 """What one observation leaves unknown of even log odds: the unit of the signal."""
 
@@ -30,8 +33,14 @@ class Logit:
         self.inputs = inputs / _NOISE_VARIANCE
         self._single: Any = features.astype(np.float32)
 
-    def fit(self, weights: FloatArray, alpha: float, tolerance: float = 0.02) -> "Logit":
-        """Move to the posterior mode, and ``alpha`` to its most probable value."""
+    def fit(
+        self, weights: FloatArray, alpha: float, rival: float = math.inf, tolerance: float = 0.02
+    ) -> "Logit":
+        """Move to the posterior mode, and ``alpha`` to its most probable value.
+
+        The further the length is behind ``rival``, the less exactly that is done.
+        """
+        tolerance *= max(weights.size / 50, 1)
         self.weights, self.alpha, self.outputs = weights, alpha, weights @ self.features
         self.surprise = self.loss.value(self.outputs)
         for turns_left in range(40, -1, -1):
@@ -42,7 +51,8 @@ class Logit:
             step = self.normal.solve(pull)
             change, gain = self._alpha_change(self.weights - step.reshape(weights.shape))
             self.unfinished = float(step @ pull) / 2
-            if self.unfinished + gain < tolerance or not turns_left:
+            behind = self.surprise + self.normal.mixture_penalty(self.weights.ravel()) - rival
+            if self.unfinished + gain < max(tolerance, behind / 20) or not turns_left:
                 break
             if gain > tolerance / 4:
                 self.alpha = 1 / np.clip(math.exp(-change) / self.alpha, *PRIOR_VARIANCES)
@@ -61,11 +71,15 @@ class Logit:
         point = self.weights.ravel()
         ball = gamma_ball(*self.normal.transform_moments(point))
         one_part = self.surprise + self.normal.mixture_penalty(point) - self.unfinished
-        return Codelength.from_ball(ball, -self.surprise, one_part)
+        return Codelength.from_ball(
+            replace(ball, error=ball.error + self.unfinished), -self.surprise, one_part
+        )
 
     def length(self, count: int) -> Codelength:
         """The message, with what is not quadratic measured by ``count`` importance draws."""
         point, length = self.weights.ravel(), self.quadratic_length()
+        if self.outputs.shape[1] > _MANY_ROWS * point.size:
+            count = min(count, 16)
         draws = self._draws(count // 2)
         # The ball is drawn a little further towards 0 than the posterior is.
         offset = -self.normal.solve(self.normal.decay * point).reshape(self.weights.shape)
@@ -125,6 +139,8 @@ class Logit:
 
         Without this term the penalty is too strong where classes are nearly separable.
         """
+        if self.outputs.shape[1] > _MANY_ROWS * self.weights.size:
+            return 0.0
         slope = self.alpha * self.weights
         slope[:, : self.fixed] = 0
         move = self.normal.solve(slope.ravel()).reshape(slope.shape) @ self.features
@@ -138,15 +154,21 @@ class Logit:
         return draws.T.reshape(-1, len(self.features)).astype(np.float32)
 
     def _advance(self, step: FloatArray) -> None:
-        """Take the step, halved until it helps."""
+        """Take the step, halved until it helps. Near separation it falls short, so try more."""
         decay, move = self._decay(), step @ self.features
-        before = self.surprise + decay @ self.weights.ravel() ** 2 / 2
-        for share in 0.5 ** np.arange(30):
+
+        def moved(share: float) -> tuple[float, FloatArray, FloatArray, float]:
             weights, outputs = self.weights - share * step, self.outputs - share * move
             surprise = self.loss.value(outputs)
-            if surprise + decay @ weights.ravel() ** 2 / 2 <= before:
-                self.weights, self.outputs, self.surprise = weights, outputs, surprise
-                return
+            return surprise + decay @ weights.ravel() ** 2 / 2, weights, outputs, surprise
+
+        before = self.surprise + decay @ self.weights.ravel() ** 2 / 2
+        share, best = 1.0, moved(1.0)
+        while before - best[0] > 1 and share < 3 and (further := moved(1.5 * share))[0] < best[0]:
+            share, best = 1.5 * share, further
+        while best[0] > before and share > 1e-9:
+            best = moved(share := share / 2)
+        _, self.weights, self.outputs, self.surprise = best
 
 
 def _log_mean(values: FloatArray, doubt: float) -> tuple[float, float]:

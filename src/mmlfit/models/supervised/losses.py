@@ -104,11 +104,11 @@ def gauss_newton(signals: list[FloatArray], inputs: list[FloatArray]) -> FloatAr
         return derivatives @ derivatives.T
     # Summing over the roots first costs the same for any number of classes.
     size = sum(signal.shape[1] * len(below) for signal, below in zip(signals, inputs, strict=True))
-    upper, start = np.zeros((size, size)), 0
+    upper, start = np.zeros((size, size), inputs[0].dtype), 0
     for layer, below in enumerate(inputs):
         for unit in range(signals[layer].shape[1]):
             later = [signals[layer][:, unit:], *signals[layer + 1 :]]
             shared = [np.einsum("rn,run->un", later[0][:, 0], signal) for signal in later]
             upper[start : start + len(below), start:] = below @ jacobian(shared, inputs[layer:]).T
             start += len(below)
-    return np.triu(upper) + np.triu(upper, 1).T
+    return np.where(np.tri(size, dtype=bool), upper.T, upper)
