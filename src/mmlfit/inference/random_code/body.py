@@ -1,0 +1,65 @@
+"""A message's body: the draw's index, then the data under that draw, then their checksum."""
+
+from collections.abc import Callable
+from hashlib import blake2b
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.inference.random_code.decisions import Pass, walk
+from mmlfit.inference.random_code.entropy import CHECKSUM_BYTES, Reader, Writer
+from mmlfit.inference.random_code.envelope import Header
+from mmlfit.inference.random_code.families import Scheme
+from mmlfit.inference.random_code.laws import Law
+
+# Observations coded together, which bounds the memory in use.
+RUN = 1 << 15
+
+
+def checksum(header: Header, scheme: Scheme, seed: int, point: FloatArray, cells: IntArray) -> int:
+    """Covers the seed and the draw as well, since a wrong one can give the right data by luck."""
+    digest = blake2b(header.to_bytes(), digest_size=CHECKSUM_BYTES)
+    digest.update(f"{scheme.name} {seed} ".encode())
+    for _, value in sorted(scheme.problem.layout.named(point).items()):
+        digest.update(np.asarray(value, dtype="<f8").tobytes())
+    digest.update(np.ascontiguousarray(cells, dtype="<i8").data)
+    return int.from_bytes(digest.digest(), "little")
+
+
+def write_cells(writer: Writer, laws: Callable[[slice], Law], cells: IntArray) -> None:
+    # The coder is a stack, so the last decision goes in first.
+    for start in reversed(range(0, len(cells), RUN)):
+        rows = slice(start, start + RUN)
+        for bits, chance in reversed(_decisions(laws(rows), cells[rows])):
+            writer.write(bits, chance)
+
+
+def read_cells(reader: Reader, laws: Callable[[slice], Law], count: int) -> IntArray:
+    """Under a wrong law the cells are noise, and may be too few: only the checksum can tell."""
+
+    def decide(asked: Pass) -> np.ndarray:
+        return reader.read(len(asked.active), _chances(asked))
+
+    runs = []
+    for start in range(0, count, RUN):
+        runs.append(walk(laws(slice(start, start + RUN)), min(RUN, count - start), decide))
+        if reader.overdrawn:
+            break
+    return np.concatenate(runs)
+
+
+def _decisions(law: Law, cells: IntArray) -> list[tuple[np.ndarray, FloatArray]]:
+    made = []
+
+    def decide(asked: Pass) -> np.ndarray:
+        made.append((asked.answers(cells), _chances(asked)))
+        return made[-1][0]
+
+    named = walk(law, len(cells), decide)
+    if not np.array_equal(named, cells):
+        raise ValueError(f"the model's range does not hold cell {cells[named != cells][0]} of y")
+    return made
+
+
+def _chances(asked: Pass) -> FloatArray:
+    return asked.chance if len(asked.chance) == 1 else asked.chance[asked.node]

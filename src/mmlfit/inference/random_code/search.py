@@ -1,0 +1,89 @@
+"""The sender's search for the first draw that lies in the uncertainty region."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlfit.core.arrays import BoolArray, FloatArray
+from mmlfit.core.progress import progress
+from mmlfit.inference.analysis import Analysis
+from mmlfit.inference.fitting import estimate_point
+from mmlfit.inference.random_code.draws import Draws
+from mmlfit.models.contract import Problem
+
+MOST_DRAWS = 10**8
+MOST_SECONDS = 600
+"""By default, a search that is expected to pass either of these is refused."""
+
+# A search outlasts this multiple of its expected length once in exp(50) tries.
+_PATIENCE = 50
+_ADVICE = "narrow the priors, send the data in shorter pieces, or set max_draws"
+
+
+class Target(NamedTuple):
+    """An uncertainty region: which points it holds, and ``-ln`` of its prior mass."""
+
+    holds: Callable[[FloatArray], BoolArray]
+    assertion: float
+
+
+def uncertainty_region(problem: Problem, criterion: str) -> Target:
+    """The region that `fit` reports. It does not depend on the message's seed."""
+    analysis = Analysis(problem)
+    if criterion == "mmld":
+        ball = analysis.mmld_ball()
+        return Target(lambda points: -problem.log_likelihood(points) <= ball.radius, ball.assertion)
+    stated = estimate_point(analysis)
+    ball = analysis.ball(stated, near_posterior=True)
+    return Target(lambda points: problem.divergence(stated, points) <= ball.radius, ball.assertion)
+
+
+def first_inside(target: Target, draws: Draws, max_draws: float | None) -> tuple[int, FloatArray]:
+    """Return the index of the first draw in the region, and that draw."""
+    limit = max_draws or MOST_DRAWS
+    if not target.assertion <= math.log(limit):
+        digits = target.assertion / math.log(10)
+        raise ValueError(
+            f"the region is out of reach: it would take about 10^{digits:.1f} draws from the "
+            f"prior, and the limit is {limit:.3g}; {_ADVICE}"
+        )
+    expected, done, started = math.exp(target.assertion), 0, None
+    with progress("Drawing from the prior", expected) as advance:
+        for points in _batches(draws, max(16, int(expected))):
+            usable = np.flatnonzero(np.isfinite(points).all(axis=1))
+            if usable.size and (inside := usable[target.holds(points[usable])]).size:
+                return done + int(inside[0]) + 1, points[inside[0]]
+            done += len(points)
+            advance(len(points))
+            if done > _PATIENCE * expected + 1000:
+                break
+            # The clock starts after the first batch, which may have compiled something.
+            started = started or time.thread_time()
+            if max_draws is None:
+                _check_pace(time.thread_time() - started, done, expected)
+    raise ValueError(
+        f"none of {done:,} draws fell in the region, where one in {expected:.3g} should have: "
+        "its mass was misjudged, so try the other criterion"
+    )
+
+
+def _batches(draws: Draws, size: int) -> Iterator[FloatArray]:
+    """A block at a time, or less where that would test far more draws than are needed."""
+    for number in count():
+        block = draws.block(number, sending=True)
+        # The first are few, so that a slow likelihood is timed before it has taken long.
+        edges = np.cumsum(np.minimum(size, 16 << np.arange(8))) if number == 0 else [0]
+        starts = sorted({0, *edges, *range(edges[-1], len(block), size)})
+        yield from (part for part in np.split(block, starts[1:]) if len(part))
+
+
+def _check_pace(seconds: float, done: int, expected: float) -> None:
+    if seconds > 1 and (projected := seconds / done * expected) > MOST_SECONDS:
+        raise ValueError(
+            f"the region is out of reach: about {expected:.2g} draws from the prior would take "
+            f"{projected / 60:,.0f} minutes under this likelihood; {_ADVICE}"
+        )

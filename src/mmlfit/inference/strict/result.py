@@ -1,0 +1,155 @@
+"""A Strict MML code and its cells."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.models.contract import Family, Problem
+
+_MOST_ROWS = 12
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Cell:
+    """The data sets that share the estimate ``params``. ``mass`` is their marginal probability.
+
+    Either their statistic runs from ``low`` to ``high``, or ``counts`` lists them, each as a row
+    that counts every outcome. A whole-number statistic includes both of its ends.
+    """
+
+    params: dict[str, Any]
+    mass: float
+    low: float | None = None
+    high: float | None = None
+    counts: np.ndarray | None = None
+
+    @property
+    def assertion(self) -> float:
+        return 0.0 - math.log(self.mass)
+
+    def __repr__(self) -> str:
+        if self.counts is not None:
+            members = f"{len(self.counts):,} count vector{'s' * (len(self.counts) > 1)}"
+        else:
+            members = " to ".join(f"{end:.7g}" for end in dict.fromkeys([self.low, self.high]))
+        values = ", ".join(f"{name} = {_short(value)}" for name, value in self.params.items())
+        return f"{members}: {values}; mass {self.mass:.4g}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """An open end is None, since JSON has no infinity."""
+        plain = {"params": {k: np.asarray(v).tolist() for k, v in self.params.items()}}
+        if self.counts is not None:
+            return {**plain, "mass": self.mass, "counts": self.counts.tolist()}
+        low, high = (None if end in (-math.inf, math.inf) else end for end in (self.low, self.high))
+        return {**plain, "mass": self.mass, "low": low, "high": high}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StrictCode:
+    """A partition of all data sets of ``n`` observations into cells, each with one estimate.
+
+    Lengths are in nats, averaged over the marginal distribution of the data. No code is shorter
+    than ``lower_bound``, the one-part code. ``exact`` says that no two-part code is shorter than
+    this one; otherwise it is the best local optimum that ``method`` found. ``error`` is the
+    standard error of both lengths where the prior was sampled, and 0 where it was integrated.
+    """
+
+    model: Family
+    n: int
+    expected_length: float
+    lower_bound: float
+    exact: bool
+    method: str
+    statistic: str
+    cells: tuple[Cell, ...]
+    locate: Callable[[FloatArray], int] = field(repr=False)
+    error: float = 0.0
+
+    @property
+    def one_part(self) -> float:
+        return self.lower_bound
+
+    @property
+    def excess(self) -> float:
+        """What stating an estimate costs over the one-part code."""
+        return self.expected_length - self.lower_bound
+
+    @property
+    def cuts(self) -> FloatArray:
+        """The statistic's value where each cell but the first begins."""
+        if self.cells[0].counts is not None:
+            raise AttributeError("cells of count vectors have no cuts; each lists its counts")
+        return np.array([cell.low for cell in self.cells[1:]])
+
+    def cell(self, y: Any) -> Cell:
+        """The cell that holds these data."""
+        return self.cells[self.locate(self._given(y).y)]
+
+    def estimate(self, y: Any) -> dict[str, Any]:
+        """The parameters that the code states for these data."""
+        return {name: np.copy(v) if np.ndim(v) else v for name, v in self.cell(y).params.items()}
+
+    def length(self, y: Any) -> float:
+        """The length of the message for these data."""
+        problem = self._given(y)
+        cell = self.cells[self.locate(problem.y)]
+        stated = problem.layout.point(cell.params)
+        return cell.assertion - float(problem.log_likelihood(stated[None])[0])
+
+    def _given(self, y: Any) -> Problem:
+        problem = self.model.given(y)
+        if problem.y.shape != (self.n,):
+            raise ValueError(
+                f"the code is for {self.n:,} observations, but y has {problem.y.size:,}"
+            )
+        return problem
+
+    def __repr__(self) -> str:
+        error = f" ± {self.error:.1g}" if self.error else ""
+        lines = [
+            f"Strict MML code for {self.model!r}, n = {self.n:,}",
+            f"{'Exact' if self.exact else 'Not proven optimal'}: found by {self.method}",
+            f"Expected length {self.expected_length:.6f}{error} nats, {self.excess:.6f} above the "
+            f"one-part lower bound of {self.lower_bound:.6f}",
+            f"{len(self.cells):,} cell{'s' * (len(self.cells) > 1)}, by {self.statistic}:",
+            *(f"  {cell!r}" for cell in self.cells[:_MOST_ROWS]),
+        ]
+        more = len(self.cells) - _MOST_ROWS
+        return "\n".join(lines + [f"  and {more:,} more"] * (more > 0))
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "n expected_length lower_bound excess error exact method statistic"
+        return {
+            "model": repr(self.model),
+            **{name: getattr(self, name) for name in names.split()},
+            "cells": [cell.to_dict() for cell in self.cells],
+        }
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the estimate against the statistic; for count vectors, the cells themselves."""
+        from mmlfit.plots import codes
+
+        title = f"Strict MML code for {self.model!r}, n = {self.n:,}"
+        masses = np.array([cell.mass for cell in self.cells])
+        members = [cell.counts for cell in self.cells if cell.counts is not None]
+        if members and members[0].shape[1] == 3:
+            return codes.plot_triangle(members, title, ax)
+        if members:
+            return codes.plot_masses(masses, title, ax)
+        name = next(iter(self.cells[0].params))
+        ends = np.array([(cell.low, cell.high) for cell in self.cells], dtype=np.float64)
+        if isinstance(self.cells[0].low, int):
+            ends += [-0.5, 0.5]
+        estimates = np.array([np.ravel(cell.params[name])[-1] for cell in self.cells])
+        return codes.plot_intervals(ends, estimates, masses, (title, self.statistic, name), ax)
+
+
+def _short(value: Any) -> str:
+    text = ", ".join(
+        f"{number:.6g}" if np.ndim(value) == 0 else f"{number:.3g}" for number in np.ravel(value)
+    )
+    return f"[{text}]" if np.ndim(value) else text

@@ -1,0 +1,132 @@
+"""Models with finitely many outcomes, whose statistic is the vector that counts each of them."""
+
+import math
+from collections.abc import Callable
+from itertools import chain, combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.quadrature import log_sum
+from mmlfit.models.contract import Family, Problem
+from mmlfit.models.priors import scipy_arguments
+
+MOST_VECTORS = 20_000
+MOST_OUTCOMES = 200
+
+# Independent quasi-random samples of the prior, and the size of each.
+_SAMPLES, _SAMPLE_SIZE = 4, 2048
+
+
+class Tallies(NamedTuple):
+    """Every count vector, (vectors, outcomes), with its marginal mass, and the one-part length.
+
+    ``fit`` maps rows of weighted counts to the points that suit them best, and to those points'
+    log-probabilities of each outcome. The outcomes are the whole numbers from ``first``.
+    """
+
+    counts: FloatArray
+    mass: FloatArray
+    one_part: float
+    fit: Callable[[FloatArray], tuple[FloatArray, FloatArray]]
+    first: int = 0
+    error: float = 0.0
+
+
+def dirichlet_tallies(alpha: FloatArray, n: int) -> Tallies:
+    """A categorical model, in closed form."""
+
+    def fit(sums: FloatArray) -> tuple[FloatArray, FloatArray]:
+        shares = sums / sums.sum(axis=1, keepdims=True)
+        return shares, floored_log(shares)
+
+    counts = count_vectors(n, len(alpha))
+    log_sequence = (gammaln(counts + alpha) - gammaln(alpha)).sum(axis=1)
+    log_sequence -= gammaln(n + alpha.sum()) - gammaln(alpha.sum())
+    return Tallies(counts, *_mass_and_entropy(counts, log_sequence), fit)
+
+
+def sampled_tallies(model: Family, problem: Problem) -> Tallies:
+    """Any other model. A sample stands for its prior, and supplies the estimates."""
+    points = _prior_sample(problem)
+    first, outcomes = _outcome_range(model, problem, points)
+    counts = count_vectors(problem.n, outcomes)
+    constant = [model.given(np.full(problem.n, first + k)) for k in range(outcomes)]
+    shares = np.exp(np.column_stack([each.log_likelihood(points) for each in constant]) / problem.n)
+    if np.abs(shares.sum(axis=1) - 1).max() > 1e-6:
+        raise ValueError(_not_served(model))
+    logs = floored_log(shares)
+
+    def fit(sums: FloatArray) -> tuple[FloatArray, FloatArray]:
+        best = (sums @ logs.T).argmax(axis=1)
+        return points[best], logs[best]
+
+    by_sample = np.array([_log_mixture(counts, part) for part in np.split(logs, _SAMPLES)])
+    entropies = [_mass_and_entropy(counts, row)[1] for row in by_sample]
+    error = float(np.std(entropies, ddof=1)) / math.sqrt(_SAMPLES)
+    pooled = log_sum(by_sample.T) - math.log(_SAMPLES)
+    return Tallies(counts, *_mass_and_entropy(counts, pooled), fit, first, error)
+
+
+def count_vectors(n: int, outcomes: int) -> FloatArray:
+    """All the ways to share n observations among the outcomes; refused if they are too many."""
+    if outcomes > MOST_OUTCOMES or math.comb(n + outcomes - 1, outcomes - 1) > MOST_VECTORS:
+        raise ValueError(
+            f"the problem is too large for Strict MML: n = {n:,} with {outcomes:,} outcomes is "
+            f"past the limits of {MOST_VECTORS:,} count vectors and {MOST_OUTCOMES} outcomes"
+        )
+    places = chain.from_iterable(combinations(range(n + outcomes - 1), outcomes - 1))
+    bars = np.fromiter(places, dtype=np.float64).reshape(-1, outcomes - 1)
+    return np.diff(bars, prepend=-1, append=n + outcomes - 1) - 1
+
+
+def cell_sums(labels: IntArray, weighted: FloatArray) -> np.ndarray:
+    """Add up the rows of each label, from 0 to the largest."""
+    width = weighted.shape[1]
+    places = (labels[:, None] * width + np.arange(width)).ravel()
+    return np.bincount(places, weighted.ravel()).reshape(-1, width)
+
+
+def floored_log(values: FloatArray) -> FloatArray:
+    return np.log(np.maximum(values, 1e-300))
+
+
+def _mass_and_entropy(counts: FloatArray, log_sequence: FloatArray) -> tuple[FloatArray, float]:
+    orders = gammaln(counts[0].sum() + 1) - gammaln(counts + 1).sum(axis=1)
+    mass = np.maximum(np.exp(orders + log_sequence), 1e-100)
+    return mass, float(-mass @ log_sequence)
+
+
+def _log_mixture(counts: FloatArray, logs: FloatArray) -> FloatArray:
+    blocks = np.array_split(counts, 1 + len(counts) // 128)
+    return np.concatenate([log_sum(block @ logs.T) for block in blocks]) - math.log(len(logs))
+
+
+def _prior_sample(problem: Problem) -> FloatArray:
+    from scipy.stats.qmc import Sobol
+
+    if not (dimension := problem.layout.dimension):
+        return problem.layout.from_latent(np.empty((_SAMPLES, 0)))
+    samples = [Sobol(dimension, rng=seed).random(_SAMPLE_SIZE) for seed in range(_SAMPLES)]
+    return problem.layout.from_unit(np.clip(np.vstack(samples), 1e-12, 1 - 1e-12))
+
+
+def _outcome_range(model: Family, problem: Problem, points: FloatArray) -> tuple[int, int]:
+    """The lowest outcome and the number of them, as the extremes of each parameter show."""
+    extremes = {0, *points.argmin(axis=0)[:16], *points.argmax(axis=0)[:16]}
+    laws = [problem.distribution(points[row]) for row in extremes]
+    if laws[0] is None or any(map(np.ndim, scipy_arguments(laws[0])[1].values())):
+        raise ValueError(_not_served(model))
+    ends = np.array([law.support() for law in laws], dtype=np.float64)
+    if not np.isfinite(ends).all():
+        raise ValueError(_not_served(model))
+    return int(ends.min()), max(int(np.ptp(ends)) + 1, 2)
+
+
+def _not_served(model: Family) -> str:
+    return (
+        "Strict MML needs independent, identically distributed observations with finitely many "
+        f"outcomes, which {model!r} does not give"
+    )
