@@ -172,7 +172,8 @@ class AutoARIMA(StatsForecastModel):
         if origins[-1] < 2:
             raise ValueError(f"y is too short for {count} windows: it has {values.size} values")
         origins, seasons = origins[::-1], self._seasons(calendar)
-        model, results = self.new().set_params(season_length=seasons), []
+        model = self.new().set_params(season_length=seasons)
+        results: list[dict[str, FloatArray]] = []
         for origin in origins:
             past, future = (None, None) if X is None else np.split(table[: origin + h], [origin])
             advance = model.fit if refit or not results else model.applied_to

@@ -8,7 +8,7 @@ import numpy as np
 
 from mmlfit.arima.design import Design, without_regression
 from mmlfit.arima.newton import minimise
-from mmlfit.arima.posterior import Evaluation, Shape, evaluate
+from mmlfit.arima.posterior import Evaluation, Shape, evaluate, solve_coefficients
 from mmlfit.core.arrays import FloatArray
 from mmlfit.models.arma.lanes import to_blocks
 
@@ -37,9 +37,8 @@ def _find_by_turns(
     """Move the ARMA part with the regression held, which filters one column; then the scales."""
     stated, axes, block = shape.first_group, axes.copy(), to_blocks(start[None])
     found = Evaluation(*evaluate(design, shape, block, 0))
-    factors = found.factors[0, :, :, 0]
-    lower = np.tril(factors[:-1, :-1], -1) + np.eye(len(factors) - 1)
-    held = _energy(without_regression(design, np.linalg.solve(lower.T, factors[-1, :-1])), shape)
+    beta = solve_coefficients(found.factors[0, :, :, 0])[:, 0]
+    held = _energy(without_regression(design, beta), shape)
     rest = found.energy[0, 0] - held(block)[0, 0]
     point, own, length = minimise(held, start, axes[:stated, :stated].copy(), _SETTLED, bar - rest)
     axes[:stated, :stated] = own

@@ -187,6 +187,13 @@ def eliminate(gram: LaneArray, precision: LaneArray, flat: int) -> Lanes:
     return log_det
 
 
+def solve_coefficients(factors: FloatArray, shocks: FloatArray | float = 0.0) -> FloatArray:
+    """As `coefficients` for one point's factors. Columns of shocks give (k, draws) around it."""
+    lower = np.tril(factors[:-1, :-1], -1) + np.eye(len(factors) - 1)
+    target = factors[-1, :-1, None] + shocks / np.sqrt(factors.diagonal()[:-1, None])
+    return np.linalg.solve(lower.T, target).astype(np.float64)
+
+
 @inner
 def coefficients(factors: LaneArray) -> LaneArray:
     """The posterior mean of the regression coefficients, given the latent point."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmlfit.arima.beliefs import shape_of
 from mmlfit.arima.design import without_regression
-from mmlfit.arima.posterior import Evaluation, coefficients, evaluate, expand
+from mmlfit.arima.posterior import Evaluation, coefficients, evaluate, expand, solve_coefficients
 from mmlfit.arima.probes import responses
 from mmlfit.arima.series import Series
 from mmlfit.arima.structure import Structure
@@ -109,13 +109,8 @@ def paths(
     for draw in np.unique(owners):
         (block, slot), size = divmod(draw, LANES), np.count_nonzero(owners == draw)
         factors, errors = found.factors[block, :, :, slot], found.errors[block, :, :, slot]
-        pivots, lower = (
-            factors.diagonal(),
-            np.tril(factors[:-1, :-1], -1) + np.eye(len(factors) - 1),
-        )
-        sd = np.sqrt(pivots[-1] / rng.chisquare(design.size - design.flat, size))
-        shocks = rng.standard_normal((len(lower), size)) * sd / np.sqrt(pivots[:-1, None])
-        beta = np.linalg.solve(lower.T, factors[-1, :-1, None] + shocks)
+        sd = np.sqrt(factors[-1, -1] / rng.chisquare(design.size - design.flat, size))
+        beta = solve_coefficients(factors, rng.standard_normal((len(factors) - 1, size)) * sd)
         point = to_blocks(fitted.points[None, block, :, slot])
         process = expand(design, shape_of(fitted.structure), point)
         noise = responses(seen, process, rng.standard_normal((h, size)))

@@ -1,18 +1,19 @@
 """The search: screen many structures cheaply, then compute MML08 for all that could matter."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from mmlfit.arima.beliefs import shape_of
+from mmlfit.arima.beliefs import STILL, kind_of, shape_of
 from mmlfit.arima.measure import measure
 from mmlfit.arima.mode import find_mode
 from mmlfit.arima.posterior import Evaluation, evaluate
 from mmlfit.arima.predictive import Fitted
 from mmlfit.arima.series import Series
-from mmlfit.arima.space import Space, cost, larger, neighbours, seeds
+from mmlfit.arima.space import Space, cost, larger, neighbours, other_orders, other_patterns, seeds
 from mmlfit.arima.structure import Structure
 from mmlfit.arima.subsets import promising_subsets
 from mmlfit.core.arrays import FloatArray, IntArray
@@ -24,6 +25,8 @@ EXPLORED, MEASURED = 0.7, 3.0
 MOST_MEASURED = 8
 
 _WIDE = 2.8
+
+Moves = Callable[[Space, Structure], list[Structure]]
 
 
 class Screened(NamedTuple):
@@ -50,8 +53,13 @@ class Search:
         for parent in list(self.screened.values()):
             self.try_regressors(parent)
         self.explore()
-        self.climb()
+        # With too few AR terms a cycle can trail a random walk by far, and with the wrong
+        # harmonics a fixed pattern can trail a seasonal difference.
+        self.descend(lambda s: s.d == 0 and s.p, larger)
+        self.descend(lambda s: any(s.harmonics) and not s.seasonal_d, other_patterns)
         self.explore()
+        if kind_of(min(self.screened.values()).structure) == STILL:
+            self.explore_stationary()
         ranked = sorted(self.screened.values())[:MOST_MEASURED]
         return [self.measure(found) for found in ranked if found.length < self.best + MEASURED]
 
@@ -65,15 +73,20 @@ class Search:
                 self.screen(structure, parent, self.best)
             self.try_regressors(parent)
 
-    def climb(self) -> None:
-        """Add terms to the best undifferenced structure while they pay.
+    def explore_stationary(self) -> None:
+        """Many orders mimic a stationary series about equally, so the best need not be next door."""
+        grid = [min(self.screened.values())]
+        for structure in other_orders(self.space, grid[0].structure):
+            near = (x for x in grid if structure in larger(self.space, x.structure))
+            self.screen(structure, min(near, default=None), self.best)
+            grid.append(self.screened[structure])
+        self.explore()
 
-        A cycle needs two AR terms, and with fewer it can trail far behind a random walk.
-        """
-        found = [x for x in self.screened.values() if x.structure.d == 0 and x.structure.p]
-        parent = min(found, default=None)
+    def descend(self, belongs: Callable[[Structure], object], moves: Moves) -> None:
+        """Follow one kind of move from the best of a class, for as long as it pays."""
+        parent = min((x for x in self.screened.values() if belongs(x.structure)), default=None)
         while parent is not None:
-            children = larger(self.space, parent.structure)
+            children = moves(self.space, parent.structure)
             for child in children:
                 self.screen(child, parent, parent.length)
             better = (self.screened[c] for c in children if self.screened[c].length < parent.length)
@@ -99,9 +112,10 @@ class Search:
         # Large effects that nearly cancel show only under a wide prior, which the next lane has.
         points[0, -1, 1] = _WIDE
         found = Evaluation(*evaluate(design, shape_of(full), points, 0))
-        subsets = promising_subsets(found, 0, design, self.space.regressors, MEASURED)
-        for subset in subsets + promising_subsets(found, 1, design, self.space.regressors, 0):
-            self.screen(parent.structure._replace(regressors=subset), parent, self.best)
+        for lane, margin in enumerate((MEASURED, 0)):
+            source = parent._replace(structure=full, mode=points[0, :, lane])
+            for subset in promising_subsets(found, lane, design, self.space.regressors, margin):
+                self.screen(full._replace(regressors=subset), source, self.best)
 
     def measure(self, found: Screened) -> tuple[Fitted, Codelength]:
         design, jacobian = self.series.design(found.structure), self.jacobians[found.structure.log]

@@ -141,6 +141,22 @@ def larger(space: Space, s: Structure) -> list[Structure]:
     return [s._replace(p=p, q=q) for p, q in pairs if (p, q) in _plain_costs(space, s)]
 
 
+def other_orders(space: Space, s: Structure) -> list[Structure]:
+    """The structures with up to three AR and three MA terms, each after those that it extends."""
+    return [s._replace(p=p, q=q) for p, q in _plain_costs(space, s) if max(p, q) <= 3]
+
+
+@lru_cache(maxsize=4096)
+def other_patterns(space: Space, s: Structure) -> list[Structure]:
+    """The structures with one season's harmonics a rung up or down, or gone."""
+    return [
+        s._replace(harmonics=(*s.harmonics[:i], count, *s.harmonics[i + 1 :]))
+        for i, ladder in enumerate(space.ladders_under(s.seasonal_d))
+        for rung in [ladder.index(s.harmonics[i])]
+        for count in (0, *ladder[max(rung - 1, 0) : rung + 2])
+    ]
+
+
 def _moves(space: Space, s: Structure) -> Iterator[Structure]:
     for log in space.logs:
         yield s._replace(log=log)
@@ -159,7 +175,4 @@ def _moves(space: Space, s: Structure) -> Iterator[Structure]:
         p, q = s.seasonal_p + up, s.seasonal_q + across
         if (p, q) in _seasonal_costs(space, s.seasonal_d):
             yield s._replace(seasonal_p=p, seasonal_q=q)
-    for i, ladder in enumerate(space.ladders_under(s.seasonal_d)):
-        rung = ladder.index(s.harmonics[i])
-        for count in (0, *ladder[max(rung - 1, 0) : rung + 2]):
-            yield s._replace(harmonics=(*s.harmonics[:i], count, *s.harmonics[i + 1 :]))
+    yield from other_patterns(space, s)

@@ -56,7 +56,7 @@ def as_level(level: Any) -> float:
 
 def _convert(values: Any, name: str) -> FloatArray:
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
     except ValueError:

@@ -28,8 +28,8 @@ class Codelength:
     ) -> "Codelength":
         """The MML08 message for a stated point with this ball and this log-likelihood."""
         detail = ball.round_off - log_likelihood
-        parts = ball.assertion, detail, ball.round_off, one_part, ball.error, one_part_error
-        return cls(*map(float, parts))
+        parts = float(ball.assertion), float(detail), float(ball.round_off), float(one_part)
+        return cls(*parts, float(ball.error), float(one_part_error))
 
     @property
     def total(self) -> float:

@@ -27,6 +27,9 @@ LANES = 8
 Lanes = Any
 LaneArray = Any
 
+# Callers leave out the first argument, which a type checker cannot know.
+_intrinsic: Any = intrinsic
+
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _SCALARS = (types.Float, types.Integer)
 
@@ -88,13 +91,13 @@ def _unary(name: str) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, name, _VECTOR, values)
 
-    return intrinsic(lambda typing, value: (_lanes(_lanes), generate))
+    return _intrinsic(lambda typing, value: (_lanes(_lanes), generate))
 
 
 log, exp, sqrt = _unary("log"), _unary("exp"), _unary("sqrt")
 
 
-@intrinsic
+@_intrinsic
 def maximum(typing: Any, left: Any, right: Any) -> Any:
     """The larger in each lane. A NaN gives way to the other value."""
     return _lanes(_lanes, _lanes), lambda _, builder, __, values: _call(
@@ -102,7 +105,7 @@ def maximum(typing: Any, left: Any, right: Any) -> Any:
     )
 
 
-@intrinsic
+@_intrinsic
 def largest(typing: Any, value: Any) -> Any:
     """The largest of the lanes, ignoring NaN."""
     return types.float64(_lanes), lambda _, builder, __, values: _call(
@@ -110,7 +113,7 @@ def largest(typing: Any, value: Any) -> Any:
     )
 
 
-@intrinsic
+@_intrinsic
 def total(typing: Any, value: Any) -> Any:
     """The sum of the lanes."""
     return types.float64(_lanes), lambda _, builder, __, values: _call(
@@ -118,7 +121,7 @@ def total(typing: Any, value: Any) -> Any:
     )
 
 
-@intrinsic
+@_intrinsic
 def lane(typing: Any, value: Any, index: Any) -> Any:
     """The float in one lane."""
     return types.float64(
@@ -126,7 +129,8 @@ def lane(typing: Any, value: Any, index: Any) -> Any:
     ), lambda _, builder, __, values: builder.extract_element(*values)
 
 
-def _view(typing: Any, array: Any) -> Any:
+@_intrinsic
+def lanes(typing: Any, array: Any) -> Any:
     """View a contiguous float array, whose last axis has length `LANES`, as an array of lanes."""
     if array.dtype != types.float64 or array.layout != "C":
         return None
@@ -147,9 +151,6 @@ def _view(typing: Any, array: Any) -> Any:
         return view._getvalue()
 
     return view_type(array), generate
-
-
-lanes: Any = intrinsic(_view)
 
 
 @inner

@@ -3,12 +3,14 @@
 Signs follow statsmodels: ``z[t] = sum(ar[i] z[t-1-i]) + e[t] + sum(ma[i] e[t-1-i])``.
 """
 
+import numpy as np
+
 from mmlfit.core.compiled import inner
 from mmlfit.models.arma.lanes import LaneArray, vector
 
 
 @inner
-def from_pacf(pacf: LaneArray, start: int, order: int) -> LaneArray:
+def from_pacf(pacf: LaneArray, start: int | np.int64, order: int) -> LaneArray:
     """The AR coefficients with partial autocorrelations ``pacf[start : start + order]``."""
     ar = vector(order)
     for k in range(order):
@@ -25,7 +27,7 @@ def _step_up(ar: LaneArray, order: int, reflection: LaneArray) -> None:
 
 
 @inner
-def multiply(first: LaneArray, second: LaneArray, period: int, size: int) -> LaneArray:
+def multiply(first: LaneArray, second: LaneArray, period: int | np.int64, size: int) -> LaneArray:
     """The coefficients ``c`` of ``1 - c(B) = (1 - first(B)) (1 - second(B**period))``, padded."""
     product = vector(size)
     for i in range(first.size):
