@@ -57,7 +57,7 @@ class Detector:
         costs = family_costs(self._shapes(counts), self.noise, seasons)
         data = replace(data, cut_rate=cut_rate(data.n, costs))
         finalists = search(Finds(data, costs, self.n_changes), counts)
-        return report(Ranking(finalists), len(values), times)
+        return report(Ranking(finalists), len(values), times, zone)
 
     def _check_room(self, data: Data) -> None:
         if (self.n_changes or 0) > data.most_cuts():

@@ -1,4 +1,4 @@
-"""The best cuts found so far for each family and number of cuts, and the descent that finds them."""
+"""The best cuts so far for each family and number of cuts, and the descent that finds them."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple

@@ -17,8 +17,9 @@ from mmlfit.models.cutpoints.windows import Windows
 
 # The most segments that one sum may weigh before it takes shortcuts. A ball needs forty sums.
 _BALL_BUDGET, _MIXTURE_BUDGET = 400, 5000
-# For each segment, what the normal stand-in for heavy tails was seen to get wrong, at most.
-_TAIL_ERROR = 0.3
+# For each segment, and each unit of information that heavy tails lose, a bound on what the normal
+# stand-in was seen to get wrong.
+_TAIL_ERROR = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ def message(fit: Fit, windows: Windows) -> Message:
     moments = np.add(own, real_moments(shared_transform))
     # The shared parameters are tied to the segments' by terms of the order of 1 / n.
     error = (abs(own[2] - own[1]) + fit.dimension * (fit.family.season - 1)) / fit.data.n
-    error += _TAIL_ERROR * fit.stated.level.size * (1 - information) * 2
+    error += _TAIL_ERROR * fit.stated.level.size * (1 - information)
     seen = (
         window_chain(fit.track, windows)
         if k > 8

@@ -70,7 +70,10 @@ class NormalFit(Fit):
             enough = 10 if self.data.n > LONG else 1 if self.family.order else 3
             if (self.data.observed @ lags**2).max() < enough * len(lags):
                 return False
-        return self.family.heavy or not family.heavy or self.tail_gain > 0.5
+        if self.family.heavy or not family.heavy:
+            return True
+        # A very short segment may be an outlier that was cut out.
+        return np.diff(self.bounds).min() <= 3 or self.tail_gain > 0.5
 
     def refit(self, bounds: IntArray) -> Fit:
         return fit_normal(self.data, self.family, bounds, self.noise)
@@ -90,6 +93,8 @@ class NormalFit(Fit):
                 )
                 shape = b * n / 2
                 log_z = log_z + scale_transform(b, n) + power * np.log(shape)
+                # Student's t says less of its scale than a normal does, by this factor.
+                log_z -= math.log(1.5 * self.information - 0.5) / 2
                 log_z += loggamma(shape - np.minimum(power, 0.95 * shape.real)) - loggamma(shape)
         return log_z
 

@@ -1,5 +1,6 @@
 """Turn the best fit into what users read, in their own units and positions."""
 
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from mmlfit.models.cutpoints.track import NO_ROWS, white_filters
 from mmlfit.models.cutpoints.windows import find_windows
 
 
-def report(ranking: Ranking, size: int, times: Any) -> Changes:
+def report(ranking: Ranking, size: int, times: Any, zone: tzinfo | None) -> Changes:
     _, _, fit, windows = ranking.best
     data = fit.data
     table = fit.table
@@ -43,6 +44,7 @@ def report(ranking: Ranking, size: int, times: Any) -> Changes:
         params=_shared_parameters(fit),
         ranking=ranking,
         times=None if times is None else np.asarray(times),
+        zone=zone,
         drawing=Drawing(data, size, fit.bounds, least_squares(table), pattern),
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ class Changes:
     params: dict[str, Any]
     ranking: Ranking
     times: NDArray[Any] | None
+    zone: tzinfo | None
     drawing: Drawing
 
     @property
@@ -77,7 +79,7 @@ class Changes:
         shown = slice(_MOST_PRINTED)
         places = np.column_stack([self.change_points, self.intervals])[shown]
         for row, saving in zip(places, self.savings[shown], strict=True):
-            at, low, high = map(time_text, row if self.times is None else self.times[row])
+            at, low, high = self._labels(row)
             lines.append(f"  at {at} (95%: {low} to {high}), saving {saving:.1f} nats")
         if len(self.savings) > _MOST_PRINTED:
             lines.append(f"  ... and {len(self.savings) - _MOST_PRINTED:,} more")
@@ -86,8 +88,8 @@ class Changes:
     def to_dict(self) -> dict[str, Any]:
         dated = {}
         if self.times is not None:
-            dated = {"times": self._texts(self.change_points)}
-            dated["time_intervals"] = [self._texts(row) for row in self.intervals]
+            dated = {"times": self._labels(self.change_points)}
+            dated["time_intervals"] = [self._labels(row) for row in self.intervals]
         return {
             "best": self.name,
             "change_points": self.change_points.tolist(),
@@ -113,9 +115,17 @@ class Changes:
         values, means = self.drawing.values(), self.drawing.means(seasonal=False)
         title = self.name if title is None else title
         marks = self.change_points, self.intervals
-        return plot_changes(values, means, *marks, self.times, bands, names, title, ax)
+        axes = plot_changes(values, means, *marks, self.times, bands, names, title, ax)
+        if self.zone is not None:
+            np.ravel(axes)[-1].set_xlabel("UTC")
+        return axes
 
-    def _texts(self, rows: IntArray) -> list[Any]:
-        assert self.times is not None
-        times = self.times[rows]
-        return [time_text(time) for time in times] if times.dtype.kind == "M" else times.tolist()
+    def _labels(self, rows: IntArray) -> list[Any]:
+        """Rows as their times, if known. Dates are text, in their own zone."""
+        times = rows if self.times is None else self.times[rows]
+        if times.dtype.kind != "M":
+            return times.tolist()
+        if self.zone is None:
+            return [time_text(time) for time in times]
+        moments = times.astype("M8[us]").tolist()
+        return [str(moment.replace(tzinfo=UTC).astimezone(self.zone)) for moment in moments]

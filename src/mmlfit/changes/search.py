@@ -112,7 +112,11 @@ def _try_richer_noises(finds: Finds, families: list[Family]) -> None:
     for family in families:
         lead = finds.best().fit
         richer = family.order >= lead.family.order and family.heavy >= lead.family.heavy
-        alike = (family.shape, family.season) == (lead.family.shape, lead.family.season)
+        # Variances may only be standing in for heavy tails.
+        alike = lead.family.shape == family.shape or (
+            lead.family.shape == "variance" and family.heavy
+        )
+        alike = alike and family.season == lead.family.season
         if richer and alike and family != lead.family and lead.hints_at(family):
             _start(finds, family, first_noise(finds.data, family))
             finds.forget(_REACH)

@@ -51,7 +51,7 @@ def pattern_transform(
 
 
 def likely_season(data: Data, periods: tuple[int, ...]) -> int:
-    """The period whose pattern best explains the steps between rows, or 1 if none is worth a try."""
+    """The period whose pattern best explains the steps between rows, or 1 if none helps."""
     steps = np.diff(data.value)
     best, most = 1, 0.0
     for period in (period for period in periods if 2 * period <= data.observed.min()):

@@ -13,7 +13,6 @@ from mmlfit.cli.output import deliver, report_failures, unique_names
 from mmlfit.cli.printing import table_text
 from mmlfit.cli.reading.files import read_table
 from mmlfit.cli.reading.series import SeriesTable, read_series
-from mmlfit.cli.saving import times_as_text
 from mmlfit.panels.changes import change_columns, detect, outline
 from mmlfit.panels.panel import Outcome
 
@@ -84,7 +83,7 @@ def _report_one(data: SeriesTable, found: "Changes", options: Options) -> None:
     deliver(
         options,
         text="\n\n".join(parts),
-        data=lambda: {"columns": data.columns, **found.to_dict(), **_json_times(data, table)},
+        data=lambda: {"columns": data.columns, **found.to_dict()},
         table=table,
         plot=lambda: found.plot(names=data.columns),
         candidates=found.candidates,
@@ -140,22 +139,11 @@ def _segment_table(data: SeriesTable, found: "Changes") -> dict[str, Any]:
     return table
 
 
-def _json_times(data: SeriesTable, table: pl.DataFrame) -> dict[str, Any]:
-    """The changes' times in the file's own zone, if it has one."""
-    if data.panel.zone is None:
-        return {}
-    at, low, high = times_as_text(table).get_columns()[:3]
-    return {"times": at.to_list(), "time_intervals": list(zip(low, high, strict=True))}
-
-
 def _panel_json(data: SeriesTable, outcome: Outcome) -> dict[str, Any]:
-    series = {}
-    for index, result in outcome.results.items():
-        answer = dict(result)
-        columns = answer.pop("table")
-        if data.panel.zone is not None:
-            answer |= _json_times(data, _change_table(data, columns))
-        series[data.panel.ids[index]] = answer
+    series = {
+        data.panel.ids[index]: {key: value for key, value in result.items() if key != "table"}
+        for index, result in outcome.results.items()
+    }
     return {"columns": data.columns, "series": series, "failed": outcome.failures}
 
 

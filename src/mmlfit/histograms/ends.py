@@ -10,6 +10,8 @@ from mmlfit.histograms.sample import Sample
 
 # An end this many mean gaps from zero is taken to be bounded by it.
 _NEAR = 3.0
+# A bin with fewer values than this says too little of its gaps to be widened.
+_ENOUGH = 8
 _TAIL_INDEX = 3.0
 
 
@@ -57,7 +59,7 @@ def find_end(sample: Sample, sign: int, width: float, count: float) -> End:
     if not sample.step and 0 <= sign * (zero - start) < _NEAR * gap < width / 8:
         return End(sign, start, zero, share / 100, scale, share * sign * (zero - start) / gap)
     # Half of all samples from a flat density stop more than this far from its end.
-    reach = math.log(2) * min(gap, width / 8)
+    reach = math.log(2) * gap if count >= _ENOUGH else 0.0
     if sample.step:
         reach -= reach % sample.step
     elif 0 <= sign * (zero - start) < reach:

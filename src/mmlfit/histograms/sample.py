@@ -9,8 +9,8 @@ from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.precision import coarsest_precision, float_noise, recording_precision
 
 MOST_VALUES = 200_000_000
-# Values that show the precision. Past this many distinct ones, no comb could stand out either.
-_SAMPLE = 50_000
+# Enough values to show the precision.
+_SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
@@ -63,16 +63,16 @@ def as_sample(x: Any, weights: Any, range: Any, precision: Any) -> Sample:
         raise ValueError("x has a value beyond 1e300, too large for a bin to have a width")
     cumulative = None if weights is None else np.append(0.0, weights.cumsum())
     step, origin, noise = _grid(values, weights, precision)
-    first, last = values[0], values[-1]
+    first, last, finest = values[0], values[-1], step or noise
     if range is None and last - first <= noise and not step:
         margin = max(0.5, 4 * noise)
-        low, high = first - margin, last + margin
+        low, high, finest = first - margin, last + margin, 4 * margin
     elif range is None and step:
         cells = np.floor((np.array([first, last]) - origin) / step)
         low, high = min(origin + cells[0] * step, first), max(origin + (cells[1] + 1) * step, last)
     elif range is None:
         low, high = first, last
-    return Sample(values, cumulative, low, high, origin, step, step or noise, range is not None)
+    return Sample(values, cumulative, low, high, origin, step, finest, range is not None)
 
 
 def _sorted(x: Any, weights: Any) -> tuple[FloatArray, FloatArray | None]:
@@ -126,14 +126,8 @@ def _grid(
 
 
 def _typical(values: FloatArray, weights: FloatArray | None) -> FloatArray:
-    """The values as often as they were seen, or a sample that keeps their ties and their gaps."""
+    """The values as often as they were seen, or an even sample of them."""
     if weights is not None:
         share = min(4 * _SAMPLE / weights.sum(), 1)
         values = np.repeat(values, np.ceil(weights * share).astype(np.int64))
-    if len(values) <= _SAMPLE:
-        return values
-    thinned = values[:: len(values) // _SAMPLE + 1]
-    changes = values[1:] != values[:-1]
-    if np.count_nonzero(changes) < _SAMPLE:
-        return np.concatenate([thinned, values[1:][changes]])
-    return values[(len(values) - _SAMPLE // 4) // 2 :][: _SAMPLE // 4]
+    return values[:: len(values) // _SAMPLE + 1]

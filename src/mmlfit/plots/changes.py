@@ -54,17 +54,18 @@ def plot_changes(
     label(axes[0], title)
     if ax is None or columns > 1:
         legend(
-            axes[-1], loc="upper center", bbox_to_anchor=(0.5, -0.1 - 0.06 * (columns > 1)), ncols=5
+            axes[-1], loc="upper center", bbox_to_anchor=(0.5, -0.14 - 0.1 * (columns > 1)), ncols=5
         )
     return axes[0] if len(axes) == 1 else np.array(axes)
 
 
 def _draw_series(ax: Axes, times: Any, values: Any, means: Any, cuts: Any, sds: Any) -> None:
     shown = thinned(values)
-    lone = np.isnan(values).any() and len(values) < 2000
-    ax.plot(
-        times[shown], values[shown], ".-" if lone else "-", color=GREY, lw=0.8, ms=2, label="data"
-    )
+    # Lines would hide values between two gaps, and would fill the page with 0/1 data.
+    style = ".-" if np.isnan(values).any() and len(values) < 2000 else "-"
+    style = "." if len(np.unique(values[shown])) <= 3 < len(values) // 20 else style
+    shade = 1 if len(values) < 1500 else 0.45
+    ax.plot(times[shown], values[shown], style, color=GREY, alpha=shade, lw=0.8, ms=2, label="data")
     # Each segment is a straight line, so its first and last rows draw it.
     seen = np.flatnonzero(~np.isnan(means))
     firsts = np.append(0, seen.searchsorted(cuts))
@@ -87,7 +88,7 @@ def _leave_out_spikes(ax: Axes, values: Any, line: Any) -> None:
     if reach and np.nanmax(values) - np.nanmin(values) > 8 * reach:
         low, high = max(low - reach, np.nanmin(values)), min(high + reach, np.nanmax(values))
         ax.set_ylim(low - reach / 10, high + reach / 10)
-        hidden = np.count_nonzero((values < low) | (values > high))
+        hidden = int(np.count_nonzero((values < low) | (values > high)))
         note = f"{hidden} value{'s' * (hidden > 1)} off the scale"
         ax.text(
             0.99, 0.98, note, transform=ax.transAxes, ha="right", va="top", fontsize=8, color=GREY

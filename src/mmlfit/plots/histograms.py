@@ -7,10 +7,12 @@ from matplotlib.axes import Axes
 
 from mmlfit.plots.style import BLUE, GREY, INK, SKY, get_axes, label, legend
 
-# An axis turns logarithmic once the middle half of the values would fill less than this of it.
+# The middle half of the values should fill at least this much of the x axis.
 _LEAST_SHARE = 1 / 25
-# A spike this many times taller than the rest is cut off, and labelled.
-_SPIKE = 4
+# To that end, outer bins with no more than this share of the values may be left off.
+_STRAYS = 0.005
+# A narrow bin this many times as tall as its neighbours is cut off, and labelled.
+_SPIKE = 8
 
 
 def plot_histogram(
@@ -20,30 +22,19 @@ def plot_histogram(
     ax = get_axes(ax)
     shares = counts / counts.sum()
     density = shares / np.diff(edges)
-    spikes = (np.diff(edges) < np.ptp(edges) / 200) & (np.diff(edges) < _neighbours(edges) / 20)
-    spikes &= density > _SPIKE * density[~spikes].max(initial=0)
-    logarithmic = _scale_axes(
-        ax, edges, np.where(spikes, 0, shares) if not spikes.all() else shares
-    )
-    floor = density[counts > 0].min() / 5 if logarithmic else 0
-    ax.stairs(
-        np.maximum(density, floor),
-        edges,
-        baseline=floor,
-        fill=True,
-        color=SKY,
-        alpha=0.55,
-        label="bins",
-    )
-    ax.vlines(
-        edges[1:-1], floor, np.minimum(density[1:], density[:-1]).clip(floor), color="white", lw=0.6
-    )
-    ax.stairs(np.maximum(density, floor), edges, baseline=floor, color=BLUE, lw=0.8)
-    if len(heights) > 1:
-        ax.stairs(heights, cells, baseline=None, color=INK, lw=1.1, label="average over partitions")
-    if logarithmic:
+    spikes = _find_spikes(edges, density)
+    rest = np.append(0, np.where(spikes, 0, shares).cumsum())
+    quartiles = np.interp([0.25, 0.5, 0.75], rest / rest[-1], edges)
+    shown = _linear_view(edges, shares, quartiles[2] - quartiles[0])
+    floor = density[counts > 0].min() / 5 if shown is None else 0
+    _draw_bins(ax, edges, np.maximum(density, floor), floor)
+    ax.stairs(heights, cells, baseline=None, color=INK, lw=1.1, label="average over partitions")
+    if shown is None:
+        _warp_x_axis(ax, edges, *quartiles)
+        ax.set_yscale("log")
         ax.set_ylim(floor, 3 * density.max())
     else:
+        _leave_off_strays(ax, edges, counts, *shown)
         _cut_off_spikes(ax, edges, shares, density, spikes)
     title = f"{len(counts)} bin{'s' * (len(counts) > 1)} of {counts.sum():,.0f} values"
     label(ax, title, name, "density")
@@ -51,51 +42,72 @@ def plot_histogram(
     return ax
 
 
-def _neighbours(edges: Any) -> Any:
-    """The width of each bin's wider neighbour."""
-    widths = np.pad(np.diff(edges), 1)
-    return np.maximum(widths[2:], widths[:-2])
+def _draw_bins(ax: Axes, edges: Any, density: Any, floor: float) -> None:
+    ax.stairs(density, edges, baseline=floor, fill=True, color=SKY, alpha=0.55, label="bins")
+    ax.vlines(edges[1:-1], floor, np.minimum(density[1:], density[:-1]), color="white", lw=0.6)
+    ax.stairs(density, edges, baseline=floor, color=BLUE, lw=0.8)
 
 
-def _scale_axes(ax: Axes, edges: Any, shares: Any) -> bool:
-    """Return whether the density is on a log scale."""
-    low, middle, high = np.interp(
-        [0.25, 0.5, 0.75], np.append(0, shares.cumsum()) / shares.sum(), edges
+def _find_spikes(edges: Any, density: Any) -> Any:
+    beside, widths = np.pad(density, 1), np.diff(edges)
+    spikes = density > _SPIKE * np.maximum(beside[2:], beside[:-2])
+    spikes &= widths < np.ptp(edges) / 100
+    others = density[~spikes].max(initial=0)
+    return (
+        spikes & (density > 2 * others) & (others > 0) & ((density * widths)[~spikes].sum() > 0.01)
     )
-    if high - low >= _LEAST_SHARE * np.ptp(edges):
-        return False
-    ax.set_yscale("log")
-    if edges[0] > 0 and middle < 30 * (high - low):
+
+
+def _linear_view(edges: Any, shares: Any, middle_half: float) -> tuple[int, int] | None:
+    """The first and last edge to show on plain axes, if any will do."""
+    first, last, before = 0, len(shares), np.append(0, shares.cumsum())
+    while middle_half < _LEAST_SHARE * (edges[last] - edges[first]):
+        lower = edges[first + 1] - edges[first] > edges[last] - edges[last - 1]
+        first, last = first + int(lower), last - int(not lower)
+        if before[first] + 1 - before[last] > _STRAYS + 1e-9 or first == last:
+            return None
+    return first, last
+
+
+def _leave_off_strays(ax: Axes, edges: Any, counts: Any, first: int, last: int) -> None:
+    if last - first == len(counts):
+        return
+    margin = (edges[last] - edges[first]) / 20
+    ax.set_xlim(edges[first] - margin, edges[last] + margin)
+    sides = [(counts[:first], edges[0], "left", 0.01), (counts[last:], edges[-1], "right", 0.99)]
+    for hidden, end, side, place in sides:
+        if hidden.sum():
+            note = f"{hidden.sum():,.0f} more to the {side},\nas far as {end:.4g}"
+            ax.text(place, 0.9, note, transform=ax.transAxes, ha=side, va="top", size=9, color=GREY)
+
+
+def _warp_x_axis(ax: Axes, edges: Any, low: float, middle: float, high: float) -> None:
+    """Logarithmic for positive values; else linear through the bulk and logarithmic beyond."""
+    spread = high - low
+    if edges[0] >= 0 and middle < 3 * spread:
         ax.set_xscale("log")
-    elif abs(middle) < 30 * (high - low):
-        ax.set_xscale("symlog", linthresh=10.0 ** np.ceil(np.log10(max(-low, high))), linscale=2)
-        ax.xaxis.get_major_locator().set_params(numticks=9)
-    else:
-        _centre_scale(ax, edges, middle, high - low)
+        ax.set_xlim(edges[0] or edges[1] / 5, edges[-1])
+        return
+    centre = middle if abs(middle) > 3 * spread else 0.0
+
+    def warp(x: Any) -> Any:
+        return np.arcsinh((x - centre) / spread)
+
+    ax.set_xscale("function", functions=(warp, lambda u: centre + spread * np.sinh(u)))
+    decades = np.arange(np.ceil(np.log10(2 * spread)), np.log10(np.abs(edges - centre).max()))
+    steps = 10 ** decades[:: len(decades) // 5 + 1]
+    origin = np.round(centre, int(-np.floor(np.log10(spread))))
+    ticks = origin + np.concatenate([-steps[::-1], (0,), steps])
+    ax.set_xticks(ticks, [f"{tick:.12g}" if abs(tick) < 1e6 else f"{tick:.6g}" for tick in ticks])
     ax.set_xlim(edges[0], edges[-1])
-    return True
-
-
-def _centre_scale(ax: Axes, edges: Any, centre: float, spread: float) -> None:
-    """Linear through a bulk that lies far from zero, and logarithmic on both sides of it."""
-    scale = lambda x: np.arcsinh((x - centre) / spread)  # noqa: E731
-    unscale = lambda u: centre + spread * np.sinh(u)  # noqa: E731
-    ax.set_xscale("function", functions=(scale, unscale))
-    ticks = np.append(unscale(np.linspace(*scale(edges[[0, -1]]), 7)), centre)
-    unit = 10.0 ** np.floor(np.log10(np.abs(ticks - centre) / 2 + spread))
-    ticks = np.unique(np.rint(ticks / unit) * unit)
-    ticks = ticks[np.diff(scale(ticks), prepend=-np.inf) > np.ptp(scale(edges)) / 12]
-    ax.set_xticks(ticks, [f"{tick:.12g}" if abs(tick) < 1e7 else f"{tick:.6g}" for tick in ticks])
 
 
 def _cut_off_spikes(ax: Axes, edges: Any, shares: Any, density: Any, spikes: Any) -> None:
-    if not spikes.any() or not density[~spikes].any():
+    if not spikes.any():
         return
     top = 1.35 * density[~spikes].max()
     ax.set_ylim(0, top)
     for index in np.flatnonzero(spikes)[:8]:
         low, high = edges[index : index + 2]
         place = 0.0 if low <= 0 <= high else (low + high) / 2
-        ax.annotate(
-            f" {shares[index]:.1%} at {place:.4g}", (high, 0.96 * top), fontsize=9, color=GREY
-        )
+        ax.text(high, 0.96 * top, f" {shares[index]:.1%} at {place:.4g}", size=9, color=GREY)

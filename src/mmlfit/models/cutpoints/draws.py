@@ -1,5 +1,7 @@
 """Draws of the cuts, by filtering forward through a chain and sampling back."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
@@ -12,7 +14,7 @@ def draw_bounds(chain: Chain, size: int, rng: np.random.Generator) -> IntArray:
     """Draw (size, segments + 1) bounds, in proportion to their weight at b = 1."""
     stages = [chain.stage(m) for m in range(len(chain.anchors))]
     forward, steps = np.zeros(1), []
-    for (starts, _), (ends, log_mass) in zip(stages, stages[1:], strict=False):
+    for (starts, _), (ends, log_mass) in pairwise(stages):
         places = np.union1d(starts, ends)
         matrix = segment_matrix(chain.track, places)
         steps.append(

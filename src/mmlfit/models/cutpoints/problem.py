@@ -137,7 +137,7 @@ class CutProblem(Problem):
         return best.value, self.layout.from_latent(best.point[None])[0]
 
     def _length(self, stated: FloatArray, chain: Chain) -> float:
-        """MML08 on places that stay fixed, so that it is smooth; if they are many, its gamma form."""
+        """MML08 on fixed places, so that it is smooth; if they are many, its gamma form."""
         log_z = self._mean(chain.on(self.track(stated)), stated)
         if chain.links * self.passes < 300:
             penalty = transform_ball(log_z, np.inf).penalty

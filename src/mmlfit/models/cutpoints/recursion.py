@@ -9,7 +9,7 @@ import numpy as np
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
 from mmlfit.core.compiled import compiled
 from mmlfit.models.cutpoints.moments import NOTHING, extend, load, store, summarise
-from mmlfit.models.cutpoints.segments import log_weight, prior_of
+from mmlfit.models.cutpoints.segments import log_weight, prior_of, table_weights
 from mmlfit.models.cutpoints.track import Track
 from mmlfit.models.cutpoints.windows import Windows, best_splits, bounds_of, find_windows
 
@@ -126,14 +126,25 @@ def _shared_chain(track: Track, cuts: IntArray, places: IntArray) -> Chain:
 
 
 def _strays(track: Track, windows: Windows) -> float:
-    """What a sum over windows misses, to first order, since a weak cut could lie anywhere."""
-    k = len(windows.cuts)
-    if k < 2 or windows.evidence.min() > 2 * math.log(track.value.shape[1]) + 10:
+    """About what a sum over windows misses, since a weak cut, or pair, could lie anywhere."""
+    k, bounds = len(windows.cuts), bounds_of(track, windows.cuts)
+    if k < 2 or windows.evidence.min() > 2 * math.log(bounds[-1]) + 10:
         return 0.0
     some = np.arange(k + 1) % (k // 8 + 1) == 0
-    elsewhere = best_splits(track, bounds_of(track, windows.cuts), some, -np.inf)[1][some]
-    total = np.logaddexp.reduce(elsewhere) + math.log((k + 1) / len(elsewhere))
-    return float(np.logaddexp(0, total - windows.evidence).sum())
+    elsewhere = best_splits(track, bounds, some, -np.inf)[1][some]
+    anywhere = np.logaddexp.reduce(elsewhere) + math.log((k + 1) / len(elsewhere))
+
+    def weights(places: IntArray) -> FloatArray:
+        return table_weights(track.kind, track.prior, summarise(track, places)).sum(axis=1)
+
+    each = weights(bounds)
+    pairs = each[:-2] + each[1:-1] + each[2:] + windows.looseness[:-1] + windows.looseness[1:]
+    if track.log_mass.size:
+        pairs += track.log_mass[bounds[1:-2]] + track.log_mass[bounds[2:-1]]
+    for first in range(min(3, k - 1)):
+        pairs[first::3] -= weights(bounds[first::3].copy())
+    odds = np.append(anywhere - windows.evidence, 2 * anywhere - pairs)
+    return float(np.logaddexp(0, odds).sum())
 
 
 def _chain(

@@ -81,7 +81,7 @@ def bounds_of(track: Track, cuts: IntArray) -> IntArray:
 def best_splits(
     track: Track, bounds: IntArray, due: BoolArray, enough: float
 ) -> tuple[IntArray, FloatArray]:
-    """The best further cut in each due segment, and its evidence; -inf if far short of ``enough``."""
+    """Each due segment's best further cut and its evidence, or -inf if far short of enough."""
     cuts, evidence = np.zeros(len(bounds) - 1, np.int64), np.full(len(bounds) - 1, -np.inf)
     for m in range(len(cuts)):
         start, end = bounds[m], bounds[m + 1]

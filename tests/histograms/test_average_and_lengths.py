@@ -1,0 +1,84 @@
+"""The averaged density and the reported lengths, against enumeration and the model `Bins`."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from cutpoint_oracles import all_cuts
+from scipy.special import gammaln
+
+import mmlfit
+from mmlfit.core.codes import log_choose
+from mmlfit.histograms.average import average_masses
+from mmlfit.histograms.cells import Cells, make_cells
+from mmlfit.histograms.sample import as_sample
+from mmlfit.histograms.search import Search
+from mmlfit.models import Bins
+from mmlfit.models.cutpoints import masses
+from mmlfit.models.cutpoints.recursion import full_chain
+
+
+def even_search(counts):
+    size = len(counts)
+    log_mass = np.concatenate([[0], np.full(size - 1, -math.log(size - 1)), [0]])
+    return Search(Cells(np.arange(size + 1) - 0.5, np.array(counts, dtype=float), log_mass), 1.0)
+
+
+def test_the_average_is_near_that_over_all_partitions():
+    counts = np.array([30, 25, 9, 12, 3, 0, 1, 6, 20, 17])
+    search, mixture, total = even_search(counts), np.zeros(10), 0.0
+    for k in range(10):
+        for cuts in all_cuts(10, k):
+            inside, widths = np.add.reduceat(counts, [0, *cuts]), np.diff([0, *cuts, 10])
+            log_weight = (gammaln(1 + inside) - inside * np.log(widths)).sum() - gammaln(124 + k)
+            weight = np.exp(log_weight + 2 * gammaln(k + 1) - k * np.log(9)) / ((k + 1) * (k + 2))
+            mixture += weight * np.repeat((inside + 1) / (124 + k) / widths, widths)
+            total += weight
+    np.testing.assert_allclose(average_masses(search, 4), mixture / total, rtol=0.05)
+
+
+def test_the_edges_are_the_best_of_all_partitions_with_as_many_bins():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        counts = rng.poisson(np.repeat(rng.exponential(20, 4), 3)) + 1
+
+        def weight(cuts, counts=counts):
+            parts = [counts[a:b] for a, b in pairwise([0, *cuts, 12])]
+            return sum(gammaln(1 + part.sum()) - part.sum() * np.log(len(part)) for part in parts)
+
+        cuts = mmlfit.histogram(np.arange(12), weights=counts, precision=1)[1][1:-1] + 0.5
+        best = max(map(weight, all_cuts(12, len(cuts))))
+        # The prior of a cut's place is a little higher near the median.
+        assert weight(cuts.astype(int)) > best - 1
+
+
+def test_lengths_on_even_cells_are_those_of_bins():
+    counts = [20, 25, 18, 22, 3, 6, 2, 4, 5, 11, 14, 12]
+    length = even_search(counts).message(np.array([0, 4, 9, 12])).exact()
+    at = {"cuts": [4, 9], "mass": masses.stated_masses(np.array([85, 20, 37]))}
+    exact = mmlfit.codelength(Bins(3, cells=12), np.repeat(np.arange(12), counts), at=at)
+    waste = 2 * math.log(11) - math.log(2) - log_choose(11, 2)
+    assert length.total == pytest.approx(exact.total + waste, abs=0.01)
+    assert length.one_part == pytest.approx(exact.one_part + waste)
+
+
+@pytest.mark.parametrize("draw", ["normal", "standard_cauchy", "exponential"])
+@pytest.mark.parametrize("n", [200, 3000])
+def test_windows_give_the_lengths_within_their_stated_errors(draw, n, monkeypatch):
+    x = getattr(np.random.default_rng(0), draw)(size=n)
+    search = Search(make_cells(as_sample(x, None, None, None)), 0.0)
+    bounds = search.run()[1]
+    short = search.message(bounds).rough()
+    monkeypatch.setattr(
+        "mmlfit.histograms.search.chain_around", lambda track, cuts, _: full_chain(track, cuts)
+    )
+    exact = search.message(bounds).rough()
+    print(
+        short.total - exact.total,
+        short.error,
+        short.one_part - exact.one_part,
+        short.one_part_error,
+    )
+    assert abs(short.total - exact.total) <= short.error
+    assert abs(short.one_part - exact.one_part) <= short.one_part_error
