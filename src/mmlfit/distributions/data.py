@@ -40,7 +40,7 @@ class Data:
         return cls(x, precision, (distinct, counts.astype(np.float64)))
 
     def spike(self) -> tuple[float, float] | None:
-        """A value that recurs far more than any density allows, such as dry days' zero; its share."""
+        """A value that recurs far more than a density allows, as zero does in rain; its share."""
         values, counts = self.distinct
         second, most = np.sort(counts)[-2:]
         if len(values) < (50 if self.counts else 8) or most < max(10 * second, len(self.x) / 50):

@@ -119,10 +119,13 @@ def log_density(points: FloatArray, x: FloatArray) -> FloatArray:
 
 
 def log_cells(points: FloatArray, x: FloatArray, width: float) -> FloatArray:
-    """The density times the width, but the cell's own probability where a component is narrow."""
+    """The cells' log-probabilities. For wide components, rounding only adds to the variance."""
     logs = np.empty((len(points), len(x)))
-    narrow = np.split(points, 3, axis=1)[2].min(axis=1) < 12 * width
-    logs[~narrow] = log_density(points[~narrow], x) + math.log(width)
+    count = points.shape[1] // 3
+    narrow = points[:, -count:].min(axis=1) < 1.5 * width
+    widened = points[~narrow]
+    widened[:, -count:] = np.hypot(widened[:, -count:], width / math.sqrt(12))
+    logs[~narrow] = log_density(widened, x) + math.log(width)
     if narrow.any():
         weight, mean, sd = _components(points[narrow])
         logs[narrow] = _log_total(np.log(weight) + log_normal_cells(x - mean, sd, width))

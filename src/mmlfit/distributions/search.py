@@ -80,7 +80,7 @@ def _names(families: Sequence[str] | None) -> list[str]:
 
 def _fit(problem: Single | Mixture | Flat, data: Data, name: str, tolerance: Any, seed: int) -> Fit:
     """Fit to the summary, then correct the lengths by the likelihood of the whole sample."""
-    points = 1024 if problem.layout.dimension < 5 else 2048
+    points = 512 << min(max(problem.layout.dimension - 2, 0), 2)
     fit = fit_analysis(Analysis(problem, seed, tolerance, points), name)
     if data.summary is data.distinct or isinstance(problem, Flat):
         return fit

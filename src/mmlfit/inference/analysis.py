@@ -10,7 +10,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_count
 from mmlfit.core.ball import Ball, transform_ball
 from mmlfit.core.descent import Objective
-from mmlfit.inference.sampling.choice import Sampler
+from mmlfit.inference.sampling.choice import POINTS, Sampler
 from mmlfit.inference.sampling.importance import refitted
 from mmlfit.inference.sampling.proposal import Gaussians
 from mmlfit.inference.sampling.sample import Sample, normalised, resample
@@ -22,7 +22,7 @@ class Analysis:
     """Computes each quantity once, from one seed. ``points`` is the size of a first sample."""
 
     def __init__(
-        self, problem: Problem, seed: int = 0, tolerance: float | None = None, points: int = 4096
+        self, problem: Problem, seed: int = 0, tolerance: float | None = None, points: int = POINTS
     ) -> None:
         self.problem, self.layout = problem, problem.layout
         self.seed = problem.seed = as_count(seed, "seed", 0)

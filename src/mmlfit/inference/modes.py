@@ -7,7 +7,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.inference.analysis import Analysis
 from mmlfit.inference.sampling.cells import gaussian_cells
-from mmlfit.inference.sampling.proposal import from_parts
+from mmlfit.inference.sampling.proposal import from_cells
 from mmlfit.inference.sampling.sample import effective_size, log_prior
 
 # A peak is a mode of its own if every path to a higher one dips this many nats.
@@ -30,10 +30,7 @@ def find_basins(analysis: Analysis) -> list[Basin]:
     worth, layout = effective_size(weights), analysis.layout
     single = analysis.problem.unimodal and not layout.discrete.any()
     cells = gaussian_cells(latent, weights, worth, most=1 if single else 16)
-    parts = np.zeros((len(cells), len(latent)))
-    for row, members in zip(parts, cells, strict=True):
-        row[members] = weights[members]
-    gaussians = from_parts(latent, parts, worth)
+    gaussians = from_cells(latent, weights, cells, worth)
     peaks = latent[[members[np.argmax(heights[members])] for members in cells]]
     # In many dimensions a cell's mean is far higher than any of its draws.
     mean_heights, peak_heights = _heights(analysis, np.vstack([gaussians.means, peaks])).reshape(

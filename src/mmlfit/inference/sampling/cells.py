@@ -14,20 +14,20 @@ _MOST_AXES = 12
 
 
 def gaussian_cells(
-    latent: FloatArray, weights: FloatArray, worth: float, most: int = 24
+    latent: FloatArray, weights: FloatArray, worth: float, most: int = 32
 ) -> list[IntArray]:
     """Halve the least Gaussian cell, again and again, while the evidence pays for a new one.
 
     The points are ``worth`` so many independent draws. Each cell is an array of their indices.
     """
     size = latent.shape[1]
-    price = 2 + size * (size + 1) / 4 + size**0.5
+    price, fewest = 2 + size * (size + 1) / 2, size * (size + 3) + 10
     cells: list[tuple[float, int, IntArray, np.ndarray]] = []
 
     def add(members: IntArray) -> None:
         draws = worth * weights[members].sum()
         evidence, side = 0.0, members
-        if draws >= 4 * size + 12 and len(members) >= 4 * size + 12:
+        if min(draws, len(members)) >= fewest:
             gain, side = _best_halving(latent[members], weights[members])
             # By chance alone the gain strays by about draws ** -0.5.
             evidence = draws * abs(gain - _GAUSSIAN_GAIN) / 2 - price - draws**0.5

@@ -16,8 +16,9 @@ from mmlfit.inference.sampling.importance import (
     refitted,
     trustworthy,
 )
-from mmlfit.inference.sampling.proposal import Gaussians, fit_gaussians
+from mmlfit.inference.sampling.proposal import Gaussians, fit_proposal
 from mmlfit.inference.sampling.sample import Sample, effective_size, log_prior
+from mmlfit.inference.sampling.shears import bent
 from mmlfit.inference.sampling.tempering import (
     POPULATIONS,
     Exploration,
@@ -25,6 +26,9 @@ from mmlfit.inference.sampling.tempering import (
     explore,
     tempered_sample,
 )
+
+POINTS = 4096
+"""The usual size of a first sample. With fewer, the default tolerances widen to match."""
 
 DEFAULT_TOLERANCE = {"quadrature": 1e-4, "importance": 0.02, "tempering": 0.1}
 """The standard error at which each route stops, in nats, unless the user asks for another."""
@@ -41,7 +45,7 @@ class Sampler:
     dimension: int
     rng: np.random.Generator
     tolerance: float | None = None
-    points: int = 4096
+    points: int = POINTS
 
     def sample(
         self, unimodal: bool, guess: Gaussians | None = None, starts: FloatArray | None = None
@@ -63,7 +67,7 @@ class Sampler:
         if guide.stages[-1].heat < 1:
             return self.far_from_prior(guide)
         size = len(guide.latent)
-        proposal = fit_gaussians(guide.latent, np.full(size, 1 / size), size / 2, 4).guarded()
+        proposal = fit_proposal(guide.latent, np.full(size, 1 / size), size / 2, 4)
         return self.by_importance(proposal, checked=True) or self.by_tempering(guide)
 
     def explore(self) -> Exploration:
@@ -87,14 +91,17 @@ class Sampler:
         """Adapt the proposal while that helps. Return None if it cannot be trusted."""
         size = self.points << int(math.log2(max(self.dimension / 4, 1)) / 2 + 0.5)
         sample = importance_sample(self.energy, proposal, size, self.rng)
-        for _ in range(4):
-            if efficiency(sample) > 0.35 and trustworthy(sample):
+        for attempt in range(5):
+            before, worth = efficiency(sample), effective_size(sample.weights)
+            if before > 0.35 and trustworthy(sample):
                 break
-            if effective_size(sample.weights) < 2 * self.dimension + 8:
+            if worth < 2 * self.dimension + 8 or (attempt > 1 and before < 0.01):
                 return None
-            before, proposal = efficiency(sample), refitted(sample.latent, sample.weights)
+            # A shape that needs many components needs many points to place them.
+            size *= 2 if before < 0.1 and size < 16 * self.points else 1
+            proposal = refitted(sample.latent, sample.weights)
             sample = importance_sample(self.energy, proposal, size, self.rng)
-            if efficiency(sample) < 1.2 * before and trustworthy(sample):
+            if efficiency(sample) < 1.3 * before and trustworthy(sample):
                 break
         if not trustworthy(sample) or (checked and self.misses_modes(proposal, sample)):
             return None
@@ -143,7 +150,9 @@ class Sampler:
 
     def refined(self, sample: Sample, draw: Callable[[int], Sample], size: int) -> Sample:
         """Draw larger samples until the error is small enough, or memory or patience ends."""
-        tolerance = self.tolerance or DEFAULT_TOLERANCE[sample.route]
+        tolerance = self.tolerance or DEFAULT_TOLERANCE[sample.route] * math.sqrt(
+            POINTS / self.points
+        )
         most = _MOST_NUMBERS // (self.dimension + 3) if self.tolerance else 4 * size
         while sample.error > tolerance and 2 * size <= most:
             wanted = min(1.3 * (sample.error / tolerance) ** 2, 16)
@@ -162,7 +171,7 @@ def _islands(proposal: Gaussians) -> int:
     count = len(proposal.means) // 2
     if count < 3:
         return count
-    terms = proposal.log_terms(proposal.means[:count])[:count]
+    terms = proposal.log_terms(bent(proposal.means[:count], proposal.shears))[:count]
     distance = np.sqrt(np.maximum(2 * (proposal.log_heights[:count, None] - terms), 0))
     touching = distance < 5 + math.sqrt(proposal.means.shape[1])
     return int(connected_components(touching, directed=False)[0])

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.descent import Objective
 from mmlfit.core.progress import track
-from mmlfit.inference.sampling.proposal import Gaussians, fit_gaussians
+from mmlfit.inference.sampling.proposal import Gaussians, fit_proposal
 from mmlfit.inference.sampling.sample import Sample, effective_size, log_prior
 
 REPLICATES = 16
@@ -36,7 +36,7 @@ def refitted(latent: FloatArray, weights: FloatArray) -> Gaussians:
     kept = weights > 1e-4 * cap
     clipped = np.minimum(weights[kept], cap or 1.0)
     clipped /= clipped.sum()
-    return fit_gaussians(latent[kept], clipped, effective_size(clipped), rounds=4).guarded()
+    return fit_proposal(latent[kept], clipped, effective_size(clipped), rounds=4)
 
 
 def efficiency(sample: Sample) -> float:
@@ -45,7 +45,10 @@ def efficiency(sample: Sample) -> float:
 
 def trustworthy(sample: Sample) -> bool:
     """Whether the weights are even enough, and their tail light enough, for an honest error."""
-    return efficiency(sample) > 0.05 and tail_index(sample.weights) < 0.6
+    return (
+        effective_size(sample.weights) > min(len(sample.weights) / 16, 800)
+        and tail_index(sample.weights) < 0.6
+    )
 
 
 def tail_index(weights: FloatArray) -> float:

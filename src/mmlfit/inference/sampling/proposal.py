@@ -3,23 +3,30 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import vectorised
 from mmlfit.inference.sampling.cells import gaussian_cells, moments
+from mmlfit.inference.sampling.sample import log_prior
+from mmlfit.inference.sampling.shears import Shear, bent, find_shears, straightened
 
 _WIDE_SHARE, _PRIOR_SHARE = 0.15, 0.03
 
 
 @dataclass(frozen=True)
 class Gaussians:
-    """Components ``mean + factor @ noise``, with shapes (c,), (c, k) and (c, k, k)."""
+    """Components ``mean + factor @ noise``, with shapes (c,), (c, k) and (c, k, k).
+
+    They are bent by the shears, all but the last, which in a guarded mixture is the prior.
+    """
 
     shares: FloatArray
     means: FloatArray
     factors: FloatArray
+    shears: tuple[Shear, ...] = ()
 
     @cached_property
     def inverses(self) -> FloatArray:
@@ -32,7 +39,11 @@ class Gaussians:
 
     def log_terms(self, latent: FloatArray) -> FloatArray:
         """Each component's log-density times its share, (c, m)."""
-        return _log_terms(latent.T.copy(), self.means, self.inverses, self.log_heights)
+        columns = straightened(latent, self.shears).T.copy()
+        terms = _log_terms(columns, self.means, self.inverses, self.log_heights)
+        if self.shears:
+            terms[-1] = math.log(self.shares[-1]) + log_prior(latent)
+        return terms
 
     def memberships(self, latent: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Each component's part in the density, (c, m), and the log-density, (m,)."""
@@ -50,11 +61,22 @@ class Gaussians:
     def choose(self, uniforms: FloatArray) -> IntArray:
         return np.searchsorted(np.cumsum(self.shares)[:-1], uniforms)
 
-    def place(self, components: IntArray, noise: FloatArray) -> FloatArray:
-        """Turn standard normal rows into draws from the given components."""
-        return _place(components, noise, self.means, self.factors)
+    def place(self, components: IntArray, noise: FloatArray, offsets: Any = 0.0) -> FloatArray:
+        """Turn standard normal rows into draws from the given components, moved by the offsets."""
+        straight = _place(components, noise, self.means, self.factors) + offsets
+        return self._unless_prior(components, straight, bent(straight, self.shears))
 
-    def guarded(self) -> "Gaussians":
+    def offsets(self, components: IntArray, latent: FloatArray) -> FloatArray:
+        """Where the points lie from the means of the given components, before the bending."""
+        straight = self._unless_prior(components, latent, straightened(latent, self.shears))
+        return straight - self.means[components]
+
+    def _unless_prior(self, components: IntArray, old: FloatArray, new: FloatArray) -> FloatArray:
+        return (
+            np.where(components[:, None] == len(self.means) - 1, old, new) if self.shears else old
+        )
+
+    def guarded(self, shears: tuple[Shear, ...] = ()) -> "Gaussians":
         """Add a wide copy of each component, and the prior, so that no weight can be huge."""
         size = self.means.shape[1]
         wide = (1 + 2 / math.sqrt(size)) * self.factors
@@ -63,22 +85,29 @@ class Gaussians:
             np.concatenate([narrow_share * self.shares, _WIDE_SHARE * self.shares, [_PRIOR_SHARE]]),
             np.vstack([self.means, self.means, np.zeros(size)]),
             np.concatenate([self.factors, wide, np.eye(size)[None]]),
+            shears,
         )
 
 
-def fit_gaussians(
-    latent: FloatArray, weights: FloatArray, worth: float, rounds: int = 2
-) -> Gaussians:
-    """One Gaussian for each cell of the points, blended by a few rounds of EM."""
+def fit_proposal(latent: FloatArray, weights: FloatArray, worth: float, rounds: int) -> Gaussians:
+    """Straighten the points, give each cell a Gaussian, and blend those by some rounds of EM."""
+    shears = find_shears(latent, weights, worth)
+    latent = straightened(latent, shears)
     cells = gaussian_cells(latent, weights, worth)
-    parts = np.zeros((len(cells), len(latent)))
-    for row, members in zip(parts, cells, strict=True):
-        row[members] = weights[members]
-    mixture = from_parts(latent, parts, worth)
+    mixture = from_cells(latent, weights, cells, worth)
     for _ in range(rounds if len(cells) > 1 else 0):
         parts = mixture.memberships(latent)[0] * weights
         mixture = from_parts(latent, parts[parts.sum(axis=1) > 1e-9], worth)
-    return mixture
+    return mixture.guarded(shears)
+
+
+def from_cells(
+    latent: FloatArray, weights: FloatArray, cells: list[IntArray], worth: float
+) -> Gaussians:
+    parts = np.zeros((len(cells), len(latent)))
+    for row, members in zip(parts, cells, strict=True):
+        row[members] = weights[members]
+    return from_parts(latent, parts, worth)
 
 
 def from_parts(latent: FloatArray, parts: FloatArray, worth: float) -> Gaussians:

@@ -1,11 +1,11 @@
 """A population of Markov chains, cooled from the prior to the target. It needs no gradient.
 
 A first population finds its own temperatures and moves. Independent populations that replay
-them give unbiased masses, and their spread gives the error.
+them give the masses, and their spread gives the error.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.descent import Objective
 from mmlfit.core.progress import progress, track
 from mmlfit.core.quadrature import log_sum
-from mmlfit.inference.sampling.proposal import Gaussians, fit_gaussians
+from mmlfit.inference.sampling.proposal import Gaussians, fit_proposal
 from mmlfit.inference.sampling.sample import Sample, effective_size, log_prior, normalised, resample
 
 POPULATIONS = 16
@@ -26,12 +26,16 @@ class NoSupportError(ValueError):
 
 @dataclass
 class Stage:
-    """One temperature and its moves: a share are fresh draws, the rest steps of about this size."""
+    """One temperature and its moves: a share are fresh draws, the rest steps of about this size.
+
+    They go on until the chains keep only ``memory`` of their start.
+    """
 
     heat: float
     proposal: Gaussians
     fresh: float = 0.9
     step: float = 0.5
+    memory: float = 0.45
     moves: int = 0
 
 
@@ -58,7 +62,7 @@ def explore(
             rise = _next_rise(energies, 1 - heat, size / 2)
             heat = 1.0 if rise == 1 - heat else heat + rise
             weights = normalised(-rise * energies)
-            proposal = fit_gaussians(latent, weights, effective_size(weights), 1).guarded()
+            proposal = fit_proposal(latent, weights, effective_size(weights), 1)
             chosen = resample(weights, size, rng)
             latent, energies = latent[chosen], energies[chosen]
             stage = Stage(heat, proposal, fresh, step)
@@ -82,8 +86,9 @@ def tempered_sample(
         rows = [resample(normalised(row), size, rng) for row in gains]
         chosen = (rows + gains.shape[1] * np.arange(POPULATIONS)[:, None]).ravel()
         latent, energies, heat = latent[chosen], energies[chosen], stage.heat
-        for _ in range(stage.moves):
-            _move(energy, latent, energies, stage, rng)
+        # The guide's moves fit its own points best, so the populations together tune them again.
+        stage = replace(stage, memory=0.2, moves=0)
+        _mix(energy, latent, energies, stage, rng)
     states = []
     for _ in range(_KEPT_STATES):
         for _ in range(1 + stage.moves // 2):
@@ -138,7 +143,7 @@ def _mix(
 ) -> None:
     """Move the chains until they have mostly forgotten their start, and tune the stage."""
     memory = np.ones(len(latent))
-    while memory.mean() > 0.4 and stage.moves < 10 + latent.shape[1]:
+    while memory.mean() > stage.memory and stage.moves < 10 + 2 * latent.shape[1]:
         accepted, kept = _move(energy, latent, energies, stage, rng)
         memory *= np.where(accepted, kept, 1)
         fresh = kept == 0
@@ -168,9 +173,7 @@ def _move(
     step = np.where(fresh, 1, np.minimum(stage.step * np.exp(rng.uniform(-1, 0.5, count)), 0.99))
     kept = np.sqrt(1 - step**2)
     noise = step[:, None] * rng.standard_normal(latent.shape)
-    trial = proposal.place(components, noise) + kept[:, None] * (
-        latent - proposal.means[components]
-    )
+    trial = proposal.place(components, noise, kept[:, None] * proposal.offsets(components, latent))
     trial_energies = energy(trial)
     with np.errstate(invalid="ignore"):
         ratio = stage.heat * (energies - trial_energies) + log_prior(trial) - log_prior(latent)

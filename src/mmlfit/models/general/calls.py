@@ -14,7 +14,7 @@ from mmlfit.models.priors import scipy_arguments
 CONVENTION = "a scalar parameter arrives with shape (m, 1) and a vector with (m, k), for m points"
 
 # Numbers in one call: enough to hide SciPy's overhead, few enough to stay in the cache.
-_BLOCK = 1 << 17
+_BLOCK = 1 << 18
 # Samplers stray this many deviations into a prior, where it has no mass to speak of.
 _NEGLIGIBLE = 6.0
 

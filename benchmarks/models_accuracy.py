@@ -1,0 +1,108 @@
+"""Are the sampled lengths right, and their errors honest?
+
+python benchmarks/models_accuracy.py [coverage] [slopes]
+"""
+
+import timing  # isort: skip
+
+import sys
+
+import numpy as np
+from scipy.special import logsumexp, ndtri
+from scipy.stats import norm
+from scipy.stats import t as student
+
+import mmlfit
+from mmlfit.core.ball import best_ball
+from mmlfit.inference.sampling.choice import Sampler
+from mmlfit.models import Model
+
+SEEDS = 200
+
+# Each is the mean of 60 unit normals, from standard normal a and b; and the stated point.
+SPLIT = np.arange(60) < 30
+MEANS = {
+    "regular": (lambda a, b: np.where(SPLIT, a, np.exp(b / 2)), (0.5, 1.0)),
+    "two modes": (lambda a, b: np.where(SPLIT, (a - 0.3) ** 2, b), (1.5, 0.0)),
+    "singular": (lambda a, b: a * b + 0 * SPLIT, (0.0, 0.0)),
+}
+
+
+def exact(mean, stated, y):
+    """The penalty and the one-part length, on a grid of 3,000 by 3,000 cells of equal mass."""
+    z = ndtri((np.arange(3000) + 0.5) / 3000)
+    halves = np.concatenate([mean(a, z[:, None])[:, [0, -1]] for a in z])
+    divergence = 15 * ((halves - mean(*stated)[[0, -1]]) ** 2).sum(axis=1)
+    groups = y.reshape(2, 30)
+    peak = norm.logpdf(groups, groups.mean(axis=1, keepdims=True)).sum()
+    log_likelihood = peak - 15 * ((halves - groups.mean(axis=1)) ** 2).sum(axis=1)
+    log_mass = np.full(len(halves), -np.log(len(halves)))
+    return best_ball(divergence, log_mass).penalty, -logsumexp(log_likelihood + log_mass)
+
+
+def tempered_ball(mean, stated, seed):
+    """The fallback sampler, which these problems would not reach by themselves."""
+
+    def divergence(z):
+        return 0.5 * ((mean(z[:, :1], z[:, 1:]) - mean(*stated)) ** 2).sum(axis=1)
+
+    sampler = Sampler(divergence, 2, np.random.default_rng(seed))
+    return sampler.by_tempering(sampler.explore()).ball
+
+
+def covered(name, truth, values, errors):
+    misses = np.abs(np.array(values) - truth)
+    within = [f"{np.mean(misses <= width * np.array(errors)):.1%}" for width in (1, 2, 3)]
+    return [name, f"{np.sqrt(np.mean(misses**2)):.4f}", f"{np.mean(errors):.4f}", *within]
+
+
+def coverage():
+    rows = [["ideal", "", "", *(f"{2 * student.cdf(width, 15) - 1:.1%}" for width in (1, 2, 3))]]
+    for name, (mean, stated) in MEANS.items():
+        y = mean(*stated) + np.random.default_rng(0).normal(size=60)
+        model = Model(lambda a, b, mean=mean: norm(mean(a, b), 1), a=norm(), b=norm())
+        at, (penalty, one_part) = dict(zip("ab", stated, strict=True)), exact(mean, stated, y)
+        runs = [mmlfit.codelength(model, y, at, seed=seed) for seed in range(SEEDS)]
+        balls = [tempered_ball(mean, stated, seed) for seed in range(SEEDS)]
+        for label, truth, pairs in [
+            ("MML08", penalty, [(run.assertion + run.round_off, run.error) for run in runs]),
+            ("one-part", one_part, [(run.one_part, run.one_part_error) for run in runs]),
+            ("MML08 by tempering", penalty, [(ball.penalty, ball.error) for ball in balls]),
+        ]:
+            rows.append(covered(f"{name}, {label}", truth, *zip(*pairs, strict=True)))
+    timing.print_table(["length", "true error", "stated", "within 1", "within 2", "within 3"], rows)
+
+
+def reduced_rank_penalty(rank, true_rank, n):
+    """With whitened inputs, n observations amount to one of the 5 x 3 matrix, with variance 1/n."""
+    model = Model(
+        lambda a, b: norm(a @ b, n**-0.5), a=norm(np.zeros((5, rank))), b=norm(np.zeros((rank, 3)))
+    )
+    kept = np.diag(np.arange(rank) < true_rank)
+    a, b = np.eye(5, rank) @ kept, kept @ np.eye(rank, 3)
+    length = mmlfit.codelength(model, a @ b, {"a": a, "b": b})
+    return length.assertion + length.round_off, length.error
+
+
+def slopes():
+    sizes, rows = np.array([1e3, 1e4, 1e5]), []
+    for (rank, true_rank), known in {
+        (1, 0): 1.5,
+        (1, 1): 3.5,
+        (2, 0): 3,
+        (2, 1): 4.5,
+        (2, 2): 6,
+    }.items():
+        runs, times = zip(
+            *(timing.timed(reduced_rank_penalty, rank, true_rank, n) for n in sizes), strict=True
+        )
+        penalties, errors = np.transpose(runs)
+        slope = np.polyfit(np.log(sizes), penalties, 1)[0]
+        error = np.hypot(errors[0], errors[-1]) / np.log(sizes[-1] / sizes[0])
+        rows.append([rank, true_rank, known, f"{slope:.2f} ± {error:.2f}", f"{np.mean(times):.1f}"])
+    timing.print_table(["rank", "true rank", "learning coefficient", "slope", "s a length"], rows)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["coverage", "slopes"]:
+        {"coverage": coverage, "slopes": slopes}[part]()
