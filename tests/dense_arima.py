@@ -52,7 +52,7 @@ class DenseModel:
         covariance = np.zeros((n, n))
         covariance[lead:, lead:] = linalg.toeplitz(arma_acovf(ar, ma, n - lead))
         for t in range(1, lead):
-            covariance[t, t] = np.exp(2 * settings[self.shape.first_group - 1])
+            covariance[t, t] = 1 + np.exp(2 * settings[self.shape.first_group - 1])
         return self.integrate @ covariance @ self.integrate.T
 
     def root(self, latent):

@@ -48,6 +48,11 @@ def test_a_fixed_pattern_and_a_seasonal_difference_compete():
     assert fixed.candidates_[0]["harmonics"] == (1,)
 
 
+def test_a_flat_start_is_no_evidence_of_a_season():
+    model = AutoARIMA(12).fit(np.r_[np.zeros(14), noise(100)])
+    assert all(not candidate["seasonal_order"][1] for candidate in model.candidates_)
+
+
 def test_a_pattern_is_stated_in_the_series_units(seasonal):
     params = AutoARIMA(12, seasonal_order=(0, 0, 0), transform="none").fit(seasonal).params_
     assert params["pattern"] == pytest.approx([3, 1, -2, 0, 4, 2, -1, -3, 0, 1, -4, -1], abs=0.4)

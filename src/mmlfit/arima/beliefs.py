@@ -52,7 +52,7 @@ SEASONAL_AR_PRIOR = {0: ((0.3, 0.35), (0.1, 0.25)), 1: ((0.0, 0.3), (0.0, 0.25))
 SEASONAL_MA_PRIOR = {0: ((-0.15, 0.25), (0.0, 0.25)), 1: ((0.85, 0.4), (0.0, 0.25))}
 
 # The same for the log of each prior scale, in units of the noise.
-START_PRIOR = (0.7, 0.9)
+START_PRIOR = (0.3, 1.1)
 GROUP_PRIOR = {"pattern": (-0.3, 1.0), "regressors": (0.0, 1.3)}
 
 # For a drift the centre also falls with the log of the period, as a step then spans less time.

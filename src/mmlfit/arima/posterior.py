@@ -85,9 +85,10 @@ def polynomials(shape: Shape, settings: LaneArray) -> tuple[LaneArray, LaneArray
 
 @inner
 def log_start_variance(design: Design, shape: Shape, settings: LaneArray) -> Lanes:
+    """Never below the noise's: else a series that starts flat would be coded almost for free."""
     if design.start_size + len(design.unknown) == 0:
         return 0.0
-    return 2.0 * settings[shape.first_group - 1]
+    return log(1.0 + exp(2.0 * settings[shape.first_group - 1]))
 
 
 @compiled

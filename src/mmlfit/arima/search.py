@@ -74,7 +74,7 @@ class Search:
             self.try_regressors(parent)
 
     def explore_stationary(self) -> None:
-        """Many orders mimic a stationary series about equally, so the best need not be next door."""
+        """Many orders mimic a stationary series about equally, so the best may be far off."""
         grid = [min(self.screened.values())]
         for structure in other_orders(self.space, grid[0].structure):
             near = (x for x in grid if structure in larger(self.space, x.structure))
