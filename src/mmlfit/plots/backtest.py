@@ -16,11 +16,11 @@ def plot_backtest(
     """``forecasts`` has a row for each origin, the index of the first value that it forecasts."""
     ax, h = get_axes(ax), forecasts.shape[1]
     times = np.arange(max(2 * origins[0] - len(y) - 2 * h, 0), len(y))
-    ax.plot(times, y[times], color=INK, linewidth=1.1, label="Observed")
+    ax.plot(times, y[times], color=INK, linewidth=1.1, label="data")
     lines = ax.plot(np.add.outer(np.arange(h), origins), forecasts.T, color=BLUE, linewidth=1.6)
-    lines[0].set_label("Forecast")
-    ax.plot(origins, forecasts[:, 0], "o", color=BLUE, markersize=4, label="First step")
+    lines[0].set_label("forecast")
+    ax.plot(origins, forecasts[:, 0], "o", color=BLUE, markersize=4, label="first step")
     time_axis(ax, times)
-    label(ax, "Backtest", "Step")
+    label(ax, "Backtest", "step")
     legend(ax)
     return ax
