@@ -5,7 +5,8 @@
 Half the series come from the fixed textbook models below; half from the prior of `ARMA`, with
 orders from 0 to 3. The excess error is the squared distance from the true model's own forecast, in
 units of the noise variance. The rivals know that the series is stationary, estimate its mean, and
-choose among the same orders as `AutoARIMA` at their exact maximum-likelihood estimates.
+choose among the same orders as `AutoARIMA` at their exact maximum-likelihood estimates. A screened
+rival, and MML87, pass over fits that have an MA root on the unit circle.
 """
 
 from timing import print_table  # isort: skip
@@ -97,12 +98,12 @@ def rivals(y):
         starts += [np.append(fits[p, q - 1][1], 0)] if q else []
         value, latent, shape, _ = fits[p, q] = maximum_likelihood(y, p, q, starts)
         k = p + q + 2
-        # Fits with an MA root on the unit circle are passed over, which helps all three rivals.
         roots = np.r_[0, np.roots(np.r_[1, arma_coefficients(shape, latent[None])["ma"][0]])]
-        value = value if np.abs(roots).max() < 1 / 1.01 else np.inf
-        lengths["AICc"].append(value + k * n / (n - k - 1))
-        lengths["BIC"].append(value + k * np.log(n) / 2)
-        lengths["MML87"].append(value + (mml87_penalty(shape, latent, n) if value < np.inf else 0))
+        on_circle = np.inf if np.abs(roots).max() > 1 / 1.01 else 0.0
+        for name, penalty in (("AICc", k * n / (n - k - 1)), ("BIC", k * np.log(n) / 2)):
+            lengths[name].append(value + penalty)
+            lengths[f"{name}, screened"].append(value + penalty + on_circle)
+        lengths["MML87"].append(value + (on_circle or mml87_penalty(shape, latent, n)))
     forecasts, answers = np.array([fit[3] for fit in fits.values()]), {}
     for name, values in lengths.items():
         weights = np.exp(np.min(values) - values)
