@@ -62,6 +62,12 @@ def test_counts_keep_their_unit(mean):
     assert coarsest_precision(np.random.default_rng(0).poisson(mean, 100_000).astype(float)) == 1
 
 
+@pytest.mark.parametrize("mean", [4, 5, 6, 10, 12])
+def test_peaks_a_round_number_apart_are_not_rounding(mean):
+    rng = np.random.default_rng(0)
+    assert coarsest_precision(rng.poisson(mean, 30_000) * (rng.random(30_000) > 0.3) * 1.0) == 1
+
+
 @pytest.mark.parametrize("value", [0.0, 3.0, 1e17])
 def test_a_constant_has_a_precision_that_floats_can_tell(value):
     x = np.full(3, value)

@@ -121,11 +121,23 @@ def _comb(cells: FloatArray, counts: FloatArray) -> int:
         residues, index = np.unique(cells % factor, return_inverse=True)
         tooth = np.argmax(np.bincount(index, counts))
         share, fair = counts[index == tooth].sum() / total, 1 / factor
-        # A peak narrower than the spacing also favours one residue, but it is one tooth only.
-        teeth = np.count_nonzero((index == tooth) & (counts > 1))
-        if teeth < 4 or len(residues) < 2 or share < 1.25 * fair + 0.03:
+        if (
+            len(residues) < 2
+            or share < 1.25 * fair + 0.03
+            or not _teeth(cells, counts, index == tooth)
+        ):
             continue
         gain = share * math.log(share / fair) + (1 - share) * math.log((1 - share) / (1 - fair))
         if total * gain - math.log(factor) > evidence:
             best, evidence = factor, total * gain - math.log(factor)
     return best
+
+
+def _teeth(cells: FloatArray, counts: FloatArray, chosen: np.ndarray) -> bool:
+    """Whether several cells stand above their neighbours. Narrow peaks also favour one residue."""
+    adjacent = np.diff(cells) == 1
+    beside = (np.append(0, counts[:-1] * adjacent) + np.append(counts[1:] * adjacent, 0))[
+        chosen
+    ] / 2
+    excess = np.sort(counts[chosen] - 1.5 * beside)[:-2]
+    return bool((counts[chosen] > 1).sum() >= 4 and excess.sum() > math.sqrt(beside.sum()))

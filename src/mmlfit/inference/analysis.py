@@ -72,12 +72,19 @@ class Analysis:
             return None
         return refitted(self.sampled.latent, self.sampled.weights)
 
-    def tilted(self, stated: FloatArray, near_posterior: bool = False) -> Sample:
-        """Weighted points whose energy is the divergence from the stated point."""
+    def tilted(
+        self, stated: FloatArray, near_posterior: bool = False, rough: bool = False
+    ) -> Sample:
+        """Weighted points whose energy is the divergence from the stated point.
+
+        A rough sample, which is enough to steer a search, is not refined to the tolerance.
+        """
         guess = self.guess if near_posterior else None
-        rng = np.random.default_rng([self.seed, 1])
+        rng = np.random.default_rng([self.seed, 1, int(rough)])
         try:
-            return self._sample(partial(self.problem.divergence, stated), rng, guess, stated[None])
+            return self._sample(
+                partial(self.problem.divergence, stated), rng, guess, stated[None], rough
+            )
         except NoSupportError as error:
             where = self.layout.named(stated)
             raise ValueError(f"{error} is at a finite divergence from {where}") from None
@@ -113,11 +120,13 @@ class Analysis:
         rng: np.random.Generator,
         guess: Gaussians | None,
         start: FloatArray | None,
+        rough: bool = False,
     ) -> Sample:
         def latent_energy(latent: FloatArray) -> FloatArray:
             return energy(self.layout.from_latent(latent))
 
-        sampler = Sampler(latent_energy, self.layout.dimension, rng, self.tolerance, self.points)
+        tolerance = math.inf if rough else self.tolerance
+        sampler = Sampler(latent_energy, self.layout.dimension, rng, tolerance, self.points)
         unimodal = self.problem.unimodal and not self.layout.discrete.any()
         starts = self.layout.to_latent(start) if unimodal and start is not None else None
         return sampler.sample(unimodal, guess, starts)

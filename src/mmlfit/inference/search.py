@@ -97,7 +97,7 @@ def _descend_on_points(analysis: Analysis, latent: FloatArray, factor: FloatArra
         stated = layout.from_latent(latent[None])[0]
         balls = None if sample is None else _Balls(analysis, sample, stated)
         if balls is None or not balls.cover(stated):
-            sample = analysis.tilted(stated, near_posterior=found is None)
+            sample = analysis.tilted(stated, near_posterior=found is None, rough=True)
             balls = _Balls(analysis, sample, stated)
         # Gains below the square of the sample's error are noise.
         tolerance = max(balls.sample.error**2, 1e-7 if balls.sample.route == "quadrature" else 1e-4)

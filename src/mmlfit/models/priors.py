@@ -189,7 +189,7 @@ def bounded(name: str, given: Any, low: float, high: float = math.inf) -> Prior 
     parameter = as_parameter(name, given, ())
     if isinstance(parameter, Prior):
         reach = parameter.from_latent(np.array([[-6.0], [6.0]]))
-        _require_within(f"the prior of {name}", reach, 0 if low == TINY else low, high)
+        _require_within(f"the prior of {name}", np.where(reach == 0, low, reach), low, high)
         parameter.bounds = low, high
     else:
         _require_within(name, parameter, low, high)

@@ -30,11 +30,10 @@ from mmlfit.inference.sampling.tempering import (
 POINTS = 4096
 """The usual size of a first sample. With fewer, the default tolerances widen to match."""
 
-DEFAULT_TOLERANCE = {"quadrature": 1e-4, "importance": 0.02, "tempering": 0.1}
+DEFAULT_TOLERANCE = {"quadrature": 1e-4, "importance": 0.02, "tempering": 0.15}
 """The standard error at which each route stops, in nats, unless the user asks for another."""
 
 _MOST_NUMBERS = 1 << 24
-_MOST_STAGES = 300
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Sampler:
 
     def explore(self) -> Exploration:
         size = int(np.clip(80 * self.dimension, self.points // 8, 4096))
-        return explore(self.energy, self.dimension, size, self.rng, _MOST_STAGES)
+        return explore(self.energy, self.dimension, size, self.rng, 80 + 4 * self.dimension)
 
     def by_quadrature(self) -> Sample:
         low, high = live_range(lambda nodes: -self.energy(nodes[:, None]))
@@ -95,13 +94,13 @@ class Sampler:
             before, worth = efficiency(sample), effective_size(sample.weights)
             if before > 0.35 and trustworthy(sample):
                 break
-            if worth < 2 * self.dimension + 8 or (attempt > 1 and before < 0.01):
+            if worth < 2 * self.dimension + 8:
                 return None
             # A shape that needs many components needs many points to place them.
-            size *= 2 if before < 0.1 and size < 16 * self.points else 1
+            size *= 2 if before < 0.1 and size < 8 * self.points else 1
             proposal = refitted(sample.latent, sample.weights)
             sample = importance_sample(self.energy, proposal, size, self.rng)
-            if efficiency(sample) < 1.3 * before and trustworthy(sample):
+            if efficiency(sample) < 1.3 * before and (trustworthy(sample) or attempt > 1):
                 break
         if not trustworthy(sample) or (checked and self.misses_modes(proposal, sample)):
             return None

@@ -44,7 +44,7 @@ def find_shears(latent: FloatArray, weights: FloatArray, worth: float) -> tuple[
     kept = np.flatnonzero(weights > 1e-2 / len(weights))
     kept = kept[:: 1 + len(kept) // _MOST_POINTS]
     latent, weights = latent[kept], weights[kept] / weights[kept].sum()
-    least = max(0.2, (30 + 6 * math.log(size)) / min(worth, 1 / (weights @ weights)))
+    least = max(0.35, (30 + 6 * math.log(size)) / min(worth, 1 / (weights @ weights)))
     for _ in range(size if 1 < size <= _MOST_DIMENSIONS and least < 1 else 0):
         if (shear := _best_shear(latent, weights, least)) is None:
             break

@@ -1,0 +1,116 @@
+"""Each fast likelihood and divergence of `Model`, against SciPy and plain integration."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.integrate import quad
+
+import mmlfit
+from mmlfit.inference.analysis import Analysis
+from mmlfit.models import Model
+
+# A family, its fixed arguments, and two values of its free ones.
+CASES = [
+    ("norm", {}, {"loc": (1e9, 1e9 + 0.3), "scale": (1, 1.3)}),
+    ("lognorm", {}, {"s": (0.5, 0.6), "scale": (2, 2.5)}),
+    ("expon", {"loc": -1}, {"scale": (2, 2.5)}),
+    ("gamma", {}, {"a": (2, 2.6), "scale": (1, 0.9)}),
+    ("beta", {"scale": 2}, {"a": (2, 2.6), "b": (3, 2.5)}),
+    ("laplace", {}, {"loc": (0, 0.4), "scale": (1, 1.3)}),
+    ("cauchy", {}, {"loc": (0, 0.4), "scale": (1, 1.3)}),
+    ("gumbel_r", {}, {"loc": (0, 0.4), "scale": (1, 1.3)}),
+    ("weibull_min", {}, {"c": (2, 1.6), "scale": (1, 1.3)}),
+    ("uniform", {}, {"loc": (0, -0.1), "scale": (1, 1.3)}),
+    ("t", {}, {"df": (3, 5), "loc": (0, 0.4), "scale": (1, 1.3)}),
+    ("logistic", {}, {"loc": (0, 0.01), "scale": (1, 1.01)}),
+    ("pareto", {}, {"b": (3, 2.5), "scale": (1, 0.9)}),
+    ("gamma", {"a": 3}, {"loc": (0, -0.2)}),
+    ("bernoulli", {}, {"p": (0.3, 0.5)}),
+    ("binom", {"n": 7}, {"p": (0.3, 0.5)}),
+    ("geom", {}, {"p": (0.3, 0.5)}),
+    ("poisson", {}, {"mu": (3, 4.5)}),
+    ("nbinom", {}, {"n": (3, 4.5), "p": (0.4, 0.45)}),
+    ("nbinom", {}, {"n": (3, 4.5), "p": (0.004, 0.005)}),
+]
+
+
+def plain_divergence(first, second):
+    if hasattr(first, "pmf") and hasattr(first.dist, "pmf"):
+        x = np.arange(first.support()[0], first.isf(1e-14) + 1)
+        return first.pmf(x) @ (first.logpmf(x) - second.logpmf(x))
+    return quad(lambda u: first.logpdf(x := first.ppf(u)) - second.logpdf(x), 0, 1, epsabs=1e-6)[0]
+
+
+@pytest.mark.parametrize("varying", [False, True], ids=["identical", "with covariates"])
+@pytest.mark.parametrize(("name", "fixed", "free"), CASES, ids=[case[0] for case in CASES])
+def test_likelihood_and_divergence(name, fixed, free, varying):
+    family, points = getattr(stats, name), np.array(list(free.values()), dtype=float).T
+    frozen = [family(**fixed, **dict(zip(free, point, strict=True))) for point in points]
+    y, last = frozen[0].rvs(5, random_state=0), list(free)[-1]
+    spread = np.ones(5 if varying else 1)
+    model = Model(
+        lambda **values: family(**fixed, **values | {last: values[last] * spread}),
+        **{key: stats.norm(values[0], 1e-4) for key, values in free.items()},
+    )
+    problem = model.given(y)
+    log_density = "logpmf" if problem.discrete else "logpdf"
+    plain = [getattr(one, log_density)(y).sum() for one in frozen]
+    assert problem.log_likelihood(points) == pytest.approx(plain, abs=1e-6)
+
+    expected = [0, 5 * plain_divergence(*frozen)]
+    close = {"rel": 1e-4 if problem.rule.nodes == 1 else 1e-2, "abs": 1e-4}
+    assert problem.divergence(points[0], points) == pytest.approx(expected, **close)
+    assert problem.divergence_to(points, near=points[1])(points)[0] == pytest.approx(
+        expected, **close
+    )
+
+
+def test_a_support_that_does_not_cover_is_infinitely_far():
+    problem = Model(stats.pareto, b=2, scale=stats.uniform(0.5, 1)).given([2.0, 3.0])
+    assert problem.divergence(np.array([1.0]), np.array([[1.001]]))[0] == np.inf
+
+
+def autoregression(y, phi):
+    return -0.5 * (y - phi * np.append(0, y[:-1])) ** 2
+
+
+def autoregressive_divergence(stated, other, n):
+    variance = np.cumsum(stated["phi"] ** (2 * np.arange(n - 1))).sum()
+    return (stated["phi"] - other["phi"])[:, 0] ** 2 * variance / 2
+
+
+def simulate_autoregression(rng, n, phi):
+    y = rng.normal(size=n)
+    for t in range(1, n):
+        y[t] += phi * y[t - 1]
+    return y
+
+
+@pytest.mark.parametrize("summed", [False, True], ids=["terms", "total"])
+def test_a_simulator_gives_the_fit_that_the_exact_divergence_gives(summed):
+    y, prior = simulate_autoregression(np.random.default_rng(0), 40, 0.6), stats.uniform(-1, 2)
+    exact = mmlfit.fit(
+        Model.from_functions(autoregression, autoregressive_divergence, phi=prior), y
+    )
+    likelihood = (lambda y, phi: autoregression(y, phi).sum(axis=1)) if summed else autoregression
+    simulated = mmlfit.fit(
+        Model.from_functions(likelihood, simulate=simulate_autoregression, phi=prior), y
+    )
+    assert 3 * exact.codelength.error < simulated.codelength.error < 0.15
+    assert abs(simulated.codelength.total - exact.codelength.total) < 3 * simulated.codelength.error
+    assert simulated.params["phi"] == pytest.approx(exact.params["phi"], abs=0.03)
+
+
+def test_a_tolerance_asks_for_more_simulation():
+    model = Model.from_functions(
+        lambda y, loc: -np.log1p((y - loc) ** 2),
+        simulate=lambda rng, n, loc: loc + rng.standard_cauchy(n),
+        loc=stats.norm(),
+    )
+    exact = Analysis(Model(stats.cauchy, loc=stats.norm()).given(np.ones(50))).ball(np.zeros(1))
+    rough, fine = (
+        Analysis(model.given(np.ones(50)), tolerance=wanted, points=512).ball(np.zeros(1))
+        for wanted in (None, 0.008)
+    )
+    assert fine.error < 0.008 < rough.error
+    assert fine.penalty == pytest.approx(exact.penalty, abs=0.02)

@@ -1,0 +1,91 @@
+"""Each sampler on targets whose mass is known, and the honesty of its error."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from mmlfit.core.ball import transform_ball
+from mmlfit.core.descent import curvature, minimise
+from mmlfit.core.transforms import gaussian_transform
+from mmlfit.inference.sampling.choice import Sampler
+from mmlfit.inference.sampling.importance import importance_sample, trustworthy
+from mmlfit.inference.sampling.proposal import Gaussians
+from mmlfit.inference.sampling.shears import Shear, bent, find_shears, straightened
+
+CURVATURE, OFFSET = np.array([400.0, 30.0, 0.5]), np.array([1.0, -2.0, 0.0])
+EXACT = transform_ball(lambda b: gaussian_transform(b, CURVATURE, OFFSET))
+
+
+def quadratic(z):
+    return (z - OFFSET) ** 2 @ CURVATURE / 2
+
+
+def sampler(energy, dimension, seed=0, **options):
+    return Sampler(energy, dimension, np.random.default_rng(seed), **options)
+
+
+@pytest.mark.parametrize("route", ["importance", "tempering"])
+def test_the_stated_error_is_the_true_one(route):
+    scores = []
+    for seed in range(40):
+        one = sampler(quadratic, 3, seed, points=1024)
+        sample = one.sample(False) if route == "importance" else one.by_tempering(one.explore())
+        assert sample.route == route
+        scores.append((sample.ball.penalty - EXACT.penalty) / sample.ball.error)
+    assert abs(np.mean(scores)) < 0.6
+    assert 0.7 < np.std(scores) < 1.5
+
+
+def test_a_tolerance_is_met_or_warned_of():
+    rough, fine = (sampler(quadratic, 3, tolerance=wanted).sample(True) for wanted in (None, 5e-4))
+    assert fine.error < 5e-4 < rough.error
+    assert fine.ball.penalty == pytest.approx(EXACT.penalty, abs=2e-3)
+    with pytest.warns(UserWarning, match="was not reached"):
+        sampler(quadratic, 1000, tolerance=1e-9).refined(rough, lambda size: rough, 4096)
+
+
+def test_a_proposal_that_is_too_narrow_fails_its_checks():
+    narrow = Gaussians(np.ones(1), OFFSET[None], 0.3 * np.diag((1 + CURVATURE) ** -0.5)[None])
+    assert not trustworthy(importance_sample(quadratic, narrow, 4096, np.random.default_rng(0)))
+
+
+def test_many_equal_modes_are_all_counted():
+    """The absolute values make 32 copies of one mode."""
+    sample = sampler(lambda z: 50 * ((np.abs(z) - 1) ** 2).sum(axis=1), 5).sample(False)
+    one = gaussian_transform(np.ones(1), np.full(5, 100.0), np.ones(5))[0]
+    assert sample.log_z == pytest.approx(one + np.log(32), abs=max(3 * sample.log_z_error, 0.03))
+
+
+def test_a_thin_shell_falls_to_tempering():
+    sample = sampler(lambda z: 5e5 * (np.linalg.norm(z, axis=1) - 2) ** 2, 6).sample(False)
+    exact = stats.chi(6).logpdf(2) + np.log(2 * np.pi / 1e6) / 2
+    assert sample.route == "tempering"
+    assert abs(sample.log_z - exact) < 3 * sample.log_z_error < 0.5
+
+
+def test_a_banana_is_straightened():
+    latent = np.random.default_rng(0).normal(size=(1000, 3)) * [1, 1, 0.05]
+    weights = np.full(1000, 1e-3)
+    assert find_shears(latent, weights, 1000) == ()
+    curved = bent(latent, (Shear(2, 0, 1, np.zeros(3), 0.7),))
+    (shear,) = find_shears(curved, weights, 1000)
+    assert shear.slope == pytest.approx(0.7, abs=0.01)
+    assert bent(straightened(curved, (shear,)), (shear,)) == pytest.approx(curved)
+
+
+@given(st.integers(0, 999), st.floats(-6, 3))
+def test_descent_finds_a_minimum_in_any_units(seed, log_unit):
+    rng, unit = np.random.default_rng(seed), 10.0**log_unit
+    root, centre = (np.eye(4) + 0.3 * rng.normal(size=(4, 4))) / unit, unit * rng.normal(size=4)
+
+    def objective(rows):
+        squares = (((rows - centre) @ root.T) ** 2).sum(axis=1)
+        return squares / 2 + squares**2 / 100
+
+    found = minimise(objective, np.zeros(4), np.eye(4))
+    assert found.value < 1e-7
+    assert curvature(objective, centre, 1e-3 * np.linalg.inv(root)) == pytest.approx(
+        1e-6 * np.eye(4), abs=1e-10
+    )
