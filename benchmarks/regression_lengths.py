@@ -70,7 +70,7 @@ def logistic_row(n, size, strength, seed):
     logit = Logit(Softmax(y, np.ones(n), 2), features, 1, size).fit(np.zeros((1, size + 1)), 1.0)
     model = Model(lambda w: bernoulli(expit(w @ features)), w=norm(0, logit.normal.decay**-0.5))
     sampled = mmlfit.codelength(model, y, {"w": logit.weights[0]})
-    return row(f"logistic, {n} x {size}, scale {strength}", logit.length(128), sampled)
+    return row(f"logistic, {n} x {size}, scale {strength}", logit.length(), sampled)
 
 
 def network_rows(units, noise, seed, n=40):

@@ -87,7 +87,7 @@ def test_the_logistic_length():
     odds, stated = points @ features, logit.outputs[0]
     chance = np.exp(log_expit(stated))
     ball = best_ball(surprise(chance, odds) - surprise(chance, stated), log_mass)
-    length = logit.length(128)
+    length = logit.length()
     assert length.total == pytest.approx(surprise(y, stated) + ball.penalty, abs=length.error)
     assert length.one_part == pytest.approx(-logsumexp(log_mass - surprise(y, odds)), abs=0.1)
 

@@ -123,6 +123,18 @@ def test_fractional_weights_have_no_unit():
     assert not np.allclose(small, LinearMML().fit(X, y).coef_, atol=1e-3)
 
 
+def test_populations_are_not_repeats():
+    X, y = table()
+    population = np.random.default_rng(0).integers(50_000, 100_000, 100)
+    assert LassoMML().fit(X, y, population).selected_ == ["x0", "x1", "x2"]
+
+
+def test_an_exact_fit_of_many_rows_selects_no_rounding_error():
+    model = LassoMML().fit(*table(200_000, 10, noise=0))
+    assert model.selected_ == ["x0", "x1", "x2"]
+    np.testing.assert_allclose(model.coef_[:3], [2, -1.5, 1], rtol=1e-9)
+
+
 def test_ridge_refuses_a_table_past_its_limit(monkeypatch):
     monkeypatch.setattr(spectrum, "MOST_AXES", 10)
     with pytest.raises(ValueError, match="at most 10 rows or 10 columns"):

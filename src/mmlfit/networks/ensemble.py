@@ -1,7 +1,7 @@
 """The networks that the search found, weighed together."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.length import Codelength
 from mmlfit.core.progress import progress
 from mmlfit.core.score import weights
-from mmlfit.models.supervised.average import Average, count_columns
+from mmlfit.models.supervised.average import NEGLIGIBLE, Average, count_columns
 from mmlfit.models.supervised.design import Design
 from mmlfit.models.supervised.losses import (
     Loss,
@@ -25,7 +25,7 @@ from mmlfit.models.supervised.quadratic import quadratic_form
 from mmlfit.models.supervised.rows import Matrix, Rows
 from mmlfit.models.supervised.spectrum import Spectrum
 from mmlfit.networks.layers import Layers, backward, forward, hidden_sizes, with_ones
-from mmlfit.networks.search import MOST_WEIGHTS, Search
+from mmlfit.networks.search import MOST_WEIGHTS, Search, Trained
 from mmlfit.networks.training import Task
 
 MOST_INPUTS = 1000
@@ -34,7 +34,8 @@ MOST_INPUTS = 1000
 
 @dataclass(frozen=True)
 class Member:
-    """``triangle`` is the lower one of the weights' covariance, once it is needed."""
+    """A network without its training rows. ``triangle`` is the lower one of the weights'
+    covariance, and is empty if the network has no share in the predictions."""
 
     cost: float
     length: Codelength
@@ -43,6 +44,16 @@ class Member:
     alphas: list[float]
     precision: float
     triangle: FloatArray
+    determined: float
+
+    @classmethod
+    def of(cls, trained: Trained, used: bool) -> "Member":
+        triangle, determined = np.zeros((0, 0)), 0.0
+        if used:
+            normal = trained.network().train(0, 0).normal
+            triangle, determined = normal.triangle, float(normal.determined.sum())
+        state = trained.task.support, trained.layers, trained.alphas, trained.precision
+        return cls(trained.cost, trained.length, *state, triangle, determined)
 
 
 class NetworkFit(Average[Member]):
@@ -67,24 +78,14 @@ class NetworkFit(Average[Member]):
             found = Search(task, target.scale if target else 1.0, seed, advance).run()
         if hidden_only:
             found = [one for one in found if one.sizes] or found
-        source, nothing = {}, np.zeros(0)
-        for one in found:
-            state = one.task.support, one.layers, one.alphas, one.precision
-            source[id(one.layers)] = one, Member(one.cost, one.length, *state, nothing)
-        super().__init__(design, target, [member for _, member in source.values()])
-        for place, (share, member) in enumerate(self.members):
-            normal = source[id(member.layers)][0].network().train(0, 0).normal
-            self.members[place] = share, replace(member, triangle=normal.triangle)
-            if not place:
-                self.freedom = max(design.n - float(normal.determined.sum()), 1)
+        found.sort(key=lambda one: one.score)
+        shares = _shares([(one.score, one.length.error) for one in found])
+        members = map(Member.of, found, (share > NEGLIGIBLE for share in shares))
+        super().__init__(design, target, list(members))
+        self.freedom = max(design.n - self.best.determined, 1)
 
     def shares(self) -> list[float]:
-        """The weights, flattened by the lengths' errors: a gap within them decides little."""
-        best = self.candidates[0]
-        return weights(
-            (one.score - best.score) / (1 + math.hypot(one.error, best.error))
-            for one in self.candidates
-        )
+        return _shares([(one.score, one.error) for one in self.candidates])
 
     def name(self, member: Member) -> str:
         sizes, columns = hidden_sizes(member.layers), count_columns(member.support.size)
@@ -139,3 +140,9 @@ class NetworkFit(Average[Member]):
         if self._spectrum and member.support.size:
             return with_ones(self._spectrum.rotate(free)[:, : self._axes].T)
         return with_ones(free[:, member.support].T)
+
+
+def _shares(ranked: list[tuple[float, float]]) -> list[float]:
+    """Weights from (score, error) pairs, flattened so that a gap within the errors means little."""
+    best, best_error = ranked[0]
+    return weights((score - best) / (1 + math.hypot(error, best_error)) for score, error in ranked)

@@ -10,7 +10,7 @@ from mmlfit.core.codes import log_star
 from mmlfit.core.length import Codelength
 from mmlfit.core.transforms import scale_transform
 from mmlfit.models.supervised.losses import SquaredError
-from mmlfit.models.supervised.priors import NOISE_FLOOR, penalty_cost, support_cost
+from mmlfit.models.supervised.priors import least_squares_floor, penalty_cost, support_cost
 from mmlfit.networks.layers import hidden_sizes, unit_places
 from mmlfit.networks.training import Network
 
@@ -41,7 +41,7 @@ def network_length(network: Network, scale: float) -> Codelength:
     mixture, determined = normal.mixture_penalty(network.weights), float(normal.determined.sum())
     if isinstance(network.task.loss, SquaredError):
         freedom = max(n - determined, 0.5)
-        surprise = (network.misfit + NOISE_FLOOR * n / 2) * network.precision
+        surprise = (network.misfit + least_squares_floor(n) / 2) * network.precision
         surprise += n * math.log(2 * math.pi * scale**2 / network.precision) / 2
         noise = float(scale_transform(np.ones(1, dtype=np.complex128), freedom)[0].real)
         # The ball widens with the noise, so most of its mass lies at more noise than is stated.

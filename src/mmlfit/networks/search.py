@@ -18,6 +18,7 @@ MOST_UNITS = 32
 MOST_WEIGHTS = 2500
 
 _STEPS = 30
+_MOST_ROUNDS = 12
 _MARGIN = 5.0
 _RESTART_WEIGHTS = 400
 
@@ -50,6 +51,8 @@ class Search:
 
     def __init__(self, task: Task, scale: float, seed: int, advance: Callable[[], None]) -> None:
         self.task, self.scale, self.advance = task, scale, advance
+        # More rows make larger gaps between sizes, so the lengths need fewer digits.
+        self.resolution = max(0.3, task.n / 4000)
         self.rng = np.random.default_rng(seed)
         self.found: dict[tuple[tuple[int, ...], int], Trained] = {}
 
@@ -66,10 +69,7 @@ class Search:
 
     def train(self, network: Network, steps: int = _STEPS, looseness: float = 1.0) -> Trained:
         """Train and score a network. With dead or repeated units it is really a smaller one."""
-        # Larger problems have larger gaps between sizes, so they need fewer digits.
-        tolerance = looseness * max(
-            0.3, network.outputs.shape[1] / 4000, network.weights.size / 200
-        )
+        tolerance = looseness * max(self.resolution, network.weights.size / 200)
         network.train(steps, tolerance)
         for depth in range(len(network.layers) - 1):
             kept = np.flatnonzero(own_units(network, depth))
@@ -105,13 +105,14 @@ class Search:
     def _widen(self, best: Trained, depth: int) -> Trained:
         """Add units to a layer until that fails twice running."""
         last, failures = best, 0
-        while failures < 2:
+        for _ in range(_MOST_ROUNDS):
             network, width = last.network(), last.sizes[depth]
             extra = min(max(round(0.4 * width), 1) + failures, MOST_UNITS - width)
-            if extra < 1 or network.weights.size * (1 + extra / width) > MOST_WEIGHTS:
+            too_large = network.weights.size * (1 + extra / width) > MOST_WEIGHTS
+            if failures == 2 or extra < 1 or too_large:
                 break
             last = self.train(edits.add_units(network, depth, extra, self.rng))
-            failures = 0 if last.score < best.score - 1 else failures + 1
+            failures = 0 if last.score < best.score - 3 * self.resolution else failures + 1
             best = min(best, last, key=_score)
         return best
 

@@ -9,7 +9,12 @@ from scipy.linalg.lapack import dpotrs
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.models.supervised.losses import Loss, Softmax, SquaredError, gauss_newton
-from mmlfit.models.supervised.priors import FIXED_DECAY, NOISE_FLOOR, PRIOR_VARIANCES, decay_step
+from mmlfit.models.supervised.priors import (
+    FIXED_DECAY,
+    PRIOR_VARIANCES,
+    decay_step,
+    least_squares_floor,
+)
 from mmlfit.models.supervised.quadratic import Gaussian, cholesky
 from mmlfit.models.supervised.rows import blocks
 from mmlfit.networks.layers import Layers, backward, flatten, forward, unflatten
@@ -126,7 +131,7 @@ class Network:
         self.alphas = alphas
         if isinstance(self.task.loss, SquaredError):
             freedom = max(self.task.n - determined.sum(), 0.5)
-            precision = freedom / (2 * self.misfit + NOISE_FLOOR * self.task.n)
+            precision = freedom / (2 * self.misfit + least_squares_floor(self.task.n))
             gain += freedom * math.log(precision / self.precision) ** 2 / 4
             self.precision = precision
         return gain

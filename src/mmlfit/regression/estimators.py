@@ -62,7 +62,7 @@ class _Linear(Regressor, _Coefficients):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the support, the penalty and the noise.
 
-        Whole sample weights count repeats of a row. Others are relative.
+        Small whole sample weights count repeats of a row. Others are relative.
         """
         fit = LinearFit(self._rows(X, y, sample_weight), self._kept(), self._families)
         self.coef_, self.intercept_ = fit.coef[0], float(fit.intercept[0])
@@ -113,7 +113,7 @@ class LogisticMML(Classifier, _Coefficients):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the support and the penalty.
 
-        Whole sample weights count repeats of a row. Others are relative.
+        Small whole sample weights count repeats of a row. Others are relative.
         """
         fit = LogisticFit(self._rows(X, y, sample_weight), len(self.classes_), self._kept())
         self.coef_, self.intercept_ = fit.coef, fit.intercept

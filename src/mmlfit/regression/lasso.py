@@ -11,7 +11,12 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.ball import gamma_ball
 from mmlfit.core.length import Codelength
 from mmlfit.core.score import score
-from mmlfit.models.supervised.priors import NOISE_FLOOR, flat_log_mass, penalty_cost, support_cost
+from mmlfit.models.supervised.priors import (
+    flat_log_mass,
+    least_squares_floor,
+    penalty_cost,
+    support_cost,
+)
 from mmlfit.models.supervised.quadratic import quadratic_form
 from mmlfit.regression.descent import solve_lasso
 from mmlfit.regression.members import Member
@@ -45,7 +50,7 @@ def lasso_members(squares: Squares) -> tuple[list[Member], FloatArray]:
 def lasso_member(squares: Squares, support: IntArray) -> Member:
     """The message for one support, at the penalty that the data make most probable."""
     gram, cross, n = squares.block(support), squares.cross[support], squares.n
-    floor, flat = NOISE_FLOOR * n, flat_log_mass(n, squares.fixed)
+    floor, flat = least_squares_floor(n), flat_log_mass(n, squares.fixed)
     start = dposv(gram, cross)[1]
     noise = math.sqrt(max(squares.total - start @ cross, floor) / (squares.freedom - support.size))
     sites = Sites(gram, squares.freedom, start / noise)

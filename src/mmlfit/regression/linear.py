@@ -28,7 +28,7 @@ class LinearFit(Average[Member]):
     ) -> None:
         design, target = Design(rows, keep), Target.of(rows)
         squares = Squares(design, target.values * design.root_weight, target.scale)
-        if squares.freedom < 1:
+        if squares.freedom < 0.5:
             raise ValueError(f"{squares.fixed - 1} kept columns need more than {design.n:g} rows")
         members, self.paths = _search(squares, families)
         cost = TWO_FAMILIES * (len(families) - 1)

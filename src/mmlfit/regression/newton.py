@@ -15,8 +15,11 @@ from mmlfit.models.supervised.priors import FIXED_DECAY, PRIOR_VARIANCES, decay_
 from mmlfit.models.supervised.quadratic import Gaussian, cholesky
 from mmlfit.models.supervised.rows import blocks
 
-_MANY_ROWS = 300
-"""With this many rows for each weight, the loss is as good as quadratic."""
+_NATS_PER_WEIGHT = 25
+"""With this much loss for each weight, classes overlap so far that it is nearly quadratic."""
+
+_MOST_SAMPLED = 100
+"""Importance sampling fails where the data determine more weights than this."""
 
 _NOISE_VARIANCE = 4.0
 """What one observation leaves unknown of even log odds: the unit of the signal."""
@@ -75,11 +78,26 @@ class Logit:
             replace(ball, error=ball.error + self.unfinished), -self.surprise, one_part
         )
 
-    def length(self, count: int) -> Codelength:
-        """The message, with what is not quadratic measured by ``count`` importance draws."""
-        point, length = self.weights.ravel(), self.quadratic_length()
-        if self.outputs.shape[1] > _MANY_ROWS * point.size:
-            count = min(count, 16)
+    def length(self, sample: bool = True) -> Codelength:
+        """The message, with what is not quadratic measured by importance sampling if it can be."""
+        length, determined = self.quadratic_length(), float(self.normal.determined.sum())
+        # Annealed sampling of small problems finds the quadratic form to be within this.
+        unsampled = 0.0, min(1 + determined / 20, 4 * determined**2 / self.surprise)
+        mixture = ball = unsampled
+        if sample and determined < _MOST_SAMPLED:
+            count = 16 if self.surprise > _NATS_PER_WEIGHT * self.weights.size else 128
+            mixture, ball = (_log_mean(-part) or unsampled for part in self._sample(count))
+        return replace(
+            length,
+            assertion=length.assertion - ball[0],
+            error=length.error + ball[1],
+            one_part=length.one_part - mixture[0],
+            one_part_error=mixture[1],
+        )
+
+    def _sample(self, count: int) -> FloatArray:
+        """What is not quadratic in mirrored draws from the posterior, and then from the ball."""
+        point = self.weights.ravel()
         draws = self._draws(count // 2)
         # The ball is drawn a little further towards 0 than the posterior is.
         offset = -self.normal.solve(self.normal.decay * point).reshape(self.weights.shape)
@@ -89,16 +107,7 @@ class Logit:
             moves = np.stack([moves, -moves])
             excess[0] += self._excess(moves, rows)
             excess[1] += self._excess(moves + (offset @ self.features[:, rows]).astype("f"), rows)
-        # Annealed sampling finds the quadratic form to be within this.
-        doubt = 1 + float(self.normal.determined.sum()) / 20
-        (mixture, mixture_error), (ball, ball_error) = (_log_mean(-part, doubt) for part in excess)
-        return replace(
-            length,
-            assertion=length.assertion - ball,
-            error=length.error + ball_error,
-            one_part=length.one_part - mixture,
-            one_part_error=mixture_error,
-        )
+        return excess
 
     def _excess(self, moves: FloatArray, rows: slice) -> FloatArray:
         """The divergence less its quadratic form, for each of some moves of the outputs."""
@@ -139,7 +148,7 @@ class Logit:
 
         Without this term the penalty is too strong where classes are nearly separable.
         """
-        if self.outputs.shape[1] > _MANY_ROWS * self.weights.size:
+        if self.surprise > _NATS_PER_WEIGHT * self.weights.size:
             return 0.0
         slope = self.alpha * self.weights
         slope[:, : self.fixed] = 0
@@ -171,14 +180,10 @@ class Logit:
         _, self.weights, self.outputs, self.surprise = best
 
 
-def _log_mean(values: FloatArray, doubt: float) -> tuple[float, float]:
-    """``ln mean exp(values)`` over mirrored pairs, with its error.
-
-    Where a few draws carry the mean it is far too low. The quadratic form is then the better
-    guess, with the error ``doubt``.
-    """
+def _log_mean(values: FloatArray) -> tuple[float, float] | None:
+    """``ln mean exp(values)`` over mirrored pairs and its error, unless a few draws carry it."""
     top = values.max()
     pairs = np.exp(values - top).mean(axis=0)
     if pairs.sum() ** 2 < (pairs @ pairs) * max(pairs.size / 16, 3):
-        return 0.0, doubt
+        return None
     return top + math.log(pairs.mean()), pairs.std() / pairs.mean() / math.sqrt(pairs.size)

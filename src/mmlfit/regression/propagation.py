@@ -6,9 +6,10 @@ With ``t = coef / noise``, each ``t_j`` has density ``rate * exp(-rate * |t_j|) 
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import erfcx
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.models.supervised.priors import PRIOR_VARIANCES
@@ -17,7 +18,7 @@ from mmlfit.models.supervised.quadratic import Gaussian
 _RATES = math.sqrt(2 / PRIOR_VARIANCES[1]), math.sqrt(2 / PRIOR_VARIANCES[0])
 _SIDES = np.array([[1.0], [-1.0]])
 _SETTLED = 0.01
-_STALE = 0.02
+_MOST_TURNS = 40
 
 
 @dataclass(frozen=True)
@@ -31,43 +32,75 @@ class Posterior:
     error: float
 
 
+class _Tilt(NamedTuple):
+    """Of each ``t_j`` with its true prior in place of its site: the summed log masses, the means,
+    the variances, and the average of ``|t|``."""
+
+    log_mass: float
+    mean: FloatArray
+    variance: FloatArray
+    size: float
+
+
 class Sites:
     """The sites of one support. Each integral starts from where the last one ended."""
 
     def __init__(self, gram: FloatArray, freedom: float, start: FloatArray) -> None:
         self.gram, self.freedom = gram, freedom
         self.rate = max(1 / max(float(np.abs(start).mean()), 1 / _RATES[1]), _RATES[0])
-        # A coefficient far from zero feels only the slope of its prior.
-        near = np.exp(-(start**2) * gram.diagonal() / 8)
-        self.shift = -self.rate * np.sign(start) * (1 - near)
-        self.normal = Gaussian(gram, self.rate**2 * (near / 2 + 1e-3))
+        # The first sites are those that uncorrelated columns would have.
+        outer, outer_shift = gram.diagonal(), gram.diagonal() * start
+        tilt = _tilt(outer, outer_shift, self.rate)
+        tilt = self._retune(outer, outer_shift, self._rate_change(outer, tilt))
+        precision = self._site_precision(outer, tilt)
+        self.shift = tilt.mean * (outer + precision) - outer_shift
+        self.normal = Gaussian(gram, precision)
 
     def integrate(
         self, cross: FloatArray, total: float, floor: float, tune: bool = False
     ) -> Posterior:
         """Integrate over the parameters. With ``tune``, also move to the most probable rate."""
-        last = math.inf
-        for step in range(60):
+        for turn in range(_MOST_TURNS):
             mean, noise, log_mass = self._normal_integral(cross, total, floor)
             variance, precision = self.normal.triangle.diagonal(), self.normal.decay
             outer = np.maximum(1 / variance - precision, 1e-5 * self.rate**2)
             outer_shift = mean / variance - self.shift
-            log_tilted, centre, spread, size = _tilt(outer, outer_shift, self.rate)
-            log_mass += log_tilted - (np.log(variance) + mean**2 / variance).sum() / 2
-            mismatch = ((centre - mean) ** 2 / variance + (spread / variance - 1) ** 2 / 2).sum()
-            rate = float(np.clip(1 / size, *_RATES)) if tune else self.rate
-            mismatch += mean.size * math.log(rate / self.rate) ** 2
-            error, last = min(abs(log_mass - last), mismatch), log_mass
-            if error < _SETTLED * max(1, mean.size / 50):
+            tilt = _tilt(outer, outer_shift, self.rate)
+            log_mass += tilt.log_mass - (np.log(variance) + mean**2 / variance).sum() / 2
+            # The length is stationary in the sites, so its error is of second order.
+            error = (
+                (tilt.mean - mean) ** 2 / variance + (tilt.variance / variance - 1) ** 2 / 2
+            ).sum() / 2
+            change = self._rate_change(outer, tilt) if tune and turn < _MOST_TURNS // 2 else 0.0
+            gain = -mean.size * change * math.log(self.rate * tilt.size) / 2
+            if error + gain < _SETTLED * max(1, mean.size / 20):
                 break
-            self.rate, pace = rate, 1.0 if step < 2 else 0.6
-            change = pace * (np.maximum(1 / spread - outer, 1e-6 * rate**2) - precision)
-            # Factorising is the costly step, and the sites' shifts settle without it.
-            if np.mean((change * variance) ** 2) > _STALE**2:
-                self.shift = self.shift + change * mean
-                self.normal = Gaussian(self.gram, precision + change)
-            self.shift = self.shift + pace * (centre - mean) / spread
+            pace = 1.0 if turn < 2 else 0.6
+            self._move(mean, outer, self._retune(outer, outer_shift, pace * change), pace)
         return Posterior(float(log_mass), noise, mean, float(error))
+
+    def _rate_change(self, outer: FloatArray, tilt: _Tilt) -> float:
+        """The EM step in ``ln(rate)``, lengthened by what the data leave undetermined."""
+        determined = max(float(np.mean((outer * tilt.variance) ** 2)), 0.15)
+        change = min(max(-math.log(self.rate * tilt.size) / determined, -1.0), 1.0)
+        return min(max(change, math.log(_RATES[0] / self.rate)), math.log(_RATES[1] / self.rate))
+
+    def _retune(self, outer: FloatArray, outer_shift: FloatArray, change: float) -> _Tilt:
+        self.rate *= math.exp(change)
+        return _tilt(outer, outer_shift, self.rate)
+
+    def _site_precision(self, outer: FloatArray, tilt: _Tilt) -> FloatArray:
+        return np.maximum(1 / tilt.variance - outer, 1e-6 * self.rate**2)
+
+    def _move(self, mean: FloatArray, outer: FloatArray, tilt: _Tilt, pace: float) -> None:
+        """Move the sites so that the normal's moments come nearer to the tilted ones."""
+        variance, precision = self.normal.triangle.diagonal(), self.normal.decay
+        change = pace * (self._site_precision(outer, tilt) - precision)
+        # Factorising is the costly step, and the shifts settle without it.
+        if ((change * variance) ** 2).sum() > _SETTLED * max(1, mean.size / 20):
+            self.shift = self.shift + change * mean
+            self.normal = Gaussian(self.gram, precision + change)
+        self.shift = self.shift + pace * (tilt.mean - mean) / tilt.variance
 
     def _normal_integral(
         self, cross: FloatArray, total: float, floor: float
@@ -85,20 +118,20 @@ class Sites:
         return s * fitted + pushed, 1 / s, float(log_mass)
 
 
-def _tilt(
-    precision: FloatArray, shift: FloatArray, rate: float
-) -> tuple[float, FloatArray, FloatArray, float]:
-    """Moments of ``exp(shift t - precision t**2 / 2)`` times the prior: two truncated normals.
-
-    Returns the summed log masses, the means, the variances and the average of ``|t|``.
-    """
+def _tilt(precision: FloatArray, shift: FloatArray, rate: float) -> _Tilt:
+    """Moments of ``exp(shift t - precision t**2 / 2)`` times the prior: two truncated normals."""
     root = np.sqrt(precision)
     z = (_SIDES * shift - rate) / root
-    log_side = log_ndtr(z) + z**2 / 2
+    # ln(ndtr(z)) + z**2 / 2, without the cancellation of its terms far below 0.
+    log_side = np.log(erfcx(-np.minimum(z, 10) / math.sqrt(2)) / 2)
+    log_side += (np.maximum(z, 10) ** 2 - 10**2) / 2
     hazard = np.exp(-log_side) / math.sqrt(2 * math.pi)
     log_both = np.logaddexp(*log_side)
     share, reach = np.exp(log_side - log_both), z + hazard
     above, below = share * reach
-    spread = (share * (1 - hazard * reach)).sum(axis=0) + share.prod(axis=0) * reach.sum(0) ** 2
+    spread = (share * (1 - hazard * reach).clip(1e-12, 1)).sum(axis=0) + share.prod(
+        axis=0
+    ) * reach.sum(0) ** 2
     log_mass = (log_both + np.log(rate / 2 / root)).sum()
-    return log_mass, (above - below) / root, spread / precision, ((above + below) / root).mean()
+    size = ((above + below) / root).mean()
+    return _Tilt(log_mass, (above - below) / root, spread / precision, size)

@@ -10,9 +10,9 @@ from mmlfit.core.arrays import ComplexArray, FloatArray
 from mmlfit.core.ball import transform_ball
 from mmlfit.core.length import Codelength
 from mmlfit.models.supervised.priors import (
-    NOISE_FLOOR,
     PRIOR_VARIANCES,
     flat_log_mass,
+    least_squares_floor,
     penalty_cost,
     support_cost,
 )
@@ -67,7 +67,7 @@ class _Axes:
     def __init__(self, squares: Squares, values: FloatArray, cross: FloatArray) -> None:
         self.squares, self.values, self.cross = squares, values, cross
         self.fitted = cross**2 / values
-        self.least = max(squares.total - self.fitted.sum(), NOISE_FLOOR * squares.n)
+        self.least = max(squares.total - self.fitted.sum(), least_squares_floor(squares.n))
         self.flat = flat_log_mass(squares.n, squares.fixed) - math.log(2)
 
     def one_part(self, variance: FloatArray) -> FloatArray:

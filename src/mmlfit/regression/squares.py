@@ -4,7 +4,7 @@ import math
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.models.supervised.design import Design
-from mmlfit.models.supervised.priors import NOISE_FLOOR
+from mmlfit.models.supervised.priors import least_squares_floor
 
 _WHOLE_GRAM = 2000
 
@@ -22,7 +22,7 @@ class Squares:
         self.fixed_coef = design.fixed.T @ values / self.n
         self.values = values - design.fixed @ self.fixed_coef
         self.cross = design.cross(self.values)
-        self.total = float(self.values @ self.values) + NOISE_FLOOR * self.n
+        self.total = float(self.values @ self.values) + least_squares_floor(self.n)
         self.constant = self.n * (math.log(2 * math.pi) / 2 + math.log(scale))
         """The part of the negative log-likelihood that depends on no parameter."""
         small = self.size <= min(2 * values.size, _WHOLE_GRAM)

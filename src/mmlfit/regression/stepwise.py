@@ -148,4 +148,4 @@ class Search:
 def _finish(member: Member, matters: bool) -> Member:
     """Sample the length of a member that could matter, and let go of the training rows."""
     assert member.logit
-    return replace(member, length=member.logit.length(128 if matters else 16), logit=None)
+    return replace(member, length=member.logit.length(sample=matters), logit=None)

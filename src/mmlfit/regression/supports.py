@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dpotri, dpotrs, dpstrf
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled, vectorised
-from mmlfit.models.supervised.priors import NOISE_FLOOR, penalty_cost, support_cost
+from mmlfit.models.supervised.priors import least_squares_floor, penalty_cost, support_cost
 from mmlfit.regression.descent import path_supports
 from mmlfit.regression.squares import Squares
 
@@ -43,15 +43,19 @@ class Screen:
         return self.supports[int(self.lengths.argmin())]
 
     def _follow_path(self) -> None:
-        pruned, last = 0, self.best
-        for last in path_supports(self.squares, self.largest):
+        squares, pruned, last = self.squares, 0, self.best
+        # With rows to spare, pruning all the columns finds the large supports at less cost.
+        tall = self.largest == squares.size <= squares.values.size / 3
+        for last in path_supports(
+            squares, min(max(squares.size // 4, 40), squares.size) if tall else self.largest
+        ):
             # Pruning a large support finds its parts anyway, so sizes only need to double.
             if last.size >= 2 * pruned:
                 self._prune(last)
                 pruned = last.size
                 if pruned > 4 * self.best.size + 30:
                     break
-        if self.largest == self.squares.size > pruned:
+        if self.largest == squares.size > pruned:
             self._prune(np.arange(self.largest))
         elif last.size > pruned:
             self._prune(last)
@@ -79,7 +83,7 @@ class Screen:
         support, factor = support[pivots[:size] - 1], factor[:size, :size]
         cross = squares.cross[support]
         coef = dpotrs(factor, cross, lower=1)[0]
-        residual = max(squares.total - coef @ cross, NOISE_FLOOR * squares.n)
+        residual = max(squares.total - coef @ cross, least_squares_floor(squares.n))
         log_det = 2 * np.log(factor.diagonal()).sum()
         inverse = np.ascontiguousarray(dpotri(factor, lower=1)[0].T)
         lengths = np.full(size + 1, np.inf)
@@ -92,7 +96,7 @@ class Screen:
 @compiled
 def _rough_length(freedom: float, size: int, residual: float, log_det: float, norm: float) -> float:
     variance = residual / (freedom - size)
-    length = (freedom - size) * math.log(variance) + freedom
+    length = freedom * math.log(variance)
     if size:
         volume = log_det + size * math.log(norm / size / variance)
         # Below zero the prior is tight, and the model is no better than the empty one.

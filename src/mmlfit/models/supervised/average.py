@@ -14,7 +14,9 @@ from mmlfit.models.supervised.design import Design
 from mmlfit.models.supervised.priors import Target
 from mmlfit.models.supervised.rows import Matrix, blocks
 
-_NEGLIGIBLE = 1e-4
+NEGLIGIBLE = 1e-4
+"""A candidate with a smaller share is left out of the predictions."""
+
 _LIVE = 0.1
 
 
@@ -51,7 +53,7 @@ class Average(Generic[Member]):
         pairs = [(candidate, candidate.details["member"]) for candidate in ranked]
         self.candidates = [replace(one, details=self.details(member)) for one, member in pairs]
         shares = zip(self.shares(), pairs, strict=True)
-        used = [(share, member) for share, (_, member) in shares if share > _NEGLIGIBLE]
+        used = [(share, member) for share, (_, member) in shares if share > NEGLIGIBLE]
         total = sum(share for share, _ in used)
         self.members: list[tuple[float, Member]] = [(s / total, member) for s, member in used]
         self.best = self.members[0][1]

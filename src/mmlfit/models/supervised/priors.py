@@ -25,13 +25,18 @@ FIXED_DECAY = 2 * math.pi / FIXED_WIDTH**2
 PRIOR_VARIANCES = (1e-8, 1e14)
 """The range in which a prior's variance is sought, in standard units."""
 
-NOISE_FLOOR = 1e-12
-"""Added to the noise variance, so that an exact fit has a finite length and ignores rounding."""
-
 TWO_FAMILIES = math.log(2)
 
 _SIGNAL_SPREAD = 2.0
 _UNIFORM_SIZE = 0.01
+
+
+def least_squares_floor(n: float) -> float:
+    """What is added to the residual sum of squares, so that an exact fit has a finite length.
+
+    A length is ``n / 2`` times the logarithm of that sum, so more rows magnify its rounding.
+    """
+    return 1e-14 * n * max(n, 100)
 
 
 def penalty_cost(count: Any, signal: Any = 1.0) -> Any:

@@ -13,6 +13,8 @@ Matrix = Any
 BLOCK_CELLS = 4_000_000
 """Work on dense blocks of about this many numbers. Smaller sparse tables are made dense."""
 
+_MOST_REPEATS = 5
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -25,8 +27,8 @@ class Rows:
 
 def gather_rows(X: Matrix, y: FloatArray, sample_weight: Any = None) -> Rows:
     """Copy the rows that have weight. Dense rows are sorted, and identical ones merged."""
-    weight = _counts(sample_weight, y.size)
-    if weight.sum() < 2:
+    weight = _counts(sample_weight, y)
+    if weight.sum() < 1.5:
         raise ValueError("at least 2 rows are needed, but there is 1 sample with weight")
     if not isinstance(X, np.ndarray) and X.shape[0] * X.shape[1] > BLOCK_CELLS:
         used = np.flatnonzero(weight)
@@ -64,8 +66,13 @@ def blocks(rows: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def _counts(sample_weight: Any, rows: int) -> FloatArray:
-    """Whole weights count repeats. Others are relative: they are scaled to average 1."""
+def _counts(sample_weight: Any, y: FloatArray) -> FloatArray:
+    """Whole weights count repeats. Others are relative: they are scaled to average 1.
+
+    So are large whole weights on targets that mostly differ. Those are populations or exposures:
+    no measurement repeats itself exactly so often.
+    """
+    rows = y.size
     if sample_weight is None:
         return np.ones(rows)
     if np.isscalar(sample_weight):
@@ -77,6 +84,7 @@ def _counts(sample_weight: Any, rows: int) -> FloatArray:
         raise ValueError(f"sample_weight is negative at position {weight.argmin()}")
     if not weight.any():
         raise ValueError("every sample weight is zero: at least one must be positive")
-    if (weight == np.round(weight)).all():
-        return weight
-    return weight * (np.count_nonzero(weight) / weight.sum())
+    used = y[weight > 0]
+    average = weight.sum() / used.size
+    exposures = average > _MOST_REPEATS and np.unique(used).size > max(used.size / 2, 10)
+    return weight if (weight == np.round(weight)).all() and not exposures else weight / average
