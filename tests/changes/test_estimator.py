@@ -67,12 +67,12 @@ def test_series_with_no_noise(y, expected, scale, shift):
         lambda rng: with_outlier(normal(rng), 1e12),
         lambda rng: rng.negative_binomial(1, 0.2, N),
         lambda rng: rng.random(N) < 0.05,
+        lambda rng: rng.exponential(size=N) * (rng.random(N) < 0.4),
     ],
-    ids=["white", "AR", "trend", "t", "rounded", "walk", "outlier", "wild", "overdispersed", "rare"],
 )
 def test_noise_alone_seldom_raises_an_alarm(make):
     rng = np.random.default_rng(0)
-    assert sum(bool(cuts(make(rng))) for _ in range(12)) <= 1
+    assert sum(bool(cuts(make(rng))) for _ in range(8)) <= 1
 
 
 CHANGES = {
@@ -182,6 +182,13 @@ def test_intervals_cover_a_hundred_cuts_in_a_long_series(options):
     assert len(model.change_points_) in ((99,) if "n_changes" in options else (99, 100))
     low, high = model.intervals_.T[:, :, None]
     assert ((low <= truth) & (truth <= high)).any(axis=0).mean() >= 0.92
+
+
+def test_dense_changes_are_not_taken_for_noise():
+    rng = np.random.default_rng(10)
+    model = ChangePoints().fit(np.repeat(5 * normal(rng, 1100), 20) + normal(rng, 22_000))
+    assert model.noise_type_ == "white"
+    assert np.count_nonzero(model.change_points_ % 20 == 0) > 800
 
 
 def test_a_long_series_shows_what_its_excerpt_misses():

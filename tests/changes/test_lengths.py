@@ -123,7 +123,7 @@ def test_the_ball_of_variances_matches_draws_from_the_prior():
 
 @pytest.mark.parametrize("jump", [1.5, 4, 12])
 def test_the_ball_under_heavy_tails_is_within_its_stated_error(jump):
-    rng, n, size = np.random.default_rng(3), 80, 20_000
+    rng, n, size = np.random.default_rng(3), 80, 10_000
     noise = rng.standard_t(3, n)
     noise[38:42] = [0.1, -0.5, 0.5, 0.1]
     model = ChangePoints("level", "heavy-tailed", n_changes=1).fit(
@@ -158,7 +158,7 @@ def test_model_costs_obey_kraft():
     costs = family_costs(list(SHAPES), "auto", [1, 12])
     assert np.exp(-np.array(list(costs.values()))).sum() == pytest.approx(1)
     code = CutCode(12, 2, 0.5)
-    assert sum(np.exp(-code.number_cost(k)) for k in range(30)) == pytest.approx(1)
+    assert sum(np.exp(-code.number_cost(k)) for k in range(60)) == pytest.approx(1)
     assert np.exp(code.log_placings(3)) == pytest.approx(len(list(all_cuts(12, 3, 2))))
 
 

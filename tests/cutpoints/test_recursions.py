@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 from mmlfit.models.cutpoints import masses, paths
+from mmlfit.models.cutpoints.chains import chain_around, full_chain
 from mmlfit.models.cutpoints.draws import draw_bounds
 from mmlfit.models.cutpoints.moments import summarise
-from mmlfit.models.cutpoints.recursion import chain_around, full_chain
 from mmlfit.models.cutpoints.search import find_count, find_cuts
 from mmlfit.models.cutpoints.segments import NORMAL, OWN_VARIANCE, normal_prior, table_weights
 from mmlfit.models.cutpoints.track import Track, noise_filters, white_filters

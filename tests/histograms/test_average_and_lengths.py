@@ -16,7 +16,7 @@ from mmlfit.histograms.sample import as_sample
 from mmlfit.histograms.search import Search
 from mmlfit.models import Bins
 from mmlfit.models.cutpoints import masses
-from mmlfit.models.cutpoints.recursion import full_chain
+from mmlfit.models.cutpoints.chains import full_chain
 
 
 def even_search(counts):
@@ -74,11 +74,5 @@ def test_windows_give_the_lengths_within_their_stated_errors(draw, n, monkeypatc
         "mmlfit.histograms.search.chain_around", lambda track, cuts, _: full_chain(track, cuts)
     )
     exact = search.message(bounds).rough()
-    print(
-        short.total - exact.total,
-        short.error,
-        short.one_part - exact.one_part,
-        short.one_part_error,
-    )
     assert abs(short.total - exact.total) <= short.error
     assert abs(short.one_part - exact.one_part) <= short.one_part_error

@@ -67,9 +67,6 @@ def as_counts(data: Data, shape: str) -> Counts | None:
 class CountFit(Fit):
     counts: Counts
 
-    def refit(self, bounds: IntArray) -> Fit:
-        return fit_counts(self.data, self.counts, self.family, bounds)
-
 
 def fit_counts(data: Data, counts: Counts, family: Family, bounds: IntArray) -> Fit:
     """The priors of rates and chances have the data's mean, and their spread or less."""

@@ -3,15 +3,20 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
 
 from mmlfit.changes.data import Data
 from mmlfit.changes.families import Family
+from mmlfit.core.arrays import FloatArray
 from mmlfit.core.codes import log_choose
 
-# The chance of k cuts follows rate^k / (k!)^_SPARSITY. With no factorial, a series with many real
-# changes would collect chance ones; with all of it, they would be no easier to find than one.
-_SPARSITY = 0.75
+# The chance of k cuts is that of k - 1 times rate / k^_SPARSITY. With no such power, a series with
+# many real changes would collect chance ones. It fades as segments shorten to _DENSE rows, or
+# dense changes would be taken for wild steps of a random walk.
+_SPARSITY, _DENSE = 0.75, 30
 # The rate for a level in white noise, in a series of this length or more. It gives about 4% false
 # alarms. Other families, or a choice among several, have more ways to fit chance, and get less.
 _RATE, _USUAL_LENGTH = 0.65, 300
@@ -34,7 +39,7 @@ class CutCode:
         return cls(data.n, data.min_size, data.cut_rate * (_AUTOCORRELATED if family.order else 1))
 
     def number_cost(self, k: int) -> float:
-        return _log_total(self.rate) - _log_share(k, self.rate)
+        return _log_total(self.n, self.rate) - float(_log_shares(k, self.n, self.rate)[k])
 
     def log_placings(self, k: int) -> float:
         return log_choose(self.n - (k + 1) * self.min_size + k, k) if k else 0.0
@@ -42,13 +47,18 @@ class CutCode:
     def price(self, k: int) -> float:
         """What the k-th cut adds to both, if it is stated exactly and there is ample room."""
         room = max(self.n - (k + 1) * self.min_size + 1, self.n / 2)
-        return math.log(room / self.rate) - (1 - _SPARSITY) * math.log(k)
+        return math.log(room / k / self.rate) + float(_sparsity(k, self.n))
 
 
-def _log_share(k: int, rate: float) -> float:
-    return k * math.log(rate) - _SPARSITY * math.lgamma(k + 1)
+def _sparsity(k: Any, n: int) -> Any:
+    return _SPARSITY * np.log(np.maximum(np.minimum(k, (n / (_DENSE * k)) ** 2), 1))
 
 
-@cache
-def _log_total(rate: float) -> float:
-    return math.log(sum(math.exp(_log_share(k, rate)) for k in range(40)))
+def _log_shares(most: int, n: int, rate: float) -> FloatArray:
+    """The prior of 0 to ``most`` cuts, but for a constant."""
+    return np.append(0.0, np.cumsum(math.log(rate) - _sparsity(np.arange(1, most + 1), n)))
+
+
+@lru_cache(maxsize=64)
+def _log_total(n: int, rate: float) -> float:
+    return math.log(np.exp(_log_shares(80, n, rate)).sum())

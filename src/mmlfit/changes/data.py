@@ -61,12 +61,14 @@ class Data:
     @property
     def pace(self) -> float:
         """Rows for each tick, on average."""
-        return 1.0 if self.ticks is None else max(self.n - 1, 1) / max(np.ptp(self.ticks), 1)
+        return 1.0 if self.ticks is None else max(self.n - 1, 1) / max(int(np.ptp(self.ticks)), 1)
 
     @cached_property
     def time(self) -> FloatArray:
         """The rows' times, scaled so that their mean step is 1."""
-        return np.arange(self.n, dtype=np.float64) if self.ticks is None else self.ticks * self.pace
+        if self.ticks is None:
+            return np.arange(self.n, dtype=np.float64)
+        return np.multiply(self.ticks, self.pace, dtype=np.float64)
 
     def most_cuts(self) -> int:
         return max(self.n // self.min_size - 1, 0)
@@ -94,6 +96,7 @@ def prepare(y: FloatArray, ticks: IntArray | None, min_size: int) -> Data:
         value, ticks = np.ascontiguousarray(value[:, rows]), rows if ticks is None else ticks[rows]
     facts = np.array([_standardise(column, rows is not None) for column in value]).T.copy()
     observed, origin, unit, centre, spread, step, jitter = facts
+    min_size = min(min_size, value.shape[1])
     return Data(value, rows, ticks, observed, origin, unit, centre, spread, step, jitter, min_size)
 
 
@@ -101,7 +104,7 @@ def _standardise(column: FloatArray, gaps: bool) -> tuple[float, ...]:
     """Rescale a column in place, and return what `Data` knows of it."""
     seen = column[~np.isnan(column)] if gaps else column
     sample = np.sort(seen[:: max(1, len(seen) // _SAMPLE) | 1])
-    step = _grid_step(seen, sample)
+    step, blur = _resolution(seen, sample)
     origin = sample[len(sample) // 2]
     unit = np.sort(np.abs(sample - origin))[len(sample) * 9 // 10]
     unit = unit or np.abs(seen - origin).max() or abs(origin) or 1.0
@@ -115,20 +118,24 @@ def _standardise(column: FloatArray, gaps: bool) -> tuple[float, ...]:
         variance = seen @ seen / len(seen) - centre**2
     if not variance < 1e100:
         raise ValueError("y has a value over 1e50 times as far out as the rest: is it a code?")
-    finest = max(step / unit, float_noise(sample) / unit, SCALE_RANGE[0])
+    finest = max(max(step, float_noise(sample), blur) / unit, SCALE_RANGE[0])
     spread = max(math.sqrt(max(variance, 0)), finest)
     return len(seen), origin, unit, centre, spread, step / unit, finest**2 / 12
 
 
-def _grid_step(seen: FloatArray, sample: FloatArray) -> float:
-    """The step to which values were rounded, or 0."""
-    if _is_exact(seen[:64], float_noise(sample), part=len(seen) > 64) and _is_exact(
-        seen, float_noise(sample)
-    ):
-        return 0.0
+def _resolution(seen: FloatArray, sample: FloatArray) -> tuple[float, float]:
+    """The step to which values were rounded, and the width to give a much repeated one; or 0."""
+    noise = float_noise(sample)
+    if _is_exact(seen[:64], noise, part=len(seen) > 64) and _is_exact(seen, noise):
+        return 0.0, 0.0
     few = np.count_nonzero(np.diff(sample)) < 8
-    step = recording_precision(seen if few else sample)
-    return step if step > float_noise(sample) else 0.0
+    if (step := recording_precision(seen if few else sample)) > noise:
+        return step, 0.0
+    # Heavy tails would shrink without end onto a value, such as 0, that fills half of the series.
+    others = sample[np.abs(sample - sample[len(sample) // 2]) > noise]
+    if not 0 < len(others) < 0.6 * len(sample):
+        return 0.0, 0.0
+    return 0.0, (others[len(others) * 3 // 4] - others[len(others) // 4]) / 3
 
 
 def _is_exact(values: FloatArray, noise: float, part: bool = False) -> bool:

@@ -9,8 +9,8 @@ from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import Data
 from mmlfit.changes.families import Family
 from mmlfit.changes.fits import Fit
+from mmlfit.changes.fitting import fit_normal, refit
 from mmlfit.changes.noise import Noise
-from mmlfit.changes.normal import fit_normal
 from mmlfit.models.cutpoints.search import find_count, find_cuts, resize
 from mmlfit.models.cutpoints.track import Track
 from mmlfit.models.cutpoints.windows import Windows, bounds_of, find_windows
@@ -90,7 +90,7 @@ class Finds:
         for _ in range(_ROUNDS):
             windows = self._cuts(fit.track, fit.family, fit.restart, fit.pin())
             same = np.array_equal(windows.cuts, fit.cuts)
-            before, fit = fit, fit if same else fit.refit(bounds_of(fit.track, windows.cuts))
+            before, fit = fit, fit if same else refit(fit, bounds_of(fit.track, windows.cuts))
             settled = same or fit.is_settled(before)
             length = self.keep(fit, windows if settled else None).length
             if settled or length > shortest - 0.1:
@@ -103,7 +103,7 @@ class Finds:
         if (track := fit.even_track()) is not fit.track:
             cuts = find_windows(track, fit.cuts, move=True).cuts
             if not np.array_equal(cuts, fit.cuts):
-                self.keep(fit.refit(bounds_of(track, cuts)), insist=True)
+                self.keep(refit(fit, bounds_of(track, cuts)), insist=True)
 
     def try_neighbours(self, fit: Fit) -> None:
         """One cut more and one fewer are the likeliest rivals."""
@@ -111,7 +111,7 @@ class Finds:
         for count in (k - 1, k + 1) if self.count is None and k < _FEW else ():
             untried = (fit.family, count) not in self.found or fit.family.heavy
             if untried and 0 <= count <= self._most_cuts(fit.family):
-                self.keep(fit.refit(bounds_of(fit.track, resize(fit.track, fit.cuts, count))))
+                self.keep(refit(fit, bounds_of(fit.track, resize(fit.track, fit.cuts, count))))
 
     def _cuts(self, track: Track, family: Family, restart: float, pin: float) -> Windows:
         code = CutCode.of(self.data, family)

@@ -1,6 +1,5 @@
 """One family fitted with given cuts: what the search compares, and what the message states."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -17,7 +16,7 @@ from mmlfit.models.cutpoints.track import Track
 
 
 @dataclass(frozen=True, eq=False)
-class Fit(ABC):
+class Fit:
     """``table`` summarises ``track`` between ``bounds``, and ``stated`` holds the segments.
 
     ``log_likelihood`` is exact at the stated point. ``hyper_cost`` names the noise's shape.
@@ -88,10 +87,6 @@ class Fit(ABC):
     def pin(self) -> float:
         """The divergence of moving a cut at all, beyond that of the segments' parameters."""
         return 0.0
-
-    @abstractmethod
-    def refit(self, bounds: IntArray) -> "Fit":
-        """The same family with other cuts."""
 
     def is_settled(self, before: "Fit") -> bool:
         """Whether the noise is so near an earlier fit's that a new search would find the same."""

@@ -9,8 +9,9 @@ from mmlfit.changes.counts import Counts, fit_counts
 from mmlfit.changes.data import LONG
 from mmlfit.changes.families import NORMAL_SHAPES, Family
 from mmlfit.changes.finds import Finds, Found
+from mmlfit.changes.fitting import fit_normal
 from mmlfit.changes.noise import Noise, first_noise
-from mmlfit.changes.normal import NormalFit, fit_normal
+from mmlfit.changes.normal import NormalFit
 
 # A fit gets its MML08 length if its quick length is this near the best.
 _REACH, _MOST_SCORED = 5.0, 6

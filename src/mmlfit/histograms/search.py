@@ -11,10 +11,10 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.score import Candidate
 from mmlfit.histograms.cells import Cells
 from mmlfit.models.cutpoints import masses
+from mmlfit.models.cutpoints.chains import chain_around
 from mmlfit.models.cutpoints.moments import summarise
 from mmlfit.models.cutpoints.paths import best_path
 from mmlfit.models.cutpoints.ranking import Message, rank_messages, real_moments
-from mmlfit.models.cutpoints.recursion import chain_around
 from mmlfit.models.cutpoints.track import Track
 
 # A cut is offered these nats for being loose. Each offer gives the best bins of some number.
@@ -94,7 +94,8 @@ class Search:
 
     def _paths(self) -> list[IntArray]:
         places = np.arange(len(self.widths) + 1)
-        paths, table = [], summarise(self.track, places)
+        paths: list[IntArray] = []
+        table = summarise(self.track, places)
         count = round(self.n ** (1 / 3))
         for offer in _OFFERS:
             for _ in range(4):

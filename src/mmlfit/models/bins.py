@@ -72,7 +72,7 @@ class _Masses(CutProblem):
         return np.maximum(self._fit(expected, stated) - self._fit(expected, points), 0)
 
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
-        return self._chances(stated).cumsum()[:-1].searchsorted(rng.random(self.n), "right") * 1.0
+        return rng.choice(self.size, self.n, p=self._chances(stated)).astype(np.float64)
 
     def distribution(self, stated: FloatArray) -> Any:
         from scipy.stats import rv_discrete
@@ -95,7 +95,7 @@ class _Masses(CutProblem):
 
     @cached_property
     def _seen(self) -> FloatArray:
-        return np.bincount(self.y.astype(np.int64), minlength=self.size) * 1.0
+        return np.bincount(self.y.astype(np.int64), minlength=self.size).astype(np.float64)
 
     def _counts(self, stated: FloatArray | None) -> FloatArray:
         return self._seen if stated is None else self.n * self._chances(stated)

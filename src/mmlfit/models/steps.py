@@ -10,10 +10,11 @@ from mmlfit.core.arrays import FloatArray, IntArray, as_count
 from mmlfit.core.ball import Transform
 from mmlfit.core.quadrature import live_range, log_sum, normal_cells
 from mmlfit.models.contract import Family, Problem
+from mmlfit.models.cutpoints.chains import fixed_chain
 from mmlfit.models.cutpoints.draws import draw_bounds
 from mmlfit.models.cutpoints.positions import as_cuts
 from mmlfit.models.cutpoints.problem import CutProblem
-from mmlfit.models.cutpoints.recursion import Chain, fixed_chain
+from mmlfit.models.cutpoints.recursion import Chain
 from mmlfit.models.cutpoints.search import find_count
 from mmlfit.models.cutpoints.segments import NORMAL, normal_prior
 from mmlfit.models.cutpoints.track import Track, white_filters

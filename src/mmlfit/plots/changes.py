@@ -11,7 +11,6 @@ from mmlfit.plots.style import (
     GREY,
     RED,
     SIZE,
-    get_axes,
     label,
     legend,
     new_figure,
@@ -38,9 +37,9 @@ def plot_changes(
     Each of the first six columns gets its own axes, or one of those given.
     """
     columns = min(values.shape[1], _MOST_COLUMNS)
-    if ax is None and columns > 1:
-        ax = new_figure(columns, size=(SIZE[0], 1 + 1.7 * columns), sharex=True)[1]
-    axes = list(np.ravel(get_axes(ax)))[:columns]
+    size = SIZE[0], max(SIZE[1], 1 + 1.7 * columns)
+    axes = list(np.ravel(new_figure(columns, size=size, sharex=True)[1] if ax is None else ax))
+    axes = axes[:columns]
     if len(axes) < values.shape[1]:
         title = f"{title} (the first {len(axes)} of {values.shape[1]} columns)"
     times = np.arange(len(values)) if times is None else times
@@ -52,7 +51,7 @@ def plot_changes(
         label(panel, y=names[c] if c < len(names) else None)
         time_axis(panel, times)
     label(axes[0], title)
-    if ax is None or columns > 1:
+    if ax is None:
         legend(
             axes[-1], loc="upper center", bbox_to_anchor=(0.5, -0.14 - 0.1 * (columns > 1)), ncols=5
         )

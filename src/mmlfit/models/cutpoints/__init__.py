@@ -2,4 +2,5 @@
 
 `moments` summarises stretches of a `Track`, and `segments` weighs them. On those, `paths` finds
 the best cuts, `windows` asks where each one could lie, and `recursion` sums over those places.
+`search` and `ranking` put them to work for the applications, and `problem` for the models.
 """

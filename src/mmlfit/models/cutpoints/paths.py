@@ -25,7 +25,7 @@ def best_path(track: Track, places: IntArray, table: FloatArray, reward: FloatAr
     never, live = places[-1] + 1, 0
     for end in range(1, size):
         if best[end - 1] > -np.inf:
-            slot = live if live < _MOST_STARTS else 1 + np.argmin(totals[1:])
+            slot = live if live < _MOST_STARTS else 1 + int(np.argmin(totals[1:]))
             starts[slot], expiry[slot], live = end - 1, never, max(live, slot + 1)
             for c in range(columns):
                 store(running, slot, 0, c, NOTHING)

@@ -31,7 +31,7 @@ class Positions(Prior):
 
     def to_latent(self, values: FloatArray) -> FloatArray:
         last, m = np.insert(values, 0, 0, axis=1)[:, :-1], np.arange(self.count)
-        above = sum(np.exp(self._log_beyond(values - shift, last, m)) for shift in (0, 1)) / 2
+        above = np.exp([self._log_beyond(values - shift, last, m) for shift in (0, 1)]).mean(axis=0)
         return tails_to_latent(1 - above, above)
 
     def check(self, name: str, value: FloatArray) -> None:

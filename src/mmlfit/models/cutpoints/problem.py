@@ -12,8 +12,9 @@ from mmlfit.core.ball import Ball, Transform, gamma_penalty, transform_ball
 from mmlfit.core.codes import log_choose
 from mmlfit.core.descent import minimise
 from mmlfit.models.contract import Problem
+from mmlfit.models.cutpoints.chains import chain_around, fixed_chain
 from mmlfit.models.cutpoints.ranking import real_moments
-from mmlfit.models.cutpoints.recursion import Chain, chain_around, fixed_chain
+from mmlfit.models.cutpoints.recursion import Chain
 from mmlfit.models.cutpoints.search import find_count
 from mmlfit.models.cutpoints.track import Track
 
@@ -66,7 +67,8 @@ class CutProblem(Problem):
     def one_part(self) -> float | None:
         if not self.conjugate:
             return None
-        return -float(self._mean(self._chain(None, _MIXTURE_BUDGET), None)(np.ones(1))[0].real)
+        one: Any = np.ones(1)  # Real, which is quicker than complex.
+        return -float(self._mean(self._chain(None, _MIXTURE_BUDGET), None)(one)[0].real)
 
     def posterior(self, size: int, rng: np.random.Generator) -> FloatArray | None:
         return self.tilted(None, size, rng)

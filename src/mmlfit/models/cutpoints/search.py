@@ -7,7 +7,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.models.cutpoints.moments import summarise
 from mmlfit.models.cutpoints.paths import best_of_count, best_path, segment_matrix
-from mmlfit.models.cutpoints.shortlist import shortlist
+from mmlfit.models.cutpoints.shortlist import block_size, shortlist
 from mmlfit.models.cutpoints.track import Track
 from mmlfit.models.cutpoints.windows import (
     Windows,
@@ -29,17 +29,25 @@ _MOST_STEPS = 3e8
 
 def find_cuts(track: Track, price: Price, least: int = 96, pin: float = 0.0) -> Windows:
     """Take the best path through a short list of places, then move, drop and add cuts."""
-    places, table = shortlist(track, least, price(1) / 3)
-    count = 1
+    n = track.value.shape[1]
+    cuts = _first_cuts(track, price, least, block := block_size(n, least))
+    if (finer := block_size(n, least, len(cuts))) <= block // 3:
+        cuts = _first_cuts(track, price, least, finer, len(cuts))
+    return _refine(track, cuts, price, pin)
+
+
+def _first_cuts(track: Track, price: Price, least: int, block: int, count: int = 1) -> IntArray:
+    """The price depends on the number of cuts, so the path is found again until they agree."""
+    places, table = shortlist(track, least, price(count) / 3, block)
     for _ in range(_ROUNDS):
         cuts = _path(track, places, table, _LENIENCY - price(count))
         if abs(price(max(len(cuts), 1)) - price(count)) < 0.5:
             break
-        count = len(cuts)
-    return refine(track, cuts, price, pin)
+        count = max(len(cuts), 1)
+    return cuts
 
 
-def refine(track: Track, cuts: IntArray, price: Price, pin: float = 0.0) -> Windows:
+def _refine(track: Track, cuts: IntArray, price: Price, pin: float = 0.0) -> Windows:
     """Move, drop and add cuts until none of those shortens the message."""
     windows = searched = None
     for _ in range(_ROUNDS):
@@ -62,7 +70,7 @@ def refine(track: Track, cuts: IntArray, price: Price, pin: float = 0.0) -> Wind
 def find_count(track: Track, count: int, price: Price) -> Windows:
     """The best cuts of a given number: exact on short tracks, and then improved by moves."""
     least = max(384, 2 * count)
-    places = shortlist(track, least, np.inf)[0]
+    places = shortlist(track, least, np.inf, block_size(track.value.shape[1], least))[0]
     # With evenly spaced places as well, there is room for any number that fits at all.
     places = np.union1d(places, np.linspace(0, places[-1], count + 2).astype(np.int64))
     if (count + 20) * len(places) ** 2 <= _MOST_STEPS:

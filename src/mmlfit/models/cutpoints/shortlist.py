@@ -10,13 +10,17 @@ from mmlfit.models.cutpoints.moments import SQUARES, extend, load, store, summar
 from mmlfit.models.cutpoints.segments import log_weight, prior_of, table_weights
 from mmlfit.models.cutpoints.track import Track
 
-_LARGEST_BLOCK = 32
+_LARGEST_BLOCK, _MOST_BLOCKS = 32, 2_000_000
 
 
-def shortlist(track: Track, least: int, strong: float) -> tuple[IntArray, FloatArray]:
+def block_size(n: int, least: int, cuts: int = 0) -> int:
+    """Rows to take together at first: several blocks for each place wanted, or cut expected."""
+    return max(min(n // max(2048, 8 * least, 8 * cuts), _LARGEST_BLOCK), 1 + n // _MOST_BLOCKS)
+
+
+def shortlist(track: Track, least: int, strong: float, block: int) -> tuple[IntArray, FloatArray]:
     """About ``least`` places, with any more whose cut gains ``strong`` nats, and their table."""
     n = track.value.shape[1]
-    block = min(max(n // max(2048, 8 * least), 1), _LARGEST_BLOCK)
     places = np.append(np.arange(0, n, block), n)
     table = summarise(track, places)
     if block > 1 and len(rough := _rough_blocks(table[:-1], block)):
