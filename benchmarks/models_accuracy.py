@@ -14,6 +14,7 @@ from scipy.stats import t as student
 
 import mmlfit
 from mmlfit.core.ball import best_ball
+from mmlfit.inference.analysis import Analysis
 from mmlfit.inference.sampling.choice import Sampler
 from mmlfit.models import Model
 
@@ -29,8 +30,8 @@ MEANS = {
 
 
 def exact(mean, stated, y):
-    """The penalty and the one-part length, on a grid of 3,000 by 3,000 cells of equal mass."""
-    z = ndtri((np.arange(3000) + 0.5) / 3000)
+    """The penalty and the one-part length, on a grid of 2,000 by 2,000 cells of equal mass."""
+    z = ndtri((np.arange(2000) + 0.5) / 2000)
     halves = np.concatenate([mean(a, z[:, None])[:, [0, -1]] for a in z])
     divergence = 15 * ((halves - mean(*stated)[[0, -1]]) ** 2).sum(axis=1)
     groups = y.reshape(2, 30)
@@ -80,12 +81,12 @@ def reduced_rank_penalty(rank, true_rank, n):
     )
     kept = np.diag(np.arange(rank) < true_rank)
     a, b = np.eye(5, rank) @ kept, kept @ np.eye(rank, 3)
-    length = mmlfit.codelength(model, a @ b, {"a": a, "b": b})
-    return length.assertion + length.round_off, length.error
+    ball = Analysis(model.given(a @ b)).ball(np.append(a, b).astype(float))
+    return ball.penalty, ball.error
 
 
 def slopes():
-    sizes, rows = np.array([1e3, 1e4, 1e5]), []
+    sizes, rows = np.array([300, 3000, 30_000]), []
     for (rank, true_rank), known in {
         (1, 0): 1.5,
         (1, 1): 3.5,

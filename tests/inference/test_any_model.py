@@ -210,6 +210,7 @@ def quadratic(stated, other, n):
         ),
         (lambda: Model(lambda a: a, a=norm()), "must return a frozen SciPy distribution"),
         (lambda: Model(lambda a, b: norm(a, b), a=norm()), "needs b"),
+        (lambda: Model(lambda a: norm(a[:, :100]), a=norm(np.zeros(201))), "at most 200"),
         (lambda: Model(norm, mean=norm()), "no argument 'mean'"),
         (lambda: Model(decay, a=norm(), b=1), "'X'"),
         (lambda: Model(stats.poisson, mu=stats.gamma(1)), "whole numbers.*position 0"),

@@ -37,7 +37,7 @@ def coarsest_precision(x: FloatArray) -> float:
     while (factor := _comb(cells, counts)) > 1:
         origin = cells[np.argmax(counts)]
         cells, index = np.unique(np.floor((cells - origin) / factor + 0.5), return_inverse=True)
-        counts, step = np.bincount(index, counts), step * factor
+        counts, step = np.bincount(index, counts).astype(np.float64), step * factor
     return step
 
 

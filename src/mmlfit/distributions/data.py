@@ -108,4 +108,5 @@ def _two_points(values: FloatArray, counts: FloatArray, first: np.ndarray) -> We
     sides = np.array([[-1.0], [1.0]])
     nodes = values[first] + mean + sd * (lean + sides * reach)
     nodes, index = np.unique(np.clip(nodes, values[0], values[-1]), return_inverse=True)
-    return nodes, np.bincount(index.ravel(), (mass * (1 - sides * lean / reach) / 2).ravel())
+    weights = mass * (1 - sides * lean / reach) / 2
+    return nodes, np.bincount(index.ravel(), weights.ravel()).astype(np.float64)

@@ -106,7 +106,7 @@ def _mixtures(data: Data, most: int) -> list[tuple[float, Mixture]]:
         ratios = mixture.layout.to_latent(point[None])[0, 1 - count :]
         rough = _rough_cost(count, n) + ratios @ ratios / 2 - log_likelihood
         if point[:count].min() * n >= 3 and (rough < shortest + _MARGIN or count == 2):
-            found.append((rough, mixture))
+            found.append((float(rough), mixture))
         if rough > shortest + 3 * _MARGIN:
             break
         shortest = min(shortest, rough)

@@ -102,8 +102,8 @@ class Analysis:
             chosen = resample(normalised(inside), 256, np.random.default_rng(self.seed))
             points = self.layout.from_latent(sample.latent[chosen])
             noise = self.problem.divergence_error(stated, points)
-            excess = (noise / (self.tolerance or math.inf)) ** 2
-            if excess < 0.5 or not self.problem.simulate_more(3 * excess):
+            excess = (noise / (0.6 * (self.tolerance or math.inf))) ** 2
+            if excess <= 1 or not self.problem.simulate_more(1.5 * excess):
                 return replace(sample.ball, error=math.hypot(sample.ball.error, noise))
 
     def mmld_ball(self) -> Ball:

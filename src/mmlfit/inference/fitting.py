@@ -137,7 +137,10 @@ class _Source:
         return self.analysis.problem.predict(self.stated[None], X)[0]
 
     def predictions(self, X: Any) -> FloatArray:
-        return self.analysis.problem.predict(self.analysis.draws[:1000], X)
+        """At as many posterior draws as memory allows."""
+        problem, draws = self.analysis.problem, self.analysis.draws
+        count = np.clip(2**24 // problem.predict(draws[:1], X).size, 100, 2000)
+        return problem.predict(draws[:count], X)
 
     def simulate(self, seed: int | None) -> FloatArray:
         rng = self.analysis.rng if seed is None else np.random.default_rng(seed)

@@ -43,7 +43,7 @@ class Categorical(Family):
         allowed = (y % 1 == 0) & (y >= 0) & (y < self.categories)
         require(y, allowed, f"whole numbers from 0 to {self.categories - 1}")
         problem = _Outcomes(y, Layout({"p": self._p}))
-        problem.statistics = np.bincount(y.astype(np.int64), minlength=self.categories) * 1.0
+        problem.statistics = np.bincount(y.astype(int), minlength=self.categories).astype(float)
         problem.hyper = self._p.alpha if isinstance(self._p, Dirichlet) else None
         return problem
 

@@ -102,7 +102,7 @@ class Proportions(Conjugate):
     def log_normaliser(self, hyper: Any) -> Any:
         return loggamma(hyper).sum(axis=-1) - loggamma(hyper.sum(axis=-1))
 
-    def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
+    def simulate(self, stated: FloatArray, rng: np.random.Generator) -> Any:
         shares = self.probabilities(stated[None])[0]
         return rng.choice(len(shares), self.n, p=shares / shares.sum())
 

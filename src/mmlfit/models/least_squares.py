@@ -24,7 +24,7 @@ class LeastSquares(Problem):
     ) -> None:
         super().__init__(y, layout, precision)
         self.X, self.centre, size = X, centre, X.shape[1]
-        triangle = np.linalg.qr(np.column_stack([X, y - X @ centre]), mode="r")
+        triangle: Any = np.linalg.qr(np.column_stack([X, y - X @ centre]), mode="r")
         self.root, self.target = triangle[:size, :size], triangle[:size, size]
         self.squares = float((triangle[size:, size] ** 2).sum())
 

@@ -54,7 +54,7 @@ def linear_problem(
     y: FloatArray, X: FloatArray, name: str, coef: Any, sd: Any, precision: float | None
 ) -> Problem:
     """Choose the closed forms that these priors and this precision allow."""
-    centre = np.linalg.lstsq(X, y, rcond=None)[0] if isinstance(coef, Prior) else coef.ravel()
+    centre: Any = np.linalg.lstsq(X, y, rcond=None)[0] if isinstance(coef, Prior) else coef.ravel()
     noise = math.sqrt(np.mean((y - X @ centre) ** 2))
     if sd is None:
         sd = bounded("sd", default_scale(max(data_scale(y), noise)), TINY)
@@ -99,7 +99,8 @@ class _Rounded(LeastSquares):
         super().__init__(y, X, *rest)
         self.rows, self.values, self.counts = X, y, np.ones(len(y))
         if (X[0] == X).all():
-            self.rows, (self.values, self.counts) = X[:1], np.unique(y, return_counts=True)
+            values, counts = np.unique(y, return_counts=True)
+            self.rows, self.values, self.counts = X[:1], values, counts.astype(np.float64)
 
     def log_likelihood(self, points: FloatArray) -> FloatArray:
         blocks = np.array_split(points, 1 + len(points) * len(self.values) // 2**18)

@@ -24,10 +24,11 @@ class NormalPrior(LeastSquares):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.size = self.X.shape[1]
-        self.prior: Any = next(iter(self.layout.priors.values()))
+        prior: Any = next(iter(self.layout.priors.values()))
+        self.prior = prior
         self.sd_prior: Any = self.layout.priors.get("sd")
         mean = self.prior.from_latent(np.zeros((1, self.size)))
-        factor = self.prior.factor if hasattr(self.prior, "factor") else np.diag(self.prior.sd)
+        factor = prior.factor if hasattr(prior, "factor") else np.diag(prior.sd)
         self.left, gains, self.right = np.linalg.svd(self.root @ factor)
         self.gains = gains[gains > 1e-12 * gains[0]]
         self.mean = self.fitted(mean)[0]

@@ -153,7 +153,7 @@ class CorrelatedGaussian(Prior):
         return self.mean + latent @ self.factor.T
 
     def to_latent(self, values: FloatArray) -> FloatArray:
-        return np.linalg.solve(self.factor, (values - self.mean).T).T
+        return np.linalg.solve(self.factor, (values - self.mean).T).T.astype(np.float64)
 
 
 def log_uniform(low: Any, high: Any, shape: tuple[int, ...] = ()) -> Prior:
@@ -241,7 +241,9 @@ def describe(given: Any) -> str:
         return str(np.asarray(given).tolist()) if np.size(given) <= 6 else f"<{np.shape(given)}>"
     if isinstance(given, str):
         return repr(given)
-    return f"{given:g}" if np.isscalar(given) else type(given).__name__.removesuffix("_frozen")
+    if isinstance(given, int | float | np.number):
+        return f"{given:g}"
+    return type(given).__name__.removesuffix("_frozen")
 
 
 @cache
@@ -267,7 +269,8 @@ def _univariate(name: str, frozen: Any, shape: tuple[int, ...] | None) -> Prior:
     if family == "lognorm" and not np.any(given["loc"]):
         return Exponentiated(Gaussian(np.log(given["scale"]), given["s"], shape))
     if family == "loguniform" and not np.any(given["loc"]):
-        return log_uniform(*frozen.support(), shape)
+        low, high = frozen.support()
+        return log_uniform(low, high, shape)
     return Quantiles(frozen, shape)
 
 

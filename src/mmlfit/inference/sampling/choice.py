@@ -33,6 +33,7 @@ POINTS = 4096
 DEFAULT_TOLERANCE = {"quadrature": 1e-4, "importance": 0.02, "tempering": 0.15}
 """The standard error at which each route stops, in nats, unless the user asks for another."""
 
+MOST_DIMENSIONS = 200
 _MOST_NUMBERS = 1 << 24
 
 
@@ -53,6 +54,11 @@ class Sampler:
 
         A guess is a proposal to try first; starts are points from which to look for a single mode.
         """
+        if self.dimension > MOST_DIMENSIONS:
+            raise ValueError(
+                f"the model has {self.dimension} free parameters and no closed form; the samplers "
+                f"take at most {MOST_DIMENSIONS}"
+            )
         if self.dimension == 0:
             return Sample(np.empty((1, 0)), self.energy(np.empty((1, 0))), np.zeros(1), 1, "exact")
         if unimodal and self.dimension == 1:
@@ -153,8 +159,10 @@ class Sampler:
             POINTS / self.points
         )
         most = _MOST_NUMBERS // (self.dimension + 3) if self.tolerance else 4 * size
-        while sample.error > tolerance and 2 * size <= most:
-            wanted = min(1.3 * (sample.error / tolerance) ** 2, 16)
+        # A user's tolerance keeps room for the error of a simulated divergence.
+        aim = 0.8 * tolerance if self.tolerance else tolerance
+        while sample.error > aim and 2 * size <= most:
+            wanted = min(1.3 * (sample.error / aim) ** 2, 16)
             size <<= min(math.ceil(math.log2(wanted)), int(math.log2(most / size)))
             sample = draw(size)
         if self.tolerance and sample.error > tolerance:

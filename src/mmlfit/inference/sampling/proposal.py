@@ -30,7 +30,7 @@ class Gaussians:
 
     @cached_property
     def inverses(self) -> FloatArray:
-        return np.linalg.inv(self.factors)
+        return np.linalg.inv(self.factors).astype(np.float64)
 
     @cached_property
     def log_heights(self) -> FloatArray:
