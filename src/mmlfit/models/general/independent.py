@@ -35,7 +35,10 @@ class Independent(Problem):
         self.identical = all(value.shape[1] == 1 for value in probed.values())
         self.rule = Rule(self.family, fixed, y.size, self.identical)
         self.discrete = self.rule.discrete
-        self.cost = self.rule.nodes * (1 if self.identical else y.size)
+        self.columns = self.rule.nodes * (1 if self.identical else y.size)
+        # Where the support moves, no nodes can be shared between stated points.
+        self.moving = self.rule.nodes > 1 and self._support_moves(probed)
+        self.cost = self.columns * (64 if self.moving else 1)
         if self.discrete:
             require(y, y % 1 == 0, f"whole numbers, as {self.family.name} is discrete")
         self.coarse = not self.discrete and (precision or 0) > 1e-6 * y.std()
@@ -104,16 +107,16 @@ class Independent(Problem):
         return self._prepared(points, stated, keep=False)(stated[None])[0]
 
     def divergence_to(self, points: FloatArray, near: FloatArray | None = None) -> Divergences:
-        if self.rule.nodes > 1 and (near is None or self._support_moves(points)):
+        if self.moving or (self.rule.nodes > 1 and near is None):
             return super().divergence_to(points)
-        keep = len(points) * self.cost <= _MOST_KEPT
+        keep = len(points) * self.columns <= _MOST_KEPT
         return self._prepared(points, points[0] if near is None else near, keep)
 
     def _prepared(self, points: FloatArray, near: FloatArray, keep: bool) -> Divergences:
         anchor = self.arguments(near[None])
 
         def prepare() -> Any:
-            for block in calls.blocks(points, self.cost):
+            for block in calls.blocks(points, self.columns):
                 yield len(block), self.rule.prepare(self.arguments(block), anchor)
 
         with np.errstate(all="ignore"):
@@ -127,20 +130,21 @@ class Independent(Problem):
                 ]
             values = np.hstack(parts)
             if np.isnan(values).any():
-                self._defined(values.sum(axis=1), stated)
-                self._defined(values.sum(axis=0), points)
+                self._defined(values.max(axis=1), stated)
+                self._defined(values.max(axis=0), points)
             return np.where(np.isnan(values) | (np.abs(values) > 1e150), np.inf, values)
 
         return divergences
 
-    def _support_moves(self, points: FloatArray) -> bool:
-        ends = self.family.support(**self.arguments(points[:: max(1, len(points) // 8)]))
+    def _support_moves(self, arguments: Arguments) -> bool:
+        with np.errstate(all="ignore"):
+            ends = self.family.support(**arguments)
         return any((end != end[:1]).any() for end in map(np.atleast_2d, ends))
 
     def _defined(self, energies: FloatArray, points: FloatArray) -> FloatArray:
         """Tell the NaN of invalid arguments, an error, from that of overflow, which means inf."""
         unknown = np.isnan(energies)
-        for block in calls.blocks(points[unknown], self.cost):
+        for block in calls.blocks(points[unknown], self.columns):
             arguments = self.arguments(block)
             with np.errstate(all="ignore"):
                 invalid = np.isnan(self.family.support(**{**arguments, "loc": 0})[1])
