@@ -2,6 +2,7 @@ import json
 import math
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,9 @@ from scipy.special import expit, xlogy
 import mmlfit
 from mmlfit import decode, encode
 from mmlfit.inference.random_code import codec, inspect_message, search
+from mmlfit.inference.random_code.draws import Draws
+from mmlfit.inference.random_code.envelope import Header
+from mmlfit.inference.random_code.families import Scheme
 from mmlfit.models import (
     ARMA,
     Bernoulli,
@@ -171,6 +175,28 @@ def test_each_criterion_has_its_own_region():
         region = search.uncertainty_region(model.given(y), fitted.region.criterion)
         assert np.array_equal(region.holds(p), energy[:, 0] <= fitted.region.radius)
     assert any(encode(model, y, s) != encode(model, y, s, criterion="mml08") for s in range(30))
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (Categorical(4), np.arange(2000) % 7 % 4),
+        (Bins(3, cells=16), np.arange(600) % 16 // (np.arange(600) % 3 + 1)),
+        (Model(lambda t: stats.poisson(t**2), t=stats.norm(0, 100)), np.arange(500) % 5),
+    ],
+    ids=repr,
+)
+def test_screening_by_a_box_finds_the_same_draw(model, y):
+    problem = model.given(y)
+    region, scheme = (
+        search.uncertainty_region(problem, "mmld"),
+        Scheme(model, Header(y.shape, None), None),
+    )
+    assert np.isfinite(region.box()).all()
+    for seed in range(15):
+        draws = Draws(problem.layout, scheme.samplers, seed)
+        plain = search.first_inside(replace(region, posterior=None), draws, None)
+        assert search.first_inside(region, draws, None)[0] == plain[0]
 
 
 def test_a_million_symbols():

@@ -134,12 +134,18 @@ def test_lengths_are_means_over_all_data(model, n, outcomes, tolerance):
     assert np.exp(-lengths).sum() <= 1 + 1e-12
 
 
-@pytest.mark.parametrize("alpha", [(0.5, 0.5, 0.5), (0.2, 1, 3), (0.1, 0.1, 0.3)])
-def test_branch_and_bound_against_every_partition(alpha):
+@pytest.mark.parametrize("alpha", [(0.5, 0.5, 0.5), (0.2, 1, 3), (0.1, 0.1, 0.3), (500, 300, 1)])
+def test_the_search_against_every_partition(alpha):
     counts = np.array([c for c in product(range(4), repeat=3) if sum(c) == 3])
     wanted = slow_partitions(counts, stats.dirichlet_multinomial(alpha, 3).pmf(counts))
     code = strict_mml(Categorical(3, stats.dirichlet(alpha)), 3)
     assert code.expected_length == pytest.approx(wanted, abs=1e-10)
+
+
+def test_one_observation_needs_no_assertion():
+    code = strict_mml(Categorical(21), 1)
+    assert (len(code.cells), code.exact) == (1, True)
+    assert code.expected_length == pytest.approx(math.log(21))
 
 
 def test_local_search_finds_a_known_optimum():
@@ -252,6 +258,7 @@ def test_estimate_checks_the_data():
     [
         (Poisson(stats.expon()), 3),
         (Normal(stats.norm(), 1), 4),
+        (Exponential(stats.gamma(2)), 4),
         (Categorical(3), 3),
         (Categorical(4), 2),
     ],

@@ -17,16 +17,19 @@ def plot_intervals(
     estimates: np.ndarray,
     masses: np.ndarray,
     labels: tuple[str, str, str],
+    logarithmic: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the staircase of estimates. ``ends`` is (cells, 2); ``labels`` the title and axes'."""
     ax = get_axes(ax)
     shown = np.minimum(np.cumsum(masses), np.cumsum(masses[::-1])[::-1]) > _SHOWN_TAIL
     ends, estimates = ends[shown], estimates[shown]
-    finite = ends[np.isfinite(ends)]
-    low, high = (finite.min(), finite.max()) if finite.size else (estimates[0], estimates[0])
-    margin = 0.2 * (high - low) or abs(high) or 1.0
-    ends = np.clip(ends, low - margin, high + margin)
+    if logarithmic:
+        ax.set(xscale="log", yscale="log")
+        with np.errstate(divide="ignore"):
+            ends = np.exp(_closed(np.log(ends), -np.log(estimates[0])))
+    else:
+        ends = _closed(ends, estimates[0])
     if len(ends) <= 60:
         for start, stop in ends[1::2]:
             ax.axvspan(start, stop, color=LIGHT, alpha=0.5, linewidth=0)
@@ -70,6 +73,14 @@ def plot_parts(parts: Mapping[str, float], ax: Axes | None = None) -> Axes:
     ax.grid(False)
     label(ax, "Parts of the message", x="bytes")
     return ax
+
+
+def _closed(ends: np.ndarray, centre: float) -> np.ndarray:
+    """Cut open ends short, a little beyond the others, or else beyond the centre."""
+    finite = ends[np.isfinite(ends)]
+    low, high = (finite.min(), finite.max()) if finite.size else (centre, centre)
+    margin = 0.2 * (high - low) or abs(high) or 1.0
+    return np.clip(ends, low - margin, high + margin)
 
 
 def _colours(cells: Sequence[np.ndarray]) -> list[str]:

@@ -3,8 +3,9 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import count
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,14 +22,28 @@ MOST_SECONDS = 600
 
 # A search outlasts this multiple of its expected length once in exp(50) tries.
 _PATIENCE = 50
+_SHORT_SEARCH = 1000
 _ADVICE = "narrow the priors, send the data in shorter pieces, or set max_draws"
 
 
-class Target(NamedTuple):
-    """An uncertainty region: which points it holds, and ``-ln`` of its prior mass."""
+@dataclass(frozen=True)
+class Target:
+    """An uncertainty region: which points it holds, and ``-ln`` of its prior mass.
+
+    A region of high likelihood lies where the posterior does. Given ``posterior`` draws, a long
+    search tests only the points in a wide box around them.
+    """
 
     holds: Callable[[FloatArray], BoolArray]
     assertion: float
+    posterior: Callable[[], FloatArray] | None = None
+
+    def box(self) -> tuple[Any, Any]:
+        if self.posterior is None or self.assertion < math.log(_SHORT_SEARCH):
+            return -math.inf, math.inf
+        draws = self.posterior()
+        low, high = draws.min(axis=0), draws.max(axis=0)
+        return low - (high - low) / 2, high + (high - low) / 2
 
 
 def uncertainty_region(problem: Problem, criterion: str) -> Target:
@@ -36,7 +51,11 @@ def uncertainty_region(problem: Problem, criterion: str) -> Target:
     analysis = Analysis(problem)
     if criterion == "mmld":
         ball = analysis.mmld_ball()
-        return Target(lambda points: -problem.log_likelihood(points) <= ball.radius, ball.assertion)
+        return Target(
+            lambda points: -problem.log_likelihood(points) <= ball.radius,
+            ball.assertion,
+            lambda: analysis.draws,
+        )
     stated = estimate_point(analysis)
     ball = analysis.ball(stated, near_posterior=True)
     return Target(lambda points: problem.divergence(stated, points) <= ball.radius, ball.assertion)
@@ -52,9 +71,10 @@ def first_inside(target: Target, draws: Draws, max_draws: float | None) -> tuple
             f"prior, and the limit is {limit:.3g}; {_ADVICE}"
         )
     expected, done, started = math.exp(target.assertion), 0, None
+    low, high = target.box()
     with progress("Drawing from the prior", expected) as advance:
         for points in _batches(draws, max(16, int(expected))):
-            usable = np.flatnonzero(np.isfinite(points).all(axis=1))
+            usable = np.flatnonzero(((points >= low) & (points <= high)).all(axis=1))
             if usable.size and (inside := usable[target.holds(points[usable])]).size:
                 return done + int(inside[0]) + 1, points[inside[0]]
             done += len(points)

@@ -12,8 +12,8 @@ from mmlfit.inference.strict.intervals import best_starts, possible_starts
 from mmlfit.inference.strict.marginal import NEGLIGIBLE, Belief, mixture, one_part_length
 from mmlfit.inference.strict.statistics import Events, Measurement, Statistic
 
-MOST_VALUES = 200_000
-"""Of a whole-number statistic, leaving out its tails."""
+MOST_VALUES, LARGEST_VALUE = 200_000, 2_000_000
+"""Of a whole-number statistic, leaving out its tails. Time grows with both."""
 
 MOST_STANDARD_ERRORS = 20_000
 """That the prior of a continuous statistic's mean may span."""
@@ -80,11 +80,12 @@ def _whole_marginal(
     low, high = statistic.mean(belief.ends)
     low = max(low - 10 * math.sqrt(low) - 40, 0)
     high = min(high + 10 * math.sqrt(high) + 40, statistic.high)
+    _check_size("reaches", high, LARGEST_VALUE)
     inner = np.ptp(statistic.mean(belief.values(np.array([-6.0, 6.0]))))
-    _check_size(inner if high - low < 10 * MOST_VALUES else high - low)
+    _check_size("spans", inner, MOST_VALUES)
     t = np.arange(math.floor(low), math.floor(high) + 1, dtype=np.float64)
     mass = mixture(statistic, belief, t) if beta is None else _beta_binomial(t, statistic, *beta)
-    _check_size(len(possible_starts(mass)) - 1)
+    _check_size("spans", len(possible_starts(mass)) - 1, MOST_VALUES)
     return t, mass / mass.sum()
 
 
@@ -96,9 +97,9 @@ def _beta_binomial(t: FloatArray, statistic: Statistic, a: float, b: float) -> F
     return mass / mass.sum() + NEGLIGIBLE
 
 
-def _check_size(values: float) -> None:
-    if not values <= MOST_VALUES:
+def _check_size(verb: str, size: float, limit: int) -> None:
+    if not size <= limit:
         raise ValueError(
-            f"the problem is too large for Strict MML: its statistic takes about {values:,.0f} "
-            f"values, and the limit is {MOST_VALUES:,}; lower n, or narrow the prior or its tails"
+            f"the problem is too large for Strict MML: its statistic {verb} about {size:,.0f}, "
+            f"and the limit is {limit:,}; lower n, or narrow the prior or its tails"
         )

@@ -13,6 +13,9 @@ from mmlfit.core.progress import track
 from mmlfit.inference.strict.tallies import Tallies, cell_sums
 
 _NEIGHBOURS = 7
+_MOST_DISTURBANCES = 5000
+# Disturbances times counts, which bounds the time.
+_WORK = 10**8
 _MOST_STEPS = 60
 # In nats for a cell of average mass.
 _FIRST_HEAT = 0.05
@@ -37,11 +40,11 @@ def fitted_cells(tallies: Tallies, labels: IntArray) -> Cells:
     return Cells(labels, masses, points, logs, -masses * np.log(masses) - (sums * logs).sum(axis=1))
 
 
-def search(tallies: Tallies, steps: int = 5000) -> IntArray:
+def search(tallies: Tallies) -> IntArray:
     """The cell of each vector in the shortest partition found. Small problems start afresh."""
     rng = np.random.default_rng(0)
     best = cells = _first_partition(tallies, rng)
-    steps = min(steps, 100 * len(tallies.mass))
+    steps = min(_MOST_DISTURBANCES, 100 * len(tallies.mass), _WORK // tallies.counts.size)
     run = min(300 + 80 * len(cells.masses), steps)
     for step in track(range(steps // run * run), "Searching"):
         if best.costs.sum() - tallies.one_part < 1e-12:
@@ -62,7 +65,7 @@ def _first_partition(tallies: Tallies, rng: np.random.Generator) -> Cells:
         centres = rng.choice(len(tallies.mass), count, False, tallies.mass / tallies.mass.sum())
         fits = tallies.counts @ tallies.fit(tallies.counts[centres] + 0.5)[1].T
         cells = _descend(tallies, fitted_cells(tallies, fits.argmax(axis=1)))
-        shorter = cells.costs.sum() < best.costs.sum()
+        shorter = cells.costs.sum() < best.costs.sum() - 1e-12
         best, failures = (cells, 0) if shorter else (best, failures + (count > 8))
         count += max(1, count // 2)
     return best

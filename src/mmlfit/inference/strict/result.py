@@ -9,6 +9,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.models.contract import Family, Problem
+from mmlfit.models.exponential import Exponential
 
 _MOST_ROWS = 12
 
@@ -145,7 +146,8 @@ class StrictCode:
         if isinstance(self.cells[0].low, int):
             ends += [-0.5, 0.5]
         estimates = np.array([np.ravel(cell.params[name])[-1] for cell in self.cells])
-        return codes.plot_intervals(ends, estimates, masses, (title, self.statistic, name), ax)
+        labels, waits = (title, self.statistic, name), isinstance(self.model, Exponential)
+        return codes.plot_intervals(ends, estimates, masses, labels, waits, ax)
 
 
 def _short(value: Any) -> str:

@@ -19,7 +19,7 @@ from mmlfit.inference.strict.statistics import (
     Successes,
 )
 from mmlfit.inference.strict.tallies import (
-    MOST_VECTORS,
+    check_size,
     dirichlet_tallies,
     sampled_tallies,
 )
@@ -90,6 +90,8 @@ def _statistic(model: Family, layout: Layout, n: int) -> tuple[Statistic, Belief
         return NormalMean(n, float(layout.known["sd"]), belief.median), belief
     if isinstance(model, Exponential):
         belief = Belief.of(layout, "rate", 9)
+        if not belief.ends[0] > 0:  # SciPy rounds the farthest quantiles of some priors to zero.
+            belief = belief._replace(depth=7)
         return MeanWait(n, 1 / belief.median), belief
     if isinstance(model, Poisson):
         return Events(n), Belief.of(layout, "rate", 7)
@@ -97,10 +99,7 @@ def _statistic(model: Family, layout: Layout, n: int) -> tuple[Statistic, Belief
 
 
 def _tally_code(model: Family, n: int) -> StrictCode:
-    if n > MOST_VECTORS:
-        raise ValueError(
-            f"the problem is too large for Strict MML: over {MOST_VECTORS:,} count vectors"
-        )
+    check_size(n, 2)  # Before anything of size n is made.
     problem = model.without_data(n)
     if not problem.discrete:
         raise ValueError(
@@ -109,10 +108,9 @@ def _tally_code(model: Family, n: int) -> StrictCode:
         )
     prior: Any = problem.layout.priors.get("p") if isinstance(model, Categorical) else None
     tallies = dirichlet_tallies(prior.alpha, n) if prior else sampled_tallies(model, problem)
-    if searched := prior is not None and len(tallies.mass) <= subsets.MOST_VECTORS:
-        labels = subsets.best_partition(tallies, local.search(tallies, steps=500))
-    else:
-        labels = local.search(tallies)
+    # For one observation, local search reaches the lower bound at once.
+    searched = prior is not None and n > 1 and len(tallies.mass) <= subsets.MOST_VECTORS
+    labels = subsets.best_partition(tallies) if searched else local.search(tallies)
     found = local.fitted_cells(tallies, labels)
     length, counts = float(found.costs.sum()), tallies.counts.astype(np.int64)
     return StrictCode(

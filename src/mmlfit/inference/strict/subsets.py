@@ -1,43 +1,55 @@
-"""The best partition of a few count vectors, by branch and bound over all their subsets.
+"""The best partition of a few count vectors, by dynamic programming over all their subsets.
 
-A linear programme puts a price on each vector. Any partition costs the sum of the prices plus its
-cells' surpluses over them, so only cells of small surplus can beat a partition in hand.
+Sets are bit masks. The best partition of a set is some cell that holds its lowest member, and the
+best partition of the rest. For m vectors that takes ``3**(m - 1) / 2`` steps.
 """
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, linprog, milp
 from scipy.special import entr
 
 from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.compiled import compiled
+from mmlfit.core.progress import track
 from mmlfit.inference.strict.tallies import Tallies
 
 MOST_VECTORS = 21
 
-# The solver's tolerances are absolute, so it is given costs in these units.
-_UNIT = 1e-5
-_ADDED_AT_ONCE = 200
+# Sets in one call of the kernel, so that Ctrl-C is prompt.
+_SETS_AT_ONCE = 1 << 14
+_TIE = 1e-13
 
 
-def best_partition(tallies: Tallies, labels: IntArray) -> IntArray:
-    """The optimal cell of each vector in a categorical model, given a good partition."""
-    size, costs = len(labels), _subset_costs(tallies) / _UNIT
-    in_hand = np.bincount(labels, 2.0 ** np.arange(size)).astype(np.int64)
-    surplus = _surpluses(costs, in_hand, size)
-    room = surplus[in_hand].sum() - size * min(surplus.min(), 0)
-    subsets = np.flatnonzero(surplus <= room + 1e-6)[1:]
-    members = _members(subsets, size)
-    found = milp(
-        surplus[subsets],
-        integrality=np.ones(len(subsets)),
-        bounds=Bounds(0, 1),
-        constraints=LinearConstraint(members, 1, 1),
-        options={"mip_rel_gap": 0},
-    )
-    return members[:, found.x > 0.5].argmax(axis=1)
+def best_partition(tallies: Tallies) -> IntArray:
+    """The optimal cell of each vector in a categorical model."""
+    size, costs = len(tallies.mass), _subset_costs(tallies)
+    # Once the first cell has gone, no set holds vector 0, so the table leaves it out.
+    others, best = costs[::2].copy(), np.zeros(len(costs) // 2)
+    for start in track(range(1, len(best), _SETS_AT_ONCE), "Searching"):
+        _fill(others, best, start, min(start + _SETS_AT_ONCE, len(best)))
+    labels, left = np.zeros(size, dtype=np.int64), np.arange(size)
+    while left.size:
+        cells = (1 << left[0]) + _subset_sums(1 << left[1:])
+        totals = costs[cells] + best[(cells[-1] - cells) // 2]
+        cell = cells[np.flatnonzero(totals <= totals.min() + _TIE)[-1]]
+        left = left[cell >> left & 1 == 0]
+        labels[left] += 1
+    return labels
+
+
+@compiled
+def _fill(costs: FloatArray, best: FloatArray, start: int, stop: int) -> None:
+    for whole in range(start, stop):
+        # Unsigned indices spare a test for negative ones.
+        members, others = np.uint64(whole), np.uint64(whole & (whole - 1))
+        least, rest = costs[members], others
+        while rest:
+            least = min(least, costs[members - rest] + best[rest])
+            rest = (rest - np.uint64(1)) & others
+        best[members] = least
 
 
 def _subset_costs(tallies: Tallies) -> FloatArray:
-    """Each subset's share of the expected length, indexed by its bit mask."""
+    """Each subset's share of the expected length."""
     n = tallies.counts[0].sum()
     mass = _subset_sums(tallies.mass)
     costs = entr(mass) - entr(n * mass)
@@ -46,26 +58,8 @@ def _subset_costs(tallies: Tallies) -> FloatArray:
     return costs
 
 
-def _surpluses(costs: FloatArray, in_hand: IntArray, size: int) -> FloatArray:
-    """Take subsets into the programme until none costs less than its members' prices."""
-    subsets = np.union1d(in_hand, 1 << np.arange(size))
-    while True:
-        solved = linprog(costs[subsets], A_eq=_members(subsets, size), b_eq=np.ones(size))
-        surplus = costs - _subset_sums(solved.eqlin.marginals)
-        cheap = np.flatnonzero(surplus < -1e-6)
-        if len(cheap) > _ADDED_AT_ONCE:
-            cheap = cheap[np.argpartition(surplus[cheap], _ADDED_AT_ONCE)[:_ADDED_AT_ONCE]]
-        if np.isin(cheap, subsets).all():
-            return surplus
-        subsets = np.union1d(subsets, cheap)
-
-
-def _subset_sums(values: FloatArray) -> FloatArray:
-    sums = np.zeros(1 << len(values))
+def _subset_sums(values: np.ndarray) -> np.ndarray:
+    sums = np.zeros(1 << len(values), dtype=values.dtype)
     for bit, value in enumerate(values):
         np.add(sums[: 1 << bit], value, out=sums[1 << bit : 2 << bit])
     return sums
-
-
-def _members(subsets: IntArray, size: int) -> IntArray:
-    return subsets >> np.arange(size)[:, None] & 1

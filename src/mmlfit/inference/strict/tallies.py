@@ -13,8 +13,8 @@ from mmlfit.core.quadrature import log_sum
 from mmlfit.models.contract import Family, Problem
 from mmlfit.models.priors import scipy_arguments
 
-MOST_VECTORS = 20_000
-MOST_OUTCOMES = 200
+MOST_COUNTS = 60_000
+"""The number of count vectors times the number of outcomes."""
 
 # Independent quasi-random samples of the prior, and the size of each.
 _SAMPLES, _SAMPLE_SIZE = 4, 2048
@@ -72,14 +72,19 @@ def sampled_tallies(model: Family, problem: Problem) -> Tallies:
 
 def count_vectors(n: int, outcomes: int) -> FloatArray:
     """All the ways to share n observations among the outcomes; refused if they are too many."""
-    if outcomes > MOST_OUTCOMES or math.comb(n + outcomes - 1, outcomes - 1) > MOST_VECTORS:
-        raise ValueError(
-            f"the problem is too large for Strict MML: n = {n:,} with {outcomes:,} outcomes is "
-            f"past the limits of {MOST_VECTORS:,} count vectors and {MOST_OUTCOMES} outcomes"
-        )
+    check_size(n, outcomes)
     places = chain.from_iterable(combinations(range(n + outcomes - 1), outcomes - 1))
     bars = np.fromiter(places, dtype=np.float64).reshape(-1, outcomes - 1)
     return np.diff(bars, prepend=-1, append=n + outcomes - 1) - 1
+
+
+def check_size(n: int, outcomes: int) -> None:
+    # The first test spares the second an enormous binomial coefficient.
+    if n * outcomes > MOST_COUNTS or outcomes * math.comb(n + outcomes - 1, n) > MOST_COUNTS:
+        raise ValueError(
+            f"the problem is too large for Strict MML: at n = {n:,}, the number of count vectors "
+            f"times the number of outcomes is over {MOST_COUNTS:,}"
+        )
 
 
 def cell_sums(labels: IntArray, weighted: FloatArray) -> np.ndarray:
