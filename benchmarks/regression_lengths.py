@@ -74,12 +74,12 @@ def logistic_row(n, size, strength, seed):
 
 
 def network_rows(units, noise, seed, n=40):
-    """Every network of up to three units that the search tries, and the choice among them."""
+    """Every network of up to two units that the search tries, and the choice among them."""
     X, y, *_ = teacher(seed, units, n, 1, noise)
     X, y = with_ones(standard(X).T), standard(y)
     task, scores = Task(X, np.arange(1), SquaredError(y, np.ones(n))), {}
     for trained in Search(task, 1.0, seed, lambda: None).run():
-        if trained.task is task and sum(trained.sizes) <= 3:
+        if trained.task is task and trained.sizes in [(), (1,), (2,)]:
             network = trained.network()
             at = {"w": network.weights, "sd": network.precision**-0.5}
             sampled = mmlfit.codelength(network_model(network), y, at)
@@ -130,7 +130,7 @@ def rows(parts):
         if "logistic" in parts:
             yield logistic_row(*case, seed)
     if "networks" in parts:
-        for seed, case in enumerate([(0, 0.3), (1, 0.3), (2, 0.1), (2, 0.3), (3, 0.05)]):
+        for seed, case in enumerate([(0, 0.3), (1, 0.3), (2, 0.15)]):
             yield from network_rows(*case, seed)
 
 

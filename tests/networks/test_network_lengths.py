@@ -56,10 +56,11 @@ def wavy_task(n=40):
 
 def log_evidence(network, y, extra, draws=100_000):
     """Draw the hidden weights and the noise; given those, the rest is a normal integral."""
-    rng, hidden, n = np.random.default_rng(0), network.layers[0], y.size
-    first, decay = unflatten(network.decay, network.layers)
-    units = np.tanh(rng.normal(0, first**-0.5, (draws, *hidden.shape)) @ network.task.inputs)
-    units = np.concatenate([units, np.ones((draws, 1, n))], axis=1)
+    rng, n, units = np.random.default_rng(0), y.size, network.task.inputs
+    *hidden, decay = unflatten(network.decay, network.layers)
+    for layer in hidden:
+        units = np.tanh(rng.normal(0, layer**-0.5, (draws, *layer.shape)) @ units)
+        units = np.concatenate([units, np.ones((draws, 1, n))], axis=1)
     variance = np.exp(rng.uniform(-1, 1, draws)) / network.precision
     gram = units @ units.transpose(0, 2, 1) / variance[:, None, None] + np.diag(decay[0])
     cross = units @ y / variance[:, None]
@@ -69,10 +70,10 @@ def log_evidence(network, y, extra, draws=100_000):
     return logsumexp(terms) - np.log(draws * SCALE_LOG_WIDTH)
 
 
-@pytest.mark.parametrize("units", [1, 2, 3])
-def test_the_length_of_a_small_network(units):
+@pytest.mark.parametrize("sizes", [(1,), (2,), (3,), (2, 2)])
+def test_the_length_of_a_small_network(sizes):
     task, rng = wavy_task(), np.random.default_rng(0)
-    tries = [random_network(task, (units,), rng).train(90, 0.01) for _ in range(4)]
+    tries = [random_network(task, sizes, rng).train(90, 0.01) for _ in range(4)]
     network = min(tries, key=lambda one: network_length(one, 1.0).one_part)
     length, variance = network_length(network, 1.0), 1 / network.precision
     log_z1 = log_evidence(network, network.outputs[0], task.n * variance)

@@ -82,6 +82,17 @@ def test_missing_cells_keep_their_rows(run):
     assert "1 row with no 'price'" in notes
 
 
+def test_a_rare_spelling_joins_the_usual_one(run):
+    table = houses() | {"gene": ["AA", "aa"] * 75}
+    table["town"] = [table["town"][0].upper() + ".", *table["town"][1:]]
+    new = new_houses(town=["oak", "Oak"], area=[100, 100], gene=["AA", "AA"])
+    answer, notes = run(table, "--target", "price", "--json", "--model", "linear", new=new)
+    features = [name for name in answer["coef"] if "=" in name]
+    assert features == ["town=Ash", "town=Elm", "town=Oak", "gene=aa"]
+    assert len(set(answer["predictions"]["prediction"])) == 1
+    assert "read 'oak' as 'Oak'" in notes
+
+
 @pytest.mark.parametrize("labels", [["low", "high"], [0, 1], [0, 1, 2], ["a", "b", "c"]])
 def test_a_class_target_is_recognised(run, labels):
     table = houses()
@@ -125,6 +136,7 @@ def test_dates_are_days_and_labels_are_left_out(run):
         ({"y": [1.5, 2, 4.0]}, None, "no column is left"),
         ({"x": ["1", "2", "two", "5"], "y": [1, 3, 2, 7]}, None, "'two' in row 4"),
         ({"x": [1, 2, 4], "y": ["a", "a", "a"]}, None, "1 distinct value"),
+        ({"x": range(6), "y": list("abcdef")}, None, "different in most rows"),
         ({"x": [1, 2, 4], "y": [1, 3, 7]}, {"z": [1]}, "new.csv has no column 'x'"),
     ],
 )

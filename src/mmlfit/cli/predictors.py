@@ -10,6 +10,7 @@ import polars as pl
 from mmlfit.cli.messages import counted, listed, note, quoted
 from mmlfit.cli.reading.columns import is_counter
 from mmlfit.cli.reading.table import Table, simple_name
+from mmlfit.cli.spellings import respell, usual_spellings
 from mmlfit.core.arrays import FloatArray
 
 MOST_CLASSES = 50
@@ -26,7 +27,8 @@ def read_target(table: Table, name: str, task: str | None) -> tuple[FloatArray, 
         raise ValueError(f"the target {quoted(name)} is empty")
     if kind != "number" and task != "numbers":
         labels = table.text(name, marks_are_gaps=True)
-        classes = labels.drop_nulls().unique().sort().to_list()
+        classes = sorted(label for label in usual_spellings(labels) if label is not None)
+        labels = respell(labels, classes)
         values = labels.cast(pl.Enum(classes)).to_physical().cast(pl.Float64).to_numpy()
     else:
         values = table.numbers(name)
@@ -37,6 +39,11 @@ def read_target(table: Table, name: str, task: str | None) -> tuple[FloatArray, 
             note(f"{quoted(name)} is read as {seen.size} classes; else use --task numbers")
         classes = [f"{value:.12g}" for value in seen]
         values = np.where(np.isnan(values), np.nan, np.searchsorted(seen, values))
+    if task is None and len(classes) > max(values.size / 2, 4):
+        raise ValueError(
+            f"the target {quoted(name)} holds no numbers, and is different in most rows: "
+            f"{listed(classes, 3)}"
+        )
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise ValueError(
             f"the target {quoted(name)} has {counted(len(classes), 'distinct value')}, "
@@ -91,6 +98,7 @@ class Predictor:
         if self.kind != "text":
             values = cells.to_numpy()
             return np.column_stack([values, np.isnan(values)] if self.flagged else [values])
+        cells = respell(cells, self.known)
         features = np.column_stack([cells.eq_missing(level).to_numpy() for level in self.levels])
         known = cells.is_in(pl.Series(self.known, dtype=pl.String).implode(), nulls_equal=True)
         return np.where(known.to_numpy()[:, None], features, np.nan)
@@ -165,9 +173,8 @@ def _unusable(
 
 def _with_levels(predictor: Predictor, cells: pl.Series) -> Predictor:
     """Rare levels beyond the limit share the baseline. Of two levels, one says it all."""
-    counts = cells.alias("level").value_counts().sort(["count", "level"], descending=[True, False])
-    levels = counts["level"].head(MOST_CATEGORIES).sort(nulls_last=True).to_list()
-    if len(counts) > MOST_CATEGORIES:
+    known = usual_spellings(cells)
+    levels = sorted(known[:MOST_CATEGORIES], key=lambda level: (level is None, level))
+    if len(known) > MOST_CATEGORIES:
         note(f"{quoted(predictor.name)}: all but the {MOST_CATEGORIES} commonest texts are pooled")
-    known = tuple(counts["level"])
-    return replace(predictor, levels=tuple(levels[len(levels) == 2 :]), known=known)
+    return replace(predictor, levels=tuple(levels[len(levels) == 2 :]), known=tuple(known))

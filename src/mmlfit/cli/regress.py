@@ -67,38 +67,33 @@ def regress(
     from mmlfit.cli.contest import Contest
 
     contest = Contest(X, y, len(classes), model)
-    columns = _columns(contest, predictors)
-    coef = _coefficients(contest, predictors, classes)
+    columns, coef = _columns(contest, predictors), _coefficients(contest, predictors, classes)
     matter = columns.filter("matters")["column"].to_list()
-    text = [_headline(contest, target, classes, len(y), matter), _columns_text(columns, coef)]
-    names, *values = (column.to_list() for column in coef)
-    by_class = [dict(zip(classes, row, strict=False)) for row in zip(*values, strict=True)]
-    intercept, *slopes = by_class if len(classes) > 2 else values[0]
+    text = [
+        _headline(contest, target, classes, len(y), matter),
+        _columns_text(columns, coef, predictors),
+    ]
     data = {
         "target": target,
         "classes": classes or None,
         "n": len(y),
         "best": contest.candidates[0].name,
-        "coef": dict(zip(names[1:], slopes, strict=True)),
-        "intercept": intercept,
+        **_coefficients_json(coef, classes),
         "selected": matter,
         "columns": columns.to_dicts(),
         **facts,
     }
     result = coef
     if new is not None and new_X is not None:
-        scored = _predictions(contest, new_X, classes, level)
-        text.append(f"Predictions:\n{table_text({'row': new.rows, **scored}, same_units=True)}")
-        data["predictions"] = scored
+        data["predictions"] = scored = _predictions(contest, new_X, classes, level)
+        text.append(_predictions_text(new, scored, classes))
         result = _beside(new, scored)
-    unit = "the probabilities" if classes else target
-    plot = partial(_plot, contest, columns, unit)
     deliver(
         options,
         text="\n\n".join(text),
         data=data,
         table=result,
-        plot=plot,
+        plot=partial(_plot, contest, columns, "the probabilities" if classes else target),
         candidates=contest.candidates,
     )
 
@@ -167,18 +162,31 @@ def _headline(
     )
 
 
-def _columns_text(columns: pl.DataFrame, coef: pl.DataFrame) -> str:
+def _columns_text(columns: pl.DataFrame, coef: pl.DataFrame, predictors: list[Predictor]) -> str:
     used = columns.filter(pl.col("inclusion") >= 0.05).head(20)
-    shown = {
-        "column": used["column"],
-        "inclusion": [f"{share:6.0%}" for share in used["inclusion"]],
-        "effect": used["effect"],
-    }
-    nonzero = pl.any_horizontal(pl.exclude("feature") != 0) | (pl.int_range(pl.len()) == 0)
-    features, *values = coef.filter(nonzero)
+    shown = used.select(
+        "column", pl.Series("inclusion", [f"{share:6.0%}" for share in used["inclusion"]]), "effect"
+    )
+    names = [name for one in predictors if one.name in used["column"] for name in one.features]
+    features, *values = coef.filter(pl.col("feature").is_in(["(intercept)", *names]))
     digits = {column.name: [f"{value: .4g}" for value in column] for column in values}
     linear = f"The linear models' coefficients:\n{table_text({'feature': features, **digits}, 20)}"
     return f"{table_text(shown)}\n\n{linear}" if len(used) else linear
+
+
+def _coefficients_json(coef: pl.DataFrame, classes: list[str]) -> dict[str, Any]:
+    (_, intercept), *slopes = (
+        (name, dict(zip(classes, values, strict=True)) if len(values) > 1 else values[0])
+        for name, *values in coef.iter_rows()
+    )
+    return {"coef": dict(slopes), "intercept": intercept}
+
+
+def _predictions_text(new: Table, scored: dict[str, Any], classes: list[str]) -> str:
+    shown = pl.DataFrame({"row": new.rows, **scored})
+    if classes:
+        shown = shown.with_columns(pl.selectors.float().round(3))
+    return f"Predictions:\n{table_text(shown, same_units=True)}"
 
 
 def _predictions(
