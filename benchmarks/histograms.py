@@ -1,6 +1,8 @@
 """Histograms beside khisto, Astropy's Bayesian blocks and NumPy.
 
 Usage: python benchmarks/histograms.py [accuracy] [speed]
+
+The `khisto` program, which comes with the Python package, must be on the PATH.
 """
 
 import resource

@@ -176,7 +176,7 @@ def test_the_search_finds_the_number_of_cuts_that_enumeration_favours():
             total = sds**2 + size * y.var()
             return within - np.log(total) / 2 - size * (mean - y.mean()) ** 2 / (2 * total)
 
-        code = best_fit(model).code
+        code = best_fit(model).data.code
         lengths = [
             code.number_cost(k)
             + code.log_placings(k)

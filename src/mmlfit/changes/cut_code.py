@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.changes.data import Data
 from mmlfit.changes.families import Family
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.codes import log_choose
@@ -17,10 +16,10 @@ from mmlfit.core.codes import log_choose
 # many real changes would collect chance ones. It fades as segments shorten to _DENSE rows, or
 # dense changes would be taken for wild steps of a random walk.
 _SPARSITY, _DENSE = 0.75, 30
-# The rate for a level in white noise, in a series of this length or more. It gives about 4% false
+# The rate for a level in white noise, in a series of this length or more. It gives about 3% false
 # alarms. Other families, or a choice among several, have more ways to fit chance, and get less.
-_RATE, _USUAL_LENGTH = 0.65, 300
-_RICHER, _AUTOCORRELATED = 0.6, 0.25
+_RATE, _USUAL_LENGTH = 0.7, 300
+_RICHER = 0.6
 
 
 def cut_rate(n: int, families: Collection[Family]) -> float:
@@ -33,10 +32,6 @@ class CutCode:
     n: int
     min_size: int
     rate: float
-
-    @classmethod
-    def of(cls, data: Data, family: Family) -> "CutCode":
-        return cls(data.n, data.min_size, data.cut_rate * (_AUTOCORRELATED if family.order else 1))
 
     def number_cost(self, k: int) -> float:
         return _log_total(self.n, self.rate) - float(_log_shares(k, self.n, self.rate)[k])

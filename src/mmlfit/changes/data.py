@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mmlfit.changes.cut_code import CutCode
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.precision import float_noise, recording_precision
 from mmlfit.core.transforms import SCALE_RANGE
@@ -69,6 +70,10 @@ class Data:
         if self.ticks is None:
             return np.arange(self.n, dtype=np.float64)
         return np.multiply(self.ticks, self.pace, dtype=np.float64)
+
+    @property
+    def code(self) -> CutCode:
+        return CutCode(self.n, self.min_size, self.cut_rate)
 
     def most_cuts(self) -> int:
         return max(self.n // self.min_size - 1, 0)

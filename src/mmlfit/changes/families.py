@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from itertools import product
 
-SHAPES = {"level": 0.5, "line": 0.2, "variance": 0.1, "counts": 0.2, "binary": 0.2}
+SHAPES = {"level": 0.45, "line": 0.3, "variance": 0.1, "counts": 0.2, "binary": 0.2}
 NORMAL_SHAPES = ("level", "line", "variance")
 _ORDERS, _TAILS = {0: 0.6, 1: 0.25, 2: 0.15}, {False: 0.7, True: 0.3}
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import Data
 from mmlfit.changes.families import Family
 from mmlfit.changes.fits import Fit
@@ -59,8 +58,8 @@ class Finds:
         k, family = len(fit.cuts), fit.family
         windows = windows or find_windows(fit.track, fit.cuts, move=False)
         cost = self.costs[family] + fit.hyper_cost
-        cost += fit.code.number_cost(k) if self.count is None else 0.0
-        placing = fit.code.log_placings(k) - windows.credit(fit.pin()).sum()
+        cost += self.data.code.number_cost(k) if self.count is None else 0.0
+        placing = self.data.code.log_placings(k) - windows.credit(fit.pin()).sum()
         found = Found(cost + placing + fit.fixed_length, cost, fit, windows)
         # One variance throughout is the level family again.
         twin = not k and family.shape == "variance" and replace(family, shape="level") in self.costs
@@ -114,7 +113,7 @@ class Finds:
                 self.keep(refit(fit, bounds_of(fit.track, resize(fit.track, fit.cuts, count))))
 
     def _cuts(self, track: Track, family: Family, restart: float, pin: float) -> Windows:
-        code = CutCode.of(self.data, family)
+        code = self.data.code
 
         def price(k: int) -> float:
             return code.price(k) + restart

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import Data
 from mmlfit.changes.families import Family
 from mmlfit.core.arrays import ComplexArray, FloatArray, IntArray
@@ -40,13 +39,9 @@ class Fit:
     def cuts(self) -> IntArray:
         return self.bounds[1:-1]
 
-    @cached_property
-    def code(self) -> CutCode:
-        return CutCode.of(self.data, self.family)
-
     def margins(self, evidence: FloatArray) -> FloatArray:
         """What each cut saves, given the evidence for it."""
-        return evidence - self.code.price(max(len(self.cuts), 1)) - self.restart
+        return evidence - self.data.code.price(max(len(self.cuts), 1)) - self.restart
 
     @cached_property
     def stated_cost(self) -> float:

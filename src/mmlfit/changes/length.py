@@ -57,7 +57,7 @@ def _details(fit: Fit) -> dict[str, Any]:
 def message(fit: Fit, windows: Windows) -> Message:
     """``windows`` are those of the fit's cuts in the data, and are reused if there are many."""
     k, information = len(fit.cuts), fit.information
-    placings = fit.code.log_placings(k)
+    placings = fit.data.code.log_placings(k)
     expected = fit.expected()
     chain = chain_around(expected, fit.cuts, _BALL_BUDGET)
     floor, pin = stated_cost(expected, summarise(expected, fit.bounds), fit.stated), fit.pin()
