@@ -1,4 +1,4 @@
-"""The best partition of a line into cells, by dynamic programming (Farr and Wallace, 2002)."""
+"""The best partition of a line into cells, by dynamic programming."""
 
 from collections.abc import Callable
 

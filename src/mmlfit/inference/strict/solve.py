@@ -18,11 +18,7 @@ from mmlfit.inference.strict.statistics import (
     Statistic,
     Successes,
 )
-from mmlfit.inference.strict.tallies import (
-    check_size,
-    dirichlet_tallies,
-    sampled_tallies,
-)
+from mmlfit.inference.strict.tallies import check_size, dirichlet_tallies, sampled_tallies
 from mmlfit.models.bernoulli import Bernoulli
 from mmlfit.models.categorical import Categorical
 from mmlfit.models.contract import Family
