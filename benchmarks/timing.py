@@ -2,6 +2,7 @@
 
 import os
 import time
+from itertools import chain
 
 for variable in ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON"):
     os.environ.setdefault(f"{variable}_NUM_THREADS", "1")
@@ -19,6 +20,6 @@ def timed(function, *args, repeats=1, **kwargs):
 
 def print_table(header, rows):
     """Print a Markdown table, ready for the docs."""
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in chain([header, ["---"] * len(header)], rows):
         cells = (f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row)
         print("| " + " | ".join(cells) + " |", flush=True)
