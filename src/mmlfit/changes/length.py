@@ -20,6 +20,7 @@ _BALL_BUDGET, _MIXTURE_BUDGET = 400, 5000
 # For each segment, and each unit of information that heavy tails lose, a bound on what the normal
 # stand-in was seen to get wrong.
 _TAIL_ERROR = 0.4
+_FEW = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +31,7 @@ class Ranking:
 
     @cached_property
     def candidates(self) -> list[Candidate]:
-        return rank_messages(
-            [
-                (
-                    found.name,
-                    found.model_cost,
-                    message(found.fit, found.windows),
-                    _details(found.fit),
-                )
-                for found in self.finalists
-            ]
-        )
+        return rank_messages([_entry(found) for found in self.finalists])
 
     @property
     def best(self) -> Found:
@@ -49,12 +40,14 @@ class Ranking:
         return next(found for found in self.finalists if found.name == self.candidates[0].name)
 
 
-def _details(fit: Fit) -> dict[str, Any]:
+def _entry(found: Found) -> tuple[str, float, Message, dict[str, Any]]:
+    fit = found.fit
     cuts = fit.data.in_y(fit.cuts).tolist()
-    return {"segments": fit.family.shape, "noise": fit.family.noise, "change_points": cuts}
+    details = {"segments": fit.family.shape, "noise": fit.family.noise, "change_points": cuts}
+    return found.name, found.model_cost, _message(fit, found.windows), details
 
 
-def message(fit: Fit, windows: Windows) -> Message:
+def _message(fit: Fit, windows: Windows) -> Message:
     """``windows`` are those of the fit's cuts in the data, and are reused if there are many."""
     k, information = len(fit.cuts), fit.information
     placings = fit.data.code.log_placings(k)
@@ -74,11 +67,12 @@ def message(fit: Fit, windows: Windows) -> Message:
     # The shared parameters are tied to the segments' by terms of the order of 1 / n.
     error = (abs(own[2] - own[1]) + fit.dimension * (fit.family.season - 1)) / fit.data.n
     error += _TAIL_ERROR * fit.stated.level.size * (1 - information)
-    seen = (
-        window_chain(fit.track, windows)
-        if k > 8
-        else chain_around(fit.track, fit.cuts, _MIXTURE_BUDGET)
-    )
+    # A restart's divergence is taken at one variance. That matters only if the cut can move.
+    error += k * (fit.family.shape == "variance") * pin * np.exp(-pin)
+    if k > _FEW:
+        seen = window_chain(fit.track, windows)
+    else:
+        seen = chain_around(fit.track, fit.cuts, _MIXTURE_BUDGET)
     mixture = seen.log_sum(np.array([information]))[0] + information * fit.stated_cost - placings
     mixture += fit.shared_transform(np.ones(1), fit.dimension / 2)[0].real
     return Message(

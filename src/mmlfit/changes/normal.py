@@ -17,10 +17,7 @@ from mmlfit.changes.seasons import pattern_transform
 from mmlfit.changes.weights import even_weights
 from mmlfit.core.arrays import ComplexArray, FloatArray, IntArray
 from mmlfit.core.transforms import scale_transform
-from mmlfit.models.cutpoints.estimates import (
-    Stated,
-    per_row,
-)
+from mmlfit.models.cutpoints.estimates import Stated, per_row
 from mmlfit.models.cutpoints.segments import normal_prior
 from mmlfit.models.cutpoints.track import NO_ROWS, Track
 
@@ -47,40 +44,32 @@ class NormalFit(Fit):
 
     def hints_at(self, family: Family) -> bool:
         """Whether this fit has, or its innovations show, each trait of a family's noise."""
-        if family.order > self.family.order:
-            lags = (
-                self.leftover_pacf
-                if self.family.order
-                else self.leftover_pacf[:, [family.order - 1]]
-            )
-            # A long series shows its noise plainly, and each family tried on it takes a while.
-            enough = 10 if self.data.n > LONG else 1 if self.family.order else 3
-            if (self.data.observed @ lags**2).max() < enough * len(lags):
-                return False
+        if family.order > self.family.order and not self._shows_lag(family.order):
+            return False
         if self.family.heavy or not family.heavy:
             return True
         # A very short segment may be an outlier that was cut out.
         return np.diff(self.bounds).min() <= 3 or self.tail_gain > 0.5
 
+    def _shows_lag(self, order: int) -> bool:
+        # Once one lag is taken out, a second shows at both lags, and faintly.
+        lags = self.leftover_pacf if self.family.order else self.leftover_pacf[:, [order - 1]]
+        enough = 1 if self.family.order else 3
+        # A long series shows its noise plainly, and each family tried on it takes a while.
+        enough = 10 if self.data.n > LONG else enough
+        return bool((self.data.observed @ lags**2).max() >= enough * len(lags))
+
     def shared_transform(self, b: Any, exponent: float) -> ComplexArray:
-        log_z = b * 0
+        data, noise, log_z = self.data, self.noise, b * 0
         if self.family.season > 1:
-            precision = self.noise.precision * (1 / self.stated.variance).mean(axis=0)
-            log_z = pattern_transform(
-                b, self.data, self.noise.pattern, precision, self.track.filters
-            )
-        if self.family.shape != "variance":
-            for n in self.data.observed:
-                # The noise scales the other divergences, whose Z is nearly a power of it.
-                power = min(
-                    exponent / len(self.data.value) + (self.family.season - 1) / 2, n * 0.45
-                )
-                shape = b * n / 2
-                log_z = log_z + scale_transform(b, n) + power * np.log(shape)
-                # Student's t says less of its scale than a normal does, by this factor.
-                log_z -= math.log(1.5 * self.information - 0.5) / 2
-                log_z += loggamma(shape - np.minimum(power, 0.95 * shape.real)) - loggamma(shape)
-        return log_z
+            precision = noise.precision * (1 / self.stated.variance).mean(axis=0)
+            log_z = pattern_transform(b, data, noise.pattern, precision, self.track.filters)
+        if self.family.shape == "variance":
+            return log_z
+        power = exponent / len(data.value) + (self.family.season - 1) / 2
+        # Student's t says less of its scale than a normal does, by this factor.
+        log_z -= len(data.value) * math.log(1.5 * self.information - 0.5) / 2
+        return log_z + sum(_tied_scale_transform(b, n, min(power, 0.45 * n)) for n in data.observed)
 
     def expected(self) -> Track:
         track = super().expected()._replace(weight=NO_ROWS)
@@ -108,6 +97,12 @@ class NormalFit(Fit):
             return False
         moved = np.abs(np.arctanh(old.pacf) - np.arctanh(new.pacf)).max(initial=0)
         return bool(max(np.abs(old.precision / new.precision - 1).max(), 2 * moved) < 0.03)
+
+
+def _tied_scale_transform(b: Any, n: float, power: float) -> ComplexArray:
+    """As `scale_transform`, where the other parameters' Z falls as this power of the precision."""
+    shape = b * n / 2
+    return scale_transform(b, n) + power * np.log(shape) + loggamma(shape - power) - loggamma(shape)
 
 
 def innovations_of(track: Track, bounds: IntArray, stated: Stated) -> FloatArray:

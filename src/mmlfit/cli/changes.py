@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from cyclopts import Parameter
 
+from mmlfit.cli.many import MOST_PLOTTED, count_series, models_text
 from mmlfit.cli.messages import counted
 from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
 from mmlfit.cli.output import deliver, report_failures, unique_names
@@ -19,8 +20,6 @@ from mmlfit.panels.panel import Outcome
 if TYPE_CHECKING:
     from mmlfit.changes.detect import Detector
     from mmlfit.changes.result import Changes
-
-MOST_PLOTTED = 8
 
 
 def changes(
@@ -94,20 +93,13 @@ def _report_many(
     data: SeriesTable, outcome: Outcome, detector: "Detector", options: Options
 ) -> None:
     report_failures(outcome.failures)
-    ids, results = data.panel.ids, outcome.results
     series, columns = outcome.stack(lambda result: result["table"])
-    table = _change_table(data, columns, pl.Series(ids).gather(series))
-    models = {
-        "series": [ids[index] for index in results],
-        "best model": [result["best"] for result in results.values()],
-        "weight": [f"{result['weight']:6.1%}" for result in results.values()],
-    }
-    count = f"{len(results):,} of " * bool(outcome.failures) + counted(len(ids), "series")
-    title = f"{', '.join(data.columns)}: {count}, {counted(len(table), 'change')}"
+    table = _change_table(data, columns, pl.Series(data.panel.ids).gather(series))
+    title = f"{', '.join(data.columns)}: {count_series(outcome)}, {counted(len(table), 'change')}"
     shown = [table_text(table.drop("change_point"))] if len(table) else []
     deliver(
         options,
-        text="\n\n".join([title, *shown, table_text(models, 10)]),
+        text="\n\n".join([title, *shown, models_text(data.panel, outcome)]),
         data=partial(_panel_json, data, outcome),
         table=table,
         plot=partial(_plot_panel, data, outcome, detector),
