@@ -169,7 +169,7 @@ class Logit:
         def moved(share: float) -> tuple[float, FloatArray, FloatArray, float]:
             weights, outputs = self.weights - share * step, self.outputs - share * move
             surprise = self.loss.value(outputs)
-            return surprise + decay @ weights.ravel() ** 2 / 2, weights, outputs, surprise
+            return surprise + float(decay @ weights.ravel() ** 2) / 2, weights, outputs, surprise
 
         before = self.surprise + decay @ self.weights.ravel() ** 2 / 2
         share, best = 1.0, moved(1.0)

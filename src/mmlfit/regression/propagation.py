@@ -6,7 +6,7 @@ With ``t = coef / noise``, each ``t_j`` has density ``rate * exp(-rate * |t_j|) 
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import erfcx
@@ -110,7 +110,7 @@ class Sites:
         square, line = max(total - float(cross @ fitted), floor), float(cross @ pushed)
         s = (line + math.sqrt(line**2 + 4 * square * self.freedom)) / (2 * square)
         curvature = square * s**2 + self.freedom
-        log_mass = self.freedom * math.log(s) - square * s**2 / 2 + line * s
+        log_mass: Any = self.freedom * math.log(s) - square * s**2 / 2 + line * s
         log_mass += math.log(2 * math.pi / curvature) / 2 + 1 / (3 * curvature)
         log_mass += (
             self.shift @ pushed - self.normal.log_det + cross.size * math.log(2 * math.pi)
