@@ -7,9 +7,13 @@ import timing  # isort: skip
 
 import argparse
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from io import StringIO
 from typing import Any
 
+import dynesty
+import nautilus
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, gammaln, log_expit, logsumexp, ndtri
@@ -133,18 +137,16 @@ CASES = {
 
 
 def run_dynesty(log_likelihood, sd):
-    from dynesty import NestedSampler
-
     rng = np.random.default_rng(0)
-    sampler = NestedSampler(log_likelihood, lambda u: sd * ndtri(u), len(sd), rstate=rng)
+    sampler = dynesty.NestedSampler(log_likelihood, lambda u: sd * ndtri(u), len(sd), rstate=rng)
     sampler.run_nested(print_progress=False)
     return -sampler.results.logz[-1], sampler.results.logzerr[-1]
 
 
 def run_nautilus(log_likelihood, sd):
-    from nautilus import Sampler
-
-    sampler = Sampler(lambda u: sd * ndtri(u), log_likelihood, len(sd), vectorized=True, seed=0)
+    sampler = nautilus.Sampler(
+        lambda u: sd * ndtri(u), log_likelihood, len(sd), vectorized=True, seed=0
+    )
     sampler.run()
     return -sampler.log_z, sampler.n_eff**-0.5
 
@@ -161,7 +163,8 @@ def peer_cells(run, case, limit):
         return case.log_likelihood(w)
 
     try:
-        (length, stated), seconds = timing.timed(run, log_likelihood, case.prior_sd)
+        with redirect_stdout(None), redirect_stderr(StringIO()):
+            (length, stated), seconds = timing.timed(run, log_likelihood, case.prior_sd)
     except TimeoutError:
         return limit, [f"> {limit:g}", "stopped"]
     return seconds, [f"{seconds:.2f}", f"{abs(length - case.exact):.3f} ({stated:.3f})"]
@@ -179,16 +182,17 @@ def row(name, limit, peers):
     seconds, more = zip(
         *(peer_cells(run, case, limit) for run in (run_dynesty, run_nautilus)), strict=True
     )
-    return [*cells, *more[0], *more[1], f"{min(seconds) / np.median(times):.0f}x"]
+    gain = f"{'> ' * int(min(seconds) >= limit)}{min(seconds) / np.median(times):.0f}x"
+    return [*cells, *more[0], *more[1], gain]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", default=list(CASES))
-    parser.add_argument("--limit", type=float, default=90, help="CPU seconds for each peer")
+    parser.add_argument("--limit", type=float, default=15, help="CPU seconds for each peer")
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
     header = ["problem", "fit, s", "error", "dynesty, s", "error", "nautilus, s", "error", "gain"]
-    timing.print_table(
-        header, [row(name, options.limit, not options.no_peers) for name in options.problems]
-    )
+    timing.print_table(header, [])
+    for problem in options.problems:
+        print("|", " | ".join(row(problem, options.limit, not options.no_peers)), "|", flush=True)
