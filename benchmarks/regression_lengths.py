@@ -16,7 +16,7 @@ from scipy.stats import bernoulli, laplace, loguniform, norm, uniform
 
 import mmlfit
 from mmlfit.core.score import score
-from mmlfit.core.transforms import SCALE_LOG_WIDTH, SCALE_RANGE
+from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.models import Model
 from mmlfit.models.supervised.design import Design
 from mmlfit.models.supervised.losses import Softmax, SquaredError
@@ -30,10 +30,17 @@ from mmlfit.regression.newton import Logit
 from mmlfit.regression.squares import Squares
 
 HEADER = ["case", "MML08", "stated error", "less sampler's", "one-part less sampler's", "sampler ±"]
-NOISE = loguniform(*SCALE_RANGE)
 
-WIDENING = np.log(SCALE_LOG_WIDTH / np.log(4))
-"""A network's noise is sampled within a factor of 2, where all its mass is. This adds the rest."""
+
+def noise_near(stated):
+    """The noise is sampled within a factor of 2, where all its mass is."""
+    return loguniform(stated / 2, stated * 2)
+
+
+def widened(length):
+    """Charge for the whole range of the noise's prior."""
+    extra = np.log(SCALE_LOG_WIDTH / np.log(4))
+    return replace(length, assertion=length.assertion + extra, one_part=length.one_part + extra)
 
 
 def standard(values):
@@ -55,11 +62,11 @@ def lasso_row(n, size, strength, seed):
         lambda intercept, t, sd: norm(intercept + sd * (t @ X.T), sd),
         intercept=uniform(-FIXED_WIDTH / 2, FIXED_WIDTH),
         t=laplace(np.zeros(size), member.noise / (member.alpha * n)),
-        sd=NOISE,
+        sd=noise_near(member.noise),
     )
     at = {"intercept": 0.0, "t": member.coef / member.noise, "sd": member.noise}
     case = f"lasso, {n} x {size}, scale {strength}"
-    return row(case, member.length, mmlfit.codelength(model, y, at))
+    return row(case, member.length, widened(mmlfit.codelength(model, y, at)))
 
 
 def logistic_row(n, size, strength, seed):
@@ -82,12 +89,7 @@ def network_rows(units, noise, seed, n=40):
         if trained.task is task and trained.sizes in [(), (1,), (2,)]:
             network = trained.network()
             at = {"w": network.weights, "sd": network.precision**-0.5}
-            sampled = mmlfit.codelength(network_model(network), y, at)
-            sampled = replace(
-                sampled,
-                assertion=sampled.assertion + WIDENING,
-                one_part=sampled.one_part + WIDENING,
-            )
+            sampled = widened(mmlfit.codelength(network_model(network), y, at))
             scores[trained.sizes] = trained.score, score(trained.cost, sampled)
             yield row(f"teacher {units}, noise {noise}, {trained.sizes}", trained.length, sampled)
     fast, slow = (min(scores, key=lambda sizes: scores[sizes][way]) for way in (0, 1))
@@ -110,7 +112,7 @@ def network_model(network):
         lambda y, w, sd: -misfit(y, w, sd) - n * np.log(2 * np.pi) / 2,
         divergence,
         w=norm(0, network.decay**-0.5),
-        sd=loguniform(network.precision**-0.5 / 2, network.precision**-0.5 * 2),
+        sd=noise_near(network.precision**-0.5),
     )
 
 
