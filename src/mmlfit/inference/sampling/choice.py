@@ -105,6 +105,7 @@ class Sampler:
             # A shape that needs many components needs many points to place them.
             size *= 2 if before < 0.1 and size < 8 * self.points else 1
             proposal = refitted(sample.latent, sample.weights)
+            proposal = proposal.with_tails() if 2 < self.dimension <= 32 else proposal
             sample = importance_sample(self.energy, proposal, size, self.rng)
             if efficiency(sample) < 1.3 * before and (trustworthy(sample) or attempt > 1):
                 break
@@ -175,7 +176,7 @@ def _islands(proposal: Gaussians) -> int:
     """The number of groups of components that do not touch."""
     from scipy.sparse.csgraph import connected_components
 
-    count = len(proposal.means) // 2
+    count = proposal.fitted
     if count < 3:
         return count
     terms = proposal.log_terms(bent(proposal.means[:count], proposal.shears))[:count]

@@ -1,7 +1,7 @@
 """A mixture of Gaussians that imitates the target, with wide copies and the prior for safety."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from mmlfit.inference.sampling.cells import gaussian_cells, moments
 from mmlfit.inference.sampling.sample import log_prior
 from mmlfit.inference.sampling.shears import Shear, bent, find_shears, straightened
 
-_WIDE_SHARE, _PRIOR_SHARE = 0.15, 0.03
+_WIDE_SHARE, _PRIOR_SHARE, _TAIL_SHARE = 0.15, 0.03, 0.25
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Gaussians:
     means: FloatArray
     factors: FloatArray
     shears: tuple[Shear, ...] = ()
+    fitted: int = 0
+    """How many of the components, the first ones, were fitted; the rest are guards."""
 
     @cached_property
     def inverses(self) -> FloatArray:
@@ -86,6 +88,24 @@ class Gaussians:
             np.vstack([self.means, self.means, np.zeros(size)]),
             np.concatenate([self.factors, wide, np.eye(size)[None]]),
             shears,
+            len(self.shares),
+        )
+
+    def with_tails(self) -> "Gaussians":
+        """Add a guard that is long in one coordinate, for each: tails are often heavy one by one."""
+        shares = self.shares[: self.fitted] / self.shares[: self.fitted].sum()
+        mean, covariance = moments(self.means[: self.fitted], shares)
+        factors = self.factors[: self.fitted]
+        covariance += np.einsum("c,cij,ckj->ik", shares, factors, factors)
+        size, variances = len(mean), np.diag(covariance)
+        stretched = (
+            covariance + np.diag(1e-9 * variances) + 16 * np.eye(size)[:, None] * np.diag(variances)
+        )
+        return replace(
+            self,
+            shares=np.insert((1 - _TAIL_SHARE) * self.shares, -1, [_TAIL_SHARE / size] * size),
+            means=np.insert(self.means, -1, [mean] * size, axis=0),
+            factors=np.insert(self.factors, -1, np.linalg.cholesky(stretched), axis=0),
         )
 
 
