@@ -89,3 +89,16 @@ def test_descent_finds_a_minimum_in_any_units(seed, log_unit):
     assert curvature(objective, centre, 1e-3 * np.linalg.inv(root)) == pytest.approx(
         1e-6 * np.eye(4), abs=1e-10
     )
+
+
+@pytest.mark.parametrize("route", ["importance", "tempering"])
+def test_heavy_tails_in_eight_dimensions_lose_no_mass(route):
+    y, z = np.random.default_rng(0).standard_cauchy((8, 3)), np.linspace(-6, 6, 4001)
+
+    def terms(latent):
+        return np.log1p((y - 5 * latent[..., None]) ** 2).sum(axis=-1)
+
+    exact = np.log(stats.norm.pdf(z) * 0.003 @ np.exp(-terms(z[:, None]))).sum()
+    one = sampler(lambda latent: terms(latent).sum(axis=1), 8, seed=1)
+    sample = one.sample(False) if route == "importance" else one.by_tempering(one.explore())
+    assert abs(sample.log_z - exact) < 3 * sample.log_z_error < 0.2

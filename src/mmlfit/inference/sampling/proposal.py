@@ -92,7 +92,7 @@ class Gaussians:
         )
 
     def with_tails(self) -> "Gaussians":
-        """Add a guard that is long in one coordinate, for each: tails are often heavy one by one."""
+        """Add a guard that is long in each coordinate: tails are often heavy one by one."""
         shares = self.shares[: self.fitted] / self.shares[: self.fitted].sum()
         mean, covariance = moments(self.means[: self.fitted], shares)
         factors = self.factors[: self.fitted]

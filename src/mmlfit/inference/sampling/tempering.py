@@ -80,7 +80,7 @@ def tempered_sample(
     start = min(int(size / guide.finite_share), 64 * size)
     latent = rng.standard_normal((POPULATIONS * start, guide.latent.shape[1]))
     energies, log_z, heat = energy(latent), np.zeros(POPULATIONS), 0.0
-    for stage in track(guide.stages, "Tempering"):
+    for stage in track(_finer(guide.stages, latent.shape[1]), "Tempering"):
         gains = (heat - stage.heat) * energies.reshape(POPULATIONS, -1)
         log_z += log_sum(gains) - math.log(gains.shape[1])
         rows = [resample(normalised(row), size, rng) for row in gains]
@@ -99,6 +99,16 @@ def tempered_sample(
     log_mass = np.repeat(log_z, size * _KEPT_STATES) - math.log(len(kept))
     log_mass += np.where(np.isfinite(energies), energies, 0)
     return Sample(kept[:, 1:].copy(), energies, log_mass, POPULATIONS, "tempering")
+
+
+def _finer(stages: list[Stage], dimension: int) -> list[Stage]:
+    """Divide the stages that mix quickly, since in many dimensions rare large gains go unseen."""
+    finer, heat = [], 0.0
+    for stage in stages:
+        parts = int(np.clip(1.5 * (dimension - 1) // stage.moves, 1, 6))
+        finer += [replace(stage, heat=h) for h in np.linspace(heat, stage.heat, parts + 1)[1:]]
+        heat = stage.heat
+    return finer
 
 
 def _prior_draws(
