@@ -174,6 +174,7 @@ def test_the_command(capsys, tmp_path):
     nile = str(Path(__file__).parents[2] / "examples" / "nile.csv")
     assert main(["histogram", nile, "--json", "--plot", str(tmp_path / "a.png")]) == 0
     found = json.loads(capsys.readouterr().out)
+    assert {3, 4, 5} <= {candidate["bins"] for candidate in found["candidates"]}
     assert found["counts"] == histogram(pd.read_csv(nile)["flow"])[0].tolist()
     (path := tmp_path / "tally.csv").write_text("size,seen\n-1,5\n0,500\n1,480\n2,20\n")
     words = ["histogram", str(path), "--weights", "seen", "--range", "-0.5", "2.5"]

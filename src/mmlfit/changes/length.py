@@ -17,6 +17,8 @@ from mmlfit.models.cutpoints.windows import Windows
 
 # The most segments that one sum may weigh before it takes shortcuts. A ball needs forty sums.
 _BALL_BUDGET, _MIXTURE_BUDGET = 400, 5000
+# Where a cut is so weak that it could lie anywhere, a sum may weigh this many.
+_RESERVE = 20_000
 # For each segment, and each unit of information that heavy tails lose, a bound on what the normal
 # stand-in was seen to get wrong.
 _TAIL_ERROR = 0.4
@@ -52,7 +54,7 @@ def _message(fit: Fit, windows: Windows) -> Message:
     k, information = len(fit.cuts), fit.information
     placings = fit.data.code.log_placings(k)
     expected = fit.expected()
-    chain = chain_around(expected, fit.cuts, _BALL_BUDGET)
+    chain = chain_around(expected, fit.cuts, _BALL_BUDGET, _RESERVE)
     floor, pin = stated_cost(expected, summarise(expected, fit.bounds), fit.stated), fit.pin()
 
     def own_transform(b: Any) -> Any:
@@ -72,7 +74,7 @@ def _message(fit: Fit, windows: Windows) -> Message:
     if k > _FEW:
         seen = window_chain(fit.track, windows)
     else:
-        seen = chain_around(fit.track, fit.cuts, _MIXTURE_BUDGET)
+        seen = chain_around(fit.track, fit.cuts, _MIXTURE_BUDGET, _RESERVE)
     mixture = seen.log_sum(np.array([information]))[0] + information * fit.stated_cost - placings
     mixture += fit.shared_transform(np.ones(1), fit.dimension / 2)[0].real
     return Message(

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.score import Candidate
+from mmlfit.core.score import Candidate, score
 from mmlfit.histograms.cells import Cells
 from mmlfit.models.cutpoints import masses
 from mmlfit.models.cutpoints.chains import chain_around
 from mmlfit.models.cutpoints.moments import summarise
 from mmlfit.models.cutpoints.paths import best_path
 from mmlfit.models.cutpoints.ranking import Message, rank_messages, real_moments
+from mmlfit.models.cutpoints.search import resize
 from mmlfit.models.cutpoints.track import Track
+from mmlfit.models.cutpoints.windows import bounds_of, find_windows
 
 # A cut is offered these nats for being loose. Each offer gives the best bins of some number.
 _OFFERS = (0.5, 1.5, 2.1, 2.5, 2.9)
@@ -48,18 +50,20 @@ class Search:
     def run(self) -> tuple[list[Candidate], IntArray]:
         """The candidates, best first, and the best one's bounds among the cells."""
         found = {len(bounds) - 1: bounds for bounds in self._paths()}
-        candidates = rank_messages(
-            [
-                (
-                    f"{bins} bin{'s' * (bins > 1)}",
-                    number_cost(bins),
-                    self.message(bounds),
-                    {"bins": bins},
-                )
-                for bins, bounds in sorted(found.items())
-            ]
-        )
+        entries = {bins: self._entry(bounds) for bins, bounds in sorted(found.items())}
+        best = min(entries, key=lambda bins: score(entries[bins][1], entries[bins][2].rough()))
+        # One bin more and one fewer are the likeliest rivals.
+        for bins in {max(best - 1, 1), min(best + 1, len(self.widths))} - set(found):
+            cuts = resize(self.track, found[best][1:-1], bins - 1)
+            found[bins] = bounds_of(self.track, find_windows(self.track, cuts, move=True).cuts)
+            entries[bins] = self._entry(found[bins])
+        candidates = rank_messages([entries[bins] for bins in sorted(entries)])
         return candidates, found[candidates[0].details["bins"]]
+
+    def _entry(self, bounds: IntArray) -> tuple[str, float, Message, dict[str, int]]:
+        bins = len(bounds) - 1
+        name = f"{bins} bin{'s' * (bins > 1)}"
+        return name, number_cost(bins), self.message(bounds), {"bins": bins}
 
     def price(self, k: int) -> float:
         """What the k-th cut adds to the message, before its own place's mass."""
