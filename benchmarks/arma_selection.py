@@ -120,7 +120,10 @@ def run(n, count, seed):
     rng, errors = np.random.default_rng([seed, n]), defaultdict(list)
     for index in range(count):
         y, ideal = simulate(index, n, rng)
-        answers = {"MML08, stationary": ours(y, order=(None, 0, None)), "MML08, defaults": ours(y)}
+        answers = {
+            "MML08, stationary": ours(y, order=(None, 0, None), drift=False),
+            "MML08, defaults": ours(y),
+        }
         for name, pair in (answers | rivals(y)).items():
             errors[name].append((np.array(pair) - ideal) ** 2)
 

@@ -5,7 +5,6 @@ Usage: python benchmarks/histograms.py [accuracy] [speed]
 The `khisto` program, which comes with the Python package, must be on the PATH.
 """
 
-import resource
 import sys
 
 from timing import print_table, timed  # isort: skip
@@ -96,16 +95,6 @@ def accuracy():
     print_table(["Squared Hellinger distance", *columns], rows)
 
 
-def seconds(method, x, repeats):
-    """CPU time, with that of child processes, since khisto runs a program."""
-    best = np.inf
-    for _ in range(repeats):
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        own = timed(method, x)[1]
-        best = min(best, own + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
-    return best
-
-
 def speed():
     rng, rows = np.random.default_rng(1), []
     cases = [("normal", 10**k) for k in (2, 4, 6, 7)] + [("Cauchy", 10**6), ("claw", 10**6)]
@@ -113,7 +102,9 @@ def speed():
     for name, n in cases:
         x = TRUTHS[name].rvs(size=n, random_state=rng)
         times = [
-            "" if method is block_edges and n > 10**4 else f"{1e3 * seconds(method, x, 3):.3g}"
+            ""
+            if method is block_edges and n > 10**4
+            else f"{1e3 * timed(method, x, repeats=3)[1]:.3g}"
             for method in methods.values()
         ]
         rows.append([f"{n:,} {name}", *times])

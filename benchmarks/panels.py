@@ -4,12 +4,11 @@ python benchmarks/panels.py cores [SERIES]
 python benchmarks/panels.py memory [SERIES]
 """
 
-import os
 import sys
 import threading
 import time
 
-from timing import print_table
+from timing import cpu_time, print_table
 
 # isort: split
 import numpy as np
@@ -35,11 +34,6 @@ def wall_time(frame, n_jobs):
     start = time.perf_counter()
     result = mmlfit.forecast(frame, 12, level=95, n_jobs=n_jobs)
     return result, time.perf_counter() - start
-
-
-def cpu_time():
-    """Of this process and of those that it has started and stopped."""
-    return sum(os.times()[:4])
 
 
 def cores(count=1000):

@@ -7,7 +7,7 @@ Functions are timed warm, in CPU seconds; commands by the clock, from start to e
 also times each command with nothing compiled yet.
 """
 
-from timing import print_table, timed  # isort: skip
+from timing import cpu_time, print_table, timed  # isort: skip
 
 import argparse
 import json
@@ -47,11 +47,11 @@ def measure(name, side, limit):
 
 
 def mean_time(method, data):
-    start, calls = time.process_time(), 0
-    while time.process_time() - start < 0.3:
+    start, calls = cpu_time(), 0
+    while cpu_time() - start < 0.3:
         method(data)
         calls += 1
-    return (time.process_time() - start) / calls
+    return (cpu_time() - start) / calls
 
 
 def run_side(name, side, limit):

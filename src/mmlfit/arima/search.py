@@ -58,8 +58,7 @@ class Search:
         self.descend(lambda s: s.d == 0 and s.p, larger)
         self.descend(lambda s: any(s.harmonics) and not s.seasonal_d, other_patterns)
         self.explore()
-        if kind_of(min(self.screened.values()).structure) == STILL:
-            self.explore_stationary()
+        self.explore_stationary()
         ranked = sorted(self.screened.values())[:MOST_MEASURED]
         return [self.measure(found) for found in ranked if found.length < self.best + MEASURED]
 
@@ -75,7 +74,12 @@ class Search:
 
     def explore_stationary(self) -> None:
         """Many orders mimic a stationary series about equally, so the best may be far off."""
-        grid = [min(self.screened.values())]
+        best = min(self.screened.values()).structure
+        grid = sorted(x for x in self.screened.values() if kind_of(x.structure) == STILL)[:1]
+        # A trend or a difference that needs many terms may only be mimicking one.
+        mimic = best.p + best.q > 2 and not self.space.seasons
+        if not grid or not (kind_of(best) == STILL or mimic):
+            return
         for structure in other_orders(self.space, grid[0].structure):
             near = (x for x in grid if structure in larger(self.space, x.structure))
             self.screen(structure, min(near, default=None), self.best)
