@@ -19,7 +19,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "forecast": "panels.forecasts",
         "find_changes": "panels.changes",
         "ChangePoints": "changes.estimator",
-        "histogram": "histograms.estimator",
+        "histogram": "histograms.binning",
         "Histogram": "histograms.estimator",
         "LassoMML": "regression.estimators",
         "RidgeMML": "regression.estimators",

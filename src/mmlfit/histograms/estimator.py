@@ -7,9 +7,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.histograms.binning import Binning, find_bins, histogram
-
-__all__ = ["Histogram", "histogram"]
+from mmlfit.histograms.binning import Binning, find_bins
 
 
 class Histogram(DensityMixin, BaseEstimator):
