@@ -73,7 +73,11 @@ class Sampler:
             return self.far_from_prior(guide)
         size = len(guide.latent)
         proposal = fit_proposal(guide.latent, np.full(size, 1 / size), size / 2, 4)
-        return self.by_importance(proposal, checked=True) or self.by_tempering(guide)
+        if sample := self.by_importance(proposal, checked=True):
+            return sample
+        # Many populations may show a shape that one did not, which importance sampling can use.
+        tempered = self.by_tempering(guide)
+        return self.by_importance(refitted(tempered.latent, tempered.weights), True) or tempered
 
     def explore(self) -> Exploration:
         size = int(np.clip(80 * self.dimension, self.points // 8, 4096))
