@@ -81,7 +81,9 @@ def _names(families: Sequence[str] | None) -> list[str]:
 def _fit(problem: Single | Mixture | Flat, data: Data, name: str, tolerance: Any, seed: int) -> Fit:
     """Fit to the summary, then correct the lengths by the likelihood of the whole sample."""
     points = 512 << min(max(problem.layout.dimension - 2, 0), 2)
-    fit = fit_analysis(Analysis(problem, seed, tolerance, points), name)
+    # Tempering a large mixture takes minutes, so it is done only for a tolerance that asks.
+    patient = tolerance is not None or problem.layout.dimension < 8
+    fit = fit_analysis(Analysis(problem, seed, tolerance, points, patient), name)
     if data.summary is data.distinct or isinstance(problem, Flat):
         return fit
     length, problem.distinct = fit.codelength, data.distinct

@@ -22,12 +22,17 @@ class Analysis:
     """Computes each quantity once, from one seed. ``points`` is the size of a first sample."""
 
     def __init__(
-        self, problem: Problem, seed: int = 0, tolerance: float | None = None, points: int = POINTS
+        self,
+        problem: Problem,
+        seed: int = 0,
+        tolerance: float | None = None,
+        points: int = POINTS,
+        patient: bool = True,
     ) -> None:
         self.problem, self.layout = problem, problem.layout
         self.seed = problem.seed = as_count(seed, "seed", 0)
         self.tolerance, self.points = positive(tolerance, "tolerance"), points
-        self.rng = np.random.default_rng(self.seed)
+        self.rng, self.patient = np.random.default_rng(self.seed), patient
 
     @cached_property
     def posterior(self) -> Sample:
@@ -126,7 +131,9 @@ class Analysis:
             return energy(self.layout.from_latent(latent))
 
         tolerance = math.inf if rough else self.tolerance
-        sampler = Sampler(latent_energy, self.layout.dimension, rng, tolerance, self.points)
+        sampler = Sampler(
+            latent_energy, self.layout.dimension, rng, tolerance, self.points, self.patient
+        )
         unimodal = self.problem.unimodal and not self.layout.discrete.any()
         starts = self.layout.to_latent(start) if unimodal and start is not None else None
         return sampler.sample(unimodal, guess, starts)

@@ -39,13 +39,17 @@ _MOST_NUMBERS = 1 << 24
 
 @dataclass(frozen=True)
 class Sampler:
-    """Samples the prior times ``exp(-energy)``, in so many dimensions, to a standard error."""
+    """Samples the prior times ``exp(-energy)``, in so many dimensions, to a standard error.
+
+    Unless ``patient``, an importance sample that fails its checks is kept, with its large error.
+    """
 
     energy: Objective
     dimension: int
     rng: np.random.Generator
     tolerance: float | None = None
     points: int = POINTS
+    patient: bool = True
 
     def sample(
         self, unimodal: bool, guess: Gaussians | None = None, starts: FloatArray | None = None
@@ -104,15 +108,17 @@ class Sampler:
             before, worth = efficiency(sample), effective_size(sample.weights)
             if before > 0.35 and trustworthy(sample):
                 break
-            if worth < 2 * self.dimension + 8:
+            if self.patient and worth < 2 * self.dimension + 8:
                 return None
             # A shape that needs many components needs many points to place them.
-            size *= 2 if before < 0.1 and size < 8 * self.points else 1
+            size *= 2 if before < 0.1 and size < (8 if self.patient else 4) * self.points else 1
             proposal = refitted(sample.latent, sample.weights)
             proposal = proposal.with_tails() if 2 < self.dimension <= 32 else proposal
             sample = importance_sample(self.energy, proposal, size, self.rng)
             if efficiency(sample) < 1.3 * before and (trustworthy(sample) or attempt > 1):
                 break
+        if not self.patient and not trustworthy(sample):
+            return sample
         if not trustworthy(sample) or (checked and self.misses_modes(proposal, sample)):
             return None
         return self.refined(
@@ -154,7 +160,9 @@ class Sampler:
             spread = np.linalg.solve(root, factor.T / 2)
             factor = np.linalg.cholesky(spread.T @ spread)
         except np.linalg.LinAlgError:
-            return None
+            if self.patient:
+                return None
+            factor = np.linalg.cholesky(factor @ factor.T)
         found = np.isfinite(factor).all()
         return Gaussians(np.ones(1), mode[None], factor[None]).guarded() if found else None
 
