@@ -18,7 +18,8 @@ from mmlfit.models.priors import Prior, Uniform, as_parameter, default_scale
 _EDGE = 1 - 1e-9
 
 # The most diagonal sums held at once, which only MA roots near the unit circle approach.
-_MOST_SUMS = 1 << 24
+_MOST_SUMS = 1 << 21
+_SHORT, _FAR = 300, 60.0
 
 
 class ARMA(Family):
@@ -87,13 +88,22 @@ class _Process(Problem):
         return np.where(valid & np.isfinite(value), value, -np.inf)
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
-        parts = np.array_split(points, -(-len(points) * self.n // _MOST_SUMS) or 1)
-        return np.concatenate([self._prepare(part)(stated[None])[0] for part in parts])
+        # Points with like MA roots go together, as the longest predictor sets a part's cost.
+        partial = to_partial(-self.layout.split(points)["ma"])
+        order, result = np.argsort(np.abs(partial).max(axis=1, initial=0)), np.empty(len(points))
+        for part in np.array_split(order, -(-len(points) * self.n // _MOST_SUMS) or 1):
+            result[part] = self._prepare(points[part], self.n)(stated[None])[0]
+        return result
 
     def divergence_to(self, points: FloatArray, near: FloatArray | None = None) -> Divergences:
-        if len(points) * self.n > _MOST_SUMS:
+        if self.n <= _SHORT:
+            return self._prepare(points, self.n)
+        if near is None:
             return super().divergence_to(points)
-        return self._prepare(points)
+        # The divergence only grows with n, so what is far on a short series is in no ball.
+        far = self._prepare(points, _SHORT)(near[None])[0] > _FAR
+        prepared = self._prepare(np.where(far[:, None], near, points), self.n)
+        return lambda stated: np.where(far, np.inf, prepared(stated))
 
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
         ar, ma, sd, _ = self._blocks(stated[None])
@@ -106,18 +116,18 @@ class _Process(Problem):
         errors = filter_series(*self._blocks(points)[:2], self.y, self.n)[2]
         return self.y - np.concatenate(errors[:, :, 0].transpose(0, 2, 1))[: len(points)]
 
-    def _prepare(self, points: FloatArray) -> Divergences:
+    def _prepare(self, points: FloatArray, n: int) -> Divergences:
         """``D = (tr(S^-1 S*) - n + ln |S| - ln |S*|) / 2``, with all that is S's done once."""
         ar, ma, sd, valid = self._blocks(points)
-        sums, log_det = inverse_sums(ar, ma, self.n)
+        sums, log_det = inverse_sums(ar, ma, n)
 
         def divergences(stated: FloatArray) -> FloatArray:
             own_ar, own_ma, own_sd, own_valid = self._blocks(stated)
-            covariances, own_log_det = autocovariances(own_ar, own_ma, self.n, len(sums))
+            covariances, own_log_det = autocovariances(own_ar, own_ma, n, len(sums))
             traces = covariances[: len(stated)] @ sums[:, : sd.size]
             ratio = (own_sd[:, None] / sd) ** 2
             excess = log_det[: sd.size] - own_log_det[: len(stated), None]
-            value = (ratio * traces - self.n * (1 + np.log(ratio)) + excess) / 2
+            value = (ratio * traces - n * (1 + np.log(ratio)) + excess) / 2
             usable = valid & own_valid[:, None] & np.isfinite(value)
             return np.where(usable, np.maximum(value, 0), np.inf)
 

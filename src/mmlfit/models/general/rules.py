@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr, xlogy
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.models.general.densities import log_density_of
 from mmlfit.models.general.forms import DIVERGENCES, FORMS, Arguments, Form
 from mmlfit.models.priors import scipy_name
 
@@ -22,7 +23,7 @@ class Rule:
     def __init__(self, family: Any, fixed: set[str], n: int, identical: bool) -> None:
         self.family, self.n, name = family, n, scipy_name(family)
         self.discrete = hasattr(family, "pmf")
-        self.log_density = family.logpmf if self.discrete else family.logpdf
+        self.log_density = family.logpmf if self.discrete else log_density_of(family)
         form, (closed, needs) = FORMS.get(name), DIVERGENCES.get(name, (None, ()))
         self.form = form if form and fixed.issuperset(form.fixed) else None
         self.closed = closed if fixed.issuperset(needs) else None

@@ -1,0 +1,31 @@
+"""Log-densities of SciPy's families, at many points and values at once."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.models.priors import scipy_name
+
+# SciPy expands every argument to full size first. These families' formulas need no such copies.
+BROADCASTING = ("cauchy", "gumbel_r", "laplace", "logistic", "lomax", "t", "weibull_min")
+
+
+def log_density_of(family: Any) -> Callable[..., FloatArray]:
+    """The family's ``logpdf``, with its arguments by name."""
+    return partial(_broadcast, family) if scipy_name(family) in BROADCASTING else family.logpdf
+
+
+def _broadcast(family: Any, x: FloatArray, loc: Any, scale: Any, **shapes: Any) -> FloatArray:
+    z = (x - loc) / scale
+    # Shapes that are not valid have a support of NaN, so they too are left to SciPy.
+    low, high = family.support(**shapes)
+    if not (np.all(scale > 0) and np.all(z.min() > low) and np.all(z.max() < high)):
+        return family.logpdf(x, loc=loc, scale=scale, **shapes)
+    if family.name == "weibull_min":
+        # One logarithm serves both terms, where SciPy takes a power as well.
+        log_z, c = np.log(z), shapes["c"]
+        return (c - 1) * log_z - np.exp(c * log_z) + np.log(c / scale)
+    return family._logpdf(z, *shapes.values()) - np.log(scale)
