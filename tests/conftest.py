@@ -3,6 +3,9 @@ import os
 from hypothesis import settings
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+# The tests run in two processes, whose library threads would only fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Seeded, and with no deadline, since a first call may compile.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)

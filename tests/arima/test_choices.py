@@ -33,6 +33,12 @@ def test_finds_a_cycle_that_fewer_terms_would_take_for_a_walk():
     assert AutoARIMA().fit(y).order_[:2] == (2, 0)
 
 
+def test_finds_a_dependence_that_the_first_lags_hide():
+    for seed in range(5):
+        y = lfilter([1, 1.26, 0.58], [1, -0.69, 0.69, -0.945], noise(800, seed))[500:]
+        assert AutoARIMA().fit(y).params_["sd"] < 1.15
+
+
 def test_finds_growth_in_logs():
     y = 100 * np.exp(0.05 * np.arange(60) + 0.02 * np.cumsum(noise(60)))
     model = AutoARIMA().fit(y)

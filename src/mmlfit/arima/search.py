@@ -13,7 +13,16 @@ from mmlfit.arima.mode import find_mode
 from mmlfit.arima.posterior import Evaluation, evaluate
 from mmlfit.arima.predictive import Fitted
 from mmlfit.arima.series import Series
-from mmlfit.arima.space import Space, cost, larger, neighbours, other_orders, other_patterns, seeds
+from mmlfit.arima.space import (
+    Space,
+    cost,
+    four_lags,
+    larger,
+    neighbours,
+    other_orders,
+    other_patterns,
+    seeds,
+)
 from mmlfit.arima.structure import Structure
 from mmlfit.arima.subsets import promising_subsets
 from mmlfit.core.arrays import FloatArray, IntArray
@@ -44,6 +53,7 @@ class Search:
         values = series.y[series.observed]
         self.jacobians = {log: series.units[log].jacobian(values) for log in space.logs}
         self.screened: dict[Structure, Screened] = {}
+        self.bars: dict[Structure, float] = {}
         self.explored: set[Structure] = set()
         self.best = math.inf
 
@@ -57,6 +67,7 @@ class Search:
         # harmonics a fixed pattern can trail a seasonal difference.
         self.descend(lambda s: s.d == 0 and s.p, larger)
         self.descend(lambda s: any(s.harmonics) and not s.seasonal_d, other_patterns)
+        self.descend(lambda s: True, four_lags)
         self.explore()
         self.explore_stationary()
         ranked = sorted(self.screened.values())[:MOST_MEASURED]
@@ -82,7 +93,8 @@ class Search:
             return
         for structure in other_orders(self.space, grid[0].structure):
             near = (x for x in grid if structure in larger(self.space, x.structure))
-            self.screen(structure, min(near, default=None), self.best)
+            parent = min(near, default=grid[0])
+            self.screen(structure, parent, parent.length)
             grid.append(self.screened[structure])
         self.explore()
 
@@ -98,13 +110,18 @@ class Search:
 
     def screen(self, structure: Structure, parent: Screened | None, rival: float) -> None:
         """Find a structure's mode; only roughly, if it is far behind the rival's length."""
-        if structure in self.screened or structure.lead >= self.series.y.size:
+        bar, known = rival + MEASURED, self.screened.get(structure)
+        # A search that gave up is worth another go against a weaker rival.
+        settled = known and not self.bars[structure] < min(known.length, bar - MEASURED)
+        if settled or structure.lead >= self.series.y.size:
             return
         design, shape = self.series.design(structure), shape_of(structure)
         start = _start(structure, parent)
         offset = cost(self.space, structure) + self.jacobians[structure.log]
-        mode, axes, length = find_mode(design, shape, start, rival + MEASURED - offset)
-        self.screened[structure] = Screened(length + offset, structure, mode, axes)
+        mode, axes, length = find_mode(design, shape, start, bar - offset)
+        self.bars[structure] = bar
+        if known is None or length + offset < known.length:
+            self.screened[structure] = Screened(length + offset, structure, mode, axes)
         self.best = min(self.best, length + offset)
 
     def try_regressors(self, parent: Screened) -> None:

@@ -141,6 +141,12 @@ def larger(space: Space, s: Structure) -> list[Structure]:
     return [s._replace(p=p, q=q) for p, q in pairs if (p, q) in _plain_costs(space, s)]
 
 
+@lru_cache(maxsize=4096)
+def four_lags(space: Space, s: Structure) -> list[Structure]:
+    """Four AR terms and no MA: a leap that finds a dependence which the first lags hide."""
+    return [s._replace(p=4, q=0)] if (4, 0) in _plain_costs(space, s) else []
+
+
 def other_orders(space: Space, s: Structure) -> list[Structure]:
     """The structures with up to three AR and three MA terms, each after those that it extends."""
     return [s._replace(p=p, q=q) for p, q in _plain_costs(space, s) if max(p, q) <= 3]
