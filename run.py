@@ -26,6 +26,8 @@ def find_uv() -> str:
 
 
 if __name__ == "__main__":
+    # Without bytecode, every run would spend seconds parsing the libraries again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     command = sys.argv[1:]
     groups = ["--no-dev"] if command[:1] == ["mmlfit"] else []
     try:

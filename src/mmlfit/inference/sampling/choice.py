@@ -158,13 +158,16 @@ class Sampler:
         try:
             root = np.linalg.cholesky(curvature(depth, mode, factor / 2))
             spread = np.linalg.solve(root, factor.T / 2)
-            factor = np.linalg.cholesky(spread.T @ spread)
         except np.linalg.LinAlgError:
             if self.patient:
                 return None
-            factor = np.linalg.cholesky(factor @ factor.T)
-        found = np.isfinite(factor).all()
-        return Gaussians(np.ones(1), mode[None], factor[None]).guarded() if found else None
+            spread = factor.T
+        try:
+            lower = np.linalg.cholesky(spread.T @ spread).astype(np.float64)
+        except np.linalg.LinAlgError:
+            return None
+        found = np.isfinite(lower).all()
+        return Gaussians(np.ones(1), mode[None], lower[None]).guarded() if found else None
 
     def refined(self, sample: Sample, draw: Callable[[int], Sample], size: int) -> Sample:
         """Draw larger samples until the error is small enough, or memory or patience ends."""
