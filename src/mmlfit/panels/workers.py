@@ -4,7 +4,7 @@ import multiprocessing
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import resource_tracker
 from typing import Any, Protocol
@@ -109,20 +109,34 @@ class Cluster:
             self.count = max(sum(client.nthreads().values()), 1)
             # Generous, so that workers which join later find something to do.
             self.capacity = max(4 * self.count, 16)
-            self._executor = client.get_executor(pure=False)
-            stack.callback(self._executor.shutdown, wait=False)
+            self._client, self._running = client, set[Any]()
             self._stack = stack.pop_all()
 
     def submit(self, task: Callable[[], Any]) -> Future[Any]:
-        return self._executor.submit(task)
+        # Dask's own executor fails if a worker dies between finishing a task and handing it over.
+        answer: Future[Any] = Future()
+
+        def relay(remote: Any) -> None:
+            try:
+                answer.set_result(remote.result())
+            except BaseException as error:
+                answer.set_exception(error)
+            self._running.discard(remote)
+
+        remote = self._client.submit(task, pure=False)
+        self._running.add(remote)
+        remote.add_done_callback(relay)
+        return answer
 
     def was_lost(self, future: Future[Any]) -> bool:
         """Dask itself reruns a dead worker's tasks, and gives up on one that keeps killing."""
         from distributed import KilledWorker
 
-        if future.cancelled():
+        if isinstance(future.exception(), CancelledError):
             raise ConnectionError("the connection to the Dask scheduler was lost")
         return isinstance(future.exception(), KilledWorker)
 
     def close(self) -> None:
-        self._stack.close()
+        with self._stack:
+            if self._running and self._client.status == "running":
+                self._client.cancel(list(self._running))
