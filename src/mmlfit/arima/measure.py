@@ -13,7 +13,7 @@ from mmlfit.arima.structure import Structure
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import Ball
 from mmlfit.core.length import Codelength
-from mmlfit.models.arma.lanes import LANES
+from mmlfit.models.arma.lanes import LANES, to_blocks
 
 TOLERANCE = 0.028
 """The sampling error at which a length is good enough, in nats."""
@@ -85,4 +85,4 @@ def _with_draws(latent: FloatArray, sample: Sample) -> FloatArray:
     block, slot = np.divmod(sample.weight.cumsum().searchsorted(_QUANTILES), LANES)
     points = sample.points[block, :, slot]
     points[0] = latent
-    return points.reshape(2, LANES, latent.size).transpose(0, 2, 1).copy()
+    return to_blocks(points)

@@ -11,7 +11,7 @@ from mmlfit.arima.posterior import Shape, settings_at
 from mmlfit.arima.regressors import Regressors
 from mmlfit.arima.series import waves
 from mmlfit.core.arrays import FloatArray
-from mmlfit.models.arma.lanes import to_blocks
+from mmlfit.models.arma.lanes import from_blocks, to_blocks
 from mmlfit.models.arma.partial import from_partial
 
 _FACTORS = {"ar": 1, "ma": -1, "seasonal_ar": 1, "seasonal_ma": -1}
@@ -19,8 +19,7 @@ _FACTORS = {"ar": 1, "ma": -1, "seasonal_ar": 1, "seasonal_ma": -1}
 
 def arma_coefficients(shape: Shape, latent: FloatArray) -> dict[str, FloatArray]:
     """Each factor's coefficients, in statsmodels' signs, at (m, k) latent points."""
-    blocks = settings_at(shape, to_blocks(latent))
-    settings = np.concatenate(blocks.transpose(0, 2, 1))[: len(latent)]
+    settings = from_blocks(settings_at(shape, to_blocks(latent)))[: len(latent)]
     partials = np.split(np.tanh(settings), np.cumsum(shape[:4]), axis=1)[:4]
     pairs = zip(_FACTORS.items(), partials, strict=True)
     return {name: sign * from_partial(partial) for (name, sign), partial in pairs}

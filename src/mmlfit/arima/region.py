@@ -7,7 +7,7 @@ from mmlfit.arima.mode import find_mode
 from mmlfit.arima.posterior import Shape, expand
 from mmlfit.arima.sampling import Sampler
 from mmlfit.core.arrays import FloatArray
-from mmlfit.models.arma.lanes import to_blocks
+from mmlfit.models.arma.lanes import from_blocks, to_blocks
 from mmlfit.models.arma.traces import autocovariances, inverse_sums
 
 _BLOCKS, _MOST_SHOWN = 128, 500
@@ -19,7 +19,7 @@ def sample_region(
     """Latent points, (m, k), whose divergence at the best noise scale is within the radius."""
     mode, axes, _ = find_mode(design, shape, stated)
     sample = Sampler(design, shape, mode, axes, seed).draw(_BLOCKS)
-    points = np.concatenate(sample.points.transpose(0, 2, 1))[sample.weight.ravel() > 1e-9]
+    points = from_blocks(sample.points)[sample.weight.ravel() > 1e-9]
     n = design.observed.size
     sums, log_det = inverse_sums(*expand(design, shape, to_blocks(points))[:2], n)
     ar, ma, _ = expand(design, shape, to_blocks(stated[None]))

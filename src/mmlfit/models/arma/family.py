@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray, as_count
-from mmlfit.models.arma.lanes import to_blocks
+from mmlfit.models.arma.lanes import from_blocks, to_blocks
 from mmlfit.models.arma.partial import from_partial, to_partial
 from mmlfit.models.arma.series import draw_series, filter_series
 from mmlfit.models.arma.traces import autocovariances, inverse_sums
@@ -114,7 +114,7 @@ class _Process(Problem):
         if X is not None:
             raise ValueError("ARMA takes no covariates; AutoARIMA forecasts, with regressors too")
         errors = filter_series(*self._blocks(points)[:2], self.y, self.n)[2]
-        return self.y - np.concatenate(errors[:, :, 0].transpose(0, 2, 1))[: len(points)]
+        return self.y - from_blocks(errors[:, :, 0])[: len(points)]
 
     def _prepare(self, points: FloatArray, n: int) -> Divergences:
         """``D = (tr(S^-1 S*) - n + ln |S| - ln |S*|) / 2``, with all that is S's done once."""

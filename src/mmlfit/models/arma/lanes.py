@@ -170,3 +170,8 @@ def to_blocks(points: FloatArray) -> FloatArray:
     count = -(-len(points) // LANES)
     padded = points[np.minimum(np.arange(count * LANES), len(points) - 1)]
     return padded.reshape(count, LANES, points.shape[1]).transpose(0, 2, 1).copy()
+
+
+def from_blocks(blocks: FloatArray) -> FloatArray:
+    """Undo `to_blocks`, padding included: (blocks, k, LANES) to (blocks * LANES, k)."""
+    return blocks.transpose(0, 2, 1).reshape(len(blocks) * LANES, blocks.shape[1])

@@ -12,7 +12,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled, inner
 from mmlfit.models.arma.filters import Filter, stationary_filter
-from mmlfit.models.arma.lanes import LANES, lanes, sqrt, vector
+from mmlfit.models.arma.lanes import LANES, from_blocks, lanes, sqrt, vector
 from mmlfit.models.arma.polynomials import autocovariance
 
 _LONGEST_DIRECT = 320
@@ -30,7 +30,7 @@ def autocovariances(
 ) -> tuple[FloatArray, FloatArray]:
     """For m processes in blocks: their autocovariances, (m, lags), and ``ln |S|``, (m,)."""
     covariances, log_det = _moments(ar, ma, n, lags)
-    return covariances.transpose(0, 2, 1).reshape(-1, lags), log_det.ravel()
+    return from_blocks(covariances), log_det.ravel()
 
 
 @compiled
