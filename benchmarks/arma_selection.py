@@ -19,13 +19,13 @@ from scipy import linalg
 from statsmodels.tsa.arima_process import arma_acovf
 
 from mmlfit import AutoARIMA
-from mmlfit.arima.design import FLAT, arrange
-from mmlfit.arima.newton import minimise
-from mmlfit.arima.parameters import arma_coefficients
-from mmlfit.arima.posterior import Evaluation, Shape, evaluate
 from mmlfit.core.codes import lattice_cost
-from mmlfit.models.arma.lanes import to_blocks
-from mmlfit.models.arma.partial import from_partial, to_partial
+from mmlfit.forecasting.arima.design import FLAT, arrange
+from mmlfit.forecasting.arima.newton import minimise
+from mmlfit.forecasting.arima.parameters import arma_coefficients
+from mmlfit.forecasting.arima.posterior import Evaluation, Shape, evaluate
+from mmlfit.kernels.arma.partial import from_partial, to_partial
+from mmlfit.kernels.lanes import to_blocks
 
 TEXTBOOK = [
     ([], []),

@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 
 from mmlfit.cli.options import Options
-from mmlfit.cli.reading.files import read_table
-from mmlfit.cli.reading.series import read_series
+from mmlfit.tables.reading.files import read_table
+from mmlfit.tables.reading.series import read_series
 
 
 def make_files(rows):

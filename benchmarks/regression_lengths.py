@@ -18,16 +18,16 @@ import mmlfit
 from mmlfit.core.score import score
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.models import Model
-from mmlfit.models.supervised.design import Design
-from mmlfit.models.supervised.losses import Softmax, SquaredError
-from mmlfit.models.supervised.priors import FIXED_WIDTH
-from mmlfit.models.supervised.rows import Rows
-from mmlfit.networks.layers import with_ones
-from mmlfit.networks.search import Search
-from mmlfit.networks.training import Task
-from mmlfit.regression.lasso import lasso_member
-from mmlfit.regression.newton import Logit
-from mmlfit.regression.squares import Squares
+from mmlfit.regression.design import Design
+from mmlfit.regression.linear.lasso import lasso_member
+from mmlfit.regression.linear.newton import Logit
+from mmlfit.regression.linear.squares import Squares
+from mmlfit.regression.losses import Softmax, SquaredError
+from mmlfit.regression.networks.layers import with_ones
+from mmlfit.regression.networks.search import Search
+from mmlfit.regression.networks.training import Task
+from mmlfit.regression.priors import FIXED_WIDTH
+from mmlfit.regression.rows import Rows
 
 HEADER = ["case", "MML08", "stated error", "less sampler's", "one-part less sampler's", "sampler ±"]
 

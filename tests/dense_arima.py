@@ -4,11 +4,11 @@ import numpy as np
 from scipy import linalg, special, stats
 from statsmodels.tsa.arima_process import arma_acovf
 
-from mmlfit.arima.beliefs import shape_of
-from mmlfit.arima.mode import find_mode
-from mmlfit.arima.series import column_groups
 from mmlfit.core.ball import best_ball
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
+from mmlfit.forecasting.arima.beliefs import shape_of
+from mmlfit.forecasting.arima.mode import find_mode
+from mmlfit.forecasting.arima.series import column_groups
 
 
 def polynomial(partial, period=1):

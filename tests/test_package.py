@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +7,14 @@ import pytest
 
 import mmlfit
 
+ROOT = Path(__file__).parents[1]
 PUBLIC = [(package, name) for package in (mmlfit, mmlfit.models) for name in package.__all__]
+
+
+def listed_names(page):
+    """The names that open a piece of code in the first cell of a table's row."""
+    cells = re.findall(r"^\| (.*?) \|", page, re.MULTILINE)
+    return {name for cell in cells for name in re.findall(r"(?:^\[?|, )`(\w+)[`(]", cell)}
 
 
 def test_importing_the_package_loads_no_library():
@@ -16,7 +24,28 @@ def test_importing_the_package_loads_no_library():
 
 
 @pytest.mark.parametrize(("package", "name"), PUBLIC, ids=[name for _, name in PUBLIC])
-def test_every_public_name_is_documented(package, name):
-    reference = Path(__file__).parents[1] / "docs" / "reference.md"
+def test_every_public_name_has_a_docstring_and_a_row_in_the_reference(package, name):
     assert getattr(package, name).__doc__
-    assert name in reference.read_text(encoding="utf-8")
+    if name != "models":
+        assert name in listed_names((ROOT / "docs" / "reference.md").read_text(encoding="utf-8"))
+
+
+def test_a_name_in_prose_is_not_listed():
+    page = "Call `fit` to fit.\n| [`compare`](a.md)`(models)`, `decode(x)` | as `encode` does |"
+    assert listed_names(page) == {"compare", "decode"}
+
+
+def test_type_checkers_see_the_public_names(tmp_path):
+    lines = [f"reveal_type({package.__name__}.{name})" for package, name in PUBLIC]
+    (tmp_path / "use.py").write_text("\n".join(["import mmlfit", *lines, "mmlfit.misspelt"]))
+    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", str(tmp_path / "use.py")]
+    said = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    types = re.findall(r'Revealed type is "(.*)"', said)
+    assert len(types) == len(PUBLIC)
+    assert "Any" not in types
+    assert 'has no attribute "misspelt"' in said
+
+
+def test_the_tests_mirror_the_source():
+    folders = {path.parent.relative_to(ROOT / "tests") for path in ROOT.glob("tests/**/test_*.py")}
+    assert not [folder for folder in folders if not (ROOT / "src" / "mmlfit" / folder).is_dir()]

@@ -4,7 +4,7 @@ import pytest
 
 from mmlfit.core.codes import lattice_cost, log_star, subset_cost
 from mmlfit.core.length import Codelength
-from mmlfit.core.score import rank
+from mmlfit.core.score import Candidate, rank
 
 
 @pytest.mark.parametrize(("d", "bits"), [(1, 1.51859), (3, 3.768001), (100, 12.880457)])
@@ -25,6 +25,8 @@ def test_lattice_table_meets_its_approximation():
 def test_the_one_part_code_is_the_floor_of_the_score():
     promising = Codelength(assertion=0, detail=1, round_off=0, one_part=10)
     honest = Codelength(assertion=2, detail=6, round_off=0.5, one_part=7)
-    first, second = rank([("promising", 0, promising, {}), ("honest", 1, honest, {"k": 2})])
+    first, second = rank(
+        [Candidate("promising", 0, promising, None), Candidate("honest", 1, honest, None, {"k": 2})]
+    )
     assert (first.name, first.score, first["k"], second.score) == ("honest", 9, 2, 10)
     assert first.weight == pytest.approx(1 / (1 + math.exp(-1)))

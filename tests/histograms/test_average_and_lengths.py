@@ -14,9 +14,9 @@ from mmlfit.histograms.average import average_masses
 from mmlfit.histograms.cells import Cells, make_cells
 from mmlfit.histograms.sample import as_sample
 from mmlfit.histograms.search import Search
+from mmlfit.kernels.cutpoints import masses
+from mmlfit.kernels.cutpoints.chains import full_chain
 from mmlfit.models import Bins
-from mmlfit.models.cutpoints import masses
-from mmlfit.models.cutpoints.chains import full_chain
 
 
 def even_search(counts):

@@ -6,10 +6,10 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled
-from mmlfit.models.cutpoints.estimates import fields
-from mmlfit.models.cutpoints.moments import summarise
-from mmlfit.models.cutpoints.segments import NORMAL, normal_prior, table_weights
-from mmlfit.models.cutpoints.track import Track, noise_filters
+from mmlfit.kernels.cutpoints.estimates import fields
+from mmlfit.kernels.cutpoints.moments import summarise
+from mmlfit.kernels.cutpoints.segments import NORMAL, normal_prior, table_weights
+from mmlfit.kernels.cutpoints.track import Track, noise_filters
 
 # The largest inverse hyperbolic tangent of a partial autocorrelation.
 _FARTHEST = 9.0

@@ -10,16 +10,16 @@ from mmlfit.changes.data import Data
 from mmlfit.changes.families import Family
 from mmlfit.changes.fits import Fit
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.models.cutpoints.estimates import estimate, stated_cost
-from mmlfit.models.cutpoints.moments import summarise
-from mmlfit.models.cutpoints.segments import (
+from mmlfit.kernels.cutpoints.estimates import estimate, stated_cost
+from mmlfit.kernels.cutpoints.moments import summarise
+from mmlfit.kernels.cutpoints.segments import (
     BETA,
     POISSON,
     beta_prior,
     poisson_prior,
     table_weights,
 )
-from mmlfit.models.cutpoints.track import Track, white_filters
+from mmlfit.kernels.cutpoints.track import Track, white_filters
 
 # The negative binomial's sizes: the variance is the mean plus its square over the size.
 _SIZES = 2.0 ** np.arange(-5, 12)

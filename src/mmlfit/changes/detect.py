@@ -18,7 +18,7 @@ from mmlfit.changes.result import Changes
 from mmlfit.changes.search import search
 from mmlfit.changes.seasons import likely_season
 from mmlfit.core.arrays import IntArray, as_count, as_floats
-from mmlfit.core.calendar import infer_calendar
+from mmlfit.times.calendar import infer_calendar
 
 MOST_VALUES = 100_000_000
 

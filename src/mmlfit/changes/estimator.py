@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 from mmlfit.changes.detect import Detector
 from mmlfit.changes.result import Changes
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.calendar import index_times
 from mmlfit.core.length import Codelength
 from mmlfit.core.score import Candidate
+from mmlfit.times.calendar import index_times
 
 
 class ChangePoints(BaseEstimator):

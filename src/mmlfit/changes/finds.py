@@ -10,9 +10,9 @@ from mmlfit.changes.families import Family
 from mmlfit.changes.fits import Fit
 from mmlfit.changes.fitting import fit_normal, refit
 from mmlfit.changes.noise import Noise
-from mmlfit.models.cutpoints.search import find_count, find_cuts, resize
-from mmlfit.models.cutpoints.track import Track
-from mmlfit.models.cutpoints.windows import Windows, bounds_of, find_windows
+from mmlfit.kernels.cutpoints.search import find_count, find_cuts, resize
+from mmlfit.kernels.cutpoints.track import Track
+from mmlfit.kernels.cutpoints.windows import Windows, bounds_of, find_windows
 
 _ROUNDS = 5
 # Past this many cuts, one more or fewer is no rival worth showing.

@@ -9,9 +9,9 @@ import numpy as np
 from mmlfit.changes.data import Data
 from mmlfit.changes.families import Family
 from mmlfit.core.arrays import ComplexArray, FloatArray, IntArray
-from mmlfit.models.cutpoints.estimates import Stated, stated_cost
-from mmlfit.models.cutpoints.segments import table_weights
-from mmlfit.models.cutpoints.track import Track
+from mmlfit.kernels.cutpoints.estimates import Stated, stated_cost
+from mmlfit.kernels.cutpoints.segments import table_weights
+from mmlfit.kernels.cutpoints.track import Track
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,16 +16,16 @@ from mmlfit.changes.seasons import pattern_step
 from mmlfit.changes.weights import weigh_rows
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
-from mmlfit.models.cutpoints.estimates import (
+from mmlfit.kernels.cutpoints.estimates import (
     estimate,
     fields,
     least_squares,
     per_row,
     stated_cost,
 )
-from mmlfit.models.cutpoints.moments import summarise
-from mmlfit.models.cutpoints.segments import normal_prior
-from mmlfit.models.cutpoints.track import white_filters
+from mmlfit.kernels.cutpoints.moments import summarise
+from mmlfit.kernels.cutpoints.segments import normal_prior
+from mmlfit.kernels.cutpoints.track import white_filters
 
 # Where segments have their own variances, the typical one is a power of two times the data's.
 _TYPICAL_VARIANCE_COST = math.log(2 * SCALE_LOG_WIDTH / math.log(2))

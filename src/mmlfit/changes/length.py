@@ -9,11 +9,11 @@ import numpy as np
 from mmlfit.changes.finds import Found
 from mmlfit.changes.fits import Fit
 from mmlfit.core.score import Candidate
-from mmlfit.models.cutpoints.chains import chain_around, window_chain
-from mmlfit.models.cutpoints.estimates import stated_cost
-from mmlfit.models.cutpoints.moments import summarise
-from mmlfit.models.cutpoints.ranking import Message, rank_messages, real_moments
-from mmlfit.models.cutpoints.windows import Windows
+from mmlfit.kernels.cutpoints.chains import chain_around, window_chain
+from mmlfit.kernels.cutpoints.estimates import stated_cost
+from mmlfit.kernels.cutpoints.moments import summarise
+from mmlfit.kernels.cutpoints.ranking import Message, rank_messages, real_moments
+from mmlfit.kernels.cutpoints.windows import Windows
 
 # The most segments that one sum may weigh before it takes shortcuts. A ball needs forty sums.
 _BALL_BUDGET, _MIXTURE_BUDGET = 400, 5000

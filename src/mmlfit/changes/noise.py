@@ -10,8 +10,8 @@ from mmlfit.changes.families import Family
 from mmlfit.changes.seasons import first_pattern
 from mmlfit.changes.tails import USUAL_TAIL, tail_terms
 from mmlfit.core.arrays import FloatArray
-from mmlfit.models.cutpoints.segments import NORMAL, OWN_VARIANCE, normal_prior
-from mmlfit.models.cutpoints.track import NO_PLACES, NO_ROWS, Track, noise_filters
+from mmlfit.kernels.cutpoints.segments import NORMAL, OWN_VARIANCE, normal_prior
+from mmlfit.kernels.cutpoints.track import NO_PLACES, NO_ROWS, Track, noise_filters
 
 _SAMPLE = 20_000
 

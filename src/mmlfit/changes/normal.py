@@ -17,9 +17,9 @@ from mmlfit.changes.seasons import pattern_transform
 from mmlfit.changes.weights import even_weights
 from mmlfit.core.arrays import ComplexArray, FloatArray, IntArray
 from mmlfit.core.transforms import scale_transform
-from mmlfit.models.cutpoints.estimates import Stated, per_row
-from mmlfit.models.cutpoints.segments import normal_prior
-from mmlfit.models.cutpoints.track import NO_ROWS, Track
+from mmlfit.kernels.cutpoints.estimates import Stated, per_row
+from mmlfit.kernels.cutpoints.segments import normal_prior
+from mmlfit.kernels.cutpoints.track import NO_ROWS, Track
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

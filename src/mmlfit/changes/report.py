@@ -12,11 +12,11 @@ from mmlfit.changes.normal import NormalFit
 from mmlfit.changes.result import Changes, Drawing
 from mmlfit.changes.tails import describe_tail
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.models.cutpoints.estimates import fields, least_squares
-from mmlfit.models.cutpoints.moments import summarise
-from mmlfit.models.cutpoints.segments import NORMAL
-from mmlfit.models.cutpoints.track import NO_ROWS, white_filters
-from mmlfit.models.cutpoints.windows import find_windows
+from mmlfit.kernels.cutpoints.estimates import fields, least_squares
+from mmlfit.kernels.cutpoints.moments import summarise
+from mmlfit.kernels.cutpoints.segments import NORMAL
+from mmlfit.kernels.cutpoints.track import NO_ROWS, white_filters
+from mmlfit.kernels.cutpoints.windows import find_windows
 
 
 def report(ranking: Ranking, size: int, times: Any, zone: tzinfo | None) -> Changes:

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from mmlfit.changes.data import Data
 from mmlfit.changes.length import Ranking
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.calendar import time_text
 from mmlfit.core.length import Codelength
 from mmlfit.core.score import Candidate
-from mmlfit.models.cutpoints.estimates import Stated
+from mmlfit.kernels.cutpoints.estimates import Stated
+from mmlfit.times.calendar import time_text
 
 _MOST_PRINTED = 20
 

@@ -7,8 +7,8 @@ import numpy as np
 from mmlfit.changes import tails
 from mmlfit.changes.data import Data
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.models.cutpoints.estimates import Stated
-from mmlfit.models.cutpoints.track import Track
+from mmlfit.kernels.cutpoints.estimates import Stated
+from mmlfit.kernels.cutpoints.track import Track
 
 # Even-handed weights reach out from a cut until moving it so far would cost this many nats.
 _REACH = 15.0

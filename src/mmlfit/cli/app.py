@@ -14,7 +14,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from mmlfit import __version__
 from mmlfit.cli.interrupts import INTERRUPTED, insist_on_interrupts
-from mmlfit.cli.messages import note
+from mmlfit.core.text import note
 
 COMMANDS = {
     "forecast": "Forecast a series, or many.",

@@ -8,14 +8,15 @@ import polars as pl
 from cyclopts import Parameter
 
 from mmlfit.cli.many import MOST_PLOTTED, count_series, models_text
-from mmlfit.cli.messages import counted
 from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
 from mmlfit.cli.output import deliver, report_failures, unique_names
 from mmlfit.cli.printing import table_text
-from mmlfit.cli.reading.files import read_table
-from mmlfit.cli.reading.series import SeriesTable, read_series
+from mmlfit.core.text import counted
 from mmlfit.panels.changes import change_columns, detect, outline
-from mmlfit.panels.panel import Outcome
+from mmlfit.panels.each import apply_to_each
+from mmlfit.tables.panel import Outcome
+from mmlfit.tables.reading.files import read_table
+from mmlfit.tables.reading.series import SeriesTable, read_series
 
 if TYPE_CHECKING:
     from mmlfit.changes.detect import Detector
@@ -65,7 +66,9 @@ def changes(
     if data.id is None:
         _report_one(data, detect(detector, data.panel[0]), options)
     else:
-        outcome = data.panel.apply(partial(outline, detector), "Finding changes", jobs, scheduler)
+        outcome = apply_to_each(
+            data.panel, partial(outline, detector), "Finding changes", jobs, scheduler
+        )
         _report_many(data, outcome, detector, options)
 
 

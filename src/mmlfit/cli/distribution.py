@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from mmlfit.cli.messages import counted
 from mmlfit.cli.options import DEFAULTS, Column, File, Options
 from mmlfit.cli.output import deliver
-from mmlfit.cli.reading.columns import read_values
-from mmlfit.cli.reading.files import read_table
+from mmlfit.core.text import counted
+from mmlfit.tables.reading.columns import read_values
+from mmlfit.tables.reading.files import read_table
 
 if TYPE_CHECKING:  # It would load Numba, even for --help.
     from mmlfit.distributions.result import DistributionComparison
@@ -57,7 +57,7 @@ def distribution(
 
 
 def _ranking(found: "DistributionComparison") -> dict[str, Any]:
-    from mmlfit.core.region import scalars
+    from mmlfit.inference.results.region import scalars
 
     numbers = ("weight", "score", "mml08", "error", "one_part")
     params = (scalars(fit.params or {}).items() for fit in found.fits.values())

@@ -8,18 +8,19 @@ import polars as pl
 from cyclopts import Parameter
 
 from mmlfit.cli.many import MOST_PLOTTED, count_series, models_text
-from mmlfit.cli.messages import counted
 from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
 from mmlfit.cli.output import deliver, report_failures, unique_names
 from mmlfit.cli.printing import table_text
-from mmlfit.cli.reading.files import read_table
-from mmlfit.cli.reading.regressors import with_regressors
-from mmlfit.cli.reading.series import SeriesTable, read_series
-from mmlfit.cli.saving import times_as_text
 from mmlfit.core.arrays import as_count
-from mmlfit.core.calendar import IrregularTimes, infer_calendar
+from mmlfit.core.text import counted
+from mmlfit.panels.each import apply_to_each
 from mmlfit.panels.forecasts import Forecaster, Task, usual_clock, with_future
-from mmlfit.panels.panel import Outcome, Panel
+from mmlfit.tables.panel import Outcome, Panel
+from mmlfit.tables.reading.files import read_table
+from mmlfit.tables.reading.regressors import with_regressors
+from mmlfit.tables.reading.series import SeriesTable, read_series
+from mmlfit.tables.saving import times_as_text
+from mmlfit.times.calendar import IrregularTimes, infer_calendar
 
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
@@ -134,7 +135,9 @@ def _forecast_many(
     options: Options,
 ) -> None:
     panel = data.panel
-    outcome = panel.apply(forecaster.outline, "Forecasting", jobs, scheduler, with_future(ahead))
+    outcome = apply_to_each(
+        panel, forecaster.outline, "Forecasting", jobs, scheduler, with_future(ahead)
+    )
     report_failures(outcome.failures)
     series, columns = outcome.stack(lambda result: result["forecast"])
     table = _table(data, columns, pl.Series(panel.ids).gather(series))

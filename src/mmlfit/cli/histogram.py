@@ -5,14 +5,14 @@ from typing import Annotated
 import numpy as np
 from cyclopts import Parameter
 
-from mmlfit.cli.messages import counted, note, quoted
 from mmlfit.cli.options import DEFAULTS, Column, File, Options
 from mmlfit.cli.output import deliver
 from mmlfit.cli.printing import table_text
-from mmlfit.cli.reading.columns import read_values, value_column
-from mmlfit.cli.reading.files import read_table
-from mmlfit.cli.reading.table import Table
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.text import counted, note, quoted
+from mmlfit.tables.reading.columns import read_values, value_column
+from mmlfit.tables.reading.files import read_table
+from mmlfit.tables.reading.table import Table
 
 Range = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
 

@@ -1,8 +1,8 @@
 """What the commands that take many series say about them."""
 
-from mmlfit.cli.messages import counted
 from mmlfit.cli.printing import table_text
-from mmlfit.panels.panel import Outcome, Panel
+from mmlfit.core.text import counted
+from mmlfit.tables.panel import Outcome, Panel
 
 MOST_PLOTTED = 8
 

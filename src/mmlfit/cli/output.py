@@ -6,19 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
 
-from mmlfit.cli import saving
-from mmlfit.cli.messages import note, one_line, quoted
 from mmlfit.cli.options import Options
-from mmlfit.cli.printing import candidates_text
-from mmlfit.core.calendar import time_text
-
-if TYPE_CHECKING:  # It would load Numba, even for --help.
-    from mmlfit.core.score import Candidate
+from mmlfit.core.score import Candidate, candidates_table
+from mmlfit.core.text import note, one_line, quoted
+from mmlfit.tables import saving
+from mmlfit.times.calendar import time_text
 
 
 def deliver(
@@ -28,7 +25,7 @@ def deliver(
     data: Mapping[str, Any] | Callable[[], Mapping[str, Any]],
     table: pl.DataFrame | Mapping[str, Any],
     plot: Callable[[], Any],
-    candidates: Sequence["Candidate"] = (),
+    candidates: Sequence[Candidate[Any]] = (),
 ) -> None:
     """Save ``table`` and ``plot()`` if asked, then print ``text`` or, under --json, ``data``.
 
@@ -51,7 +48,7 @@ def deliver(
     else:
         print("\n".join(map(one_line, text.rstrip().split("\n"))))
         if candidates:
-            print("\n" + candidates_text(candidates))
+            print("\n" + candidates_table(candidates, most=5))
     for path in writers:
         note(f"wrote {path}")
 

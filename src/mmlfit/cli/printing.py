@@ -1,18 +1,14 @@
 """Tables as aligned plain text."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
-from rich.cells import cell_len
 
-from mmlfit.cli.messages import one_line
-from mmlfit.cli.saving import times_as_text
-
-if TYPE_CHECKING:  # It would load Numba, even for --help.
-    from mmlfit.core.score import Candidate
+from mmlfit.core.text import aligned
+from mmlfit.tables.saving import times_as_text
 
 
 def table_text(
@@ -38,28 +34,13 @@ def table_text(
     return "\n".join(lines)
 
 
-def candidates_text(candidates: Sequence["Candidate"], most: int = 5) -> str:
-    """The best model and its runners-up, with their lengths and weights."""
-    shown = candidates[:most]
-    table = {
-        "model": [candidate.name for candidate in shown],
-        "weight": [f"{candidate.weight:6.1%}" for candidate in shown],
-        "score": [f"{candidate.score:.2f}" for candidate in shown],
-        "MML08": [f"{candidate.mml08:.2f} ± {candidate.error:.2f}" for candidate in shown],
-    }
-    columns = [_aligned([name, *cells], name != "model") for name, cells in table.items()]
-    lines = ["  " + "  ".join(row) for row in zip(*columns, strict=True)]
-    among = f"The best {len(shown)} of {len(candidates)}" if candidates[most:] else "The"
-    return "\n".join([f"{among} candidates (lengths in nats; shorter is better):", *lines])
-
-
 def _column(column: pl.Series, form: str | None) -> list[str]:
     if column.dtype.is_float():
         form = form or _number_format(column.to_numpy())
         cells = ["" if cell is None else format(cell, form) for cell in column.fill_nan(None)]
     else:
         cells = ["" if cell is None else str(cell) for cell in column]
-    return _aligned([column.name, *cells], column.dtype.is_numeric())
+    return aligned([column.name, *cells], column.dtype.is_numeric())
 
 
 def _number_format(values: Any) -> str:
@@ -76,10 +57,3 @@ def _number_format(values: Any) -> str:
     if np.ptp(values) > 1e-11 * sizes.max():
         decimals = max(decimals, 1 - math.floor(math.log10(np.ptp(values))))
     return f".{max(decimals, 0)}f"
-
-
-def _aligned(cells: list[str], right: bool) -> list[str]:
-    cells = list(map(one_line, cells))
-    width = max(map(cell_len, cells))
-    pads = (" " * (width - cell_len(cell)) for cell in cells)
-    return [pad + cell if right else cell + pad for cell, pad in zip(cells, pads, strict=True)]

@@ -8,17 +8,17 @@ import numpy as np
 import polars as pl
 from cyclopts import Parameter
 
-from mmlfit.cli.messages import counted, listed, note, quoted
 from mmlfit.cli.options import DEFAULTS, File, Options
 from mmlfit.cli.output import deliver, unique_names
-from mmlfit.cli.predictors import Predictor, choose_predictors, encode_table, read_target
 from mmlfit.cli.printing import table_text
-from mmlfit.cli.reading.files import read_second_table, read_table
-from mmlfit.cli.reading.table import Table
 from mmlfit.core.arrays import FloatArray, as_level
+from mmlfit.core.text import counted, listed, note, quoted
+from mmlfit.tables.predictors import Predictor, choose_predictors, encode_table, read_target
+from mmlfit.tables.reading.files import read_second_table, read_table
+from mmlfit.tables.reading.table import Table
 
 if TYPE_CHECKING:  # It would load Numba, even for --help.
-    from mmlfit.cli.contest import Contest
+    from mmlfit.regression.contest import Contest
 
 Columns = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
@@ -64,7 +64,7 @@ def regress(
     new = None if predict is None else read_second_table(predict, options)
     new_X = None if new is None else encode_table(new, predictors)[0]
 
-    from mmlfit.cli.contest import Contest
+    from mmlfit.regression.contest import Contest
 
     contest = Contest(X, y, len(classes), model)
     columns, coef = _columns(contest, predictors), _coefficients(contest, predictors, classes)

@@ -1,8 +1,9 @@
 """The decorators behind every compiled kernel."""
 
-import os
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -10,7 +11,7 @@ from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_stamps: dict[str, set[tuple[float, int]]] = {}
+_stamps: dict[str, set[str]] = {}
 
 
 def compiled(function: Function) -> Function:
@@ -46,13 +47,18 @@ def _compile(function: Any, fastmath: bool | set[str]) -> Any:
     return kernel
 
 
-def _source_stamps(function: Any) -> set[tuple[float, int]]:
-    """Stamp the function's file, and those of all the kernels that its module imports."""
+def _source_stamps(function: Any) -> set[str]:
+    """Stamp the function's file, and the kernels and records that its module imports."""
     if function.__module__ not in _stamps:
-        status = os.stat(function.__code__.co_filename)
-        stamps = {(status.st_mtime, status.st_size)}
+        stamps = {_digest(function.__code__.co_filename)}
         for value in function.__globals__.values():
             if isinstance(value, Dispatcher):
                 stamps |= _stamps.get(value.py_func.__module__, set())
+            elif isinstance(value, type) and hasattr(value, "_fields"):
+                stamps.add(repr(value._fields))
         _stamps[function.__module__] = stamps
     return _stamps[function.__module__]
+
+
+def _digest(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()

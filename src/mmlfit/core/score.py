@@ -5,14 +5,21 @@ never shorter on average than the one-part code, so that length is the floor.
 """
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from mmlfit.core.length import Codelength
+from mmlfit.core.text import aligned
+
+if TYPE_CHECKING:  # It would load Numba, even for --help.
+    from mmlfit.core.length import Codelength
+
+Fitted = TypeVar("Fitted", covariant=True)
+
+_REPORTED = ("name", "model_cost", "mml08", "one_part", "error", "score", "weight")
 
 
-def score(model_cost: float, length: Codelength) -> float:
+def score(model_cost: float, length: "Codelength") -> float:
     return model_cost + max(length.total, length.one_part)
 
 
@@ -26,18 +33,31 @@ def weights(scores: Iterable[float]) -> list[float]:
 
 
 @dataclass(frozen=True, repr=False)
-class Candidate:
-    """One model that was scored. ``details`` holds what its application knows of it."""
+class Candidate(Generic[Fitted]):
+    """A fitted model with its message. ``details`` are for users, and `rank` sets ``weight``."""
 
     name: str
     model_cost: float
-    mml08: float
-    one_part: float
-    error: float
-    score: float
-    weight: float
-    codelength: Codelength
+    codelength: "Codelength"
+    model: Fitted = field(compare=False)
     details: Mapping[str, Any] = field(default_factory=dict)
+    weight: float = 1.0
+
+    @property
+    def mml08(self) -> float:
+        return self.codelength.total
+
+    @property
+    def one_part(self) -> float:
+        return self.codelength.one_part
+
+    @property
+    def error(self) -> float:
+        return self.codelength.error
+
+    @property
+    def score(self) -> float:
+        return score(self.model_cost, self.codelength)
 
     def __getitem__(self, key: str) -> Any:
         return self.to_dict()[key]
@@ -46,25 +66,33 @@ class Candidate:
         return f"{self.name}: score {self.score:.2f} nats, weight {self.weight:.3f}"
 
     def to_dict(self) -> dict[str, Any]:
-        own = {key: value for key, value in vars(self).items() if key not in _NESTED}
-        return {**own, **self.details}
+        return {**{key: getattr(self, key) for key in _REPORTED}, **self.details}
 
 
-_NESTED = ("codelength", "details")
+def rank(candidates: Iterable[Candidate[Fitted]]) -> list[Candidate[Fitted]]:
+    """Order and weigh candidates. The best comes first; ties keep their order."""
+    ordered = sorted(candidates, key=lambda candidate: candidate.score)
+    shares = weights(candidate.score for candidate in ordered)
+    return [replace(one, weight=share) for one, share in zip(ordered, shares, strict=True)]
 
-Entry = tuple[str, float, Codelength, Mapping[str, Any]]
-"""A model to rank: its name, its cost, its message and its details."""
 
-
-def rank(entries: Iterable[Entry]) -> list[Candidate]:
-    """Score and weigh models. The best comes first; ties keep their order."""
-    ordered = sorted(entries, key=lambda entry: score(entry[1], entry[2]))
-    scores = [score(cost, length) for _, cost, length, _ in ordered]
-    return [
-        Candidate(
-            name, cost, length.total, length.one_part, length.error, value, weight, length, rest
-        )
-        for (name, cost, length, rest), value, weight in zip(
-            ordered, scores, weights(scores), strict=True
-        )
-    ]
+def candidates_table(candidates: Sequence[Candidate[Any]], most: int | None = None) -> str:
+    """Ranked candidates as text, with every term of the score, so that each row adds up."""
+    shown, criterion = candidates[:most], candidates[0].codelength.criterion.upper()
+    table = {
+        "model": [str(one.name) for one in shown],
+        "weight": [f"{one.weight:.1%}" for one in shown],
+        "score": [f"{one.score:.2f}" for one in shown],
+        "naming": [f"{one.model_cost:.2f}" for one in shown],
+        criterion: [f"{one.mml08:.2f} ± {one.error:.2f}" for one in shown],
+        "one-part": [f"{one.one_part:.2f}" for one in shown],
+    }
+    columns = [aligned([name, *cells], right=name != "model") for name, cells in table.items()]
+    among = f"The best {len(shown)} of {len(candidates)}" if len(shown) < len(candidates) else "The"
+    return "\n".join(
+        [
+            f"{among} candidates, in nats (the lowest score wins):",
+            *("  " + "  ".join(row) for row in zip(*columns, strict=True)),
+            f"  score = naming + the longer of {criterion} and one-part",
+        ]
+    )

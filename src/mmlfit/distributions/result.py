@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mmlfit.core.comparison import Comparison
 from mmlfit.distributions.extra import with_spike
+from mmlfit.inference.results.comparison import Comparison
 
 
 @dataclass(frozen=True, repr=False, eq=False)

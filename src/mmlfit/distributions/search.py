@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import as_count
-from mmlfit.core.fit import Fit
 from mmlfit.core.progress import track
 from mmlfit.core.score import score
 from mmlfit.distributions.data import Data
@@ -20,6 +19,7 @@ from mmlfit.distributions.single import Single
 from mmlfit.distributions.uniform import Flat
 from mmlfit.inference.analysis import Analysis, positive
 from mmlfit.inference.fitting import fit_analysis
+from mmlfit.inference.results.fit import Fit
 
 MIXTURES = "normal mixture"
 FAMILIES = (*KINDS, MIXTURES)

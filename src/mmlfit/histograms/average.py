@@ -7,7 +7,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled
 from mmlfit.histograms.search import Search
-from mmlfit.models.cutpoints.paths import segment_matrix
+from mmlfit.kernels.cutpoints.paths import segment_matrix
 
 _NEGLIGIBLE = -30.0
 

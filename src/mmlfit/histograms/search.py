@@ -10,14 +10,14 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.score import Candidate, score
 from mmlfit.histograms.cells import Cells
-from mmlfit.models.cutpoints import masses
-from mmlfit.models.cutpoints.chains import chain_around
-from mmlfit.models.cutpoints.moments import summarise
-from mmlfit.models.cutpoints.paths import best_path
-from mmlfit.models.cutpoints.ranking import Message, rank_messages, real_moments
-from mmlfit.models.cutpoints.search import resize
-from mmlfit.models.cutpoints.track import Track
-from mmlfit.models.cutpoints.windows import bounds_of, find_windows
+from mmlfit.kernels.cutpoints import masses
+from mmlfit.kernels.cutpoints.chains import chain_around
+from mmlfit.kernels.cutpoints.moments import summarise
+from mmlfit.kernels.cutpoints.paths import best_path
+from mmlfit.kernels.cutpoints.ranking import Message, rank_messages, real_moments
+from mmlfit.kernels.cutpoints.search import resize
+from mmlfit.kernels.cutpoints.track import Track
+from mmlfit.kernels.cutpoints.windows import bounds_of, find_windows
 
 # A cut is offered these nats for being loose. Each offer gives the best bins of some number.
 _OFFERS = (0.5, 1.5, 2.1, 2.5, 2.9)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from mmlfit.core.comparison import Comparison
 from mmlfit.core.progress import track
 from mmlfit.inference.analysis import Analysis, bind, positive
 from mmlfit.inference.fitting import fit_analysis
 from mmlfit.inference.lengths import as_criterion
+from mmlfit.inference.results.comparison import Comparison
 from mmlfit.models.contract import Family, Problem
 
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import Ball
-from mmlfit.core.fit import Fit, Mode
-from mmlfit.core.region import Region
 from mmlfit.inference.analysis import Analysis, bind
 from mmlfit.inference.fisher import Quadratic
 from mmlfit.inference.lengths import as_criterion, mmld_length, stated_length
 from mmlfit.inference.modes import Basin, find_basins
 from mmlfit.inference.regions import draw_from_cell
+from mmlfit.inference.results.fit import Fit, Mode
+from mmlfit.inference.results.region import Region
 from mmlfit.inference.search import most_central, ruled_out, shortest_mml08, shortest_mml87
 from mmlfit.models.contract import Family
 

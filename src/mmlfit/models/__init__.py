@@ -1,19 +1,5 @@
 """The models that `codelength`, `fit` and `compare` take."""
 
-from mmlfit.core.lazy import lazy_exports
+import lazy_loader
 
-__all__, __getattr__, __dir__ = lazy_exports(
-    __name__,
-    {
-        "Bernoulli": "bernoulli",
-        "Categorical": "categorical",
-        "Poisson": "poisson",
-        "Exponential": "exponential",
-        "Normal": "normal",
-        "Linear": "linear",
-        "ARMA": "arma.family",
-        "Steps": "steps",
-        "Bins": "bins",
-        "Model": "custom",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

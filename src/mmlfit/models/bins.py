@@ -8,14 +8,14 @@ from scipy.special import xlogy
 
 from mmlfit.core.arrays import FloatArray, as_count
 from mmlfit.core.ball import Transform
+from mmlfit.kernels.cutpoints import masses
+from mmlfit.kernels.cutpoints.draws import draw_bounds
+from mmlfit.kernels.cutpoints.recursion import Chain
+from mmlfit.kernels.cutpoints.track import Track
 from mmlfit.models.conjugate import require
 from mmlfit.models.contract import Family, Problem
-from mmlfit.models.cutpoints import masses
-from mmlfit.models.cutpoints.draws import draw_bounds
 from mmlfit.models.cutpoints.positions import as_cuts
 from mmlfit.models.cutpoints.problem import CutProblem
-from mmlfit.models.cutpoints.recursion import Chain
-from mmlfit.models.cutpoints.track import Track
 from mmlfit.models.layout import Layout
 from mmlfit.models.priors import Dirichlet, Prior, as_parameter
 

@@ -9,15 +9,15 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, IntArray, as_count
 from mmlfit.core.ball import Transform
 from mmlfit.core.quadrature import live_range, log_sum, normal_cells
+from mmlfit.kernels.cutpoints.chains import fixed_chain
+from mmlfit.kernels.cutpoints.draws import draw_bounds
+from mmlfit.kernels.cutpoints.recursion import Chain
+from mmlfit.kernels.cutpoints.search import find_count
+from mmlfit.kernels.cutpoints.segments import NORMAL, normal_prior
+from mmlfit.kernels.cutpoints.track import Track, white_filters
 from mmlfit.models.contract import Family, Problem
-from mmlfit.models.cutpoints.chains import fixed_chain
-from mmlfit.models.cutpoints.draws import draw_bounds
 from mmlfit.models.cutpoints.positions import as_cuts
 from mmlfit.models.cutpoints.problem import CutProblem
-from mmlfit.models.cutpoints.recursion import Chain
-from mmlfit.models.cutpoints.search import find_count
-from mmlfit.models.cutpoints.segments import NORMAL, normal_prior
-from mmlfit.models.cutpoints.track import Track, white_filters
 from mmlfit.models.layout import Layout
 from mmlfit.models.linear import data_scale
 from mmlfit.models.priors import TINY, Gaussian, Prior, as_parameter, bounded, default_scale

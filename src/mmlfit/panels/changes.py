@@ -3,7 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from mmlfit.panels.panel import Series
+from mmlfit.panels.each import apply_to_each
+from mmlfit.tables.panel import Series
 
 if TYPE_CHECKING:
     from mmlfit.changes.detect import Detector
@@ -32,11 +33,13 @@ def find_changes(
     (all by default), or on the Dask cluster at ``scheduler``.
     """
     from mmlfit.changes.detect import Detector
-    from mmlfit.panels.frames import read_frame
+    from mmlfit.tables.frames import read_frame
 
     detector = Detector(segments, noise, n_changes, min_size, season_length)
     source = read_frame(frame)
-    outcome = source.panel.apply(partial(_columns, detector), "Finding changes", n_jobs, scheduler)
+    outcome = apply_to_each(
+        source.panel, partial(_columns, detector), "Finding changes", n_jobs, scheduler
+    )
     return source.to_frame(outcome, time_columns=("ds", "earliest", "latest"))
 
 

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_count, as_floats, as_level
-from mmlfit.core.calendar import Calendar, infer_calendar, time_text
-from mmlfit.core.clocks import Clock
-from mmlfit.panels.panel import Panel, Series
+from mmlfit.panels.each import apply_to_each
+from mmlfit.tables.panel import Panel, Series
+from mmlfit.times.calendar import Calendar, infer_calendar, time_text
+from mmlfit.times.clocks import Clock
 
 if TYPE_CHECKING:  # Loaded on first use, so that the command's --help needs no Numba.
-    from mmlfit.arima.estimator import AutoARIMA
+    from mmlfit.forecasting.estimator import AutoARIMA
 
 
 def forecast(
@@ -37,7 +38,7 @@ def forecast(
     A series that cannot be forecast is left out and named in a warning. Large panels run on
     ``n_jobs`` cores (all by default), or on the Dask cluster at ``scheduler``.
     """
-    from mmlfit.panels.frames import ID, TIME, VALUE, as_frame, read_frame
+    from mmlfit.tables.frames import ID, TIME, VALUE, as_frame, read_frame
 
     regressors, future = [], None
     if X_future is not None:
@@ -51,7 +52,9 @@ def forecast(
     forecaster = Forecaster(
         as_count(h, "h"), season_length, level, usual_clock(panel), regressors, seed
     )
-    outcome = panel.apply(forecaster.columns, "Forecasting", n_jobs, scheduler, with_future(future))
+    outcome = apply_to_each(
+        panel, forecaster.columns, "Forecasting", n_jobs, scheduler, with_future(future)
+    )
     return source.to_frame(outcome)
 
 
@@ -82,7 +85,7 @@ class Forecaster:
 
     def __post_init__(self) -> None:
         # A bad option is one error, not a failure of every series.
-        from mmlfit.arima.estimator import LONGEST_HORIZON
+        from mmlfit.forecasting.estimator import LONGEST_HORIZON
 
         if (self.h or 0) > LONGEST_HORIZON:
             raise ValueError(f"the horizon is {self.h:,} steps; the limit is {LONGEST_HORIZON:,}")
@@ -92,7 +95,7 @@ class Forecaster:
             as_count(length, "a season's length")
 
     def __call__(self, task: Task) -> Forecast:
-        from mmlfit.arima.estimator import AutoARIMA
+        from mmlfit.forecasting.estimator import AutoARIMA
 
         past, future = task
         calendar = infer_calendar(past.times, past.zone, self.clock)

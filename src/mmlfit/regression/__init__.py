@@ -1,1 +1,1 @@
-"""Linear and logistic regression, with the support and the penalty chosen by length."""
+"""Regressions and classifiers: the rows, design, likelihoods and priors that all share."""

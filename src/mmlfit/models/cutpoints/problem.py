@@ -11,12 +11,12 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.ball import Ball, Transform, gamma_penalty, transform_ball
 from mmlfit.core.codes import log_choose
 from mmlfit.core.descent import minimise
+from mmlfit.kernels.cutpoints.chains import chain_around, fixed_chain
+from mmlfit.kernels.cutpoints.ranking import real_moments
+from mmlfit.kernels.cutpoints.recursion import Chain
+from mmlfit.kernels.cutpoints.search import find_count
+from mmlfit.kernels.cutpoints.track import Track
 from mmlfit.models.contract import Problem
-from mmlfit.models.cutpoints.chains import chain_around, fixed_chain
-from mmlfit.models.cutpoints.ranking import real_moments
-from mmlfit.models.cutpoints.recursion import Chain
-from mmlfit.models.cutpoints.search import find_count
-from mmlfit.models.cutpoints.track import Track
 
 # The segments weighed in one sum: for the one-part code and draws, for a ball, and for a search.
 # Where some cut is very weak, eight times as many may be.

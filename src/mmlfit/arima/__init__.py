@@ -1,1 +1,0 @@
-"""Forecasting: the ARIMA candidates, their search and the estimator."""

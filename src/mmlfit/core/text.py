@@ -1,0 +1,39 @@
+"""Notes on standard error, and the wording and alignment that all printed text shares."""
+
+import re
+import sys
+from collections.abc import Sequence
+
+
+def note(message: str) -> None:
+    """Say one line on standard error, where it cannot spoil ``--json``."""
+    print(f"mmlfit: {one_line(message)}", file=sys.stderr, flush=True)
+
+
+def one_line(text: str) -> str:
+    """Users' text with no line breaks, and no codes that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def quoted(text: object) -> str:
+    text = str(text)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Sequence[object], most: int = 12) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1 and not noun.endswith("s"))
+
+
+def aligned(cells: Sequence[str], right: bool) -> list[str]:
+    """A column of a table: its cells padded to one width on the screen."""
+    from rich.cells import cell_len
+
+    cells = list(map(one_line, cells))
+    width = max(map(cell_len, cells))
+    pads = (" " * (width - cell_len(cell)) for cell in cells)
+    return [pad + cell if right else cell + pad for cell, pad in zip(cells, pads, strict=True)]

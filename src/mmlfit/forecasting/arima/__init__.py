@@ -1,0 +1,1 @@
+"""The ARIMA family: its candidates, their search and their lengths."""

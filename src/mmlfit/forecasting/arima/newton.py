@@ -1,0 +1,107 @@
+"""Newton's method for an objective that takes blocks of points.
+
+Derivatives are differences along *axes* that follow the curvature, so that one step size suits a
+sharp direction and a flat ridge alike. ``axes`` is lower triangular; at the minimum
+``axes.T @ axes`` is the inverse curvature, and ``point + z @ axes`` standardises the objective.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.compiled import compiled
+from mmlfit.forecasting.arima.small_matrices import cholesky, invert_lower
+from mmlfit.kernels.lanes import LANES
+
+_MOST_STEPS = 24
+_DIFFERENCE = 0.05
+_LONGEST_MOVE = 1.25
+
+
+def minimise(
+    objective: Callable[[FloatArray], FloatArray],
+    point: FloatArray,
+    axes: FloatArray,
+    settled: float,
+    bar: float = math.inf,
+) -> tuple[FloatArray, FloatArray, float]:
+    """Move the first ``len(axes)`` coordinates downhill until less than ``settled`` is to be won.
+
+    Returns the point, the axes, and the minimum less ``ln |axes|``, which is Laplace's integral.
+    The search gives up once that is clearly going to stay above ``bar``.
+    """
+    trial, best, occam = point, math.inf, 0.0
+    for _ in range(_MOST_STEPS):
+        values = objective(_stencil(trial, axes))
+        ahead, new_axes, value, gain, new_occam = _step(trial, axes, values)
+        if not (value < best and gain < math.inf):
+            if best == math.inf:
+                break
+            trial = point + (trial - point) / 4
+            continue
+        fall = best - value
+        point, trial, axes, best, occam = trial, ahead, new_axes, value, new_occam
+        if gain < settled:
+            return trial, axes, best - gain + occam
+        if fall < settled / 8 or best + occam - 3 * gain - 2 > bar:
+            break
+    return point, axes, best + occam
+
+
+@compiled
+def _stencil(point: FloatArray, axes: FloatArray) -> FloatArray:
+    """The point, a step each way along each axis, and a step along each pair, in blocks."""
+    size = len(axes)
+    count = 1 + size * (size + 3) // 2
+    points = np.zeros(((count + LANES - 1) // LANES, point.size, LANES))
+    for c in range(point.size):
+        for slot in range(len(points) * LANES):
+            points[slot // LANES, c, slot % LANES] = point[c]
+    for c in range(size):
+        slot = 1
+        for i in range(size):
+            for j in range(-2, i):
+                step = -axes[i, c] if j == -1 else axes[i, c] + (axes[j, c] if j >= 0 else 0.0)
+                points[slot // LANES, c, slot % LANES] += _DIFFERENCE * step
+                slot += 1
+    return points
+
+
+@compiled
+def _step(
+    point: FloatArray, axes: FloatArray, blocks: FloatArray
+) -> tuple[FloatArray, FloatArray, float, float, float]:
+    """From the stencil's values: the next point and axes, the value, the gain, ``-ln |axes|``."""
+    size, values = len(axes), blocks.ravel()
+    gradient, curvature, least = np.zeros(size), np.zeros((size, size)), np.zeros(size)
+    ahead, slot = np.zeros(size), 1
+    for i in range(size):
+        ahead[i], behind = values[slot] - values[0], values[slot + 1] - values[0]
+        gradient[i] = (ahead[i] - behind) / (2 * _DIFFERENCE)
+        curvature[i, i] = (ahead[i] + behind) / _DIFFERENCE**2
+        for j in range(i):
+            mixed = values[slot + 2 + j] - values[0] - ahead[i] - ahead[j]
+            curvature[i, j] = mixed / _DIFFERENCE**2
+        slot += 2 + i
+        # No direction is taken to be much flatter than the prior.
+        for c in range(size):
+            least[i] += 0.5 * axes[i, c] * axes[i, c]
+    inverse = invert_lower(cholesky(curvature, least))
+    new_axes, step, gain, occam = np.zeros((size, size)), np.zeros(point.size), 0.0, 0.0
+    for i in range(size):
+        slope = 0.0
+        for j in range(i + 1):
+            slope += inverse[i, j] * gradient[j]
+            for c in range(j + 1):
+                new_axes[i, c] += inverse[i, j] * axes[j, c]
+        gain, occam = gain + slope * slope / 2, occam - math.log(new_axes[i, i])
+        for c in range(i + 1):
+            step[c] -= slope * new_axes[i, c]
+    longest = _LONGEST_MOVE
+    for c in range(size):
+        longest = max(longest, abs(step[c]))
+    for c in range(point.size):
+        step[c] = point[c] + step[c] * _LONGEST_MOVE / longest
+    return step, new_axes, values[0], gain, occam

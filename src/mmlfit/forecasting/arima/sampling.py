@@ -1,0 +1,203 @@
+"""Quasi-random importance sampling of a candidate's latent coordinates.
+
+The proposal mixes the prior (so that a common-factor ridge is not lost), Laplace's approximation,
+and a fit to the last round's sample at two widths. Every part has Student tails.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.compiled import compiled, inner
+from mmlfit.forecasting.arima.design import Design
+from mmlfit.forecasting.arima.posterior import Evaluation, Shape, coefficients, evaluate
+from mmlfit.forecasting.arima.small_matrices import cholesky, invert_lower
+from mmlfit.kernels.lanes import (
+    LANES,
+    LaneArray,
+    Lanes,
+    exp,
+    lanes,
+    largest,
+    log,
+    maximum,
+    sqrt,
+    total,
+)
+
+# Generates a lattice that is even at every size from 8 to 2048 points.
+_GENERATOR = (1, 807, 483, 83, 689, 535, 661, 583, 239, 521, 849, 893, 557, 507, 413, 129)
+
+# Which part fills each of eight successive blocks, and each part's share and width.
+_PRIOR, _LAPLACE, _WIDE, _FITTED = range(4)
+_PARTS = (_FITTED, _LAPLACE, _FITTED, _WIDE, _FITTED, _PRIOR, _FITTED, _WIDE)
+_SHARES, _WIDTHS = (1 / 8, 1 / 8, 1 / 4, 1 / 2), (0.8, 0.9, 1.25, 0.8)
+
+
+class Sample(NamedTuple):
+    """Weighted latent points, in blocks."""
+
+    points: FloatArray
+    found: Evaluation
+    log_mass: FloatArray  # of the prior
+    weight: FloatArray  # of the posterior; sums to 1
+    one_part: float
+    error: float  # as of independent draws, which overstates a lattice's
+    coefficients: FloatArray  # posterior mean
+
+
+class Sampler:
+    """``mean`` and ``axes`` are the fitted part of the proposal; at first, Laplace's."""
+
+    def __init__(
+        self, design: Design, shape: Shape, mode: FloatArray, axes: FloatArray, seed: int
+    ) -> None:
+        self.design, self.shape, self.seed = design, shape, seed
+        self.laplace, self.mean, self.axes = (mode, axes), mode, axes
+
+    def draw(self, blocks: int) -> Sample:
+        """``blocks`` is a power of two, from 8."""
+        base = _base_points(self.mean.size, blocks, self.seed)
+        points, log_mass = _propose(base, *self.laplace, self.mean, self.axes)
+        found = Evaluation(*evaluate(self.design, self.shape, points, 0))
+        return Sample(
+            points, found, log_mass, *_weigh(points, log_mass, found.energy, found.factors)
+        )
+
+    def adapt(self, sample: Sample, weight: FloatArray) -> None:
+        self.mean, self.axes = _fit_normal(sample.points, weight, self.axes)
+
+
+@lru_cache(maxsize=256)
+def _base_points(dimension: int, blocks: int, seed: int) -> FloatArray:
+    """A shifted lattice for each part, through the quantiles of Student's t with 4 degrees."""
+    rng = np.random.default_rng(seed)
+    generator = np.resize(_GENERATOR, dimension)
+    points, parts = np.zeros((blocks, dimension, LANES)), np.resize(_PARTS, blocks)
+    for part in set(_PARTS):
+        # Bit-reversed order, so that the first blocks are a lattice of their own.
+        order = np.zeros(1)
+        while order.size < LANES * np.count_nonzero(parts == part):
+            order = np.append(order, order + 0.5 / order.size)
+        unit = (np.outer(order, generator) + rng.random(dimension)) % 1
+        unit[:, len(_GENERATOR) :] = rng.random(unit[:, len(_GENERATOR) :].shape)
+        root = 2 * np.sqrt(unit * (1 - unit))
+        depth = 2 * np.sqrt(np.maximum(np.cos(np.arccos(root) / 3) / root - 1, 0))
+        quantiles = np.copysign(depth, unit - 0.5).reshape(order.size // LANES, LANES, dimension)
+        points[parts == part] = quantiles.transpose(0, 2, 1)
+    return points
+
+
+@compiled
+def _propose(
+    base: FloatArray, mode: FloatArray, axes: FloatArray, mean: FloatArray, fitted: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The points, and the log of the prior mass that each stands for."""
+    blocks, size = base.shape[:2]
+    centres, roots = np.zeros((4, size)), np.zeros((4, size, size))
+    inverses, heights = np.zeros((4, size, size)), np.zeros(4)
+    for part in range(4):
+        heights[part] = _SHARES[part] * blocks * LANES
+        for i in range(size):
+            centres[part, i] = 0.0 if part == _PRIOR else mode[i] if part == _LAPLACE else mean[i]
+            for j in range(i + 1):
+                own = axes[i, j] if part == _LAPLACE else fitted[i, j]
+                roots[part, i, j] = _WIDTHS[part] * (1.0 * (i == j) if part == _PRIOR else own)
+            heights[part] *= 0.375 * math.sqrt(2 * math.pi) / roots[part, i, i]
+        inverse = invert_lower(roots[part])
+        for i in range(size):
+            for j in range(i + 1):
+                inverses[part, i, j] = inverse[i, j]
+    result, log_mass = np.zeros((blocks, size, LANES)), np.zeros((blocks, LANES))
+    draws, points = lanes(base), lanes(result)
+    for block in range(blocks):
+        part, squares, density = _PARTS[block % 8], 0.0, 0.0
+        for c in range(size):
+            value = centres[part, c]
+            for i in range(c, size):
+                value += draws[block, i] * roots[part, i, c]
+            points[block, c] = value
+            squares += value * value
+        for part in range(4):
+            product = 1.0
+            for i in range(size):
+                z = 0.0
+                for c in range(i, size):
+                    z += (points[block, c] - centres[part, c]) * inverses[part, c, i]
+                product *= 1.0 + 0.25 * z * z
+            density += heights[part] / (product * product * sqrt(product))
+        lanes(log_mass)[block] = -0.5 * squares - log(density)
+    return result, log_mass
+
+
+@compiled
+def _weigh(
+    blocks: FloatArray, log_mass: FloatArray, energy: FloatArray, factors: FloatArray
+) -> tuple[FloatArray, float, float, FloatArray]:
+    """The posterior weights, the one-part length, its error, and the mean coefficients."""
+    count, size = blocks.shape[:2]
+    result, beta = np.zeros((count, LANES)), np.zeros(factors.shape[1] - 1)
+    points, weight = lanes(blocks), lanes(result)
+    for block in range(count):
+        weight[block] = lanes(log_mass)[block] - lanes(energy)[block]
+        for c in range(size):
+            weight[block] += 0.5 * points[block, c] * points[block, c]
+    log_total, error = normalise(weight)
+    for block in range(count):
+        conditional = coefficients(lanes(factors)[block])
+        for c in range(beta.size):
+            beta[c] += total(weight[block] * defined(conditional[c]))
+    return result, -log_total, error, beta
+
+
+@inner
+def defined(value: Lanes) -> Lanes:
+    """A point where the filter failed has no weight, and its NaN must not spread."""
+    return maximum(value, -1e100)
+
+
+@inner
+def normalise(weight: LaneArray) -> tuple[float, float]:
+    """Turn log weights into shares, in place. Returns the log of their sum, and its error."""
+    top, mass, squares = -1e100, 0.0, 0.0
+    for block in range(weight.size):
+        top = max(top, largest(weight[block]))
+    for block in range(weight.size):
+        weight[block] = exp(defined(weight[block]) - top)
+        mass += total(weight[block])
+    for block in range(weight.size):
+        weight[block] /= mass
+        squares += total(weight[block] * weight[block])
+    return top + math.log(mass), math.sqrt(max(squares - 1 / (weight.size * LANES), 0.0))
+
+
+@compiled
+def _fit_normal(
+    blocks: FloatArray, shares: FloatArray, axes: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The weighted points' mean and axes. The old axes count as two draws."""
+    count, size = blocks.shape[:2]
+    points, weight = lanes(blocks), lanes(shares)
+    mean, covariance, squares = np.zeros(size), np.zeros((size, size)), 0.0
+    for block in range(count):
+        squares += total(weight[block] * weight[block])
+        for c in range(size):
+            mean[c] += total(weight[block] * points[block, c])
+    # In reversed order, so that the transposed factor is lower triangular.
+    for i in range(size):
+        for j in range(i + 1):
+            row, column, moment = size - 1 - i, size - 1 - j, 0.0
+            for block in range(count):
+                spread = (points[block, row] - mean[row]) * (points[block, column] - mean[column])
+                moment += weight[block] * spread
+            covariance[i, j] = total(moment)
+            for k in range(size):
+                covariance[i, j] += 2 * squares * axes[k, row] * axes[k, column]
+    root, fitted = cholesky(covariance, np.zeros(size)), np.zeros((size, size))
+    for i in range(size):
+        for j in range(i + 1):
+            fitted[size - 1 - j, size - 1 - i] = root[i, j]
+    return mean, fitted

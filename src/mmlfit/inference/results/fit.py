@@ -1,0 +1,150 @@
+"""A fitted model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, as_count, as_level
+from mmlfit.core.length import Codelength
+from mmlfit.inference.results.region import Region, scalars
+
+_MOST_ROWS = 20
+_CENTRAL_NOTE = (
+    "The posterior rules out the point with the shortest formula, so its most central point is "
+    'stated; estimate="free" gives the other.'
+)
+
+
+class Source(Protocol):
+    """What a fit asks of its model."""
+
+    @property
+    def y(self) -> FloatArray: ...
+    @property
+    def stated(self) -> FloatArray | None: ...
+    def predict(self, X: Any) -> FloatArray: ...
+    def predictions(self, X: Any) -> FloatArray: ...
+    def simulate(self, seed: int | None) -> FloatArray: ...
+    def distribution(self) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Mode:
+    """One explanation of the data, and its share of the posterior."""
+
+    params: dict[str, Any]
+    weight: float
+
+    def __getitem__(self, key: str) -> Any:
+        return vars(self)[key]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"params": _plain(self.params), "weight": self.weight}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit:
+    """The stated parameters with their message, region and posterior.
+
+    ``params`` is None under MMLD, which states no point. ``modes`` holds the explanations that
+    differ as distributions, the stated one first. ``central`` says that the posterior ruled out
+    the shortest point, so its centre is stated. ``posterior`` holds draws, by parameter, and
+    ``sampler`` names their route: exact, quadrature, importance or tempering.
+    """
+
+    model: str
+    params: dict[str, Any] | None
+    codelength: Codelength
+    region: Region
+    modes: tuple[Mode, ...]
+    central: bool
+    sampler: str
+    posterior: dict[str, Any]
+    source: Source = field(repr=False)
+
+    @property
+    def note(self) -> str | None:
+        return _CENTRAL_NOTE if self.central else None
+
+    @property
+    def distribution(self) -> Any:
+        """The fitted SciPy distribution, for a model of independent observations; else None."""
+        return self.source.distribution()
+
+    def interval(self, level: float = 95) -> dict[str, tuple[Any, Any]]:
+        """Each free parameter's central posterior interval, as ``(low, high)``."""
+        return {name: _bounds(draws, level) for name, draws in self.posterior.items()}
+
+    def predict(self, X: Any = None, level: float | None = None) -> Any:
+        """The expected data at covariates X, or at those observed.
+
+        With a level, a dict of ``mean`` and that expectation's posterior interval, such as
+        ``lo-95`` and ``hi-95``.
+        """
+        mean = self.source.predict(X)
+        if level is None:
+            return mean
+        low, high = _bounds(self.source.predictions(X), level)
+        return {"mean": mean, f"lo-{level:g}": low, f"hi-{level:g}": high}
+
+    def simulate(self, seed: int | None = None) -> FloatArray:
+        """A new data set from the fitted model. With no seed, each call gives the next one."""
+        return self.source.simulate(None if seed is None else as_count(seed, "seed", 0))
+
+    def __repr__(self) -> str:
+        lines = [f"{self.model}, fitted to {len(self.source.y):,} observations"]
+        lines += [*self.parameter_lines(), repr(self.codelength)]
+        if len(self.modes) > 1:
+            weights = ", ".join(f"{mode.weight:.1%}" for mode in self.modes)
+            lines.append(f"The posterior has {len(self.modes)} modes, of weights {weights}.")
+        return "\n".join(lines + [_CENTRAL_NOTE] * self.central)
+
+    def parameter_lines(self) -> list[str]:
+        """A table of the estimates and their intervals."""
+        draws, stated = scalars(self.posterior, leading=1), scalars(self.params or {})
+        rows = [("", "estimate" if stated else "median", "95% interval")]
+        for name in list(draws)[:_MOST_ROWS]:
+            low, high = _bounds(draws[name], 95)
+            value = stated[name] if stated else np.median(draws[name])
+            shown = [_digits(float(number), high - low) for number in (value, low, high)]
+            rows.append((name, shown[0], f"{shown[1]} to {shown[2]}"))
+        first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
+        lines = [f"  {name:<{first}}  {value:>{second}}  {span}" for name, value, span in rows]
+        more = [f"  and {len(draws) - _MOST_ROWS} more"] * (len(draws) > _MOST_ROWS)
+        return lines + more if draws else []
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "params": None if self.params is None else _plain(self.params),
+            "interval": _plain(self.interval()),
+            "codelength": self.codelength.to_dict(),
+            "region": self.region.to_dict(),
+            "modes": [mode.to_dict() for mode in self.modes],
+            "central": self.central,
+            "note": self.note,
+            "sampler": self.sampler,
+        }
+
+    def plot(self, names: Sequence[str] | None = None) -> Any:
+        """Draw the region over the posterior, for each pair of parameters or of those named."""
+        return self.region.plot(names, self.posterior) if self.posterior else self.codelength.plot()
+
+
+def _bounds(draws: Any, level: float) -> tuple[Any, Any]:
+    tail = (1 - as_level(level)) / 2
+    low, high = np.quantile(draws, [tail, 1 - tail], axis=0, method="inverted_cdf")
+    return (low, high) if np.ndim(low) else (low.item(), high.item())
+
+
+def _digits(value: float, spread: float) -> str:
+    """Enough digits to show a hundredth of the spread."""
+    extra = math.log10(abs(value) / spread) if 0 < spread < abs(value) < math.inf else 0
+    return f"{value:.{min(4 + int(extra), 15)}g}"
+
+
+def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: np.asarray(value).tolist() for name, value in values.items()}

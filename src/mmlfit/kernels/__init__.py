@@ -1,0 +1,1 @@
+"""Compiled recursions that several applications share."""

@@ -1,0 +1,115 @@
+"""What one cut gains at each place between its neighbours, found from coarse to fine."""
+
+import math
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.compiled import compiled
+from mmlfit.kernels.cutpoints.moments import COUNT, NOTHING, load, merge, summarise
+from mmlfit.kernels.cutpoints.paths import sweep
+from mmlfit.kernels.cutpoints.segments import log_weight, prior_of
+from mmlfit.kernels.cutpoints.track import Track
+
+# A window holds the places within this many nats of the best.
+_DEPTH = 10.0
+# Up to this many places are all tried. A window wider than the second figure is strided.
+_NEAR, _WIDEST = 96, 2048
+
+
+@compiled
+def find_profile(
+    track: Track, start: int, cut: int, end: int, enough: float
+) -> tuple[IntArray, FloatArray, int]:
+    """Evenly spaced places that hold ``cut`` and nearly all the weight, their profile and step.
+
+    The step is 0 if a first look shows that the evidence cannot be ``enough``.
+    """
+    low, high = start + track.min_size, end - track.min_size
+    first, last, centre = low, high, cut
+    for _ in range(8):
+        if last - first <= _NEAR:
+            break
+        places = _ladder(start, low, centre, high, end)
+        profile = _profile(track, places)
+        best = highest(profile)
+        if profile[best] + math.log(high - low) / 2 < enough - 4:
+            return places, profile, 0
+        first, last = _span(places, profile, profile[best] - _DEPTH)
+        if abs(places[1 + best] - centre) <= (last - first) // 4:
+            break
+        centre = places[1 + best]
+    first, last = min(first, cut), max(last, cut)
+    stride = 1 + (last - first) // _WIDEST
+    first += (cut - first) % stride
+    places = np.empty((last - first) // stride + 3, np.int64)
+    for i in range(len(places)):
+        places[i] = first + (i - 1) * stride
+    places[0], places[-1] = start, end
+    return places, _profile(track, places), stride
+
+
+@compiled
+def _span(places: IntArray, profile: FloatArray, floor: float) -> tuple[int, int]:
+    """Where the profile, joined by straight lines, first and last reaches the floor."""
+    low, high = 0, len(profile) - 1
+    while profile[low] < floor:
+        low += 1
+    while profile[high] < floor:
+        high -= 1
+    first, last = places[low + 1], places[high + 1]
+    if low > 0:
+        share = (profile[low] - floor) / (profile[low] - profile[low - 1])
+        first -= int(share * (first - places[low])) + 1
+    if high < len(profile) - 1:
+        share = (profile[high] - floor) / (profile[high] - profile[high + 1])
+        last += int(share * (places[high + 2] - last)) + 1
+    return max(first, places[1]), min(last, places[-2])
+
+
+@compiled
+def _ladder(start: int, low: int, centre: int, high: int, end: int) -> IntArray:
+    """The ends, and places from low to high: closer together near the centre and the limits."""
+    places, size, place = np.empty(128, np.int64), 1, low
+    places[0] = start
+    while place < high:
+        places[size], size = place, size + 1
+        near = (centre - place) * 2 // 3 if place < centre else 2 * (place - centre)
+        ends = min(5 * (place - low), (high - place) * 5 // 6) + 24
+        step = min(max(near, 8), (high - low) // 6, ends)
+        place = min(place + step, centre) if place < centre else place + step
+    places[size], places[size + 1] = high, end
+    return places[: size + 2]
+
+
+@compiled
+def _profile(track: Track, places: IntArray) -> FloatArray:
+    """What a cut at each inner place gains over no cut between the two outer ones."""
+    kind, priors, table = track.kind, track.prior, summarise(track, places)
+    gains, order = np.zeros(len(places)), table.shape[1] - 1
+    sweep(kind, priors, table, 0, gains)
+    for c in range(len(priors)):
+        # The rest of the stretch, for a segment that began 0, 1 or 2 rows before it.
+        prior, fresh, second, later = prior_of(priors, c), NOTHING, NOTHING, NOTHING
+        for i in range(len(table) - 1, 0, -1):
+            count = table[i, 0, c, COUNT]
+            if order == 0:
+                fresh = merge(load(table, i, 0, c), fresh)
+            elif count > 0:
+                fresh = merge(load(table, i, 0, c), second if count == 1 else later)
+                second = merge(load(table, i, 1, c), later)
+                later = merge(load(table, i, 2, c), later) if order == 2 else second
+            gains[i] += log_weight(kind, prior, fresh, 1.0)
+    log_mass = track.log_mass
+    for i in range(1, len(table)):
+        gains[i] += (log_mass[places[i]] if log_mass.size else 0.0) - gains[-1]
+    return gains[1:-1]
+
+
+@compiled
+def highest(values: FloatArray) -> int:
+    best = 0
+    for i in range(len(values)):
+        if values[i] > values[best]:
+            best = i
+    return best

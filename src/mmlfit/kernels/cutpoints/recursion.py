@@ -1,0 +1,133 @@
+"""The sum over all placings of the cuts, ``ln E_prior exp(-b L)``, by a forward recursion."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
+from mmlfit.core.compiled import compiled
+from mmlfit.kernels.cutpoints.moments import NOTHING, extend, load, store, summarise
+from mmlfit.kernels.cutpoints.segments import log_weight, prior_of
+from mmlfit.kernels.cutpoints.track import Track
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The places that each cut may take, as stages between the track's two ends.
+
+    Stage m is ``members[offsets[m]:offsets[m + 1]]``: indices of ``places``, each with a
+    ``log_mass``. ``anchors[m]`` is the index of its stated place. ``linked[m]`` says whether it
+    is summed jointly with the next stage, and ``error`` what these shortcuts may cost.
+    """
+
+    track: Track
+    places: IntArray
+    table: FloatArray
+    members: IntArray
+    offsets: IntArray
+    log_mass: FloatArray
+    anchors: IntArray
+    linked: BoolArray
+    error: float = 0.0
+
+    @property
+    def links(self) -> int:
+        """The number of segments that one sum weighs."""
+        sizes = np.diff(self.offsets)
+        pairs = np.where(self.linked, sizes[:-1] * sizes[1:], sizes[:-1] + sizes[1:])
+        return int(pairs.sum()) * len(self.track.prior)
+
+    def stage(self, m: int) -> tuple[IntArray, FloatArray]:
+        """The places of a stage, and their masses."""
+        rows = slice(self.offsets[m], self.offsets[m + 1])
+        return self.places[self.members[rows]], self.log_mass[rows]
+
+    def on(self, track: Track) -> "Chain":
+        """The same places, on a track with other values."""
+        return replace(self, track=track, table=summarise(track, self.places))
+
+    def log_sum(self, b: Any, pin: float = 0.0) -> Any:
+        """The sum at each real or complex b. A cut off its stated place adds ``pin`` to L."""
+        stages = self.members, self.offsets, self.log_mass, self.anchors, self.linked
+        return _forward(self.track, self.places, self.table, *stages, float(pin), b)
+
+
+@compiled
+def _forward(
+    track: Track,
+    places: IntArray,
+    table: FloatArray,
+    members: IntArray,
+    offsets: IntArray,
+    log_mass: FloatArray,
+    anchors: IntArray,
+    linked: BoolArray,
+    pin: float,
+    b: Any,
+) -> Any:
+    sums = np.zeros((len(members), len(b)), b.dtype)
+    through, stated = np.zeros((1, len(b)), b.dtype), np.zeros((1, len(b)), b.dtype)
+    for m in range(len(anchors) - 1):
+        here, there = members[offsets[m] : offsets[m + 1]], members[offsets[m + 1] : offsets[m + 2]]
+        before, after = sums[offsets[m] : offsets[m + 1]], sums[offsets[m + 1] : offsets[m + 2]]
+        if linked[m]:
+            _step(track, places, table, here, before, there, after, b)
+        else:
+            # Far apart, w(s, t) = w(s, next anchor) w(anchor, t) / w(anchor, next anchor).
+            anchor, following = anchors[m : m + 1], anchors[m + 1 : m + 2]
+            _step(track, places, table, here, before, following, through, b)
+            _step(track, places, table, anchor, sums[:1], following, stated, b)
+            for j in range(len(b)):
+                through[0, j] -= stated[0, j]
+            _step(track, places, table, anchor, through, there, after, b)
+        for i in range(len(there)):
+            moved = pin if there[i] != anchors[m + 1] else 0.0
+            for j in range(len(b)):
+                after[i, j] += log_mass[offsets[m + 1] + i] - b[j] * moved
+    return sums[-1]
+
+
+@compiled
+def _step(
+    track: Track,
+    places: IntArray,
+    table: FloatArray,
+    starts: IntArray,
+    before: Any,
+    ends: IntArray,
+    after: Any,
+    b: Any,
+) -> None:
+    """``after[t] = ln sum over s of exp(before[s] + weight of the segment from s to t)``."""
+    kind, priors, columns = track.kind, track.prior, len(track.prior)
+    running, terms = np.empty((len(starts), 1, columns, 7)), np.empty(len(starts), b.dtype)
+    live, piece = 0, starts[0]
+    for e in range(len(ends)):
+        while piece < ends[e]:
+            if live < len(starts) and starts[live] == piece:
+                for c in range(columns):
+                    store(running, live, 0, c, NOTHING)
+                live += 1
+            for s in range(live):
+                for c in range(columns):
+                    store(running, s, 0, c, extend(load(running, s, 0, c), table, piece, 0, c))
+            piece += 1
+        usable = live
+        while usable and places[ends[e]] - places[starts[usable - 1]] < track.min_size:
+            usable -= 1
+        for j in range(len(b)):
+            top = b[j] * 0 - 1e300
+            for s in range(usable):
+                terms[s] = before[s, j]
+                for c in range(columns):
+                    terms[s] += log_weight(kind, prior_of(priors, c), load(running, s, 0, c), b[j])
+                if terms[s].real > top.real:
+                    top = terms[s]
+            if usable > 1:
+                total = b[j] * 0
+                for s in range(usable):
+                    if terms[s].real > top.real - 30:
+                        total += np.exp(terms[s] - top)
+                top += np.log(total) if top.real > -1e299 else 0.0
+            after[e, j] = top

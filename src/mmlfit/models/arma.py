@@ -1,0 +1,148 @@
+"""ARMA under the model contract: zero mean, stationary start, normal innovations."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import BoolArray, FloatArray, as_count
+from mmlfit.kernels.arma.partial import from_partial, to_partial
+from mmlfit.kernels.arma.series import draw_series, filter_series
+from mmlfit.kernels.arma.traces import autocovariances, inverse_sums
+from mmlfit.kernels.lanes import from_blocks, to_blocks
+from mmlfit.models.contract import Divergences, Family, Problem
+from mmlfit.models.layout import Layout
+from mmlfit.models.priors import Prior, Uniform, as_parameter, default_scale
+
+# Nearer the unit circle than this, the variance of a process has lost its digits.
+_EDGE = 1 - 1e-9
+
+# The most diagonal sums held at once, which only MA roots near the unit circle approach.
+_MOST_SUMS = 1 << 21
+_SHORT, _FAR = 300, 60.0
+
+
+class ARMA(Family):
+    """``y[t] = sum(ar[i] y[t-1-i]) + e[t] + sum(ma[i] e[t-1-i])``, with ``e`` of deviation ``sd``.
+
+    By default the partial autocorrelations of both polynomials are uniform on (-1, 1), which
+    covers the stationary, invertible models. Under another prior, a model that is not stationary
+    has no likelihood.
+    """
+
+    scaled_defaults = ("sd",)
+
+    def __init__(self, p: int, q: int, *, ar: Any = None, ma: Any = None, sd: Any = None) -> None:
+        self.p, self.q = as_count(p, "p", 0), as_count(q, "q", 0)
+        super().__init__(ar=ar, ma=ma, sd=sd)
+
+    def arguments(self) -> list[str]:
+        return [str(self.p), str(self.q)]
+
+    def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        y = self.observations(y, X)
+        top = float(np.abs(y).max()) or 1.0
+        unit = top * math.sqrt(np.mean((y / top) ** 2)) or 1.0
+        defaults = {"ar": _Stable(self.p, 1), "ma": _Stable(self.q, -1), "sd": default_scale(unit)}
+        parameters = {
+            name: prior if given is None else as_parameter(name, given, prior.shape)
+            for name, prior in defaults.items()
+            for given in [self.parameters[name]]
+        }
+        layout = Layout(parameters)
+        if "sd" in layout.known and not layout.known["sd"] > 0:
+            raise ValueError(f"sd must be positive, not {layout.known['sd']}")
+        if "ar" in layout.known:
+            defaults["ar"].check("ar", layout.known["ar"])
+        return _Process(y, layout, precision)
+
+
+class _Stable(Prior):
+    """Coefficients, times a sign, whose partial autocorrelations are uniform."""
+
+    def __init__(self, order: int, sign: int) -> None:
+        super().__init__((order,))
+        self.partial, self.sign = Uniform(-_EDGE, _EDGE, self.shape), sign
+
+    def from_latent(self, latent: FloatArray) -> FloatArray:
+        return self.sign * from_partial(self.partial.from_latent(latent))
+
+    def to_latent(self, values: FloatArray) -> FloatArray:
+        return self.partial.to_latent(np.clip(to_partial(self.sign * values), -_EDGE, _EDGE))
+
+    def check(self, name: str, value: FloatArray) -> None:
+        if self.sign > 0 and not _stationary(value[None])[0]:
+            raise ValueError(f"{name} = {value.tolist()} is not stationary")
+
+
+def _stationary(ar: FloatArray) -> BoolArray:
+    return np.all(np.abs(to_partial(ar)) < 1, axis=1)
+
+
+class _Process(Problem):
+    def log_likelihood(self, points: FloatArray) -> FloatArray:
+        ar, ma, sd, valid = self._blocks(points)
+        squares, log_det, _ = filter_series(ar, ma, self.y, 0)
+        spread = log_det.ravel()[: sd.size] + self.n * np.log(2 * np.pi * sd**2)
+        value = self.log_cell - (spread + squares.ravel()[: sd.size] / sd**2) / 2
+        return np.where(valid & np.isfinite(value), value, -np.inf)
+
+    def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
+        # Points with like MA roots go together, as the longest predictor sets a part's cost.
+        partial = to_partial(-self.layout.split(points)["ma"])
+        order, result = np.argsort(np.abs(partial).max(axis=1, initial=0)), np.empty(len(points))
+        for part in np.array_split(order, -(-len(points) * self.n // _MOST_SUMS) or 1):
+            result[part] = self._prepare(points[part], self.n)(stated[None])[0]
+        return result
+
+    def divergence_to(self, points: FloatArray, near: FloatArray | None = None) -> Divergences:
+        if self.n <= _SHORT:
+            return self._prepare(points, self.n)
+        if near is None:
+            return super().divergence_to(points)
+        # The divergence only grows with n, so what is far on a short series is in no ball.
+        far = self._prepare(points, _SHORT)(near[None])[0] > _FAR
+        prepared = self._prepare(np.where(far[:, None], near, points), self.n)
+        return lambda stated: np.where(far, np.inf, prepared(stated))
+
+    def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
+        ar, ma, sd, _ = self._blocks(stated[None])
+        return sd * draw_series(ar, ma, rng.standard_normal(self.n))
+
+    def predict(self, points: FloatArray, X: Any) -> FloatArray:
+        """Each value's expectation given those before it."""
+        if X is not None:
+            raise ValueError("ARMA takes no covariates; AutoARIMA forecasts, with regressors too")
+        errors = filter_series(*self._blocks(points)[:2], self.y, self.n)[2]
+        return self.y - from_blocks(errors[:, :, 0])[: len(points)]
+
+    def _prepare(self, points: FloatArray, n: int) -> Divergences:
+        """``D = (tr(S^-1 S*) - n + ln |S| - ln |S*|) / 2``, with all that is S's done once."""
+        ar, ma, sd, valid = self._blocks(points)
+        sums, log_det = inverse_sums(ar, ma, n)
+
+        def divergences(stated: FloatArray) -> FloatArray:
+            own_ar, own_ma, own_sd, own_valid = self._blocks(stated)
+            covariances, own_log_det = autocovariances(own_ar, own_ma, n, len(sums))
+            traces = covariances[: len(stated)] @ sums[:, : sd.size]
+            ratio = (own_sd[:, None] / sd) ** 2
+            excess = log_det[: sd.size] - own_log_det[: len(stated), None]
+            value = (ratio * traces - n * (1 + np.log(ratio)) + excess) / 2
+            usable = valid & own_valid[:, None] & np.isfinite(value)
+            return np.where(usable, np.maximum(value, 0), np.inf)
+
+        return divergences
+
+    def _blocks(self, points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray, BoolArray]:
+        """Coefficients in blocks of equal length, the deviations, and which points are models."""
+        values = self.layout.split(points)
+        valid = _stationary(values["ar"]) & (values["sd"][:, 0] > 0)
+        padded = np.zeros((2, len(valid), max(values["ar"].shape[1], values["ma"].shape[1], 1)))
+        for rows, name in zip(padded, ("ar", "ma"), strict=True):
+            rows[valid, : values[name].shape[1]] = values[name][valid]
+        return (
+            to_blocks(padded[0]),
+            to_blocks(padded[1]),
+            np.where(valid, values["sd"][:, 0], 1),
+            valid,
+        )

@@ -1,0 +1,125 @@
+"""What the scikit-learn estimators share: checking input, and reporting a fit."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from mmlfit.core.arrays import FloatArray, as_floats
+from mmlfit.regression.average import Average, interval
+from mmlfit.regression.rows import Matrix, Rows, code_classes, gather_rows
+
+
+class Estimator(BaseEstimator):
+    """Subclasses fit an `Average` and hand it to ``_adopt``."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def to_dict(self) -> dict[str, Any]:
+        """The choice and its rivals, as plain values."""
+        check_is_fitted(self)
+        return {
+            "best": self.candidates_[0].name,
+            "selected": self.selected_,
+            "inclusion": dict(zip(self._names(), self.inclusion_.tolist(), strict=True)),
+            "codelength": self.codelength_.to_dict(),
+            "candidates": [candidate.to_dict() for candidate in self.candidates_],
+        }
+
+    def _adopt(self, fit: Average[Any], support: Any = None) -> None:
+        self._fit, self.candidates_ = fit, fit.candidates
+        self.codelength_, self.inclusion_ = fit.candidates[0].codelength, fit.inclusion
+        self.support_ = fit.support if support is None else support
+        names = self._names()
+        self.selected_ = [names[column] for column in np.flatnonzero(self.support_)]
+
+    def _names(self) -> list[str]:
+        if hasattr(self, "feature_names_in_"):
+            return self.feature_names_in_.tolist()
+        return [f"x{column}" for column in range(self.n_features_in_)]
+
+    def _table(self, X: Any, fitting: bool = False) -> Matrix:
+        """Check the predictors. scikit-learn's errors give no position, so `as_floats` does."""
+        if not fitting:
+            check_is_fitted(self)
+        options = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
+        try:
+            table = validate_data(self, X, reset=fitting, **options)
+        except ValueError as error:
+            if "could not convert" in str(error):
+                as_floats(X, "X", ndim=(2,), gaps=True)
+            raise
+        if isinstance(table, np.ndarray):
+            if not np.isfinite(table).all():
+                as_floats(table, "X", ndim=(2,))
+        elif not np.isfinite(table.data).all():
+            cells = table.tocoo()
+            at = np.isfinite(cells.data).argmin()
+            raise ValueError(f"X has NaN or inf at row {cells.row[at]}, column {cells.col[at]}")
+        return table
+
+    def _target(self, X: Matrix, y: Any) -> Any:
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None")
+        y = column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
+        return y
+
+
+class Regressor(RegressorMixin, Estimator):
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict. With ``return_std``, also give the standard deviation of each new target."""
+        X = self._table(X)
+        centre = self._fit.predict(X)
+        return (centre[:, 0], self._fit.spread(X, centre)[:, 0]) if return_std else centre[:, 0]
+
+    def predict_interval(self, X: Any, level: float = 95) -> FloatArray:
+        """A lower and an upper column, which hold a new target with chance ``level`` percent."""
+        centre, spread = self.predict(X, return_std=True)
+        return interval(centre[:, None], spread[:, None], self._fit.freedom, level)
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        X = self._table(X, fitting=True)
+        return gather_rows(X, as_floats(self._target(X, y)), sample_weight)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    def predict(self, X: Any) -> Any:
+        """The most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each class, in the order of ``classes_``."""
+        X = self._table(X)
+        return self._fit.predict(X)
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        X = self._table(X, fitting=True)
+        y = self._target(X, y)
+        if y.dtype.kind == "f":
+            as_floats(y)
+        elif y.dtype.kind == "O":
+            _refuse_missing(y)
+        check_classification_targets(y)
+        labels, codes = np.unique(y, return_inverse=True)
+        rows, present = code_classes(gather_rows(X, codes.astype(np.float64), sample_weight))
+        self.classes_ = labels[present]
+        return rows
+
+
+def _refuse_missing(labels: Any) -> None:
+    for position, label in enumerate(labels):
+        if label is None or type(label).__name__ == "NAType" or label != label:
+            raise ValueError(f"y has a missing value at position {position}")

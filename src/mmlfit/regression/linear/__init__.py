@@ -1,0 +1,1 @@
+"""Linear and logistic models, with the support and the penalty chosen by length."""

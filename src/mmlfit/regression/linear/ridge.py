@@ -1,0 +1,99 @@
+"""The dense candidate: every ``coef / noise`` is normal, with one variance. All is closed-form."""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy.special import loggamma
+
+from mmlfit.core.arrays import ComplexArray, FloatArray
+from mmlfit.core.ball import transform_ball
+from mmlfit.core.length import Codelength
+from mmlfit.regression.linear.members import Member
+from mmlfit.regression.linear.squares import Squares
+from mmlfit.regression.priors import (
+    PRIOR_VARIANCES,
+    flat_log_mass,
+    least_squares_floor,
+    penalty_cost,
+    support_cost,
+)
+from mmlfit.regression.quadratic import quadratic_form
+from mmlfit.regression.spectrum import Spectrum
+
+
+def empty_member(squares: Squares) -> Member:
+    """The model with no free column, and the least lasso penalty that gives it."""
+    nothing = np.zeros(0)
+    length, noise = _Axes(squares, nothing, nothing).message(0.0)
+    cost, leverage = support_cost(squares.size, 0), partial(quadratic_form, np.zeros((0, 0)))
+    support = nothing.astype(np.int64)
+    alpha = np.abs(squares.cross).max(initial=0) / squares.n
+    return Member("sparse", cost, length, support, nothing, nothing, alpha, noise, leverage)
+
+
+def ridge_member(squares: Squares) -> tuple[Member, FloatArray]:
+    """The best ridge, and the path: rows of a penalty and its rough score."""
+    spectrum = Spectrum(squares.design, squares.gram)
+    axes = _Axes(squares, spectrum.values, spectrum.rotate(squares.cross[None])[0])
+
+    def cost(variance: FloatArray) -> FloatArray:
+        return penalty_cost(spectrum.values.size, squares.size * variance)
+
+    grid = np.geomspace(*PRIOR_VARIANCES, 93)
+    scores = cost(grid) + axes.one_part(grid)
+    near = grid[scores.argmin()] * np.exp(np.linspace(-0.5, 0.5, 21))
+    variance = near[np.argmin(cost(near) + axes.one_part(near))]
+    length, noise = axes.message(variance)
+    coef = spectrum.unrotate(axes.cross / (axes.values + 1 / variance))
+    leverage, columns = partial(_leverage, spectrum, variance), np.arange(squares.size)
+    member = Member(
+        "dense", float(cost(variance)), length, columns, coef, coef, 1 / variance, noise, leverage
+    )
+    return member, np.column_stack([1 / grid, scores])
+
+
+def _leverage(spectrum: Spectrum, variance: float, free: FloatArray) -> FloatArray:
+    squared = spectrum.rotate(free) ** 2
+    unseen = np.einsum("ij,ij->i", free, free) - squared.sum(axis=1)
+    if spectrum.values.size == free.shape[1]:
+        unseen[:] = 0
+    return squared @ (1 / (spectrum.values + 1 / variance)) + variance * np.maximum(unseen, 0)
+
+
+class _Axes:
+    """The problem on its principal axes, where the Gram matrix is ``diag(values)``."""
+
+    def __init__(self, squares: Squares, values: FloatArray, cross: FloatArray) -> None:
+        self.squares, self.values, self.cross = squares, values, cross
+        self.fitted = cross**2 / values
+        self.least = max(squares.total - self.fitted.sum(), least_squares_floor(squares.n))
+        self.flat = flat_log_mass(squares.n, squares.fixed) - math.log(2)
+
+    def one_part(self, variance: FloatArray) -> FloatArray:
+        growth = 1 + np.multiply.outer(variance, self.values)
+        residual, shape = self.least + (self.fitted / growth).sum(axis=-1), self.squares.freedom / 2
+        log_mass = math.lgamma(shape) - shape * np.log(residual / 2) - np.log(growth).sum(-1) / 2
+        return self.squares.constant - self.flat - log_mass
+
+    def message(self, variance: float) -> tuple[Codelength, float]:
+        """The length at the posterior mode, and the noise stated with it."""
+        squares, curvature = self.squares, variance * self.values
+        left = 1 / (1 + curvature)
+        noise_variance = (self.least + self.fitted @ left) / squares.freedom
+        stated = self.fitted * (1 - left) ** 2 / noise_variance
+
+        def log_z(b: ComplexArray) -> ComplexArray:
+            growth, shape = 1 + np.multiply.outer(b, curvature), (b * squares.n - squares.fixed) / 2
+            rate = b * (squares.n + (stated / growth).sum(axis=-1)) / 2
+            volume = squares.fixed * np.log(noise_variance / b) - np.log(growth).sum(axis=-1)
+            noise = loggamma(shape) - shape * np.log(rate) + b * squares.n / 2
+            return self.flat + volume / 2 + noise
+
+        residual = self.least + float(self.fitted @ left**2)
+        length = Codelength.from_ball(
+            transform_ball(log_z, tolerance=1e-4, most_terms=256),
+            squares.log_likelihood(residual, noise_variance),
+            float(self.one_part(np.array(variance))),
+        )
+        return length, math.sqrt(noise_variance)

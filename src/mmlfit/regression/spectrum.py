@@ -1,0 +1,54 @@
+"""The principal axes of the free columns, from the smaller of their two Gram matrices."""
+
+import numpy as np
+from scipy.linalg import eigh
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.regression.design import Design
+
+MOST_AXES = 8000
+"""A dense model needs a table with at most this many rows, or at most this many columns."""
+
+
+class Spectrum:
+    """``free = U sqrt(values) V'``, largest first, without the directions that are empty.
+
+    A prior that treats all coefficients alike is the same on these axes as on the columns.
+    """
+
+    def __init__(self, design: Design, gram: FloatArray | None = None) -> None:
+        rows = design.weight.size
+        if min(rows, design.size) > MOST_AXES:
+            raise ValueError(
+                f"a model of all columns takes at most {MOST_AXES:,} rows or {MOST_AXES:,} "
+                f"columns, but there are {rows:,} and {design.size:,}; LassoMML has no such limit"
+            )
+        # For a wide table V would be as large as the table made dense, so U stands in for it.
+        self._wide = design if design.size > rows else None
+        if self._wide:
+            gram = design.kernel()
+        elif gram is None:
+            gram = design.gram()
+        values, vectors = eigh(gram, driver="evd", check_finite=False)
+        used = np.flatnonzero(values > 1e-13 * values.max(initial=0))[::-1]
+        self.values, self._vectors = values[used], vectors[:, used]
+
+    def rotate(self, free: FloatArray) -> FloatArray:
+        """``free @ V``: rows of free columns, on the axes."""
+        if self._wide:
+            return self._wide.times(free.T).T @ self._vectors / np.sqrt(self.values)
+        return free @ self._vectors
+
+    def unrotate(self, coef: FloatArray) -> FloatArray:
+        """``coef @ V'``: rows of coefficients on the leading axes, for the free columns."""
+        count = coef.shape[-1]
+        vectors = self._vectors[:, :count]
+        if self._wide:
+            return self._wide.cross(vectors @ (coef / np.sqrt(self.values[:count])).T).T
+        return coef @ vectors.T
+
+    def scores(self, design: Design, count: int | None = None) -> FloatArray:
+        """The design's own rows on the leading axes."""
+        if self._wide:
+            return (self._vectors * np.sqrt(self.values))[:, :count]
+        return design.times(self._vectors[:, :count])

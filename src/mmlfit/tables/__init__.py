@@ -1,0 +1,1 @@
+"""Reading and saving files, and turning frames into numbers."""

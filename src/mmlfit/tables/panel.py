@@ -1,0 +1,78 @@
+"""Many series in plain arrays, and their results."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmlfit.core.arrays import IntArray
+
+Columns = Mapping[str, Any]
+
+
+class Series(NamedTuple):
+    """One series in time order. ``values`` has a column for each that was asked for."""
+
+    id: Any
+    times: NDArray[Any]
+    values: NDArray[Any]
+    zone: tzinfo | None
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Series ``i`` is rows ``bounds[i]`` to ``bounds[i + 1]``. With a zone, times are in UTC.
+
+    ``faults`` says why some series, by index, are known to be unusable.
+    """
+
+    ids: Sequence[Any]
+    bounds: IntArray
+    times: NDArray[Any]
+    values: NDArray[Any]
+    zone: tzinfo | None = None
+    faults: Mapping[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_sorted(cls, ids: Sequence[Any], codes: NDArray[Any], *rest: Any) -> "Panel":
+        """``codes`` gives each row's series, as an index into ``ids``."""
+        return cls(ids, np.searchsorted(codes, np.arange(len(ids) + 1, dtype=codes.dtype)), *rest)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, index: int) -> Series:
+        rows = slice(self.bounds[index], self.bounds[index + 1])
+        return Series(self.ids[index], self.times[rows], self.values[rows], self.zone)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The results by each series' index, and the reasons for failure by each series' id."""
+
+    results: dict[int, Any]
+    failures: dict[Any, str]
+
+    def stack(
+        self, columns_of: Callable[[Any], Columns] = lambda result: result
+    ) -> tuple[IntArray, dict[str, NDArray[Any]]]:
+        """Join results that are columns of equal length. Also return each row's series."""
+        blocks = [columns_of(result) for result in self.results.values()]
+        names = list(blocks[0])
+        lengths = [len(block[names[0]]) for block in blocks]
+        columns = {name: np.concatenate([block[name] for block in blocks]) for name in names}
+        return np.repeat(list(self.results), lengths), columns
+
+
+def zone_named(name: str | None) -> tzinfo | None:
+    """A frame's time zone, which is a place or a fixed offset."""
+    if name is None:
+        return None
+    if offset := re.fullmatch(r"(?:UTC)?([-+]\d\d:\d\d)", name):
+        return datetime.strptime(offset[1], "%z").tzinfo
+    return ZoneInfo(name)

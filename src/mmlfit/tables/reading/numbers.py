@@ -1,0 +1,109 @@
+"""Read a column of text as numbers, in one format that the whole column decides."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal
+
+import polars as pl
+
+from mmlfit.tables.reading.cells import COMMA_DIGITS, GAPS, MINUS_SIGNS, NUMBER, POINT_DIGITS
+
+Decimal = Literal["point", "comma"]
+
+_EITHER = r"^[-+]?(?:[1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]{1,3})$"
+_SURELY_POINT = r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})"
+_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+
+def parse_numbers(
+    cells: pl.Series, decimal: Decimal | None, settle: Callable[[pl.Series], Decimal]
+) -> pl.Series:
+    """Return floats, with null where a cell is not a number.
+
+    ``settle(digits)`` is asked for the decimal mark when all cells, like 1.234, fit both.
+    """
+    likely = decimal or _likely_mark(cells, settle)
+    if likely and (numbers := _parse_plain(cells, likely)) is not None:
+        return numbers
+    text = tidied(cells).str.replace_all(MINUS_SIGNS, "-")
+    if text.str.to_lowercase().is_in([*_TRUTHS, *GAPS]).all():
+        return text.str.to_lowercase().replace_strict(_TRUTHS, default=None)
+    parts = text.str.extract_groups(NUMBER).struct.unnest()
+    digits = parts["digits"]
+    decimal = decimal or decimal_mark(digits) or (settle(digits) if _has_marks(digits) else "point")
+    pattern, mark = (POINT_DIGITS, ".") if decimal == "point" else (COMMA_DIGITS, ",")
+    plain = pl.col("digits").str.replace_all(f"[^-+0-9eE{mark}]", "").str.replace(",", ".")
+    signs = pl.concat_str("open", "sign", "inner", "trailing", ignore_nulls=True)
+    sign = pl.when(signs.str.contains("[-(]")).then(-1.0).otherwise(1.0)
+    valid = pl.col("digits").str.contains(f"^{pattern}$") & _same_unit(parts)
+    number = pl.when(valid).then(sign * plain.cast(pl.Float64, strict=False))
+    return parts.select(number).to_series()
+
+
+def decimal_mark(digits: pl.Series) -> Decimal | None:
+    """The mark under which more of the cells are numbers, if there is one."""
+    point = digits.str.contains(f"^[-+]?{POINT_DIGITS}$").sum()
+    comma = digits.str.contains(f"^[-+]?{COMMA_DIGITS}$").sum()
+    if point == comma:  # No thousands begin with a zero.
+        point, comma = (digits.str.contains(f"^[-+]?0[{mark}]").sum() for mark in ".,")
+    return None if point == comma else "point" if point > comma else "comma"
+
+
+def tidied(cells: pl.Series) -> pl.Series:
+    return cells.str.normalize("NFKC").str.strip_chars()
+
+
+def is_gap(cells: pl.Series) -> pl.Series:
+    return tidied(cells).str.to_lowercase().is_in(list(GAPS)).fill_null(True)
+
+
+def _likely_mark(cells: pl.Series, settle: Callable[[pl.Series], Decimal]) -> Decimal | None:
+    """The decimal mark as far as the first rows show it. The rest must then bear it out."""
+    head = cells.head(1000)
+    if any(re.fullmatch(_SURELY_POINT, cell or "") for cell in head.head(20)):
+        return "point"
+    if not _has_marks(head):
+        pointed = cells.str.contains(".", literal=True)
+        if not pointed.any():
+            return "point"
+        head = pl.concat([head.head(500), cells.filter(pointed).head(500)])
+    if not head.filter(~is_gap(head)).str.contains(_EITHER).all():
+        return decimal_mark(head) or "point"
+    with suppress(ValueError):
+        return settle(head) if len(cells) > 1000 else None
+    return None
+
+
+def _parse_plain(cells: pl.Series, decimal: Decimal) -> pl.Series | None:
+    """The quick way, for columns with no units, and no thousands marks but the usual one."""
+    text = pl.first()
+    thousands = "," if decimal == "point" else "."
+    if decimal == "comma" or any("," in (cell or "") for cell in cells.head(100)):
+        if cells.str.contains(thousands, literal=True).any():
+            grouped = rf"^[-+]?(?:[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{3}})+|[0-9]+)"
+            valid = text.str.contains(rf"{grouped}(?:[^0-9{thousands}][0-9]+)?$")
+            text = pl.when(valid).then(text.str.replace_all(thousands, "", literal=True))
+        if decimal == "comma":
+            text = text.str.replace(",", ".", literal=True)
+    numbers = cells.to_frame().select(text.cast(pl.Float64, strict=False)).to_series()
+    if numbers.null_count() == cells.null_count():
+        return numbers
+    return numbers if is_gap(cells.filter(numbers.is_null()).unique()).all() else None
+
+
+def _has_marks(digits: pl.Series) -> bool:
+    return bool(digits.str.contains("[.,]").any())
+
+
+def _same_unit(parts: pl.DataFrame) -> pl.Expr:
+    """A unit must be the whole column's: 5k among plain numbers is not 5."""
+    numbers = parts.filter(pl.col("digits").is_not_null())
+    valid = pl.lit(True)
+    for part in ("currency", "unit"):
+        if numbers[part].null_count() < numbers.height:
+            marks = numbers[part] if part == "unit" else numbers[part].drop_nulls()
+            usual = marks.mode().sort()[0]
+            optional = pl.col(part).is_null() if part == "currency" else pl.col("digits") == "0"
+            valid &= pl.col(part).eq_missing(pl.lit(usual, pl.String)) | optional
+    return valid

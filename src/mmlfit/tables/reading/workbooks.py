@@ -1,0 +1,71 @@
+"""The cells of one sheet of an Excel or OpenDocument workbook."""
+
+from typing import Any, BinaryIO
+
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from mmlfit.core.text import listed, note, quoted
+from mmlfit.tables.reading.cells import is_data
+from mmlfit.tables.reading.grid import HEAD, Grid
+
+
+def read_sheet(stream: BinaryIO, wanted: str | None) -> Grid:
+    try:
+        book = CalamineWorkbook.from_filelike(stream)
+        name = _first_with_data(book) if wanted is None else _find(book.sheet_names, wanted)
+        return Grid.from_rows(_rows(book, name))
+    except CalamineError as error:
+        raise ValueError(f"the file is not a workbook that can be read ({error})") from None
+
+
+def _find(names: list[str], wanted: str) -> str:
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    known = by_number | {name.strip().casefold(): name for name in names}
+    if wanted.strip().casefold() not in known:
+        raise ValueError(f"there is no sheet {quoted(wanted)}; the sheets are {listed(names)}")
+    return known[wanted.strip().casefold()]
+
+
+def _first_with_data(book: CalamineWorkbook) -> str:
+    """Pass over covers and notes."""
+    names = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    ] or book.sheet_names
+    if len(names) == 1:
+        return names[0]
+    heads = {name: _rows(book, name, HEAD) for name in names}
+    sizes = {name: sum(any(map(is_data, row)) for row in rows) for name, rows in heads.items()}
+    tables = [name for name in names if sizes[name] >= min(5, max(sizes.values()))]
+    if len(tables) > 1:
+        note(f"reading the sheet {quoted(tables[0])}; --sheet chooses among {listed(tables)}")
+    return tables[0]
+
+
+def _rows(book: CalamineWorkbook, name: str, count: int | None = None) -> list[list[str]]:
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False, nrows=count)]
+    # A label merged down several rows belongs to each of them.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            if left == right < len(row) and not is_data(rows[top][left]):
+                row[left] = rows[top][left]
+    return rows
+
+
+def _text(value: Any) -> str:
+    """Python writes floats without loss, and dates in ISO order."""
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e16
+    text = str(int(value) if whole else value)
+    # A stored 1.234 is beyond doubt, unlike a typed one, and 1.2340 keeps it so.
+    return text + "0" if isinstance(value, float) and text[-4:-3] == "." else text

@@ -1,0 +1,1 @@
+"""Steps, seasons, clocks and zones."""

@@ -1,0 +1,171 @@
+"""Put a series' times on a regular grid, name its seasons, and continue it."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.times.clocks import DAY, Clock, first_day, month_of
+from mmlfit.times.spacing import find_clock
+
+
+class IrregularTimes(ValueError):
+    """The times are valid, but keep no regular step."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calendar:
+    """A regular grid that runs from a series' first time to its last.
+
+    ``observed`` holds the rows' times as given, and ``positions`` their places on the grid.
+    With a ``zone``, all times that go in or come out are in UTC.
+    """
+
+    clock: Clock
+    first_tick: int
+    observed: NDArray[Any]
+    positions: IntArray
+    zone: tzinfo | None = None
+
+    @property
+    def name(self) -> str:
+        """Such as "monthly", "business days" or "every 15 minutes"."""
+        return self.clock.name
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        """The season lengths that the step suggests, shortest first. Yearly data have none."""
+        return self.clock.seasons
+
+    @property
+    def size(self) -> int:
+        return int(self.positions.max()) + 1
+
+    def spread(self, values: FloatArray) -> FloatArray:
+        """Put rows in time order on the grid, with NaN at each missing time."""
+        grid = np.full((self.size, *values.shape[1:]), np.nan)
+        grid[self.positions] = values
+        return grid
+
+    def times(self) -> NDArray[Any]:
+        """The time of each place on the grid."""
+        times = self._at(np.arange(self.size))
+        times[self.positions] = self.observed
+        return times
+
+    def future(self, h: int) -> NDArray[Any]:
+        """The next ``h`` times."""
+        return self._at(self.size + np.arange(h))
+
+    def locate(self, times: NDArray[Any]) -> IntArray:
+        """The places of other times of the same kind, on the grid continued both ways."""
+        return self.clock.ticks(_moments(times, _digits(self.observed))) - self.first_tick
+
+    def _at(self, positions: IntArray) -> NDArray[Any]:
+        moments = self.clock.moments(positions + self.first_tick)
+        if digits := _digits(self.observed):
+            moments = _to_digits(moments, digits)
+        elif self.observed.dtype.kind == "M":
+            moments = moments.astype("M8[us]")
+            if self.observed.dtype == "M8[ns]" and (moments >= np.datetime64("2262-04")).any():
+                raise ValueError("nanosecond dates end in 2262; convert them to microseconds")
+        return moments.astype(self.observed.dtype)
+
+
+def infer_calendar(times: Any, zone: tzinfo | None = None, usual: Clock | None = None) -> Calendar:
+    """Find the grid of some ``datetime64`` values or plain numbers, given in any order.
+
+    Missing or repeated times raise ValueError, and times with no regular step `IrregularTimes`.
+    The ``usual`` clock of like series stands in where times are too few or sparse to show theirs.
+    """
+    times = _checked(times)
+    digits = _digits(times)
+    moments = _moments(times, digits)
+    order = np.argsort(moments, kind="stable")
+    steps = np.diff(moments[order])
+    if not steps.all():
+        first, second = order[np.argmin(steps) :][:2]
+        time = time_text(times[first])
+        raise ValueError(f"the time {time} is repeated, at positions {first} and {second}")
+    dates = times.dtype.kind == "M" or digits > 0
+    clock = find_clock(moments[order], dates, zone, usual)
+    if clock is None:
+        raise IrregularTimes(_unevenness(times[order], steps))
+    ticks = clock.ticks(moments)
+    return Calendar(clock, int(ticks.min()), times, ticks - ticks.min(), zone)
+
+
+def index_calendar(y: Any) -> Calendar | None:
+    """The calendar of a pandas object with a date or period index; None for anything else."""
+    times = index_times(y)
+    return None if times is None else infer_calendar(times, getattr(y.index, "tz", None))
+
+
+def index_times(y: Any) -> NDArray[Any] | None:
+    """A pandas date or period index as ``datetime64`` (in UTC if it has a zone), else None."""
+    index: Any = getattr(y, "index", None)
+    kind = type(index).__name__
+    if kind not in ("DatetimeIndex", "PeriodIndex"):
+        return None
+    return np.asarray((index.to_timestamp() if kind == "PeriodIndex" else index).values)
+
+
+def time_text(time: Any) -> str:
+    """One time as people write it: a date has no time of day unless it needs one."""
+    if not isinstance(time, np.datetime64):
+        return f"{time:.12g}" if isinstance(time, float) else str(time)
+    return str(np.datetime_as_string(time, unit="auto")).replace("T", " ")
+
+
+def _checked(times: Any) -> NDArray[Any]:
+    times = np.asarray(times)
+    if times.ndim != 1 or times.size == 0 or times.dtype.kind not in "iufM":
+        raise ValueError("times must be one column of dates or numbers, and not empty")
+    if times.dtype.kind in "iu":
+        return times.astype(np.int64)
+    if not np.isfinite(times).all():
+        raise ValueError(f"the time at position {np.argmin(np.isfinite(times))} is missing")
+    return times
+
+
+def _moments(times: NDArray[Any], digits: int) -> NDArray[Any]:
+    if times.dtype.kind == "M":
+        return times.astype("M8[us]").astype(np.int64)
+    if digits:
+        return _from_digits(times.astype(np.int64), digits)
+    whole = times.dtype.kind != "f" or ((times % 1 == 0).all() and np.abs(times).max() < 2**53)
+    return times.astype(np.int64 if whole else np.float64)
+
+
+def _digits(times: NDArray[Any]) -> int:
+    """6 or 8 if these are dates written as numbers, such as 202403 or 20240331; else 0."""
+    if times.dtype.kind == "M":
+        return 0
+    for digits in (6, 8):
+        scale = 10 ** (digits - 4)
+        if 1800 * scale < times[0] < 2200 * scale and times.max() < 2200 * scale:
+            moments = _from_digits(times.astype(np.int64), digits)
+            return digits if np.array_equal(_to_digits(moments, digits), times) else 0
+    return 0
+
+
+def _from_digits(numbers: IntArray, digits: int) -> IntArray:
+    numbers, day = np.divmod(numbers, 100) if digits == 8 else (numbers, 1)
+    return (first_day((numbers // 100 - 1970) * 12 + numbers % 100 - 1) + day - 1) * DAY
+
+
+def _to_digits(moments: IntArray, digits: int) -> IntArray:
+    months = month_of(moments)
+    numbers = (months // 12 + 1970) * 100 + months % 12 + 1
+    return numbers * 100 + moments // DAY - first_day(months) + 1 if digits == 8 else numbers
+
+
+def _unevenness(times: NDArray[Any], steps: NDArray[Any]) -> str:
+    if len(times) == 1:
+        return "one date does not show the step between dates"
+    oddest = np.argmax(np.abs(np.log(steps / np.median(steps))))
+    before, after = map(time_text, times[oddest : oddest + 2])
+    return f"the times are not evenly spaced (the oddest step is from {before} to {after})"

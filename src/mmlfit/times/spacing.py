@@ -1,0 +1,142 @@
+"""Find the clock that a column of times keeps: the one that holds them with the fewest gaps."""
+
+from collections.abc import Iterator
+from datetime import tzinfo
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import IntArray
+from mmlfit.times import clocks
+from mmlfit.times.clocks import DAY, WEEK, Clock, Durations, Local, Months, Numbers, OpeningHours
+
+JITTER = 0.3
+"""How far, in steps, a time may lie from its place on the grid."""
+
+MOST_STEPS_A_ROW = 20
+LEAST_SINGLE_STEPS = 0.1
+"""Beyond these two the times are irregular, rather than regular with gaps."""
+
+
+def find_clock(moments: Any, dates: bool, zone: tzinfo | None, usual: Clock | None) -> Clock | None:
+    """Return the best clock for sorted, distinct moments; None if none fits."""
+    own = _own_clock(moments, dates, zone)
+    if usual is None or (own is not None and len(moments) > 3):
+        return own
+    ticks = usual.ticks(moments)
+    fits = np.array_equal(usual.moments(ticks), moments)
+    return usual if fits and np.ptp(ticks) < 1000 * len(moments) else own
+
+
+def _own_clock(moments: Any, dates: bool, zone: tzinfo | None) -> Clock | None:
+    if len(moments) == 1:
+        return None if dates else Numbers(moments[0].item(), 1)
+    best, fewest = None, MOST_STEPS_A_ROW * len(moments)
+    for clock in _zoned_clocks(moments, zone) if dates else _number_clocks(moments):
+        steps = np.diff(clock.ticks(moments))
+        size = steps.sum() + 1
+        if size < fewest and steps.min() == 1 and np.mean(steps == 1) >= LEAST_SINGLE_STEPS:
+            best, fewest = clock, size
+        if fewest == len(moments):
+            break
+    return best
+
+
+def _number_clocks(numbers: Any) -> Iterator[Clock]:
+    steps = np.diff(numbers)
+    if numbers.dtype.kind == "i":
+        yield Numbers(int(numbers[0]), int(np.gcd.reduce(steps)))
+        return
+    for rough in np.sort(steps)[[len(steps) // 2, 0]]:
+        # Rounded decimals, such as 1990.08 and 1990.17, give the step only on average.
+        typical = steps[np.abs(steps / rough - 1) <= 0.5].mean()
+        step = steps.sum() / np.rint(steps / typical).sum()
+        clock = Numbers(float(numbers[0]), float(step))
+        if _is_near(clock, numbers):
+            yield clock
+
+
+def _zoned_clocks(moments: IntArray, zone: tzinfo | None) -> Iterator[Clock]:
+    if zone is None:
+        yield from _date_clocks(moments)
+        return
+    if np.diff(moments).min() <= clocks.HOUR:
+        yield _exact_durations(moments)
+    wall = moments + clocks.zone_offsets(moments, zone)
+    if (np.diff(wall) > 0).all():
+        for clock in _date_clocks(wall):
+            # Short steps run straight through the hour that daylight saving repeats.
+            if not (isinstance(clock, Durations) and clock.step <= clocks.HOUR):
+                yield Local(clock, zone)
+    yield from _date_clocks(moments)
+
+
+def _date_clocks(moments: IntArray) -> Iterator[Clock]:
+    """Exact clocks come before loose ones, and so win ties."""
+    months = _months(moments) if np.diff(moments).min() >= 20 * DAY else None
+    if months and np.array_equal(months.moments(months.ticks(moments)), moments):
+        yield months
+        return
+    yield _exact_durations(moments)
+    yield from _opening_hours(moments)
+    if months:
+        yield months
+    if len(moments) >= 6:
+        yield from _loose_durations(moments)
+
+
+def _exact_durations(moments: IntArray) -> Clock:
+    return Durations(int(moments[0]), int(np.gcd.reduce(np.diff(moments))))
+
+
+def _months(moments: IntArray) -> Months | None:
+    months = clocks.month_of(moments)
+    if not np.diff(months).all():
+        return None
+    start, step = int(months[0]), int(np.gcd.reduce(np.diff(months)))
+    days = moments // DAY - clocks.first_day(months) + 1
+    lengths = clocks.first_day(months + 1) - clocks.first_day(months)
+    time_of_day = int(moments[-1] % DAY)
+    day = 31 if (days == lengths).all() else int(days.max())
+    if (days == np.minimum(day, lengths)).all():
+        return Months(start, step, day, time_of_day)
+    day = int(np.median(days))
+    day = 31 if day >= 27 else 1 if day <= 3 else day
+    return Months(start, step, day, time_of_day, bool(clocks.weekday_of(moments).max() < 5))
+
+
+def _opening_hours(moments: IntArray) -> Iterator[Clock]:
+    """A day or an hour counts as closed only once it has been passed over repeatedly."""
+    slots = np.unique(moments % DAY)
+    if len(moments) < 3 * len(slots):
+        return
+    seen = np.bincount(clocks.weekday_of(moments), minlength=7) > 0
+    weekdays = (True,) * 7
+    if moments[-1] - moments[0] >= 3 * WEEK and len(moments) >= 3 * len(slots) * seen.sum():
+        weekdays = tuple(seen.tolist())
+    elif not seen[5:].any():
+        weekdays = clocks.WORKING_WEEK
+    if len(slots) > 1 or 1 < sum(weekdays) < 7:
+        clock = OpeningHours(weekdays, tuple(slots.tolist()))
+        # In a sparse series, some day of the week can be absent by chance.
+        if np.mean(np.diff(clock.ticks(moments)) == 1) >= 0.8:
+            yield clock
+
+
+def _loose_durations(moments: IntArray) -> Iterator[Clock]:
+    """Clocks for stamps that wander: a logger a second late, or a Friday moved by a holiday."""
+    typical = float(np.median(np.diff(moments)))
+    for unit in (*clocks.UNITS.values(), 1000):
+        step = round(typical / unit) * unit
+        if step and abs(step / typical - 1) < 0.2:
+            rough = Durations(int(moments[0]), step)
+            lateness = np.sort(moments - rough.moments(rough.ticks(moments)))
+            start = int(moments[0] + lateness[len(moments) // 2])
+            grain = min(unit, DAY) if step < DAY else 1
+            clock = Durations((start + grain // 2) // grain * grain, step)
+            if _is_near(clock, moments):
+                yield clock
+
+
+def _is_near(clock: Numbers, moments: Any) -> bool:
+    return np.abs(clock.moments(clock.ticks(moments)) - moments).max() <= JITTER * clock.step

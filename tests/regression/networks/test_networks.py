@@ -1,0 +1,95 @@
+"""What users see of the networks."""
+
+import json
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_circles
+
+from mmlfit import LinearMML, MLPClassifierMML, MLPRegressorMML
+from mmlfit.regression.networks import training
+
+
+def teacher(units, n, seed, inputs=4):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, inputs))
+    hidden = np.tanh(X @ rng.standard_normal((inputs, units)) + rng.normal(0, 0.5, units))
+    mean = hidden @ rng.choice([-1.5, 1.5], units) if units else X @ rng.standard_normal(inputs)
+    return X, mean + rng.normal(0, 0.1, n)
+
+
+@pytest.mark.parametrize(("units", "sizes"), [(3, (3,)), (0, ())])
+def test_it_finds_the_teachers_size(units, sizes):
+    fits = [MLPRegressorMML().fit(*teacher(units, 500, seed)) for seed in range(10)]
+    assert sum(model.hidden_layer_sizes_ == sizes for model in fits) >= (8 if units else 10)
+    assert np.median([model.noise_ for model in fits]) == pytest.approx(0.1, rel=0.05)
+
+
+def test_it_finds_a_second_layer():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((500, 2))
+    y = np.tanh(3 * np.tanh(X @ [[2, 0.3], [0.2, 2]]).sum(axis=1) - 2) + rng.normal(0, 0.03, 500)
+    assert len(MLPRegressorMML().fit(X, y).hidden_layer_sizes_) == 2
+
+
+def test_it_drops_columns_that_do_not_matter():
+    X, y = teacher(2, 400, 1, inputs=2)
+    X = np.column_stack([X, np.random.default_rng(5).standard_normal((400, 8))])
+    assert MLPRegressorMML().fit(X, y).selected_ == ["x0", "x1"]
+
+
+def test_intervals_cover_and_widen_away_from_the_data():
+    X, y = teacher(3, 2300, 0)
+    model = MLPRegressorMML().fit(X[:300], y[:300])
+    low, high = model.predict_interval(X[300:], level=90).T
+    assert np.mean((low < y[300:]) & (y[300:] < high)) == pytest.approx(0.9, abs=0.04)
+    near, far = (model.predict(reach * X, return_std=True)[1].mean() for reach in (1, 10))
+    assert far > 1.1 * near
+
+
+def test_lengths_share_the_linear_models_scale():
+    X, y = teacher(0, 200, 0)
+    network, linear = MLPRegressorMML().fit(X, 1e3 * y), LinearMML().fit(X, 1e3 * y)
+    ridge = next(one for one in linear.candidates_ if one["family"] == "dense")
+    flat = next(one for one in network.candidates_ if one.name == "no hidden layer on 4 columns")
+    assert (flat.mml08, flat.one_part) == pytest.approx((ridge.mml08, ridge.one_part), abs=0.5)
+
+
+def test_curvature_from_some_rows_reaches_the_same_fit(monkeypatch):
+    X, y = teacher(2, 1500, 1)
+    expected = MLPRegressorMML().fit(X, y)
+    monkeypatch.setattr(training, "_CURVATURE_ROWS", 300)
+    model = MLPRegressorMML().fit(X, y)
+    assert model.hidden_layer_sizes_ == expected.hidden_layer_sizes_
+    assert model.codelength_.total == pytest.approx(expected.codelength_.total, abs=0.5)
+
+
+def test_classes_that_no_line_separates():
+    X, y = make_circles(1200, noise=0.1, factor=0.5, random_state=0)
+    model = MLPClassifierMML().fit(X[:200], y[:200])
+    assert model.hidden_layer_sizes_
+    assert model.score(X[200:], y[200:]) > 0.96
+    chances, spread = model.predict_proba([[0, 0], [0.75, 0]], return_std=True)
+    assert chances[0, 1] > 0.95
+    assert spread[0, 1] < spread[1, 1] < 0.5
+
+
+def test_three_classes():
+    X = np.random.default_rng(0).standard_normal((900, 2))
+    y = np.array(["near", "middle", "far"])[np.digitize(np.hypot(*X.T), [0.9, 1.5])]
+    assert MLPClassifierMML().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.9
+
+
+def test_the_seed_decides_the_result():
+    X, y = teacher(2, 80, 0)
+    first, again, other = (MLPRegressorMML(seed).fit(X, y).predict(X) for seed in (1, 1, 2))
+    np.testing.assert_array_equal(first, again)
+    assert (first != other).any()
+
+
+def test_the_report_and_the_plot():
+    model = MLPRegressorMML().fit(*teacher(2, 80, 0))
+    report = json.loads(json.dumps(model.to_dict()))
+    assert tuple(report["candidates"][0]["hidden_layer_sizes"]) == model.hidden_layer_sizes_
+    assert model.shares_.sum() == pytest.approx(1)
+    assert report["best"] in model.plot().get_title(loc="left")
