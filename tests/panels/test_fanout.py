@@ -47,7 +47,7 @@ def check(results, died=()):
 
 @pytest.fixture
 def eager(monkeypatch):
-    monkeypatch.setattr(fanout, "WORTH_SHARING", 0.01)
+    monkeypatch.setattr(fanout, "SHARING_SECONDS", 0.01)
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +83,7 @@ def test_a_script_needs_no_main_guard(tmp_path):
     (tmp_path / "script.py").write_text(
         "import os, time\n"
         "from mmlfit.panels import fanout\n"
-        "fanout.WORTH_SHARING = 0.01\n"
+        "fanout.SHARING_SECONDS = 0.01\n"
         "print('started', flush=True)\n"
         "task = lambda _: time.sleep(0.01) or os.getpid()\n"
         "print(len(set(fanout.fan_out(task, range(40), '', n_jobs=2))))\n"

@@ -98,7 +98,7 @@ def test_regressors_are_matched_by_id_and_time():
 def test_cores_give_the_same_answer(monkeypatch):
     frame = panel(*range(40))
     serial = mmlfit.forecast(frame, 3, level=95, n_jobs=1)
-    monkeypatch.setattr(fanout, "WORTH_SHARING", 0.001)
+    monkeypatch.setattr(fanout, "SHARING_SECONDS", 0.001)
     pd.testing.assert_frame_equal(mmlfit.forecast(frame, 3, level=95, n_jobs=2), serial)
 
 

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from mmlfit.panels.each import apply_to_each
-from mmlfit.tables.panel import Series
+from mmlfit.tables.panel import PanelSeries
 
 if TYPE_CHECKING:
     from mmlfit.changes.detect import Detector
@@ -43,7 +43,7 @@ def find_changes(
     return source.to_frame(outcome, time_columns=("ds", "earliest", "latest"))
 
 
-def detect(detector: "Detector", series: Series) -> "Changes":
+def detect(detector: "Detector", series: PanelSeries) -> "Changes":
     values = series.values[:, 0] if series.values.shape[1] == 1 else series.values
     return detector(values, series.times, series.zone)
 
@@ -59,11 +59,11 @@ def change_columns(found: "Changes") -> dict[str, Any]:
     }
 
 
-def outline(detector: "Detector", series: Series) -> dict[str, Any]:
+def outline(detector: "Detector", series: PanelSeries) -> dict[str, Any]:
     """A series' answer, without its data, to send back from a worker."""
     found = detect(detector, series)
     return {**found.to_dict(), "weight": found.candidates[0].weight, "table": change_columns(found)}
 
 
-def _columns(detector: "Detector", series: Series) -> dict[str, Any]:
+def _columns(detector: "Detector", series: PanelSeries) -> dict[str, Any]:
     return change_columns(detect(detector, series))

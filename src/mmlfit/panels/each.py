@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mmlfit.panels.fanout import Failure, fan_out
-from mmlfit.tables.panel import Outcome, Panel, Series
+from mmlfit.tables.panel import Outcome, Panel, PanelSeries
 
 
 def apply_to_each(
@@ -13,7 +13,7 @@ def apply_to_each(
     description: str,
     n_jobs: int | None = None,
     scheduler: Any = None,
-    prepare: Callable[[Series], Any] = lambda series: series,
+    prepare: Callable[[PanelSeries], Any] = lambda series: series,
 ) -> Outcome:
     """Run a function on every series. ValueError is raised only if it fails on them all.
 

@@ -13,7 +13,7 @@ from mmlfit.core.arrays import as_count
 from mmlfit.core.progress import no_progress, progress
 from mmlfit.panels.workers import Cluster, Workers, start_cores
 
-WORTH_SHARING = 2.0
+SHARING_SECONDS = 2.0
 """Seconds of work left before it pays to start processes, each of which must import the library."""
 
 BATCH_SECONDS = 0.15
@@ -71,7 +71,7 @@ class _Job:
     def on_this_machine(self, n_jobs: int | None) -> Answers:
         """Start alone, which fills the compiler's cache and shows what an item costs."""
         spent = slowest = each = 0.0
-        while self.waiting and each * len(self.waiting) < WORTH_SHARING:
+        while self.waiting and each * len(self.waiting) < SHARING_SECONDS:
             start = time.perf_counter()
             index, result = self._next_here()
             took = time.perf_counter() - start
@@ -79,7 +79,7 @@ class _Job:
             # The slowest item is not counted: it probably loaded or compiled code.
             spent, slowest = spent + took, max(slowest, took)
             each = (spent - slowest) / index if spent - slowest > 0.05 else 0.0
-        useful = min(len(self.waiting) - 1, int(2 * each * len(self.waiting) / WORTH_SHARING))
+        useful = min(len(self.waiting) - 1, int(2 * each * len(self.waiting) / SHARING_SECONDS))
         if workers := start_cores(useful, n_jobs):
             with closing(workers):
                 yield from self._share(workers, int(BATCH_SECONDS / each), take_part=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_count, as_floats, as_level
 from mmlfit.panels.each import apply_to_each
-from mmlfit.tables.panel import Panel, Series
+from mmlfit.tables.panel import Panel, PanelSeries
 from mmlfit.times.calendar import Calendar, infer_calendar, time_text
 from mmlfit.times.clocks import Clock
 
@@ -61,8 +61,8 @@ def forecast(
 class Task(NamedTuple):
     """A series, whose first column is the values, and its regressors' future."""
 
-    past: Series
-    future: Series | None
+    past: PanelSeries
+    future: PanelSeries | None
 
 
 class Forecast(NamedTuple):
@@ -130,7 +130,7 @@ def usual_clock(panel: Panel) -> Clock | None:
     return None
 
 
-def with_future(future: Panel | None) -> Callable[[Series], Task]:
+def with_future(future: Panel | None) -> Callable[[PanelSeries], Task]:
     """Pair series with their regressors' future. One that has no ids serves every series."""
     futures = {} if future is None else {id: future[place] for place, id in enumerate(future.ids)}
     return lambda past: Task(past, futures.get(past.id, futures.get(None)))
@@ -141,7 +141,9 @@ def _usual_horizon(seasons: int | Sequence[int]) -> int:
     return 10 if shortest == 1 else 2 * shortest if shortest < 12 else min(shortest, 168)
 
 
-def _past_regressors(past: Series, calendar: Calendar, y: FloatArray, names: Sequence[str]) -> Any:
+def _past_regressors(
+    past: PanelSeries, calendar: Calendar, y: FloatArray, names: Sequence[str]
+) -> Any:
     """A frame, so that the model calls the regressors by their names."""
     import polars as pl
 
@@ -152,7 +154,7 @@ def _past_regressors(past: Series, calendar: Calendar, y: FloatArray, names: Seq
     return pl.DataFrame(X, list(map(str, names)), orient="row")
 
 
-def _future_regressors(future: Series | None, calendar: Calendar, h: int | None) -> FloatArray:
+def _future_regressors(future: PanelSeries | None, calendar: Calendar, h: int | None) -> FloatArray:
     if future is None or not len(future.times):
         raise ValueError("the regressors have no future values")
     if (future.times.dtype.kind == "M") != (calendar.observed.dtype.kind == "M"):

@@ -15,7 +15,7 @@ from mmlfit.core.arrays import IntArray
 Columns = Mapping[str, Any]
 
 
-class Series(NamedTuple):
+class PanelSeries(NamedTuple):
     """One series in time order. ``values`` has a column for each that was asked for."""
 
     id: Any
@@ -26,7 +26,7 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """Series ``i`` is rows ``bounds[i]`` to ``bounds[i + 1]``. With a zone, times are in UTC.
+    """PanelSeries ``i`` is rows ``bounds[i]`` to ``bounds[i + 1]``. With a zone, times are in UTC.
 
     ``faults`` says why some series, by index, are known to be unusable.
     """
@@ -46,9 +46,9 @@ class Panel:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, index: int) -> Series:
+    def __getitem__(self, index: int) -> PanelSeries:
         rows = slice(self.bounds[index], self.bounds[index + 1])
-        return Series(self.ids[index], self.times[rows], self.values[rows], self.zone)
+        return PanelSeries(self.ids[index], self.times[rows], self.values[rows], self.zone)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from mmlfit.inference.random_code.decisions import Pass, walk
 from mmlfit.inference.random_code.entropy import CHECKSUM_BYTES, Reader, Writer
 from mmlfit.inference.random_code.envelope import Header
 from mmlfit.inference.random_code.families import Scheme
-from mmlfit.inference.random_code.laws import Law
+from mmlfit.inference.random_code.laws import CellLaw
 
 # Observations coded together, which bounds the memory in use.
 RUN = 1 << 15
@@ -26,7 +26,7 @@ def checksum(header: Header, scheme: Scheme, seed: int, point: FloatArray, cells
     return int.from_bytes(digest.digest(), "little")
 
 
-def write_cells(writer: Writer, laws: Callable[[slice], Law], cells: IntArray) -> None:
+def write_cells(writer: Writer, laws: Callable[[slice], CellLaw], cells: IntArray) -> None:
     # The coder is a stack, so the last decision goes in first.
     for start in reversed(range(0, len(cells), RUN)):
         rows = slice(start, start + RUN)
@@ -34,7 +34,7 @@ def write_cells(writer: Writer, laws: Callable[[slice], Law], cells: IntArray) -
             writer.write(bits, chance)
 
 
-def read_cells(reader: Reader, laws: Callable[[slice], Law], count: int) -> IntArray:
+def read_cells(reader: Reader, laws: Callable[[slice], CellLaw], count: int) -> IntArray:
     """Under a wrong law the cells are noise, and may be too few: only the checksum can tell."""
 
     def decide(asked: Pass) -> np.ndarray:
@@ -48,7 +48,7 @@ def read_cells(reader: Reader, laws: Callable[[slice], Law], count: int) -> IntA
     return np.concatenate(runs)
 
 
-def _decisions(law: Law, cells: IntArray) -> list[tuple[np.ndarray, FloatArray]]:
+def _decisions(law: CellLaw, cells: IntArray) -> list[tuple[np.ndarray, FloatArray]]:
     made = []
 
     def decide(asked: Pass) -> np.ndarray:

@@ -15,7 +15,7 @@ from mmlfit.inference.random_code.draws import Draws
 from mmlfit.inference.random_code.entropy import CHECKSUM_BYTES, Reader, Writer, elias_delta
 from mmlfit.inference.random_code.envelope import MOST_VALUES, VERSION, Header, seal, unseal
 from mmlfit.inference.random_code.families import Scheme, family_name
-from mmlfit.inference.random_code.grid import Grid, grid_for, nearest_cells
+from mmlfit.inference.random_code.grid import PrecisionGrid, grid_for, nearest_cells
 from mmlfit.inference.random_code.search import first_inside, uncertainty_region
 from mmlfit.inference.random_code.summary import MessageSummary
 from mmlfit.models.contract import Family, Problem
@@ -97,7 +97,7 @@ def inspect_message(message: bytes) -> MessageSummary:
 
 def _recorded(
     model: Family, y: Any, X: Any, precision: float | None
-) -> tuple[Problem, Grid | None, IntArray]:
+) -> tuple[Problem, PrecisionGrid | None, IntArray]:
     """The problem for the data as they will be received, with their grid and flattened cells."""
     family_name(model)
     problem = bind(model, y, X, precision)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.inference.random_code.laws import FARTHEST_CELL, Law
+from mmlfit.inference.random_code.laws import FARTHEST_CELL, CellLaw
 
 # A node with a smaller share of its tail than this is too narrow to measure, and counts as flat.
 _FLAT = 1 / (1 << 24)
@@ -45,7 +45,7 @@ class _Nodes(NamedTuple):
     far_tail: FloatArray
 
 
-def walk(law: Law, count: int, decide: Callable[[Pass], np.ndarray]) -> IntArray:
+def walk(law: CellLaw, count: int, decide: Callable[[Pass], np.ndarray]) -> IntArray:
     """Find the cells of so many observations, from the answers that ``decide`` gives."""
     centre = _whole(law.centre, law.low, law.high - 1)
     stride = np.broadcast_to(_whole(law.spread, 1, FARTHEST_CELL), centre.shape)
@@ -68,7 +68,7 @@ _Split = tuple[_Nodes, tuple[FloatArray, IntArray, IntArray]]
 """The children for no, then those for yes; and the chance, sign and boundary of the question."""
 
 
-def _sides(law: Law, centre: IntArray) -> _Split:
+def _sides(law: CellLaw, centre: IntArray) -> _Split:
     rows = len(centre)
     row, sign = np.tile(np.arange(rows), 2), np.repeat(np.array([-1, 1], dtype=np.int64), rows)
     near = np.concatenate([-centre, centre + 1])
@@ -78,7 +78,7 @@ def _sides(law: Law, centre: IntArray) -> _Split:
     return sides, (tail[rows:] / (tail[:rows] + tail[rows:]), sign[rows:], near[rows:])
 
 
-def _halves(law: Law, nodes: _Nodes, stride: IntArray) -> _Split:
+def _halves(law: CellLaw, nodes: _Nodes, stride: IntArray) -> _Split:
     row, sign, origin, near, far, near_tail, far_tail = nodes
     middle = near + np.minimum(np.maximum(stride[row], near - origin), (far - near) // 2)
     tail, mass = law.tail(sign * middle, sign, row), near_tail - far_tail

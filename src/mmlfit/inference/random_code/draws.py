@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.inference.random_code.samplers import Sampler
+from mmlfit.inference.random_code.samplers import PriorSampler
 from mmlfit.inference.random_code.stream import Stream
 from mmlfit.models.layout import Layout
 
@@ -14,7 +14,7 @@ from mmlfit.models.layout import Layout
 class Draws:
     """Draws come in blocks, each from its own stream, so a receiver computes only one block."""
 
-    def __init__(self, layout: Layout, samplers: Mapping[str, Sampler], seed: int) -> None:
+    def __init__(self, layout: Layout, samplers: Mapping[str, PriorSampler], seed: int) -> None:
         self.layout, self.samplers, self.seed = layout, samplers, seed
         numbers = sum(math.prod(prior.shape) for prior in layout.priors.values())
         self.block_size = max(1, (1 << 18) // max(numbers, 64))

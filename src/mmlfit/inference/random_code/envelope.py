@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from mmlfit.inference.random_code.grid import Grid
+from mmlfit.inference.random_code.grid import PrecisionGrid
 
 VERSION = 1
 MOST_VALUES = 10**8
@@ -25,7 +25,7 @@ class Header:
     """
 
     shape: tuple[int, ...]
-    grid: Grid | None
+    grid: PrecisionGrid | None
     scipy_version: tuple[int, ...] | None = None
     span: tuple[int, int] | None = None
 
@@ -74,7 +74,7 @@ def _read_header(flags: int, rest: Iterator[int]) -> Header:
     shape = tuple(_read_number(rest) for _ in range(2 if flags & _MATRIX else 1))
     grid = None
     if flags & _GRID:
-        grid = Grid(_read_number(rest), _read_signed(rest), bool(flags & _MULTIPLIED))
+        grid = PrecisionGrid(_read_number(rest), _read_signed(rest), bool(flags & _MULTIPLIED))
     version = tuple(_read_number(rest) for _ in range(3)) if flags & _SCIPY else None
     span = (_read_signed(rest), _read_signed(rest)) if flags & _SPAN else None
     return Header(shape, grid, version, span)

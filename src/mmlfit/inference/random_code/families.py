@@ -12,8 +12,8 @@ from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.inference.random_code import laws
 from mmlfit.inference.random_code.arithmetic import product
 from mmlfit.inference.random_code.envelope import Header
-from mmlfit.inference.random_code.laws import Law
-from mmlfit.inference.random_code.samplers import Sampler, cuts_among, dirichlet, sampler_of
+from mmlfit.inference.random_code.laws import CellLaw
+from mmlfit.inference.random_code.samplers import PriorSampler, cuts_among, dirichlet, sampler_of
 from mmlfit.inference.random_code.stream import Stream
 from mmlfit.inference.random_code.tabulated import Tabulated
 from mmlfit.models.contract import Family
@@ -51,7 +51,7 @@ class Scheme:
     def uses_scipy(self) -> bool:
         return self.name == "Model" or any(sampler.guarded for sampler in self.samplers.values())
 
-    def laws_at(self, point: FloatArray) -> Callable[[slice], Law]:
+    def laws_at(self, point: FloatArray) -> Callable[[slice], CellLaw]:
         """Give the law of any run of the flattened data, under this draw."""
         at, step = self.problem.layout.named(point), self.problem.precision or 1.0
         if self.table:
@@ -72,7 +72,7 @@ class Scheme:
         X = self.model.X if self.X is None else as_floats(self.X, "X", ndim=(1, 2))
         return product(X.reshape(len(X), -1), np.reshape(at["coef"], (-1, 1)))[:, 0]
 
-    def _shared_law(self, at: dict[str, Any], step: float) -> Law:
+    def _shared_law(self, at: dict[str, Any], step: float) -> CellLaw:
         match self.name:
             case "Bernoulli":
                 return laws.table(np.array([1 - at["p"], at["p"]]))
@@ -87,7 +87,7 @@ class Scheme:
                 return laws.exponential(at["rate"], step)
         return laws.normal(at["mean"], at["sd"], step)
 
-    def _sampler(self, name: str) -> Sampler:
+    def _sampler(self, name: str) -> PriorSampler:
         prior = self.model.parameters[name]
         if prior is not None and not isinstance(prior, str):
             return sampler_of(name, prior)
@@ -95,7 +95,7 @@ class Scheme:
         alpha = 1.0 if prior is None else 0.5
         match self.name, name:
             case "Bernoulli", "p" if prior is None:
-                return Sampler(Stream.uniform)
+                return PriorSampler(Stream.uniform)
             case "Bernoulli", "p":
                 from scipy.stats import beta
 

@@ -13,7 +13,7 @@ _LARGEST_POWER = 22
 
 
 @dataclass(frozen=True)
-class Grid:
+class PrecisionGrid:
     """Multiples of ``digits * 10**exponent``.
 
     Cell 7 of 0.01 is 0.07 as it would be typed, or with ``multiplied`` the float ``7 * 0.01``,
@@ -35,13 +35,13 @@ class Grid:
         return floats * float(self.digits) / float(10**-self.exponent)
 
 
-def grid_for(y: FloatArray, precision: float) -> Grid:
+def grid_for(y: FloatArray, precision: float) -> PrecisionGrid:
     """The grid of this precision, in the form that returns the data unchanged if one does."""
     _, digits, exponent = Decimal(repr(precision)).as_tuple()
     number = int("".join(map(str, digits)))
-    multiplied = Grid(number, int(exponent), multiplied=True)
+    multiplied = PrecisionGrid(number, int(exponent), multiplied=True)
     exact = np.array_equal(multiplied.values(nearest_cells(y, precision)), y)
-    return multiplied if exact else Grid(number, int(exponent))
+    return multiplied if exact else PrecisionGrid(number, int(exponent))
 
 
 def nearest_cells(y: FloatArray, step: float) -> IntArray:

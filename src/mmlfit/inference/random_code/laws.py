@@ -15,7 +15,7 @@ FARTHEST_CELL = 1 << 52
 _LARGEST_TABULATED_RATE = 1e6
 
 
-class Law(NamedTuple):
+class CellLaw(NamedTuple):
     """The laws of some observations: one row that they share, or a row for each.
 
     ``tail(cell, sign, row)`` is the probability of that cell and all above it, or all below it
@@ -29,7 +29,7 @@ class Law(NamedTuple):
     high: int = FARTHEST_CELL
 
 
-def table(masses: FloatArray, first: int = 0) -> Law:
+def table(masses: FloatArray, first: int = 0) -> CellLaw:
     """Cells from ``first`` on, with probabilities in proportion to a row of masses, or to rows."""
     padded, count = np.pad(np.atleast_2d(masses), [(0, 0), (1, 1)]), masses.shape[-1]
     below, above = np.cumsum(padded, axis=1), np.cumsum(padded[:, ::-1], axis=1)[:, ::-1]
@@ -40,10 +40,10 @@ def table(masses: FloatArray, first: int = 0) -> Law:
 
     quartiles = (below[:, 1:] < share * below[:, -1:] for share in (0.25, 0.5, 0.75))
     lower, centre, upper = (short.sum(axis=1) for short in quartiles)
-    return Law(tail, first + centre, upper - lower, first, first + max(count - 1, 1))
+    return CellLaw(tail, first + centre, upper - lower, first, first + max(count - 1, 1))
 
 
-def poisson(rate: float) -> Law:
+def poisson(rate: float) -> CellLaw:
     if rate > _LARGEST_TABULATED_RATE:
         return normal(rate, float(np.sqrt(rate)), 1.0)._replace(low=0)
     mode, reach = int(rate), int(12 * np.sqrt(rate)) + 64
@@ -54,24 +54,24 @@ def poisson(rate: float) -> Law:
     return table(masses, first)._replace(low=0, high=FARTHEST_CELL)
 
 
-def normal(mean: Any, sd: float, step: float) -> Law:
+def normal(mean: Any, sd: float, step: float) -> CellLaw:
     means = np.atleast_1d(mean)
 
     def tail(cell: IntArray, sign: IntArray, row: IntArray) -> FloatArray:
         return normal_tail(sign * (_inner_edge(cell, sign, step) - means[row]) / sd)
 
-    return Law(tail, means / step, sd / step)
+    return CellLaw(tail, means / step, sd / step)
 
 
-def exponential(rate: float, step: float) -> Law:
+def exponential(rate: float, step: float) -> CellLaw:
     def tail(cell: IntArray, sign: IntArray, row: IntArray) -> FloatArray:
         later = exp(-rate * np.maximum(_inner_edge(cell, sign, step), 0.0))
         return np.where(sign > 0, later, 1 - later)
 
-    return Law(tail, 0.7 / rate / step, 1 / rate / step, low=0)
+    return CellLaw(tail, 0.7 / rate / step, 1 / rate / step, low=0)
 
 
-def from_scipy(frozen: Any, rows: slice, step: float) -> Law:
+def from_scipy(frozen: Any, rows: slice, step: float) -> CellLaw:
     """Some rows of a frozen distribution whose arguments are numbers, or shaped like the data."""
     family, given = frozen.dist, scipy_arguments(frozen)[1]
     given = {name: np.ravel(v)[rows] if np.ndim(v) else v for name, v in given.items()}
@@ -87,7 +87,7 @@ def from_scipy(frozen: Any, rows: slice, step: float) -> Law:
 
     lower, centre, upper = family.ppf([[0.25], [0.5], [0.75]], **given) / step
     # Rounded this coarsely, they are unlikely to change with SciPy's last digits.
-    return Law(tail, np.rint(centre), np.rint(upper - lower))
+    return CellLaw(tail, np.rint(centre), np.rint(upper - lower))
 
 
 def _inner_edge(cell: IntArray, sign: IntArray, step: float) -> FloatArray:

@@ -22,21 +22,21 @@ Draw = Callable[[Stream, Shape], FloatArray]
 
 
 @dataclass(frozen=True)
-class Sampler:
+class PriorSampler:
     """``guarded``, if there is one, is the sender's `draw`: NaN where a receiver could differ."""
 
     draw: Draw
     guarded: Draw | None = None
 
 
-def sampler_of(name: str, prior: Any) -> Sampler:
+def sampler_of(name: str, prior: Any) -> PriorSampler:
     """The sampler of a frozen SciPy distribution."""
     kind = type(prior).__name__
     if kind == "dirichlet_frozen":
         return dirichlet(prior.alpha)
     if kind == "multivariate_normal_frozen":
         mean, factor = prior.mean, cholesky(prior.cov)
-        return Sampler(lambda stream, shape: mean + product(stream.normal(shape), factor.T))
+        return PriorSampler(lambda stream, shape: mean + product(stream.normal(shape), factor.T))
     family, given = scipy_arguments(prior)
     if not family:
         raise ValueError(f"a message needs the prior of {name} as a frozen SciPy distribution")
@@ -47,23 +47,23 @@ def sampler_of(name: str, prior: Any) -> Sampler:
         return lambda stream, shape: loc + scale * standard(stream, shape, **given)
 
     if family in _STANDARD_FORMS:
-        return Sampler(moved(_STANDARD_FORMS[family]))
+        return PriorSampler(moved(_STANDARD_FORMS[family]))
     quantiles = partial(_quantiles, prior.dist)
-    return Sampler(moved(partial(quantiles, 0.0)), moved(partial(quantiles, _GUARD)))
+    return PriorSampler(moved(partial(quantiles, 0.0)), moved(partial(quantiles, _GUARD)))
 
 
-def dirichlet(alpha: Any) -> Sampler:
+def dirichlet(alpha: Any) -> PriorSampler:
     def draw(stream: Stream, shape: Shape) -> FloatArray:
         logs = stream.log_gamma(np.asarray(alpha, dtype=np.float64), shape)
         sizes = exp(logs - logs.max(axis=1, keepdims=True))
         return sizes / np.cumsum(sizes, axis=1)[:, -1:]
 
-    return Sampler(draw)
+    return PriorSampler(draw)
 
 
-def cuts_among(places: int) -> Sampler:
+def cuts_among(places: int) -> PriorSampler:
     """Cuts that are uniform over the subsets of 1, ..., ``places``."""
-    return Sampler(lambda stream, shape: stream.subsets(shape[0], shape[1], places))
+    return PriorSampler(lambda stream, shape: stream.subsets(shape[0], shape[1], places))
 
 
 def _beta(stream: Stream, shape: Shape, a: FloatArray, b: FloatArray) -> FloatArray:

@@ -27,7 +27,7 @@ _ADVICE = "narrow the priors, send the data in shorter pieces, or set max_draws"
 
 
 @dataclass(frozen=True)
-class Target:
+class SoughtRegion:
     """An uncertainty region: which points it holds, and ``-ln`` of its prior mass.
 
     A region of high likelihood lies where the posterior does. Given ``posterior`` draws, a long
@@ -46,22 +46,26 @@ class Target:
         return low - (high - low) / 2, high + (high - low) / 2
 
 
-def uncertainty_region(problem: Problem, criterion: str) -> Target:
+def uncertainty_region(problem: Problem, criterion: str) -> SoughtRegion:
     """The region that `fit` reports. It does not depend on the message's seed."""
     analysis = Analysis(problem)
     if criterion == "mmld":
         ball = analysis.mmld_ball()
-        return Target(
+        return SoughtRegion(
             lambda points: -problem.log_likelihood(points) <= ball.radius,
             ball.assertion,
             lambda: analysis.draws,
         )
     stated = estimate_point(analysis)
     ball = analysis.ball(stated, near_posterior=True)
-    return Target(lambda points: problem.divergence(stated, points) <= ball.radius, ball.assertion)
+    return SoughtRegion(
+        lambda points: problem.divergence(stated, points) <= ball.radius, ball.assertion
+    )
 
 
-def first_inside(target: Target, draws: Draws, max_draws: float | None) -> tuple[int, FloatArray]:
+def first_inside(
+    target: SoughtRegion, draws: Draws, max_draws: float | None
+) -> tuple[int, FloatArray]:
     """Return the index of the first draw in the region, and that draw."""
     limit = max_draws or MOST_DRAWS
     if not target.assertion <= math.log(limit):

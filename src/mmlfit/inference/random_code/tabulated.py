@@ -25,7 +25,7 @@ class Tabulated:
                 "Model.from_functions: send the data in shorter pieces, or at a coarser precision"
             )
 
-    def laws_at(self, point: FloatArray) -> Callable[[slice], laws.Law]:
+    def laws_at(self, point: FloatArray) -> Callable[[slice], laws.CellLaw]:
         logs = self._logs(point)
         masses = exp(logs - logs.max(axis=1, keepdims=True))
         return lambda rows: laws.table(masses[rows] if len(masses) > 1 else masses, self.first)

@@ -21,7 +21,7 @@ _MOST_STEPS = 60
 _FIRST_HEAT = 0.05
 
 
-class Cells(NamedTuple):
+class VectorPartition(NamedTuple):
     """Each vector's cell; each cell's mass, point and log-probabilities; each cell's cost."""
 
     labels: IntArray
@@ -31,13 +31,15 @@ class Cells(NamedTuple):
     costs: FloatArray
 
 
-def fitted_cells(tallies: Tallies, labels: IntArray) -> Cells:
+def fitted_cells(tallies: Tallies, labels: IntArray) -> VectorPartition:
     """The best estimates for a partition. Labels are renumbered to leave no gaps."""
     labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
     masses: np.ndarray = np.bincount(labels, tallies.mass)
     sums = cell_sums(labels, tallies.mass[:, None] * tallies.counts)
     points, logs = tallies.fit(sums)
-    return Cells(labels, masses, points, logs, -masses * np.log(masses) - (sums * logs).sum(axis=1))
+    return VectorPartition(
+        labels, masses, points, logs, -masses * np.log(masses) - (sums * logs).sum(axis=1)
+    )
 
 
 def search(tallies: Tallies) -> IntArray:
@@ -57,7 +59,7 @@ def search(tallies: Tallies) -> IntArray:
     return _descend(tallies, best).labels
 
 
-def _first_partition(tallies: Tallies, rng: np.random.Generator) -> Cells:
+def _first_partition(tallies: Tallies, rng: np.random.Generator) -> VectorPartition:
     """Descend from ever more random centres, until more of them twice fail to help."""
     best = fitted_cells(tallies, np.zeros(len(tallies.mass), dtype=np.int64))
     count, failures = 2, 0
@@ -71,7 +73,9 @@ def _first_partition(tallies: Tallies, rng: np.random.Generator) -> Cells:
     return best
 
 
-def _step(tallies: Tallies, cells: Cells, heat: float, rng: np.random.Generator) -> Cells:
+def _step(
+    tallies: Tallies, cells: VectorPartition, heat: float, rng: np.random.Generator
+) -> VectorPartition:
     """Disturb the cells near a random one. A longer outcome is kept by chance, as in annealing."""
     roots = np.exp(cells.logs / 2)
     near = np.argsort(-roots @ roots[rng.integers(len(roots))])[:_NEIGHBOURS]
@@ -107,7 +111,7 @@ def _disturbed(counts: FloatArray, labels: IntArray, rng: np.random.Generator) -
     return labels
 
 
-def _descend(tallies: Tallies, cells: Cells) -> Cells:
+def _descend(tallies: Tallies, cells: VectorPartition) -> VectorPartition:
     for _ in range(_MOST_STEPS):
         fits = tallies.counts @ cells.logs.T
         fits += np.log(cells.masses)

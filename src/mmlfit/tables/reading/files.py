@@ -12,7 +12,7 @@ from typing import BinaryIO
 import polars as pl
 
 from mmlfit.cli.options import Options
-from mmlfit.tables.reading.grid import Grid
+from mmlfit.tables.reading.grid import TextGrid
 from mmlfit.tables.reading.layout import find_table
 from mmlfit.tables.reading.splitting import LARGE, split, split_quickly
 from mmlfit.tables.reading.table import Table
@@ -65,7 +65,7 @@ def _open(file: str) -> BinaryIO:
     raise ValueError("the file is over the limit of 2 GB; keep only the columns that are needed")
 
 
-def _read_text(stream: BinaryIO, start: bytes, separator: str | None) -> Grid:
+def _read_text(stream: BinaryIO, start: bytes, separator: str | None) -> TextGrid:
     # Polars takes large UTF-8 files straight from the disk, and declines any other.
     if len(start) == LARGE and b"\0" not in start:
         if grid := split_quickly(start.decode("utf-8-sig", "ignore"), stream, separator):

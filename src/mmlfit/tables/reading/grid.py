@@ -13,14 +13,14 @@ HEAD = 300
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextGrid:
     """Row ``i`` of ``cells`` is row ``i + 1`` of the file. An empty cell is null."""
 
     cells: pl.DataFrame
     separator: str | None = None
 
     @classmethod
-    def from_rows(cls, rows: Iterable[Row], separator: str | None = None) -> "Grid":
+    def from_rows(cls, rows: Iterable[Row], separator: str | None = None) -> "TextGrid":
         columns = {
             str(number): [(cell and cell.strip()) or None for cell in column]
             for number, column in enumerate(zip_longest(*rows))

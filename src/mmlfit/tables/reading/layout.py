@@ -5,12 +5,12 @@ import polars as pl
 from mmlfit.cli.options import Options
 from mmlfit.core.text import counted, note, quoted
 from mmlfit.tables.reading.cells import column_kind, is_data, kind_of
-from mmlfit.tables.reading.grid import HEAD, Grid, Row
+from mmlfit.tables.reading.grid import HEAD, Row, TextGrid
 from mmlfit.tables.reading.header import count_filled, count_words, find_header, unique_names
 from mmlfit.tables.reading.table import Table
 
 
-def find_table(grid: Grid, options: Options) -> Table:
+def find_table(grid: TextGrid, options: Options) -> Table:
     cells = grid.cells.select(name for name in grid.cells.columns if _has_any(grid.cells[name]))
     if cells.is_empty():
         raise ValueError("the file is empty")

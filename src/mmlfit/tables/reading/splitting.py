@@ -12,14 +12,14 @@ from typing import BinaryIO
 import polars as pl
 
 from mmlfit.tables.reading.cells import is_data
-from mmlfit.tables.reading.grid import HEAD, Grid
+from mmlfit.tables.reading.grid import HEAD, TextGrid
 
 NONE = "\x1f"  # No file holds this, so each line is one cell.
 NAMED = {"tab": "\t", r"\t": "\t", "space": " ", "none": NONE}
 LARGE = 2**20
 
 
-def split(text: str, separator: str | None = None) -> Grid:
+def split(text: str, separator: str | None = None) -> TextGrid:
     if declared := re.match(r'"?sep=(.)"?[ \t]*(?=[\r\n])', text):  # Excel's own hint
         text, separator = text[declared.end() :], separator or declared[1]
     head = text[:LARGE]
@@ -29,13 +29,13 @@ def split(text: str, separator: str | None = None) -> Grid:
     rows = list(_rows(text, separator))
     if rows and rows[-1] and "\n" in rows[-1][-1] and not text.rstrip().endswith('"'):
         raise ValueError(f"row {len(rows)} opens a quotation mark that is never closed")
-    return Grid.from_rows(rows, separator)
+    return TextGrid.from_rows(rows, separator)
 
 
-def split_quickly(head: str, utf8: bytes | BinaryIO, separator: str | None) -> Grid | None:
+def split_quickly(head: str, utf8: bytes | BinaryIO, separator: str | None) -> TextGrid | None:
     """Polars is far faster but stricter, so it must split the first rows as `csv` does."""
     separator = _separator(head, separator)
-    first = Grid.from_rows(list(islice(_rows(head, separator), HEAD + 1))[:-1]).cells
+    first = TextGrid.from_rows(list(islice(_rows(head, separator), HEAD + 1))[:-1]).cells
     if first.is_empty() or "sep=" in head[:5]:
         return None
     with suppress(pl.exceptions.PolarsError, ValueError):
@@ -50,7 +50,7 @@ def split_quickly(head: str, utf8: bytes | BinaryIO, separator: str | None) -> G
         if not cells.head(first.height).equals(first):
             cells = cells.select(pl.all().str.strip_chars().replace("", None))
         if cells.head(first.height).equals(first):
-            return Grid(cells, separator)
+            return TextGrid(cells, separator)
     return None
 
 

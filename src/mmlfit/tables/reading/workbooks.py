@@ -12,14 +12,14 @@ from python_calamine import (
 
 from mmlfit.core.text import listed, note, quoted
 from mmlfit.tables.reading.cells import is_data
-from mmlfit.tables.reading.grid import HEAD, Grid
+from mmlfit.tables.reading.grid import HEAD, TextGrid
 
 
-def read_sheet(stream: BinaryIO, wanted: str | None) -> Grid:
+def read_sheet(stream: BinaryIO, wanted: str | None) -> TextGrid:
     try:
         book = CalamineWorkbook.from_filelike(stream)
         name = _first_with_data(book) if wanted is None else _find(book.sheet_names, wanted)
-        return Grid.from_rows(_rows(book, name))
+        return TextGrid.from_rows(_rows(book, name))
     except CalamineError as error:
         raise ValueError(f"the file is not a workbook that can be read ({error})") from None
 
