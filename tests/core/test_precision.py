@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mmlfit.core.precision import coarsest_precision, float_noise, recording_precision
+from mmlfit.core.precision import Precision, float_noise
 
 UNITS = [(1, 0), (1e-8, 0), (1e12, 0), (1, 1e9), (2.54, -17.3)]
 
@@ -15,8 +15,8 @@ def normals(n, seed=0):
 @pytest.mark.parametrize("n", [30, 1000, 100_000])
 def test_the_step_is_found_in_any_units(n, step, scale, shift):
     x = np.rint(3 * normals(n) / step) * step * scale + shift
-    assert recording_precision(x) == pytest.approx(step * scale, rel=1e-3)
-    assert coarsest_precision(x) == pytest.approx(step * scale, rel=1e-3)
+    assert Precision(x).finest == pytest.approx(step * scale, rel=1e-3)
+    assert Precision(x).step == pytest.approx(step * scale, rel=1e-3)
 
 
 @pytest.mark.parametrize(("scale", "shift"), UNITS)
@@ -24,7 +24,7 @@ def test_the_step_is_found_in_any_units(n, step, scale, shift):
 def test_unrounded_values_have_no_grid(n, scale, shift):
     for seed in range(20):
         x = normals(n, seed) * scale + shift
-        assert coarsest_precision(x) < (1e-2 if shift == 1e9 else 1e-5) * scale
+        assert Precision(x).step < (1e-2 if shift == 1e9 else 1e-5) * scale
 
 
 @pytest.mark.parametrize(("scale", "shift"), UNITS)
@@ -32,44 +32,76 @@ def test_unrounded_values_have_no_grid(n, scale, shift):
 def test_mixed_rounding_gives_the_coarser_step(n, scale, shift):
     x = normals(n)
     x = np.append(x[: n // 2].round(1), x[n // 2 :].round(2)) * scale + shift
-    assert recording_precision(x) == pytest.approx(0.01 * scale, rel=1e-3)
-    assert coarsest_precision(x) == pytest.approx(0.1 * scale, rel=1e-3)
+    assert Precision(x).finest == pytest.approx(0.01 * scale, rel=1e-3)
+    assert Precision(x).step == pytest.approx(0.1 * scale, rel=1e-3)
 
 
 def test_rounded_values_among_unrounded_ones():
     x = normals(1000)
-    assert coarsest_precision(np.append(x[:500].round(1), x[500:])) == 0.1
+    assert Precision(np.append(x[:500].round(1), x[500:])).step == 0.1
 
 
 def test_float_noise_is_no_step():
-    assert recording_precision(np.array([0, 0.3, 0.3, 0.1 + 0.2, 0.1 + 0.2, 1])) == 0.1
-    assert recording_precision(normals(500).round(2).astype(np.float32).astype(float)) == 0.01
+    assert Precision(np.array([0, 0.3, 0.3, 0.1 + 0.2, 0.1 + 0.2, 1])).finest == 0.1
+    assert Precision(normals(500).round(2).astype(np.float32).astype(float)).finest == 0.01
 
 
 def test_an_outlier_leaves_the_step_alone():
-    assert recording_precision(np.append(normals(1000).round(2), 1e12)) == 0.01
-    assert recording_precision(np.append(normals(1000), 1e12)) < 1e-9
+    assert Precision(np.append(normals(1000).round(2), 1e12)).finest == 0.01
+    assert Precision(np.append(normals(1000), 1e12)).finest < 1e-9
 
 
 def test_one_spike_is_not_rounding():
     tail = np.random.default_rng(0).exponential(size=400)
-    assert coarsest_precision(np.append(np.zeros(600), tail.round(2))) == 0.01
-    assert coarsest_precision(np.append(np.zeros(600), tail)) < 1e-9
+    assert Precision(np.append(np.zeros(600), tail.round(2))).step == 0.01
+    assert Precision(np.append(np.zeros(600), tail)).step < 1e-9
 
 
 @pytest.mark.parametrize("mean", [0.3, 2, 10, 100])
 def test_counts_keep_their_unit(mean):
-    assert coarsest_precision(np.random.default_rng(0).poisson(mean, 100_000).astype(float)) == 1
+    assert Precision(np.random.default_rng(0).poisson(mean, 100_000).astype(float)).step == 1
 
 
 @pytest.mark.parametrize("mean", [4, 5, 6, 10, 12])
 def test_peaks_a_round_number_apart_are_not_rounding(mean):
     rng = np.random.default_rng(0)
-    assert coarsest_precision(rng.poisson(mean, 30_000) * (rng.random(30_000) > 0.3) * 1.0) == 1
+    assert Precision(rng.poisson(mean, 30_000) * (rng.random(30_000) > 0.3) * 1.0).step == 1
 
 
 @pytest.mark.parametrize("value", [0.0, 3.0, 1e17])
 def test_a_constant_has_a_precision_that_floats_can_tell(value):
     x = np.full(3, value)
-    assert recording_precision(x) == float_noise(x)
-    assert value + recording_precision(x) / 2 > value
+    found = Precision(x)
+    assert (found.step, found.width) == (0, float_noise(x))
+    assert value + found.width / 2 > value
+
+
+def test_counts_stand_for_repeated_values():
+    x = np.append(normals(50_000).round(1), normals(50_000, 1).round(2))
+    values, counts = np.unique(x, return_counts=True)
+    found = Precision(values, 1e6 * counts)
+    assert (found.finest, found.step) == pytest.approx((0.01, 0.1))
+    # The edge lies between two values of the finer part, next to half way between coarse ones.
+    assert found.edge % 0.1 == pytest.approx(0.045)
+
+
+def test_a_rare_value_that_the_sample_misses_still_shows_the_step():
+    x = np.zeros(100_000)
+    x[1] = 0.5
+    assert Precision(x).step == 0.5
+
+
+def test_a_given_step_holds_unless_floats_cannot_tell_it():
+    x = normals(100).round(2)
+    assert Precision(x, given=0.5).step == 0.5
+    assert (Precision(x, given=1e-20).step, Precision(x, given=1e-20).width) == (0, 1e-20)
+    with pytest.raises(ValueError, match="precision must be a positive number"):
+        Precision(x, given=0)
+
+
+@pytest.mark.parametrize(
+    ("x", "whole"),
+    [([0, 1, 5], True), ([0, 2, 6], True), (range(0, 40, 2), False), ([0.5, 1.5, 4.5], False)],
+)
+def test_a_factor_that_few_values_share_does_not_rule_out_counts(x, whole):
+    assert Precision(np.array(x, dtype=float)).whole == whole

@@ -47,6 +47,15 @@ def as_count(value: Any, name: str, minimum: int = 1) -> int:
     return int(value)
 
 
+def as_positive(value: Any, name: str) -> float | None:
+    """Check an option that must be a positive number, if it is given."""
+    if value is None:
+        return None
+    if not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
+    return float(value)
+
+
 def as_level(level: Any) -> float:
     """Turn an interval's level in percent into a probability."""
     if not isinstance(level, int | float | np.number) or not 1 <= level < 100:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from mmlfit.core.arrays import FloatArray, as_floats
-from mmlfit.core.precision import coarsest_precision
+from mmlfit.core.precision import Precision
 
 Weighted = tuple[FloatArray, FloatArray]
 """Values in order, and how many observations each stands for."""
@@ -26,11 +26,8 @@ class Data:
         distinct, counts = np.unique(x, return_counts=True)
         if len(x) < 3:
             raise ValueError(f"choosing a distribution needs at least 3 values, not {len(x)}")
-        if precision is None:
-            precision = coarsest_precision(x)
-            # A few whole numbers share a factor by chance.
-            if len(distinct) < 8 and 1 < precision < 10 and (distinct % 1 == 0).all():
-                precision = 1.0
+        recorded = Precision(distinct, counts.astype(np.float64), precision)
+        precision = 1.0 if recorded.whole else recorded.width
         if distinct[-1] - distinct[0] < precision / 2 or len(distinct) == 1:
             raise ValueError(f"all {len(x):,} values are {x[0]:g}: there is no spread to describe")
         if not 1e-140 < distinct[-1] - distinct[0] < 1e140:

@@ -17,7 +17,7 @@ from mmlfit.distributions.mixture import Mixture, log_cells
 from mmlfit.distributions.result import DistributionComparison
 from mmlfit.distributions.single import Single
 from mmlfit.distributions.uniform import Flat
-from mmlfit.inference.analysis import Analysis, positive
+from mmlfit.inference.analysis import Analysis
 from mmlfit.inference.fitting import fit_analysis
 from mmlfit.inference.results.fit import Fit
 
@@ -42,7 +42,7 @@ def fit_distribution(
     ``families`` names those to try, by default all of `FAMILIES`. The values are coded at their
     recording ``precision``, inferred unless given, so that counts and densities compete fairly.
     """
-    names, data = _names(families), Data.of(x, positive(precision, "precision"))
+    names, data = _names(families), Data.of(x, precision)
     if (spike := data.spike()) is not None:
         data = Data.of(data.x[data.x != spike[0]], precision or data.precision)
     most = as_count(max_components, "max_components", 2) if MIXTURES in names else 1

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray, as_count
+from mmlfit.core.arrays import FloatArray, as_count, as_positive
 from mmlfit.core.ball import Ball, transform_ball
 from mmlfit.core.descent import Objective
 from mmlfit.inference.sampling.choice import POINTS, Sampler
@@ -31,7 +31,7 @@ class Analysis:
     ) -> None:
         self.problem, self.layout = problem, problem.layout
         self.seed = problem.seed = as_count(seed, "seed", 0)
-        self.tolerance, self.points = positive(tolerance, "tolerance"), points
+        self.tolerance, self.points = as_positive(tolerance, "tolerance"), points
         self.rng, self.patient = np.random.default_rng(self.seed), patient
 
     @cached_property
@@ -144,12 +144,4 @@ def bind(model: Any, y: Any, X: Any, precision: float | None) -> Problem:
     if not isinstance(model, Family):
         hint = f"{model.__name__}()" if isinstance(model, type) else "Normal() or Model(...)"
         raise TypeError(f"model must come from mmlfit.models, such as {hint}, not {model!r}")
-    return model.given(y, X, positive(precision, "precision"))
-
-
-def positive(value: Any, name: str) -> float | None:
-    if value is None:
-        return None
-    if not isinstance(value, int | float | np.number) or not 0 < value < math.inf:
-        raise ValueError(f"{name} must be a positive number, not {value!r}")
-    return float(value)
+    return model.given(y, X, as_positive(precision, "precision"))

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from mmlfit.core.arrays import as_positive
 from mmlfit.core.progress import track
-from mmlfit.inference.analysis import Analysis, bind, positive
+from mmlfit.inference.analysis import Analysis, bind
 from mmlfit.inference.fitting import fit_analysis
 from mmlfit.inference.lengths import as_criterion
 from mmlfit.inference.results.comparison import Comparison
@@ -62,7 +63,7 @@ def _costs(prior: Any, names: list[str]) -> dict[str, float]:
         prior = dict(zip(names, prior, strict=True)) if len(prior) == len(names) else {}
     if set(prior) != set(names):
         raise ValueError(f"prior must give one weight for each of the models {names}")
-    shares = {name: positive(prior[name], f"the prior of {name!r}") or 0.0 for name in names}
+    shares = {name: as_positive(prior[name], f"the prior of {name!r}") or 0.0 for name in names}
     return {name: math.log(sum(shares.values()) / share) for name, share in shares.items()}
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from mmlfit.core.arrays import IntArray, as_count
-from mmlfit.inference.analysis import bind, positive
+from mmlfit.core.arrays import IntArray, as_count, as_positive
+from mmlfit.inference.analysis import bind
 from mmlfit.inference.random_code.body import checksum, read_cells, write_cells
 from mmlfit.inference.random_code.draws import Draws
 from mmlfit.inference.random_code.entropy import CHECKSUM_BYTES, Reader, Writer, elias_delta
@@ -43,7 +43,7 @@ def encode(
     A search expected to take over 1e8 draws or ten minutes is refused; ``max_draws`` replaces both
     limits with its own.
     """
-    seed, max_draws = as_count(seed, "seed", 0), positive(max_draws, "max_draws")
+    seed, max_draws = as_count(seed, "seed", 0), as_positive(max_draws, "max_draws")
     if not isinstance(criterion, str) or criterion.lower() not in REGIONS:
         raise ValueError(f"criterion must be one of {REGIONS}, not {criterion!r}")
     problem, grid, cells = _recorded(model, y, X, precision)
