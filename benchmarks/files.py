@@ -14,8 +14,8 @@ from timing import print_table, timed
 import numpy as np
 import polars as pl
 
-from mmlfit.cli.options import Options
 from mmlfit.tables.reading.files import read_table
+from mmlfit.tables.reading.options import ReadingOptions
 from mmlfit.tables.reading.series import read_series
 
 
@@ -39,7 +39,7 @@ def make_files(rows):
 
 def load(path):
     """All that a command does before it fits: split, find the columns, parse, check the times."""
-    return read_series(read_table(str(path), Options()))
+    return read_series(read_table(str(path), ReadingOptions()))
 
 
 def peak_memory(path):

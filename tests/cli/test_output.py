@@ -1,22 +1,18 @@
-import io
 import json
+import subprocess
 import sys
-from datetime import date
 
 import matplotlib.pyplot as plt
 import numpy as np
 import polars as pl
 import pytest
-from python_calamine import CalamineWorkbook
 
+from mmlfit.cli import main
 from mmlfit.cli.options import Options
 from mmlfit.cli.output import deliver
 from mmlfit.cli.printing import table_text
-from mmlfit.core import progress
-from mmlfit.tables.reading.files import read_table
 
-IDS = ["=1+1", "{=A1}", "@sum", "-2+3", "[red]$a$", "007", "-5"]
-TABLE = pl.DataFrame({"=id": IDS, "day": date(2024, 1, 31), "x": [np.nan, *range(6)]}, strict=False)
+TABLE = pl.DataFrame({"id": ["[red]$a$", "b"], "x": [np.nan, 1]}, strict=False)
 
 
 def answer(plot=plt.figure, **options):
@@ -40,26 +36,7 @@ def test_text_stays_text_on_the_screen(capsys):
     assert "\x1b" not in table_text({"id": ["\x1b[31mred"]})
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet"])
-def test_a_saved_table_reads_back(tmp_path, suffix):
-    answer(out=tmp_path / f"a{suffix}")
-    table = read_table(str(tmp_path / f"a{suffix}"), Options())
-    assert table.text(table.names[0]).to_list() == IDS
-    assert table.times("day").dt.date().equals(TABLE["day"])
-    np.testing.assert_array_equal(table.numbers("x"), TABLE["x"])
-
-
-def test_spreadsheets_get_no_formulas(tmp_path):
-    answer(out=tmp_path / "a.xlsx")
-    book = CalamineWorkbook.from_path(tmp_path / "a.xlsx")
-    rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
-    assert [row[0] for row in rows] == ["=id", *IDS]
-    answer(out=tmp_path / "a.csv")
-    cells = [line.split(",")[0] for line in (tmp_path / "a.csv").read_text().splitlines()]
-    assert cells == ["'=id", "'=1+1", "{=A1}", "'@sum", "'-2+3", "[red]$a$", "007", "-5"]
-
-
-def test_an_interrupted_save_changes_nothing(tmp_path, monkeypatch):
+def test_a_failed_plot_saves_no_table(tmp_path, monkeypatch):
     def interrupt(_, stream, **__):
         stream.write(b"half")
         raise KeyboardInterrupt
@@ -73,37 +50,35 @@ def test_an_interrupted_save_changes_nothing(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"),
+    ("words", "message"),
     [
-        ("in.csv", "overwrite the input"),
-        ("link.csv", "overwrite the input"),
-        ("a.doc", "must end in"),
-        ("nowhere/a.csv", "no folder"),
+        ("histogram in.csv --out in.csv", "overwrite the input"),
+        ("distribution in.csv --out link.csv", "overwrite the input"),
+        ("forecast in.csv --regressors x --future new.csv --out new.csv", "overwrite the input"),
+        ("regress in.csv --target x --predict new.csv --out new.csv", "overwrite the input"),
+        ("changes in.csv --out a.doc", "a.doc must end in one of .csv"),
+        ("changes in.csv --plot a.csv", "a.csv must end in one of .png"),
+        ("changes in.csv --out nowhere/a.csv", "no folder"),
+        ("changes in.csv --json --out -", "both want standard output"),
     ],
 )
-def test_bad_destinations_are_refused_before_the_work(tmp_path, name, message):
-    (tmp_path / "in.csv").write_text("x\n1\n")
-    (tmp_path / "link.csv").symlink_to(tmp_path / "in.csv")
-    with pytest.raises(ValueError, match=message):
-        read_table(str(tmp_path / "in.csv"), Options(out=tmp_path / name))
+def test_bad_destinations_are_refused_before_the_work(
+    tmp_path, monkeypatch, capsys, words, message
+):
+    """The inputs are empty, so reading either would give another error."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("in.csv", "new.csv"):
+        (tmp_path / name).touch()
+    (tmp_path / "link.csv").symlink_to("in.csv")
+    assert main(words.split()) == 2
+    assert message in capsys.readouterr().err
 
 
-def test_numbers_keep_the_digits_in_which_they_differ():
-    assert table_text({"x": [1e9 + 1, 1e9 + 2]}).split() == ["x", "1000000001", "1000000002"]
-    assert table_text({"x": [1.5e-9, 2.25e-9]}).split() == ["x", "1.5e-09", "2.25e-09"]
-    assert "70 more rows" in table_text({"x": range(100)})
-
-
-@pytest.mark.parametrize(
-    ("terminal", "delay", "shown"), [(True, 0, True), (True, 60, False), (False, 0, False)]
-)
-def test_only_a_long_run_on_a_terminal_shows_a_bar(monkeypatch, terminal, delay, shown):
-    stream = io.StringIO()
-    stream.isatty = lambda: terminal
-    monkeypatch.setattr(sys, "stderr", stream)
-    monkeypatch.setattr(progress, "DELAY", delay)
-    monkeypatch.setenv("TERM", "xterm")
-    for _ in progress.track(range(2), "Outer"):
-        assert list(progress.track(range(2), "Inner")) == [0, 1]
-    assert ("Outer" in stream.getvalue()) == shown
-    assert "Inner" not in stream.getvalue()
+def test_standard_input_is_not_overwritten(tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_text("x\n1\n2\n")
+    with path.open() as stream:
+        command = [sys.executable, "-m", "mmlfit", "histogram", "-", "--out", path]
+        run = subprocess.run(command, stdin=stream, capture_output=True, text=True)
+    assert "overwrite the input" in run.stderr
+    assert path.read_text() == "x\n1\n2\n"

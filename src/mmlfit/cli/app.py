@@ -6,8 +6,8 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
@@ -25,24 +25,27 @@ COMMANDS = {
 }
 
 MISTAKE = 2
+# Searching the libraries' objects for garbage, at import and at exit, costs a quarter of a run.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    if arguments is not None:
-        return _run(arguments)
-    _own_the_process()
-    return _run(sys.argv[1:])
-
-
-def _run(arguments: Sequence[str]) -> int:
+    if arguments is None:
+        _own_the_process()
     try:
-        app = _app()
-        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
         if command.__name__ not in COMMANDS:  # --help or --version
             command(*bound.args, **bound.kwargs)
             return 0
-        with _warnings_as_notes(), _announcing_compilation():
+        from mmlfit.cli.output import check_destinations
+
+        if options := bound.arguments.get("options"):
+            # Any word may name an input, as those after --predict and --future do.
+            words = [word for word in bound.arguments.values() if isinstance(word, str)]
+            check_destinations(options, words)
+        with warnings.catch_warnings(), _announcing_compilation():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -83,16 +86,8 @@ def _own_the_process() -> None:
         encoding = "utf-8" if sys.stdout.encoding == "ascii" else None
         sys.stdout.reconfigure(encoding=encoding, errors="replace")
     insist_on_interrupts()
-    # Searching the libraries' objects for garbage, at import and at exit, costs a quarter of a run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
-
-
-@contextmanager
-def _warnings_as_notes() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
-        yield
 
 
 def _announcing_compilation() -> AbstractContextManager[Any]:

@@ -8,23 +8,23 @@ import threading
 import time
 
 INTERRUPTED = 130
-PATIENCE = 0.7
+UNWINDING_SECONDS = 0.7
 """Seconds in which KeyboardInterrupt can unwind, stop workers and remove unfinished files."""
 
 
 def insist_on_interrupts() -> None:
     """Compiled code and blocked reads do not notice KeyboardInterrupt, so a thread watches too."""
-    bell, rope = socket.socketpair()
-    rope.setblocking(False)
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.set_wakeup_fd(rope.detach())
-    threading.Thread(target=_watch, args=[bell], daemon=True).start()
+    signal.set_wakeup_fd(sender.detach())
+    threading.Thread(target=_watch, args=[receiver], daemon=True).start()
 
 
-def _watch(bell: socket.socket) -> None:
-    while bell.recv(1)[0] != signal.SIGINT:
+def _watch(receiver: socket.socket) -> None:
+    while receiver.recv(1)[0] != signal.SIGINT:
         pass
-    time.sleep(PATIENCE)
+    time.sleep(UNWINDING_SECONDS)
     if multiprocessing := sys.modules.get("multiprocessing"):
         for worker in multiprocessing.active_children():
             worker.terminate()

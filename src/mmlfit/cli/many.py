@@ -4,7 +4,7 @@ from mmlfit.cli.printing import table_text
 from mmlfit.core.text import counted
 from mmlfit.tables.panel import Outcome, Panel
 
-MOST_PLOTTED = 8
+MOST_PLOTTED = 8  # More would be too small to read in one figure.
 
 
 def count_series(outcome: Outcome) -> str:
@@ -20,4 +20,4 @@ def models_text(panel: Panel, outcome: Outcome) -> str:
         "best model": [result["best"] for result in results.values()],
         "weight": [f"{result['weight']:6.1%}" for result in results.values()],
     }
-    return table_text(models, 10, where="--json")
+    return table_text(models, most=10, where="--json")

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
+from mmlfit.tables.reading.options import ReadingOptions
+
 _OUTPUT = Parameter(group=Group("Output", sort_key=1))
-_FILE = Parameter(group=Group("Reading the file (needed only when asked for)", sort_key=2))
+_READING = Group("Reading the file (needed only when asked for)", sort_key=2)
 _PANEL = Parameter(group=Group("Many series", sort_key=0))
 
 File = Annotated[str, Parameter(help="A CSV, TSV, Excel or Parquet file; - for standard input.")]
@@ -17,8 +19,7 @@ Time = Annotated[
 ]
 Repeated = Annotated[
     Literal["sum", "mean", "first", "last"] | None,
-    Parameter(help="How to merge rows that have the same time."),
-    _FILE,
+    Parameter(help="How to merge rows that have the same time.", group=_READING),
 ]
 Id = Annotated[
     str | None,
@@ -29,27 +30,15 @@ Jobs = Annotated[int | None, Parameter(help="The number of cores to use; all by 
 Scheduler = Annotated[str | None, Parameter(help="The address of a Dask scheduler."), _PANEL]
 
 
-@Parameter(name="*")
+@Parameter(name="*", group=_READING)
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(ReadingOptions):
     json: Annotated[bool, Parameter(show_default=False), _OUTPUT] = False
     """Print the answer as JSON."""
     out: Annotated[Path | None, _OUTPUT] = None
     """Write the table of results to a .csv, .tsv, .xlsx or .parquet file; - prints it as CSV."""
     plot: Annotated[Path | None, _OUTPUT] = None
     """Draw the answer in a .png, .svg, .pdf or .jpg file."""
-    sheet: Annotated[str | None, _FILE] = None
-    """The Excel sheet, by name or number."""
-    header: Annotated[int | None, _FILE] = None
-    """The row that holds the columns' names; 0 if there is none."""
-    separator: Annotated[str | None, _FILE] = None
-    """The character between cells, or `tab`, `space` or `none`."""
-    decimal: Annotated[Literal["point", "comma"] | None, _FILE] = None
-    """The decimal mark."""
-    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _FILE] = None
-    """The order of day, month and year in dates such as 01/02/2024."""
-    totals: Annotated[Literal["drop", "keep"] | None, _FILE] = None
-    """What to do with rows that look like totals."""
 
 
 DEFAULTS = Options()

@@ -2,11 +2,12 @@
 
 import json
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,19 @@ from mmlfit.core.score import Candidate, candidates_table
 from mmlfit.core.text import note, one_line, quoted
 from mmlfit.tables import saving
 from mmlfit.times.calendar import time_text
+
+STANDARD_OUTPUT = Path("-")
+_CANDIDATES_SHOWN = 5  # The answer should fit on a screen; --json has them all.
+
+
+def check_destinations(options: Options, inputs: Sequence[str]) -> None:
+    """Catch mistakes in ``--out`` and ``--plot`` before any work is done."""
+    if options.out == STANDARD_OUTPUT and options.json:
+        raise ValueError("--json and --out - both want standard output; choose one")
+    if options.out and options.out != STANDARD_OUTPUT:
+        saving.check_destination(options.out, saving.TABLE_FORMATS, inputs)
+    if options.plot:
+        saving.check_destination(options.plot, saving.PLOT_FORMATS, inputs)
 
 
 def deliver(
@@ -31,24 +45,22 @@ def deliver(
 
     The candidates follow the text as a table, and join the JSON as ``candidates``.
     """
-    writers: dict[Path, Callable[[BinaryIO], None]] = {}
-    if options.out is not None and options.out != saving.STANDARD_OUTPUT:
-        writers[options.out] = partial(
-            saving.write_table, pl.DataFrame(table), options.out.suffix.lower()
-        )
-    if options.plot is not None:
-        writers[options.plot] = partial(saving.write_plot, plot(), options.plot.suffix.lower())
+    writers = {}
+    if options.out and options.out != STANDARD_OUTPUT:
+        writers[options.out] = partial(saving.write_table, pl.DataFrame(table))
+    if options.plot:
+        writers[options.plot] = partial(saving.write_plot, plot())
     saving.save_all(writers)
 
-    if options.out == saving.STANDARD_OUTPUT:
-        saving.print_csv(pl.DataFrame(table))
+    if options.out == STANDARD_OUTPUT:
+        saving.write_table(pl.DataFrame(table), ".csv", sys.stdout.buffer)
     elif options.json:
         ranked = {"candidates": candidates} if candidates else {}
         print(json.dumps(jsonable({**(data() if callable(data) else data), **ranked})))
     else:
         print("\n".join(map(one_line, text.rstrip().split("\n"))))
         if candidates:
-            print("\n" + candidates_table(candidates, most=5))
+            print("\n" + candidates_table(candidates, _CANDIDATES_SHOWN))
     for path in writers:
         note(f"wrote {path}")
 

@@ -10,6 +10,10 @@ import polars as pl
 from mmlfit.core.text import aligned
 from mmlfit.tables.saving import times_as_text
 
+_DIGITS = 5  # Enough to read; --out and --json keep them all.
+_SMALLEST_FIXED, _LARGEST_FIXED = 1e-4, 1e15  # Beyond these, an exponent is easier to read.
+_FLOAT_NOISE = 1e-11  # Numbers that differ by a smaller share do so only by rounding.
+
 
 def table_text(
     table: pl.DataFrame | Mapping[str, Any],
@@ -47,13 +51,13 @@ def _number_format(values: Any) -> str:
     """Five digits of the largest number, or more if the numbers differ only beyond those."""
     values = values[np.isfinite(values)]
     sizes = np.abs(values[values != 0])
-    if not len(sizes) or not 1e-4 <= sizes.max() < 1e15:
-        return ".5g"
-    if (values % 1 == 0).all():
+    largest = sizes.max(initial=0)
+    fixed = _SMALLEST_FIXED <= largest < _LARGEST_FIXED
+    if fixed and (values % 1 == 0).all():
         return ".0f"
-    if sizes.min() < 1e-4 * sizes.max():
-        return ".5g"
-    decimals = 4 - math.floor(math.log10(sizes.max()))
-    if np.ptp(values) > 1e-11 * sizes.max():
+    if not fixed or sizes.min() < largest / 10 ** (_DIGITS - 1):
+        return f".{_DIGITS}g"
+    decimals = _DIGITS - 1 - math.floor(math.log10(largest))
+    if np.ptp(values) > _FLOAT_NOISE * largest:
         decimals = max(decimals, 1 - math.floor(math.log10(np.ptp(values))))
     return f".{max(decimals, 0)}f"

@@ -4,6 +4,8 @@ import re
 import sys
 from collections.abc import Sequence
 
+_LONGEST_QUOTE = 60  # A cell can be a paragraph, and a message is one line.
+
 
 def note(message: str) -> None:
     """Say one line on standard error, where it cannot spoil ``--json``."""
@@ -17,7 +19,7 @@ def one_line(text: str) -> str:
 
 def quoted(text: object) -> str:
     text = str(text)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "...")
 
 
 def listed(names: Sequence[object], most: int = 12) -> str:

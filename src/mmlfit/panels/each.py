@@ -21,9 +21,8 @@ def apply_to_each(
     """
     usable = [index for index in range(len(panel)) if index not in panel.faults]
     items = [prepare(panel[index]) for index in usable]
-    answers = dict(
-        zip(usable, fan_out(function, items, description, n_jobs, scheduler), strict=True)
-    )
+    returned = fan_out(function, items, description, n_jobs, scheduler)
+    answers = dict(zip(usable, returned, strict=True))
     reasons = {i: answer.reason for i, answer in answers.items() if isinstance(answer, Failure)}
     failures = {panel.ids[i]: why for i, why in sorted({**panel.faults, **reasons}.items())}
     results = {index: answer for index, answer in answers.items() if index not in reasons}

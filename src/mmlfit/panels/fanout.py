@@ -16,8 +16,11 @@ from mmlfit.panels.workers import Cluster, Workers, start_cores
 SHARING_SECONDS = 2.0
 """Seconds of work left before it pays to start processes, each of which must import the library."""
 
-BATCH_SECONDS = 0.15
-LARGEST_BATCH = 200
+BATCH_SECONDS = 0.15  # Long beside the cost of sending a batch, and short beside a whole job.
+LARGEST_BATCH = 200  # A dead worker's batch is run again one item at a time.
+_BATCHES_A_WORKER = 8  # On a cluster, where no item has been timed, to even out the load.
+_TIMING_SECONDS = 0.05  # Less work than this is too noisy a guide to the rest.
+_WAKE_SECONDS = 0.5  # A wait with no end would not notice Ctrl-C on every system.
 
 Answers = Generator[tuple[int, Any], None, None]
 
@@ -78,7 +81,7 @@ class _Job:
             yield index, result
             # The slowest item is not counted: it probably loaded or compiled code.
             spent, slowest = spent + took, max(slowest, took)
-            each = (spent - slowest) / index if spent - slowest > 0.05 else 0.0
+            each = (spent - slowest) / index if spent - slowest > _TIMING_SECONDS else 0.0
         useful = min(len(self.waiting) - 1, int(2 * each * len(self.waiting) / SHARING_SECONDS))
         if workers := start_cores(useful, n_jobs):
             with closing(workers):
@@ -88,7 +91,8 @@ class _Job:
 
     def on_cluster(self, scheduler: Any) -> Answers:
         with closing(Cluster(scheduler)) as workers:
-            yield from self._share(workers, len(self.items) // (8 * workers.count), take_part=False)
+            size = len(self.items) // (_BATCHES_A_WORKER * workers.count)
+            yield from self._share(workers, size, take_part=False)
 
     def _share(self, workers: Workers, size: int, take_part: bool) -> Answers:
         """Keep the workers supplied with batches and, if ``take_part``, work here in between."""
@@ -105,17 +109,14 @@ class _Job:
             if take_part and self.waiting:
                 yield self._next_here()
             else:
-                wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
+                wait(running, timeout=_WAKE_SECONDS, return_when=FIRST_COMPLETED)
             for future in [future for future in running if future.done()]:
                 batch = running.pop(future)
                 if workers.was_lost(future):
                     lost += batch
                 else:
                     yield from zip(batch, future.result(), strict=True)
-        yield from self._retry(workers, lost)
-
-    def _retry(self, workers: Workers, lost: list[int]) -> Answers:
-        """One at a time, so that an item which kills its worker takes no other with it."""
+        # One at a time, so that an item which kills its worker takes no other with it.
         for index in lost:
             future = self._submit(workers, [index])
             died = workers.was_lost(future)

@@ -9,11 +9,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import resource_tracker
 from typing import Any, Protocol
 
-CONNECT_SECONDS = 10
-WORKER_SECONDS = 60
+CONNECT_SECONDS = 10  # A scheduler that is up answers at once,
+WORKER_SECONDS = 60  # but its workers may still be starting.
 IDLE_SECONDS = 60
 """A local worker leaves after this long with no work, and so cannot outlive a killed parent."""
 
+_QUEUED_A_CORE = 3  # A worker must not run dry while this process is busy with an item of its own.
+_QUEUED_A_THREAD, _LEAST_QUEUED = 4, 16  # Generous, so that workers which join later find work.
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
 
@@ -49,7 +51,7 @@ class Cores:
         from threadpoolctl import threadpool_limits
 
         self.count = count
-        self.capacity = 3 * count
+        self.capacity = _QUEUED_A_CORE * count
         self._pool = self._start()
         self._limits = threadpool_limits(1)
 
@@ -107,8 +109,7 @@ class Cluster:
             except OSError as error:
                 raise ConnectionError(f"no Dask workers answer at {scheduler} ({error})") from None
             self.count = max(sum(client.nthreads().values()), 1)
-            # Generous, so that workers which join later find something to do.
-            self.capacity = max(4 * self.count, 16)
+            self.capacity = max(_QUEUED_A_THREAD * self.count, _LEAST_QUEUED)
             self._client, self._running = client, set[Any]()
             self._stack = stack.pop_all()
 

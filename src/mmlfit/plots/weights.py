@@ -32,7 +32,8 @@ def plot_weights(
 
     ax = get_axes(ax, (7.0, 1.2 + 0.32 * len(labels)))
     bars = ax.barh(range(len(labels)), lengths, color=colours, height=0.7)
-    ax.bar_label(bars, [_percent(length) for length in lengths], padding=3, fontsize=9)
+    percents = [f"{length:.1%}" if round(length, 3) else "< 0.1%" for length in lengths]
+    ax.bar_label(bars, percents, padding=3, fontsize=9)
     ax.set_yticks(range(len(labels)), labels)
     ax.set(xlim=(0, 1.14 * max(lengths)), ylim=(len(labels) - 0.4, -0.6))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -40,7 +41,3 @@ def plot_weights(
     ax.grid(False)
     label(ax, title, x="weight")
     return ax
-
-
-def _percent(weight: float) -> str:
-    return f"{weight:.1%}" if weight >= 0.0005 else "< 0.1%"

@@ -10,9 +10,11 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from mmlfit.tables.panel import Outcome, Panel, zone_named
+from mmlfit.tables.panel import Outcome, Panel
+from mmlfit.times.clocks import zone_of
 
 ID, TIME, VALUE = "unique_id", "ds", "y"
+MOST_NAMED = 20  # Of the series that failed, so that the message fits on a screen.
 
 
 class SeriesWarning(UserWarning):
@@ -23,8 +25,8 @@ class SeriesWarning(UserWarning):
         self.failures = dict(failures)
 
     def __str__(self) -> str:
-        lines = [f"{id!r}: {reason}" for id, reason in list(self.failures.items())[:20]]
-        rest = ["... (all are in this warning's `failures`)"] * (len(self.failures) > 20)
+        lines = [f"{id!r}: {reason}" for id, reason in list(self.failures.items())[:MOST_NAMED]]
+        rest = ["... (all are in this warning's `failures`)"] * (len(self.failures) > MOST_NAMED)
         return "\n  ".join([f"{len(self.failures):,} series left out:", *lines, *rest])
 
 
@@ -88,9 +90,10 @@ def read_frame(frame: Any, columns: Sequence[str] = (VALUE,), name: str = "frame
     times = _times(frame[TIME], name)
     order = np.lexsort((times, codes))
     values = np.column_stack([_values(frame[column])[order] for column in columns])
-    zone = zone_named(getattr(frame[TIME].dtype, "time_zone", None))
     labels = [None] if ids is None else ids.to_list()
-    panel = Panel.from_sorted(labels, codes[order], times[order], values, zone)
+    panel = Panel.from_sorted(
+        labels, codes[order], times[order], values, zone_of(frame[TIME].dtype)
+    )
     return PanelFrame(panel, ids, frame[TIME].dtype, frame.implementation)
 
 

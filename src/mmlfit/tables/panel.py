@@ -1,18 +1,14 @@
 """Many series in plain arrays, and their results."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmlfit.core.arrays import IntArray
-
-Columns = Mapping[str, Any]
 
 
 class PanelSeries(NamedTuple):
@@ -59,7 +55,7 @@ class Outcome:
     failures: dict[Any, str]
 
     def stack(
-        self, columns_of: Callable[[Any], Columns] = lambda result: result
+        self, columns_of: Callable[[Any], Mapping[str, Any]] = lambda result: result
     ) -> tuple[IntArray, dict[str, NDArray[Any]]]:
         """Join results that are columns of equal length. Also return each row's series."""
         blocks = [columns_of(result) for result in self.results.values()]
@@ -67,12 +63,3 @@ class Outcome:
         lengths = [len(block[names[0]]) for block in blocks]
         columns = {name: np.concatenate([block[name] for block in blocks]) for name in names}
         return np.repeat(list(self.results), lengths), columns
-
-
-def zone_named(name: str | None) -> tzinfo | None:
-    """A frame's time zone, which is a place or a fixed offset."""
-    if name is None:
-        return None
-    if offset := re.fullmatch(r"(?:UTC)?([-+]\d\d:\d\d)", name):
-        return datetime.strptime(offset[1], "%z").tzinfo
-    return ZoneInfo(name)

@@ -2,53 +2,44 @@
 
 import os
 import shutil
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import polars as pl
 
-from mmlfit.cli.options import Options
 from mmlfit.core.text import note
 
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
-STANDARD_OUTPUT = Path("-")
 EXCEL_ROWS = 1_048_575
+DOTS_AN_INCH = 150  # Matplotlib's own 100 blurs small labels.
 
 _FORMULA = r"^([=@\t\r]|[-+].*[^0-9.])"
 
 
-def check_destinations(options: Options, source: str) -> None:
-    """Refuse, before any work is done, what could not or must not be written."""
-    if options.out == STANDARD_OUTPUT and options.json:
-        raise ValueError("--json and --out - both want standard output; choose one")
-    out = None if options.out == STANDARD_OUTPUT else options.out
-    for flag, path, formats in (
-        ("--out", out, TABLE_FORMATS),
-        ("--plot", options.plot, PLOT_FORMATS),
-    ):
-        if path is None:
-            continue
+def check_destination(path: Path, formats: tuple[str, ...], inputs: Iterable[str]) -> None:
+    """Refuse what could not or must not be written. The input ``-`` is standard input."""
+    for source in inputs:
         with suppress(OSError):
-            if os.path.samestat(path.stat(), os.fstat(0) if source == "-" else os.stat(source)):
-                raise ValueError(f"{flag} {path} would overwrite the input; choose another name")
-        if path.suffix.lower() not in formats:
-            raise ValueError(f"{flag} {path} must end in one of {', '.join(formats)}")
-        folder = path.resolve().parent
-        if not folder.is_dir():
-            raise ValueError(f"{flag} {path}: there is no folder {folder}")
-        if path.exists() and not path.is_file():
-            raise ValueError(f"{flag} {path} is not an ordinary file")
-        if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-            raise ValueError(f"{flag} {path}: no permission to write there")
+            if os.path.samestat(path.stat(), os.stat(0 if source == "-" else source)):
+                raise ValueError(f"{path} would overwrite the input; choose another name")
+    if path.suffix.lower() not in formats:
+        raise ValueError(f"{path} must end in one of {', '.join(formats)}")
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise ValueError(f"{path}: there is no folder {folder}")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not an ordinary file")
+    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise ValueError(f"{path}: no permission to write there")
 
 
-def save_all(writers: Mapping[Path, Callable[[BinaryIO], None]]) -> None:
-    """Write each file beside its destination, and move them into place once all are whole."""
+def save_all(writers: Mapping[Path, Callable[[str, BinaryIO], None]]) -> None:
+    """Call each ``write(suffix, stream)`` on a draft, and rename the drafts once all are whole."""
     drafts: dict[Path, Path] = {}
     try:
         for path, write in writers.items():
@@ -57,7 +48,7 @@ def save_all(writers: Mapping[Path, Callable[[BinaryIO], None]]) -> None:
             with open(drafts[target], "xb") as stream:
                 if target.exists():
                     shutil.copymode(target, drafts[target])
-                write(stream)
+                write(path.suffix.lower(), stream)
         for target, draft in drafts.items():
             draft.replace(target)
     finally:
@@ -76,18 +67,12 @@ def write_table(table: pl.DataFrame, suffix: str, stream: BinaryIO) -> None:
         _without_formulas(times_as_text(table)).write_csv(stream, separator=separator)
 
 
-def print_csv(table: pl.DataFrame) -> None:
-    sys.stdout.flush()
-    write_table(table, ".csv", sys.stdout.buffer)
-
-
 def write_plot(drawing: Any, suffix: str, stream: BinaryIO) -> None:
     """Save a Figure, or the figure of one Axes or of an array of them."""
     import matplotlib.pyplot as plt
-    import numpy as np
 
     figure = np.ravel(np.array(drawing, dtype=object))[0].figure
-    figure.savefig(stream, format=suffix[1:], dpi=150)
+    figure.savefig(stream, format=suffix[1:], dpi=DOTS_AN_INCH)
     plt.close(figure)
 
 

@@ -8,8 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.times.clocks import DAY, Clock, first_day, month_of
+from mmlfit.times.clocks import DAY, LAST_YEAR, Clock, OnClock, first_day, month_of
 from mmlfit.times.spacing import find_clock
+
+_FIRST_DIGIT_YEAR = (
+    1800  # Smaller numbers of six or eight digits are more likely counts than dates.
+)
 
 
 class IrregularTimes(ValueError):
@@ -17,28 +21,17 @@ class IrregularTimes(ValueError):
 
 
 @dataclass(frozen=True, eq=False)
-class Calendar:
+class Calendar(OnClock):
     """A regular grid that runs from a series' first time to its last.
 
     ``observed`` holds the rows' times as given, and ``positions`` their places on the grid.
     With a ``zone``, all times that go in or come out are in UTC.
     """
 
-    clock: Clock
     first_tick: int
     observed: NDArray[Any]
     positions: IntArray
     zone: tzinfo | None = None
-
-    @property
-    def name(self) -> str:
-        """Such as "monthly", "business days" or "every 15 minutes"."""
-        return self.clock.name
-
-    @property
-    def seasons(self) -> tuple[int, ...]:
-        """The season lengths that the step suggests, shortest first. Yearly data have none."""
-        return self.clock.seasons
 
     @property
     def size(self) -> int:
@@ -146,7 +139,7 @@ def _digits(times: NDArray[Any]) -> int:
         return 0
     for digits in (6, 8):
         scale = 10 ** (digits - 4)
-        if 1800 * scale < times[0] < 2200 * scale and times.max() < 2200 * scale:
+        if times[0] > _FIRST_DIGIT_YEAR * scale and times.max() < LAST_YEAR * scale:
             moments = _from_digits(times.astype(np.int64), digits)
             return digits if np.array_equal(_to_digits(moments, digits), times) else 0
     return 0

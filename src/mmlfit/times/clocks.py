@@ -4,9 +4,11 @@ Dates are whole microseconds since 1970. Each clock has a ``name`` and its ``sea
 ``ticks(moments)`` gives the number of the nearest moment, and ``moments(ticks)`` is its inverse.
 """
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any, Protocol
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -18,6 +20,9 @@ UNITS = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SEC
 WORKING_WEEK = (True,) * 5 + (False,) * 2
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_THURSDAY = 3  # That day, with Monday as 0
+_MONTH_NAMES: dict[float, str] = {1: "monthly", 3: "quarterly", 6: "half-yearly", 12: "yearly"}
+_FIRST_YEAR, LAST_YEAR = 1500, 2200  # Plain numbers beyond these are unlikely to be years.
 
 
 class Clock(Protocol):
@@ -49,7 +54,7 @@ class Numbers:
     @property
     def _per_year(self) -> int:
         count = round(1 / self.step)
-        return count if 1500 <= self.start <= 2200 and count in (1, 2, 4, 12, 52) else 0
+        return count if _FIRST_YEAR <= self.start <= LAST_YEAR and count in (1, 2, 4, 12, 52) else 0
 
     def ticks(self, moments: Any) -> IntArray:
         return np.rint((moments - self.start) / self.step).astype(np.int64)
@@ -80,9 +85,6 @@ class Durations(Numbers):
             cycles = (HOUR, DAY) if self.step >= MINUTE else (MINUTE, HOUR) * (self.step >= SECOND)
         whole = (int(cycle // self.step) for cycle in cycles if cycle % self.step == 0)
         return tuple(length for length in whole if length > 1)
-
-
-_MONTH_NAMES: dict[float, str] = {1: "monthly", 3: "quarterly", 6: "half-yearly", 12: "yearly"}
 
 
 @dataclass(frozen=True)
@@ -148,20 +150,28 @@ class OpeningHours:
         return (7 * week + weekday - _THURSDAY) * DAY + np.array(self.slots)[slot]
 
 
-@dataclass(frozen=True)
-class Local:
-    """A clock that follows the wall time of a zone, so a day can last 23 or 25 hours."""
+@dataclass(frozen=True, eq=False)
+class OnClock:
+    """What keeps a clock, and so has its step and its seasons."""
 
     clock: Clock
-    zone: tzinfo
 
     @property
     def name(self) -> str:
+        """Such as "monthly", "business days" or "every 15 minutes"."""
         return self.clock.name
 
     @property
     def seasons(self) -> tuple[int, ...]:
+        """The season lengths that the step suggests, shortest first. Yearly data have none."""
         return self.clock.seasons
+
+
+@dataclass(frozen=True)
+class Local(OnClock):
+    """A clock that follows the wall time of a zone, so a day can last 23 or 25 hours."""
+
+    zone: tzinfo
 
     def ticks(self, moments: IntArray) -> IntArray:
         return self.clock.ticks(moments + zone_offsets(moments, self.zone))
@@ -170,9 +180,6 @@ class Local:
         wall = self.clock.moments(ticks)
         guess = wall - zone_offsets(wall, self.zone)
         return wall - zone_offsets(guess, self.zone)
-
-
-_THURSDAY = 3  # 1 January 1970, with Monday as 0
 
 
 def weekday_of(moments: IntArray) -> IntArray:
@@ -185,6 +192,14 @@ def month_of(moments: IntArray) -> IntArray:
 
 def first_day(months: IntArray) -> IntArray:
     return months.astype("M8[M]").astype("M8[D]").astype(np.int64)
+
+
+def zone_of(column_type: Any) -> tzinfo | None:
+    """The time zone of a frame's column, which is a place or a fixed offset."""
+    name = getattr(column_type, "time_zone", None)
+    if name and (offset := re.fullmatch(r"(?:UTC)?([-+]\d\d:\d\d)", name)):
+        return datetime.strptime(offset[1], "%z").tzinfo
+    return ZoneInfo(name) if name else None
 
 
 def zone_offsets(moments: IntArray, zone: tzinfo) -> IntArray:

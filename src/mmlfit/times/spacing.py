@@ -17,15 +17,24 @@ MOST_STEPS_A_ROW = 20
 LEAST_SINGLE_STEPS = 0.1
 """Beyond these two the times are irregular, rather than regular with gaps."""
 
+_TOO_FEW = 3  # So few times can fit a wrong clock, so they take that of like series,
+_MOST_BORROWED_STEPS = 1000  # unless it has this many steps for each of them.
+_SHORTEST_MONTH = 20 * DAY  # Working days and late stamps bring two months' dates closer than 28.
+_MONTH_START, _MONTH_END = 3, 27  # A weekend moves a first or last working day about this far.
+_REPEATS = 3  # A day or an hour counts as closed only once it has been passed over repeatedly.
+_LEAST_OPEN_STEPS = 0.8  # In a sparser series, some day of the week can be absent by chance.
+_FEWEST_LOOSE = 6  # Fewer stamps can lie near a grid by chance.
+_NEAR_WHOLE = 0.2  # A loose step is a round duration within this share of the median step.
+
 
 def find_clock(moments: Any, dates: bool, zone: tzinfo | None, usual: Clock | None) -> Clock | None:
     """Return the best clock for sorted, distinct moments; None if none fits."""
     own = _own_clock(moments, dates, zone)
-    if usual is None or (own is not None and len(moments) > 3):
+    if usual is None or (own is not None and len(moments) > _TOO_FEW):
         return own
     ticks = usual.ticks(moments)
     fits = np.array_equal(usual.moments(ticks), moments)
-    return usual if fits and np.ptp(ticks) < 1000 * len(moments) else own
+    return usual if fits and np.ptp(ticks) < _MOST_BORROWED_STEPS * len(moments) else own
 
 
 def _own_clock(moments: Any, dates: bool, zone: tzinfo | None) -> Clock | None:
@@ -73,7 +82,7 @@ def _zoned_clocks(moments: IntArray, zone: tzinfo | None) -> Iterator[Clock]:
 
 def _date_clocks(moments: IntArray) -> Iterator[Clock]:
     """Exact clocks come before loose ones, and so win ties."""
-    months = _months(moments) if np.diff(moments).min() >= 20 * DAY else None
+    months = _months(moments) if np.diff(moments).min() >= _SHORTEST_MONTH else None
     if months and np.array_equal(months.moments(months.ticks(moments)), moments):
         yield months
         return
@@ -81,7 +90,7 @@ def _date_clocks(moments: IntArray) -> Iterator[Clock]:
     yield from _opening_hours(moments)
     if months:
         yield months
-    if len(moments) >= 6:
+    if len(moments) >= _FEWEST_LOOSE:
         yield from _loose_durations(moments)
 
 
@@ -101,34 +110,32 @@ def _months(moments: IntArray) -> Months | None:
     if (days == np.minimum(day, lengths)).all():
         return Months(start, step, day, time_of_day)
     day = int(np.median(days))
-    day = 31 if day >= 27 else 1 if day <= 3 else day
+    day = 31 if day >= _MONTH_END else 1 if day <= _MONTH_START else day
     return Months(start, step, day, time_of_day, bool(clocks.weekday_of(moments).max() < 5))
 
 
 def _opening_hours(moments: IntArray) -> Iterator[Clock]:
-    """A day or an hour counts as closed only once it has been passed over repeatedly."""
     slots = np.unique(moments % DAY)
-    if len(moments) < 3 * len(slots):
+    if len(moments) < _REPEATS * len(slots):
         return
     seen = np.bincount(clocks.weekday_of(moments), minlength=7) > 0
     weekdays = (True,) * 7
-    if moments[-1] - moments[0] >= 3 * WEEK and len(moments) >= 3 * len(slots) * seen.sum():
+    if np.ptp(moments) >= _REPEATS * WEEK and len(moments) >= _REPEATS * len(slots) * seen.sum():
         weekdays = tuple(seen.tolist())
     elif not seen[5:].any():
         weekdays = clocks.WORKING_WEEK
     if len(slots) > 1 or 1 < sum(weekdays) < 7:
         clock = OpeningHours(weekdays, tuple(slots.tolist()))
-        # In a sparse series, some day of the week can be absent by chance.
-        if np.mean(np.diff(clock.ticks(moments)) == 1) >= 0.8:
+        if np.mean(np.diff(clock.ticks(moments)) == 1) >= _LEAST_OPEN_STEPS:
             yield clock
 
 
 def _loose_durations(moments: IntArray) -> Iterator[Clock]:
     """Clocks for stamps that wander: a logger a second late, or a Friday moved by a holiday."""
     typical = float(np.median(np.diff(moments)))
-    for unit in (*clocks.UNITS.values(), 1000):
+    for unit in (*clocks.UNITS.values(), clocks.SECOND // 1000):
         step = round(typical / unit) * unit
-        if step and abs(step / typical - 1) < 0.2:
+        if step and abs(step / typical - 1) < _NEAR_WHOLE:
             rough = Durations(int(moments[0]), step)
             lateness = np.sort(moments - rough.moments(rough.ticks(moments)))
             start = int(moments[0] + lateness[len(moments) // 2])

@@ -8,10 +8,10 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmlfit.cli.options import Options
 from mmlfit.tables.reading import dates, splitting
 from mmlfit.tables.reading.columns import read_values
 from mmlfit.tables.reading.files import read_table
+from mmlfit.tables.reading.options import ReadingOptions
 from mmlfit.tables.reading.series import read_series
 
 NAN = np.nan
@@ -25,7 +25,7 @@ def table(tmp_path_factory):
 
     def read(content, **options):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(str(path), Options(**options))
+        return read_table(str(path), ReadingOptions(**options))
 
     return read
 
@@ -78,6 +78,7 @@ FORMS = {
         Data=[["Sales"], [], ["day", "sales"], *zip(DAYS, [980.5, "1020", -3.25], strict=True)],
     ),
 }
+SLOW_FORMS = ("spaces", "old mac", "separator hint")
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -86,11 +87,14 @@ def test_every_form_gives_the_same_series(table, form):
 
 
 @pytest.mark.parametrize("form", [form for form in FORMS if isinstance(FORMS[form], str)])
-def test_large_files_split_as_small_ones_do(form, monkeypatch):
+def test_large_files_split_as_small_ones_do(form):
     text = FORMS[form] + "\n" + "\n".join(FORMS[form].splitlines()[-2:] * 400)
     slow = splitting.split(text).cells
-    monkeypatch.setattr(splitting, "LARGE", len(text) - 1)
-    assert splitting.split(text).cells.equals(slow)
+    quick = splitting.split_quickly(text, text.encode(), None)
+    if quick is None:
+        assert form in SLOW_FORMS
+    else:
+        assert quick.cells.equals(slow)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

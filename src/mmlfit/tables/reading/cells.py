@@ -1,9 +1,11 @@
-"""What one cell of text looks like. The patterns suit both Python and Polars."""
+"""What a cell of text looks like. The patterns suit both Python and Polars."""
 
 import re
 import unicodedata
 from functools import lru_cache
 from typing import Literal
+
+import polars as pl
 
 Kind = Literal["number", "date", "text", "gap"]
 
@@ -16,15 +18,15 @@ GAPS = frozenset(
 
 MINUS_SIGNS = "[\u2212\u2013]"
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|INR|Rs\.?|kr\.?))"
-_GROUPS = r"[0-9]{1,3}(?:(?:MARK[0-9]{2,3})*MARK[0-9]{3})"
+_GROUPS = "[0-9]{1,3}(?:MARK[0-9]{2,3})*MARK[0-9]{3}".replace("MARK", "[MARK '\u2019_]")
 _EXPONENT = "(?:[eE][-+]?[0-9]+)?"
-POINT_DIGITS = rf"(?:(?:{_GROUPS}|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}".replace(
-    "MARK", "[, '\u2019_]"
-)
-COMMA_DIGITS = rf"(?:{_GROUPS}|[0-9]+)(?:,[0-9]+)?{_EXPONENT}".replace("MARK", "[. '\u2019_]")
+DIGITS = {  # By their decimal mark. The other mark can part the thousands.
+    ".": rf"(?:(?:{_GROUPS}|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}".replace("MARK", ","),
+    ",": rf"(?:{_GROUPS}|[0-9]+)(?:,[0-9]+)?{_EXPONENT}".replace("MARK", "."),
+}
 NUMBER = (
     rf"^(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>{_CURRENCY})? ?(?P<inner>[-+(])?"
-    rf"(?P<digits>{POINT_DIGITS}|{COMMA_DIGITS})(?:(?P<trailing>-)|\)?"
+    rf"(?P<digits>{DIGITS['.']}|{DIGITS[',']})(?:(?P<trailing>-)|\)?"
     r" ?(?P<unit>[%‰°$€£¥₹₽]|[°µμ]?[A-Za-zčł]{1,7}[23]?(?:/[A-Za-z]{1,4}[23]?)?)?\)?)$"
 )
 
@@ -89,6 +91,14 @@ NUMBER_LIKE_DATES = (
 def tidy(cell: str) -> str:
     """Fold wide digits and special spaces to plain ones."""
     return unicodedata.normalize("NFKC", cell).strip()
+
+
+def tidied(cells: pl.Series) -> pl.Series:
+    return cells.str.normalize("NFKC").str.strip_chars()
+
+
+def is_gap(cells: pl.Series) -> pl.Series:
+    return tidied(cells).str.to_lowercase().is_in(list(GAPS)).fill_null(True)
 
 
 @lru_cache(4096)

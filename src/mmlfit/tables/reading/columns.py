@@ -9,6 +9,7 @@ import polars as pl
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.text import counted, listed, note, quoted
 from mmlfit.tables.reading.dates import are_dates_like_numbers
+from mmlfit.tables.reading.grid import FEW_ROWS, FIRST_ROWS, holds
 from mmlfit.tables.reading.table import Table, simple_name
 from mmlfit.tables.reading.time_parts import with_parts_of_year, with_time_of_day
 
@@ -18,6 +19,13 @@ _TIME_NAMES = (
     rf"{_DATE_NAMES}|{_YEAR_NAMES}|t|ts|time|period|step|quarter|month|week|day|hour|epoch"
 )
 _COUNTER_NAMES = r"column 1|unnamed: 0|index|id|row|rownames|no\.?|nr\.?|#|obs| index level 0 "
+_YEARS_MONTHS_OR_DAYS = r"^(1[6-9]|2[01])[0-9]{2}((0[1-9]|1[0-2])([0-3][0-9])?)?$"
+
+_LONG_TABLE = 100_000  # Beyond so many rows, ids are judged by the rows of a few times alone.
+_DISTINCT_TIMES = 0.9  # A few repeated times are a fault in one series, not a sign of many.
+_DISTINCT_PAIRS = 0.99  # Nor do a few repeats within its series rule out an id.
+_STEP_ROUNDING = 1e-6  # Steps of 0.1 are not quite equal as floats.
+_YES_OR_NO_SPELLINGS = 5  # Room for two answers, their capitals and a gap.
 
 
 def read_values(table: Table, column: str | None) -> tuple[str, FloatArray]:
@@ -44,14 +52,10 @@ def value_column(table: Table, wanted: str | None, taken: Collection[str | None]
     for unlikely in (_is_time_or_counter, _is_constant):
         if len(names) > 1:
             names = [name for name in names if not unlikely(table, name)] or names
-    usual = [name for name in names if simple_name(name) in ("y", "value", "obs value")]
-    if len(names) > 1 and len(usual) != 1:
-        raise ValueError(f"several columns hold numbers; choose with --column: {listed(names)}")
-    name = (usual or names)[0]
+    name = _only(names, "y|value|obs value", "several columns hold numbers; choose with --column")
     rest = [other for other in free if other != name]
-    if _is_named(name, f"{_TIME_NAMES}|{_COUNTER_NAMES}" if rest else _TIME_NAMES) and is_counter(
-        table, name
-    ):
+    roles = f"{_TIME_NAMES}|{_COUNTER_NAMES}" if rest else _TIME_NAMES
+    if _is_named(name, roles) and is_counter(table, name):
         raise ValueError(_no_numbers(table, rest))
     return name
 
@@ -68,10 +72,10 @@ def time_column(
         return table, None
     others = {simple_name(other): other for other in free if other != name}
     if table.kind(name) == "date":
-        return with_time_of_day(table, name, others), name
-    return (
-        with_parts_of_year(table, name, others) if _is_named(name, _YEAR_NAMES) else table
-    ), name
+        table = with_time_of_day(table, name, others)
+    elif _is_named(name, _YEAR_NAMES):
+        table = with_parts_of_year(table, name, others)
+    return table, name
 
 
 def id_column(table: Table, times: pl.Series, taken: list[str | None], spare: int) -> str | None:
@@ -82,12 +86,11 @@ def id_column(table: Table, times: pl.Series, taken: list[str | None], spare: in
     if len(free) <= spare:
         return None
     judged = times.is_not_null()
-    if len(times) > 100_000:
-        start = times.head(100_000).unique().sort(nulls_last=True).head(20)
+    if len(times) > _LONG_TABLE:
+        start = times.head(_LONG_TABLE).unique().sort(nulls_last=True).head(FEW_ROWS)
         judged = times.is_between(start.min(), start.max())
     cells, times = table.cells.select(free).filter(judged), times.filter(judged)
-    # A few repeated times are a fault in one series, not a sign of many.
-    if times.n_unique() >= 0.9 * len(times):
+    if times.n_unique() >= _DISTINCT_TIMES * len(times):
         return None
     fitting = [name for name in free if _tells_apart(cells[name], times)]
     fitting = [name for name in fitting if table.kind(name) != "number"] or fitting[:1]
@@ -96,28 +99,25 @@ def id_column(table: Table, times: pl.Series, taken: list[str | None], spare: in
 
 def _tells_apart(labels: pl.Series, times: pl.Series) -> bool:
     few = labels.n_unique() <= min(2 * times.unique_counts().to_numpy().max(), len(labels) / 2)
-    return few and pl.DataFrame({"id": labels, "time": times}).n_unique() >= 0.99 * len(labels)
+    return few and pl.DataFrame({"id": labels, "t": times}).n_unique() >= _DISTINCT_PAIRS * len(
+        times
+    )
 
 
 def is_counter(table: Table, name: str) -> bool:
     """Whether a column only counts the rows, up or down in equal steps."""
     if table.kind(name) != "number" or len(table) < 3:
         return False
-    head = table.cells[name].head(1000).cast(pl.Float64, strict=False)
-    steps = np.diff(head.to_numpy())
-    return bool(steps[0] != 0 and np.allclose(steps, steps[0], rtol=1e-6, atol=0))
+    steps = np.diff(table.cells[name].head(FIRST_ROWS).cast(pl.Float64, strict=False).to_numpy())
+    return bool(steps[0] != 0 and np.allclose(steps, steps[0], rtol=_STEP_ROUNDING, atol=0))
 
 
 def _likely_time(table: Table, free: list[str]) -> str | None:
     dates = [name for name in free if table.kind(name) == "date"]
     if len(dates) > 1:
         dates = [name for name in dates if not _is_constant(table, name)] or dates
-        usual = [name for name in dates if simple_name(name) in ("ds", "date", "time")]
-        if len(dates) > 1 and len(usual) != 1:
-            raise ValueError(f"several columns hold dates; choose with --time: {listed(dates)}")
-        return (usual or dates)[0]
     if dates:
-        return dates[0]
+        return _only(dates, "ds|date|time", "several columns hold dates; choose with --time")
     numbers = [name for name in free if table.kind(name) == "number"]
     if len(free) == len(table.names) and len(numbers) < 2:
         numbers = []  # The only numbers are the values.
@@ -131,22 +131,29 @@ def _likely_time(table: Table, free: list[str]) -> str | None:
     return next((name for names in choices for name in names), None)
 
 
+def _only(names: list[str], usual: str, question: str) -> str:
+    """The only column, or else the only one with a usual name."""
+    chosen = [name for name in names if _is_named(name, usual)] if len(names) > 1 else names
+    if len(chosen) != 1:
+        raise ValueError(f"{question}: {listed(names)}")
+    return chosen[0]
+
+
 def _is_named(name: str, pattern: str) -> bool:
     return re.fullmatch(pattern, simple_name(name)) is not None
 
 
 def _has_digits(table: Table, name: str) -> bool:
-    return bool(table.cells[name].head(20).cast(pl.String).str.contains("[0-9]").any())
+    return bool(table.cells[name].head(FEW_ROWS).cast(pl.String).str.contains("[0-9]").any())
 
 
 def _is_yes_or_no(table: Table, name: str) -> bool:
-    few = table.kind(name) == "text" and table.cells[name].head(1000).n_unique() < 6
-    return few and not len(table.numbers_and_faults(name)[1])
+    few = table.cells[name].head(FIRST_ROWS).n_unique() <= _YES_OR_NO_SPELLINGS
+    return few and table.kind(name) == "text" and not len(table.numbers_and_faults(name)[1])
 
 
 def _is_constant(table: Table, name: str) -> bool:
-    cells = table.cells[name]
-    return cells.head(100).n_unique() == 1 and cells.n_unique() == 1
+    return holds(lambda cells: cells.n_unique() == 1, table.cells[name])
 
 
 def _is_cyclic(table: Table, name: str) -> bool:
@@ -157,8 +164,8 @@ def _is_cyclic(table: Table, name: str) -> bool:
 
 def _runs_like_time(table: Table, name: str) -> bool:
     """Whether a column of numbers is a counter, years, or dates such as 202403."""
-    cells = table.cells[name].head(1000).cast(pl.String)
-    dated = cells.str.contains(r"^(1[6-9]|2[01])[0-9]{2}((0[1-9]|1[0-2])([0-3][0-9])?)?$").all()
+    cells = table.cells[name].head(FIRST_ROWS).cast(pl.String)
+    dated = cells.str.contains(_YEARS_MONTHS_OR_DAYS).all()
     in_order = cells.is_sorted() or cells.is_sorted(descending=True)
     return is_counter(table, name) or (dated and in_order) or are_dates_like_numbers(cells)
 

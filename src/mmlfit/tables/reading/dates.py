@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from mmlfit.tables.reading.cells import DATES, MONTHS, NUMBER_LIKE_DATES
-from mmlfit.tables.reading.numbers import tidied
+from mmlfit.tables.reading.cells import DATES, MONTHS, NUMBER_LIKE_DATES, tidied
+from mmlfit.tables.reading.grid import GLANCE, holds, sample_of
 from mmlfit.times.calendar import IrregularTimes, infer_calendar
 from mmlfit.times.clocks import HOUR, MINUTE
 
@@ -30,7 +30,14 @@ _QUICK_DAYS = {
     "%m/%d/%Y": "mdy",
 }
 _QUICK_CLOCKS = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", " %H:%M:%S%.f", "T%H:%M:%S%.f")
-QUICK_ROWS = 20_000
+_QUICK_ROWS = 20_000  # Shorter columns are quick enough by the general route.
+_CACHE_TRIAL = 10_000  # Polars' cache of parsed dates pays if half of these first rows repeat.
+_EVEN, _UNEVEN = 1.5, 4  # Steps of the grid for each date. Between these, spacing settles nothing.
+_COUNTED_DATES = (  # The lowest and highest count, the count in 1970, and its unit in seconds
+    (20_000, 73_000, 25_569, 86_400),
+    (3e8, 4e9, 0, 1),
+    (3e11, 4e12, 0, 1e-3),
+)
 
 
 def parse_dates(
@@ -40,10 +47,10 @@ def parse_dates(
 
     ``settle(readings)`` is asked when several orders of day, month and year fit equally well.
     """
-    if len(cells) > QUICK_ROWS and (dates := _parse_quickly(cells, order)) is not None:
+    if len(cells) > _QUICK_ROWS and (dates := _parse_quickly(cells, order)) is not None:
         return dates
     text = tidied(cells).str.to_lowercase()
-    sample = text.drop_nulls().gather_every(len(text) // 200 + 1).to_list()
+    sample = sample_of(text).to_list()
     patterns = (*DATES, *NUMBER_LIKE_DATES)
     pattern = max(patterns, key=lambda p: sum(re.match(p, cell) is not None for cell in sample))
     parts = text.str.extract_groups(pattern).struct.unnest()
@@ -56,15 +63,12 @@ def parse_dates(
 
 def are_dates_like_numbers(cells: pl.Series) -> bool:
     """Whether every cell is a month such as 2024.03 or 03.2024."""
-    return any(
-        cells.head(100).str.contains(pattern).all() and cells.str.contains(pattern).all()
-        for pattern in NUMBER_LIKE_DATES
-    )
+    return holds(lambda part: any(part.str.contains(p).all() for p in NUMBER_LIKE_DATES), cells)
 
 
 def spanning_years(cells: pl.Series) -> pl.Series | None:
     """The first years of a column such as 2009/10, 2010/11, 2011/12."""
-    for part in (cells.head(100), cells):
+    for part in (cells.head(GLANCE), cells):
         found = part.str.extract_groups(r"^([0-9]{4})[-/\u2013](?:[0-9]{2})?([0-9]{2})$")
         first, second = found.struct.unnest().cast(pl.Int64)
         if first.null_count() > part.null_count() or not ((first + 1) % 100 == second).all():
@@ -74,11 +78,7 @@ def spanning_years(cells: pl.Series) -> pl.Series | None:
 
 def dates_from_counts(numbers: pl.Series) -> pl.Series | None:
     """Read Excel's serial days, or Unix seconds or milliseconds, if they fall in 1955 to 2100."""
-    for low, high, origin, unit in (
-        (20_000, 73_000, 25_569, 86_400),
-        (3e8, 4e9, 0, 1),
-        (3e11, 4e12, 0, 1e-3),
-    ):
+    for low, high, origin, unit in _COUNTED_DATES:
         if numbers.is_between(low, high).all():
             milliseconds = ((numbers - origin) * (unit * 1000)).round(0)
             if unit > 1:  # Fractions of a day are saved to only a few digits.
@@ -89,7 +89,7 @@ def dates_from_counts(numbers: pl.Series) -> pl.Series | None:
 
 def _parse_quickly(cells: pl.Series, order: str | None) -> pl.Series | None:
     """For long columns in a common spelling, of which a sample leaves no doubt."""
-    sample = cells.gather_every(len(cells) // 500 + 1).drop_nulls()
+    sample = sample_of(cells)
     if not len(sample) or not sample.str.contains("^[0-9]{4}|[/.][0-9]{4}( |$)").all():
         return None
     zone = re.search(r"(?<=:\d\d)(?:\.\d+)?(Z|[-+]\d\d:\d\d)$", sample[0])
@@ -99,11 +99,10 @@ def _parse_quickly(cells: pl.Series, order: str | None) -> pl.Series | None:
         if not zones.unique().str.contains(r"^(Z|[-+]\d\d:\d\d)$").all():
             return None
     days = [day for day, own in _QUICK_DAYS.items() if None in (own, order) or own == order]
-    forms = {day: _form_that_fits(sample, day) for day in days}
-    fitting = [form for form in forms.values() if form]
+    fitting = [form for day in days if (form := _form_that_fits(sample, day))]
     if len(fitting) != 1:
         return None
-    repeats = cells.head(10_000).n_unique() < 5_000
+    repeats = cells.head(_CACHE_TRIAL).n_unique() < _CACHE_TRIAL / 2
     dates = cells.str.to_datetime(fitting[0], time_unit="us", strict=False, cache=repeats)
     if dates.null_count() > cells.null_count():
         return None
@@ -116,15 +115,11 @@ def _form_that_fits(sample: pl.Series, day: str) -> str | None:
 
 
 def _possible_orders(parts: pl.DataFrame) -> list[str]:
-    mark = parts["mark"].drop_nulls()[0]
-    orders = ["dmy", "mdy"]
-    if (
-        mark == "."
-        and _assemble(parts.rename(_ORDERS["dmy"])).null_count() == parts["mark"].null_count()
-    ):
+    mark, gaps = parts["mark"].drop_nulls()[0], parts["mark"].null_count()
+    if mark == "." and _assemble(parts.rename(_ORDERS["dmy"])).null_count() == gaps:
         return ["dmy"]
     short = (parts["year"].str.len_chars() == 2).all()
-    return [*orders, "ymd"] if short and mark == "-" else orders
+    return ["dmy", "mdy", "ymd"] if short and mark == "-" else ["dmy", "mdy"]
 
 
 def _best(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:
@@ -140,8 +135,8 @@ def _best(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:
     if len(kept) == 1:
         return kept
     emptiness = {order: _steps_a_date(dates) for order, dates in kept.items()}
-    even = {order: dates for order, dates in kept.items() if emptiness[order] < 1.5}
-    uneven = [order for order in kept if emptiness[order] > 4]
+    even = {order: dates for order, dates in kept.items() if emptiness[order] < _EVEN}
+    uneven = [order for order in kept if emptiness[order] > _UNEVEN]
     return even if even and len(even) + len(uneven) == len(kept) else kept
 
 
@@ -192,7 +187,7 @@ def _with_clock(days: pl.Series, parts: pl.DataFrame) -> pl.Series:
 
 def _with_zones(wall: pl.Series, zones: pl.Series) -> pl.Series:
     """Instants in UTC. But whole local days stay days, whatever daylight saving does to them."""
-    daily = all(part.dt.time().drop_nulls().n_unique() == 1 for part in (wall.head(99), wall))
+    daily = holds(lambda part: part.dt.time().drop_nulls().n_unique() == 1, wall)
     if daily and wall.n_unique() > 1:
         return wall
     offsets = {zone: _offset(zone) for zone in zones.unique().drop_nulls()}

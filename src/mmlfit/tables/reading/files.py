@@ -11,21 +11,20 @@ from typing import BinaryIO
 
 import polars as pl
 
-from mmlfit.cli.options import Options
 from mmlfit.tables.reading.grid import TextGrid
 from mmlfit.tables.reading.layout import find_table
+from mmlfit.tables.reading.options import ReadingOptions
 from mmlfit.tables.reading.splitting import LARGE, split, split_quickly
 from mmlfit.tables.reading.table import Table
 from mmlfit.tables.reading.totals import without_totals
-from mmlfit.tables.saving import check_destinations
 
 LARGEST_FILE = 2 * 10**9
+_FIRST_CHARACTERS, _STRAY_NULLS = 1000, 2  # More nulls than these, so early, mean a binary file.
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_table(file: str, options: Options) -> Table:
-    """Read a command's input. Mistakes in ``--out`` and ``--plot`` are caught first."""
-    check_destinations(options, file)
+def read_table(file: str, options: ReadingOptions) -> Table:
+    """Read a CSV, Excel or Parquet file, known by its content; ``-`` is standard input."""
     with _open(file) as stream:
         start = stream.read(LARGE)
         stream.seek(0)
@@ -42,7 +41,7 @@ def read_table(file: str, options: Options) -> Table:
     return without_totals(find_table(grid, options))
 
 
-def read_second_table(file: str, options: Options) -> Table:
+def read_second_table(file: str, options: ReadingOptions) -> Table:
     """Read a further input, such as new rows. Its errors say which file they are about."""
     try:
         table = read_table(file, replace(options, sheet=None, header=None, separator=None))
@@ -74,12 +73,12 @@ def _read_text(stream: BinaryIO, start: bytes, separator: str | None) -> TextGri
     from bs4 import UnicodeDammit
 
     text = UnicodeDammit(stream.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text and text.count("\0", 0, 1000) > 2:
+    if text and text.count("\0", 0, _FIRST_CHARACTERS) > _STRAY_NULLS:
         raise ValueError("the file is not CSV, Excel or Parquet (UTF-16 needs a byte-order mark)")
     return split(text or "", separator)
 
 
-def _read_parquet(stream: BinaryIO, options: Options) -> Table:
+def _read_parquet(stream: BinaryIO, options: ReadingOptions) -> Table:
     try:
         frame = pl.read_parquet(stream)
     except pl.exceptions.PolarsError as error:

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from mmlfit.core.text import note
 from mmlfit.tables.reading.cells import Kind, column_kind, is_data, kind_of, tidy
-from mmlfit.tables.reading.grid import Row
+from mmlfit.tables.reading.grid import LAST_ROWS, Row
 
 _UNIT = (
     r"[(\[].*[)\]]|[-=:_ ]+|[%$€£°].?|(?i:units?|[ymd]{2,4}([-/.][ymd]{2,4})+)"
     r"|kg|[mck]m|[kM]Wh?|ppm|USD|EUR|GBP|m/s|hPa|m3(/s)?"
 )
+_YEARS = range(1901, 2100)  # Those that would name a column.
 
 
 def find_header(rows: Sequence[Row]) -> tuple[Row | None, int]:
@@ -19,7 +20,7 @@ def find_header(rows: Sequence[Row]) -> tuple[Row | None, int]:
     filled = [index for index, row in enumerate(rows) if any(row)]
     if not filled:
         return None, len(rows)
-    lower = [rows[index] for index in filled[len(filled) // 2 :][-40:]]
+    lower = [rows[index] for index in filled[len(filled) // 2 :][-LAST_ROWS:]]
     kinds = [column_kind(list(column)) for column in zip(*lower, strict=True)]
     if not {"number", "date"} & set(kinds):
         first = max(filled, key=lambda index: count_filled(rows[index]))
@@ -90,7 +91,7 @@ def _is_numbered_header(row: Row) -> bool:
     in_order = numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     if numbers[0] == 0:
         return in_order and (row[0] is None or len(numbers) > 2)
-    return in_order and 1900 < numbers[0] < 2100 and len(numbers) > 1 and kind_of(row[0]) != "date"
+    return in_order and numbers[0] in _YEARS and len(numbers) > 1 and kind_of(row[0]) != "date"
 
 
 def _is_bad_record(rows: Sequence[Row], index: int, kinds: list[Kind]) -> bool:
@@ -119,7 +120,7 @@ def _with_upper_row(names: Row, upper: Row | None) -> Row:
     return merged
 
 
-def unique_names(names: Row) -> list[str]:
+def column_names(names: Row) -> list[str]:
     unique: dict[str, None] = {}
     for number, name in enumerate(names, 1):
         name = " ".join((name or "").removeprefix("# ").split()) if tidy(name or "") else ""

@@ -2,15 +2,18 @@
 
 import polars as pl
 
-from mmlfit.cli.options import Options
 from mmlfit.core.text import counted, note, quoted
 from mmlfit.tables.reading.cells import column_kind, is_data, kind_of
 from mmlfit.tables.reading.grid import HEAD, Row, TextGrid
-from mmlfit.tables.reading.header import count_filled, count_words, find_header, unique_names
+from mmlfit.tables.reading.header import column_names, count_filled, count_words, find_header
+from mmlfit.tables.reading.options import ReadingOptions
 from mmlfit.tables.reading.table import Table
 
+_LONGEST_LABEL = 2  # Words. A lone cell with more is a note, and not a label with no value.
+_FEWEST_DOUBLE_SPACED = 4  # Fewer values could alternate with gaps by chance.
 
-def find_table(grid: TextGrid, options: Options) -> Table:
+
+def find_table(grid: TextGrid, options: ReadingOptions) -> Table:
     cells = grid.cells.select(name for name in grid.cells.columns if _has_any(grid.cells[name]))
     if cells.is_empty():
         raise ValueError("the file is empty")
@@ -29,7 +32,7 @@ def find_table(grid: TextGrid, options: Options) -> Table:
     if names is not None and grid.separator is not None:
         names = _over_row_numbers(names, body, grid.separator)
         _refuse_extra_cells(body, rows, names)
-    named = dict(zip(body.columns, unique_names(names or [None] * body.width), strict=True))
+    named = dict(zip(body.columns, column_names(names or [None] * body.width), strict=True))
     wanted = [
         old for index, old in enumerate(named) if (names and names[index]) or _has_any(body[old])
     ]
@@ -61,7 +64,7 @@ def _one_column(cells: pl.DataFrame, name: str) -> pl.DataFrame:
     if not cells[name].has_nulls():
         return cells
     places = cells[name].is_not_null().arg_true()
-    if len(places) == 0 or (len(places) > 3 and (places.diff() == 2).all()):
+    if len(places) == 0 or (len(places) >= _FEWEST_DOUBLE_SPACED and (places.diff() == 2).all()):
         return cells.drop_nulls()
     return cells.head(places[-1] + 1)
 
@@ -69,18 +72,17 @@ def _one_column(cells: pl.DataFrame, name: str) -> pl.DataFrame:
 def _count_footnotes(cells: pl.DataFrame) -> int:
     """Count the last rows that hold only words, which begin under a column of numbers or dates."""
     rows = [row[1:] for row in cells.tail(HEAD).rows()]
-    if not rows:
-        return 0
     typed = column_kind([row[0] for row in rows]) != "text"
     count = 0
     for row in reversed(rows):
-        alone = count_filled(row) == 1 and (len(row) > 2 or count_words(row) > 2)
+        alone = count_filled(row) == 1 and (len(row) > 2 or count_words(row) > _LONGEST_LABEL)
         if kind_of(row[0]) != "text" or any(map(is_data, row)) or not (typed or alone):
             break
         count += 1
     if 0 < count < len(rows):
         note(f"left out {counted(count, 'row')} of notes, from row {cells['row'][-count]}")
-    return count if count < len(rows) else 0
+        return count
+    return 0
 
 
 def _over_row_numbers(names: Row, body: pl.DataFrame, separator: str) -> Row:

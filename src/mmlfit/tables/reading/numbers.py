@@ -7,7 +7,8 @@ from typing import Literal
 
 import polars as pl
 
-from mmlfit.tables.reading.cells import COMMA_DIGITS, GAPS, MINUS_SIGNS, NUMBER, POINT_DIGITS
+from mmlfit.tables.reading.cells import DIGITS, GAPS, MINUS_SIGNS, NUMBER, is_gap, tidied
+from mmlfit.tables.reading.grid import FEW_ROWS, FIRST_ROWS, GLANCE
 
 Decimal = Literal["point", "comma"]
 
@@ -32,46 +33,37 @@ def parse_numbers(
     parts = text.str.extract_groups(NUMBER).struct.unnest()
     digits = parts["digits"]
     decimal = decimal or decimal_mark(digits) or (settle(digits) if _has_marks(digits) else "point")
-    pattern, mark = (POINT_DIGITS, ".") if decimal == "point" else (COMMA_DIGITS, ",")
+    mark = "." if decimal == "point" else ","
     plain = pl.col("digits").str.replace_all(f"[^-+0-9eE{mark}]", "").str.replace(",", ".")
     signs = pl.concat_str("open", "sign", "inner", "trailing", ignore_nulls=True)
     sign = pl.when(signs.str.contains("[-(]")).then(-1.0).otherwise(1.0)
-    valid = pl.col("digits").str.contains(f"^{pattern}$") & _same_unit(parts)
+    valid = pl.col("digits").str.contains(f"^{DIGITS[mark]}$") & _same_unit(parts)
     number = pl.when(valid).then(sign * plain.cast(pl.Float64, strict=False))
     return parts.select(number).to_series()
 
 
 def decimal_mark(digits: pl.Series) -> Decimal | None:
     """The mark under which more of the cells are numbers, if there is one."""
-    point = digits.str.contains(f"^[-+]?{POINT_DIGITS}$").sum()
-    comma = digits.str.contains(f"^[-+]?{COMMA_DIGITS}$").sum()
+    point, comma = (digits.str.contains(f"^[-+]?{DIGITS[mark]}$").sum() for mark in ".,")
     if point == comma:  # No thousands begin with a zero.
         point, comma = (digits.str.contains(f"^[-+]?0[{mark}]").sum() for mark in ".,")
     return None if point == comma else "point" if point > comma else "comma"
 
 
-def tidied(cells: pl.Series) -> pl.Series:
-    return cells.str.normalize("NFKC").str.strip_chars()
-
-
-def is_gap(cells: pl.Series) -> pl.Series:
-    return tidied(cells).str.to_lowercase().is_in(list(GAPS)).fill_null(True)
-
-
 def _likely_mark(cells: pl.Series, settle: Callable[[pl.Series], Decimal]) -> Decimal | None:
     """The decimal mark as far as the first rows show it. The rest must then bear it out."""
-    head = cells.head(1000)
-    if any(re.fullmatch(_SURELY_POINT, cell or "") for cell in head.head(20)):
+    head = cells.head(FIRST_ROWS)
+    if any(re.fullmatch(_SURELY_POINT, cell or "") for cell in head.head(FEW_ROWS)):
         return "point"
     if not _has_marks(head):
         pointed = cells.str.contains(".", literal=True)
         if not pointed.any():
             return "point"
-        head = pl.concat([head.head(500), cells.filter(pointed).head(500)])
+        head = pl.concat(part.head(FIRST_ROWS // 2) for part in (head, cells.filter(pointed)))
     if not head.filter(~is_gap(head)).str.contains(_EITHER).all():
         return decimal_mark(head) or "point"
     with suppress(ValueError):
-        return settle(head) if len(cells) > 1000 else None
+        return settle(head) if len(cells) > FIRST_ROWS else None
     return None
 
 
@@ -79,7 +71,7 @@ def _parse_plain(cells: pl.Series, decimal: Decimal) -> pl.Series | None:
     """The quick way, for columns with no units, and no thousands marks but the usual one."""
     text = pl.first()
     thousands = "," if decimal == "point" else "."
-    if decimal == "comma" or any("," in (cell or "") for cell in cells.head(100)):
+    if decimal == "comma" or any("," in (cell or "") for cell in cells.head(GLANCE)):
         if cells.str.contains(thousands, literal=True).any():
             grouped = rf"^[-+]?(?:[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{3}})+|[0-9]+)"
             valid = text.str.contains(rf"{grouped}(?:[^0-9{thousands}][0-9]+)?$")

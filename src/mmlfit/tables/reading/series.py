@@ -9,10 +9,11 @@ import polars as pl
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.text import quoted
-from mmlfit.tables.panel import Panel, zone_named
+from mmlfit.tables.panel import Panel
 from mmlfit.tables.reading.columns import id_column, time_column, value_column
 from mmlfit.tables.reading.table import Table, spelled_alike
 from mmlfit.times.calendar import time_text
+from mmlfit.times.clocks import zone_of
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ def read_series(
     if id is None and not one_series:
         id = id_column(table, times, [*columns, *extra, time], spare=0 if columns else 1)
     columns = (columns or [value_column(table, None, [*extra, time, id])]) + extra
-    _refuse_double_use([*columns, time, id])
+    roles = [name for name in (*columns, time, id) if name is not None]
+    if twice := [name for name in roles if roles.count(name) > 1]:
+        raise ValueError(f"the column {quoted(twice[0])} is given two roles")
 
     ids, codes = _codes(table, id)
     values, faults = _values(table, columns, codes)
@@ -69,15 +72,9 @@ def read_series(
         rows, values = _merge_repeats(table, rows, values[rows["index"]], repeated, faults, id)
     if id is None and faults:
         raise ValueError(faults[0])
-    zone = zone_named(getattr(times.dtype, "time_zone", None))
     keys = rows["code"].to_numpy(), rows["time"].to_numpy()
-    return SeriesTable(Panel.from_sorted(ids, *keys, values, zone, faults), columns, time, id)
-
-
-def _refuse_double_use(names: list[str | None]) -> None:
-    for name in names:
-        if name is not None and names.count(name) > 1:
-            raise ValueError(f"the column {quoted(name)} is given two roles")
+    panel = Panel.from_sorted(ids, *keys, values, zone_of(times.dtype), faults)
+    return SeriesTable(panel, columns, time, id)
 
 
 def _codes(table: Table, id: str | None) -> tuple[list[Any], pl.Series]:

@@ -12,11 +12,11 @@ from typing import BinaryIO
 import polars as pl
 
 from mmlfit.tables.reading.cells import is_data
-from mmlfit.tables.reading.grid import HEAD, TextGrid
+from mmlfit.tables.reading.grid import FEW_ROWS, HEAD, LAST_ROWS, WIDEST_SAMPLE, TextGrid
 
 NONE = "\x1f"  # No file holds this, so each line is one cell.
 NAMED = {"tab": "\t", r"\t": "\t", "space": " ", "none": NONE}
-LARGE = 2**20
+LARGE = 2**20  # Bytes. Up to here the slower but more forgiving `csv` is quick enough.
 
 
 def split(text: str, separator: str | None = None) -> TextGrid:
@@ -88,7 +88,7 @@ def _choose_separator(head: str) -> str:
 def _score(head: str, separator: str) -> tuple[float, int]:
     rows = _filled_rows(head, separator)
     wide = [row for row in rows if len(row) > 1]
-    if 2 * sum(len(row) > 1 for row in rows[-40:]) < min(len(rows), 40) or not wide:
+    if 2 * sum(len(row) > 1 for row in rows[-LAST_ROWS:]) < min(len(rows), LAST_ROWS) or not wide:
         return 0, 0
     alike = Counter(map(len, wide)).most_common(1)[0][1]
     return round(_share_of_data(wide), 1), alike
@@ -105,5 +105,5 @@ def _filled_rows(head: str, separator: str) -> list[list[str]]:
 
 
 def _share_of_data(rows: list[list[str]]) -> float:
-    cells = [cell for row in rows[-20:] for cell in row[:50] if cell.strip()]
+    cells = [cell for row in rows[-FEW_ROWS:] for cell in row[:WIDEST_SAMPLE] if cell.strip()]
     return sum(map(is_data, cells)) / max(len(cells), 1)

@@ -8,17 +8,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mmlfit.cli.options import Options
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.text import listed, note, quoted
-from mmlfit.tables.reading.cells import NUMBER, Kind, column_kind, tidy
+from mmlfit.tables.reading.cells import NUMBER, Kind, column_kind, is_gap, tidied, tidy
 from mmlfit.tables.reading.dates import (
     are_dates_like_numbers,
     dates_from_counts,
     parse_dates,
     spanning_years,
 )
-from mmlfit.tables.reading.numbers import Decimal, decimal_mark, is_gap, parse_numbers, tidied
+from mmlfit.tables.reading.grid import FIRST_ROWS, SAMPLE, WIDEST_SAMPLE, sample_of
+from mmlfit.tables.reading.numbers import Decimal, decimal_mark, parse_numbers
+from mmlfit.tables.reading.options import ReadingOptions
+
+_COUNTED_DATE_NAMES = r"dat[eu]|stamp|epoch|unix|month|week|day|quarter|period"
+_LEAST_STAMP = 1e8  # A plain "time" with smaller numbers counts steps or seconds, not Excel's days.
+_MOST_UNITS = 2  # Numbers with more endings than these are labels, such as 1st, 2nd and 3rd.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +32,7 @@ class Table:
 
     cells: pl.DataFrame
     rows: pl.Series
-    options: Options
+    options: ReadingOptions
     separator: str | None = None
     source: str | None = None
     _known: dict[tuple[str, str], Any] = field(default_factory=dict, init=False)
@@ -98,11 +103,9 @@ class Table:
         kind = self.kind(name)
         if kind == "number" and not (cells.dtype == pl.String and are_dates_like_numbers(cells)):
             numbers = pl.Series(self.numbers(name), nan_to_null=True)
-            dated = re.search(
-                r"dat[eu]|stamp|epoch|unix|month|week|day|quarter|period", simple_name(name)
-            ) or (simple_name(name) in ("time", "ts", "ds") and (numbers > 1e8).all())
-            dates = dates_from_counts(numbers) if dated else None
-            if dates is not None:
+            stamps = simple_name(name) in ("time", "ts", "ds") and (numbers > _LEAST_STAMP).all()
+            dated = stamps or re.search(_COUNTED_DATE_NAMES, simple_name(name))
+            if dated and (dates := dates_from_counts(numbers)) is not None:
                 return dates
             whole = numbers.cast(pl.Int64, strict=False)
             return whole if whole.equals(numbers) else numbers
@@ -143,9 +146,8 @@ class Table:
         bare = digits.str.contains("^[1-9][0-9]{2}$").any()
         if (mark == custom) != bare or (mark == custom and self.separator == ","):
             return custom
-        example = (
-            f"{quoted(marked)} in row {self._row_holding(name, marked)}, column {quoted(name)},"
-        )
+        index = self.cells[name].cast(pl.String).str.contains(marked, literal=True).arg_max()
+        example = self.place(name, index or 0)
         if mark != custom and self.separator in (",", None):
             if self._known.setdefault(("noted", name), digits) is digits:
                 note(f"{example} is read as thousands; --decimal comma reads it as a decimal")
@@ -155,13 +157,9 @@ class Table:
             "use --decimal point or --decimal comma"
         )
 
-    def _row_holding(self, name: str, text: str) -> int:
-        found = self.cells[name].cast(pl.String).str.contains(text, literal=True)
-        return self.rows[found.arg_max() or 0]
-
     @cached_property
     def _marks_shown(self) -> list[Decimal]:
-        heads = (tidied(cells.cast(pl.String)) for cells in self.cells[:1000, :50])
+        heads = (tidied(cells.cast(pl.String)) for cells in self.cells[:FIRST_ROWS, :WIDEST_SAMPLE])
         return list({mark for mark in map(decimal_mark, heads) if mark})
 
     def _order(self, name: str, readings: dict[str, pl.Series]) -> pl.Series:
@@ -182,9 +180,7 @@ def spelled_alike(labels: pl.Series) -> pl.Series:
     meant = written.str.replace(r"^'([-+=@])", "${1}")
     key = meant.str.normalize("NFC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
     key = key.str.replace_many(list("\u2018\u2019\u201c\u201d\u2013\u2014"), list("''\"\"--"))
-    usual = pl.DataFrame({"key": key, "meant": meant}).select(pl.first("meant").over("key"))[
-        "meant"
-    ]
+    (usual,) = pl.DataFrame({"key": key, "meant": meant}).select(pl.first("meant").over("key"))
     return labels if (usual == written).all() else labels.replace(written, usual)
 
 
@@ -199,17 +195,15 @@ def _kind(cells: pl.Series) -> Kind:
         return "date"
     if cells.dtype.is_numeric():
         return "number"
-    cells = cells.drop_nulls()
-    sample = cells.gather_every(len(cells) // 200 + 1).cast(pl.String)
+    sample = sample_of(cells).cast(pl.String)
     if not sample.cast(pl.Float64, strict=False).has_nulls():
         return "number"
     kind = column_kind(sample.to_list())
     if kind == "gap":  # Nearly all NA: the rest decide.
         cells = cells.cast(pl.String)
-        return column_kind(cells.filter(~is_gap(cells)).head(200).to_list())
-    if kind == "number" and sample.str.extract(r"[0-9] ?([A-Za-z]+)$").drop_nulls().n_unique() > 2:
-        return "text"  # 1st, 2nd, 3rd
-    return kind
+        return column_kind(cells.filter(~is_gap(cells)).head(SAMPLE).to_list())
+    units = sample.str.extract(r"[0-9] ?([A-Za-z]+)$").drop_nulls().n_unique()
+    return "text" if kind == "number" and units > _MOST_UNITS else kind
 
 
 def _unread(cells: pl.Series, parsed: pl.Series) -> IntArray:

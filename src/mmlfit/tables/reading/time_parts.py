@@ -6,6 +6,7 @@ import polars as pl
 
 from mmlfit.tables.reading.cells import CLOCK
 from mmlfit.tables.reading.dates import MONTH_NUMBERS
+from mmlfit.tables.reading.grid import GLANCE
 from mmlfit.tables.reading.table import Table
 
 _PARTS = {
@@ -48,5 +49,5 @@ def _digits(table: Table, name: str) -> pl.Series:
 
 
 def _is_time_of_day(table: Table, name: str) -> bool:
-    cells = table.cells[name].head(100).cast(pl.String).drop_nulls().str.to_lowercase()
+    cells = table.cells[name].head(GLANCE).cast(pl.String).drop_nulls().str.to_lowercase()
     return len(cells) > 0 and cells.str.contains(f"^{CLOCK}$").all()

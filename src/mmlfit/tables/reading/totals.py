@@ -13,6 +13,9 @@ _LABEL = (
     r"(?i)^(?:(?:grand |sub-? ?)?total[es]?|sum|summe|gesamt\w*|insgesamt|totaal|average|mean)"
     r"(?:[ :(].*)?$|^.* total$"
 )
+_COLUMNS_SEARCHED = 3  # A total's label and its first sums stand at the left of their row.
+_FEWEST_SUMMED = 5  # Fewer numbers often add up to the next by chance.
+_SUM_ROUNDING = 1e-9  # Far above the error of adding floats, and far below a typed digit.
 
 
 def without_totals(table: Table) -> Table:
@@ -21,12 +24,11 @@ def without_totals(table: Table) -> Table:
     if choice == "keep" or len(table) < 3:
         return table
     if choice == "drop":
-        labelled = pl.any_horizontal(pl.nth(range(min(table.cells.width, 3))).str.contains(_LABEL))
-        rest = table.filter(~table.cells.select(labelled.fill_null(False)).to_series())
-        summed = len(rest) == len(table) and _sum_in_last_row(table)
-        return (
-            table.filter(pl.int_range(len(table), eager=True) < len(table) - 1) if summed else rest
-        )
+        labels = table.cells[:, :_COLUMNS_SEARCHED].select(pl.all().str.contains(_LABEL))
+        totals = labels.fill_null(False).max_horizontal()
+        if not totals.any() and _sum_in_last_row(table):
+            totals[-1] = True
+        return table.filter(~totals)
     for index, neighbour in ((len(table) - 1, len(table) - 2), (0, 1)):
         if reason := _label(table, index, neighbour) or (index and _sum_in_last_row(table)):
             raise ValueError(
@@ -38,7 +40,7 @@ def without_totals(table: Table) -> Table:
 
 def _label(table: Table, index: int, neighbour: int) -> str | None:
     """A label that the next row shares is the name of a series, not a total."""
-    for cell, beside in zip(table.cells.row(index)[:3], table.cells.row(neighbour), strict=False):
+    for cell, beside in table.cells[[index, neighbour], :_COLUMNS_SEARCHED]:
         if cell and cell != beside and re.match(_LABEL, cell):
             return f"it says {quoted(cell)}"
     return None
@@ -46,17 +48,14 @@ def _label(table: Table, index: int, neighbour: int) -> str | None:
 
 def _sum_in_last_row(table: Table) -> str | None:
     last = dict(zip(table.names, table.cells.row(-1), strict=True))
-    if len(table) < 6 or (len(last) > 1 and all(last.values())):
+    if len(table) <= _FEWEST_SUMMED or (len(last) > 1 and all(last.values())):
         return None
-    for name in [name for name, cell in last.items() if cell][:3]:
+    for name in [name for name, cell in last.items() if cell][:_COLUMNS_SEARCHED]:
         with suppress(ValueError):
             if table.kind(name) == "number":
-                values = table.numbers(name)
-                rest = values[:-1]
+                rest, stated = table.numbers(name)[:-1], table.numbers(name)[-1]
                 total = rest.sum(where=~np.isnan(rest))
-                if (
-                    abs(values[-1] - total) <= 1e-9 * abs(total)
-                    and not (abs(rest) >= abs(total)).any()
-                ):
+                equal = abs(stated - total) <= _SUM_ROUNDING * abs(total)
+                if equal and not (abs(rest) >= abs(total)).any():
                     return f"{last[name]} is the sum of the column"
     return None

@@ -14,6 +14,8 @@ from mmlfit.core.text import listed, note, quoted
 from mmlfit.tables.reading.cells import is_data
 from mmlfit.tables.reading.grid import HEAD, TextGrid
 
+_ROWS_OF_A_TABLE = 5  # A cover can hold a date and a number or two.
+
 
 def read_sheet(stream: BinaryIO, wanted: str | None) -> TextGrid:
     try:
@@ -43,7 +45,7 @@ def _first_with_data(book: CalamineWorkbook) -> str:
         return names[0]
     heads = {name: _rows(book, name, HEAD) for name in names}
     sizes = {name: sum(any(map(is_data, row)) for row in rows) for name, rows in heads.items()}
-    tables = [name for name in names if sizes[name] >= min(5, max(sizes.values()))]
+    tables = [name for name in names if sizes[name] >= min(_ROWS_OF_A_TABLE, max(sizes.values()))]
     if len(tables) > 1:
         note(f"reading the sheet {quoted(tables[0])}; --sheet chooses among {listed(tables)}")
     return tables[0]
