@@ -15,7 +15,13 @@ from scipy.special import expit, logit
 
 from mmlfit.distributions.data import Data
 from mmlfit.distributions.extra import zero_inflated_poisson
-from mmlfit.models.priors import Exponentiated, Gaussian, Prior, Uniform, default_scale
+from mmlfit.models.prior_maps import (
+    Exponentiated,
+    IndependentNormals,
+    Prior,
+    Uniform,
+    default_scale,
+)
 
 
 @dataclass(frozen=True)
@@ -48,28 +54,32 @@ class Kind:
 
 
 def _located(data: Data) -> dict[str, Prior]:
-    return {"loc": Gaussian(*data.moments), "scale": default_scale(data.moments[1])}
+    return {"loc": IndependentNormals(*data.moments), "scale": default_scale(data.moments[1])}
 
 
 def _heavy_tailed(data: Data) -> dict[str, Prior]:
-    return {"df": _shape(5), "loc": Gaussian(*data.robust), "scale": default_scale(data.robust[1])}
+    return {
+        "df": _shape(5),
+        "loc": IndependentNormals(*data.robust),
+        "scale": default_scale(data.robust[1]),
+    }
 
 
 def _log_located(data: Data) -> dict[str, Prior]:
-    centre = Exponentiated(Gaussian(*data.log_moments))
+    centre = Exponentiated(IndependentNormals(*data.log_moments))
     return {"centre": centre, "spread": default_scale(data.log_moments[1])}
 
 
 def _mean_located(data: Data) -> dict[str, Prior]:
     mean, sd = data.moments
-    centre = Exponentiated(Gaussian(math.log(mean), sd / mean))
+    centre = Exponentiated(IndependentNormals(math.log(mean), sd / mean))
     return {"centre": centre, "spread": default_scale(sd / mean)}
 
 
 def _fractions(data: Data) -> dict[str, Prior]:
     mean, sd = data.moments
     relative = sd / (mean * (1 - mean))
-    return {"odds": Gaussian(logit(mean), relative), "spread": default_scale(relative)}
+    return {"odds": IndependentNormals(logit(mean), relative), "spread": default_scale(relative)}
 
 
 def _scaled(**shapes: Prior) -> Callable[[Data], dict[str, Prior]]:
@@ -77,7 +87,7 @@ def _scaled(**shapes: Prior) -> Callable[[Data], dict[str, Prior]]:
 
 
 def _shape(typical: float) -> Prior:
-    return Exponentiated(Gaussian(math.log(typical), 1.0))
+    return Exponentiated(IndependentNormals(math.log(typical), 1.0))
 
 
 def _power(spread: Any, exponent: float) -> Any:

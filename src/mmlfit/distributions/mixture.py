@@ -14,7 +14,7 @@ from mmlfit.models.contract import Divergences, Problem
 from mmlfit.models.general.calls import blocks
 from mmlfit.models.layout import Layout
 from mmlfit.models.linear import log_normal_cells
-from mmlfit.models.priors import Dirichlet, Prior, default_scale
+from mmlfit.models.prior_maps import Dirichlet, Prior, default_scale
 
 _PANELS = np.array([-7, -5, -3.7, -2.6, -1.6, -0.6, 0.6, 1.6, 2.6, 3.7, 5, 7])
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)

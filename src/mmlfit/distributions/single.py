@@ -11,7 +11,7 @@ from mmlfit.models.general.calls import pass_through
 from mmlfit.models.general.forms import Arguments
 from mmlfit.models.general.independent import Independent
 from mmlfit.models.layout import Layout
-from mmlfit.models.priors import Exponentiated, Uniform
+from mmlfit.models.prior_maps import Exponentiated, Uniform
 
 
 class SciPyLayout(Layout):

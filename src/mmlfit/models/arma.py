@@ -12,7 +12,8 @@ from mmlfit.kernels.arma.traces import autocovariances, inverse_sums
 from mmlfit.kernels.lanes import from_blocks, to_blocks
 from mmlfit.models.contract import Divergences, Family, Problem
 from mmlfit.models.layout import Layout
-from mmlfit.models.priors import Prior, Uniform, as_parameter, default_scale
+from mmlfit.models.prior_maps import Prior, Uniform, default_scale
+from mmlfit.models.priors import as_parameter
 
 # Nearer the unit circle than this, the variance of a process has lost its digits.
 _EDGE = 1 - 1e-9

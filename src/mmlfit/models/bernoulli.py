@@ -9,7 +9,8 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.models.conjugate import Proportions, require
 from mmlfit.models.contract import Family, Problem
 from mmlfit.models.layout import Layout
-from mmlfit.models.priors import bounded, scipy_arguments
+from mmlfit.models.priors import bounded
+from mmlfit.models.scipy_families import scipy_arguments
 
 
 class Bernoulli(Family):

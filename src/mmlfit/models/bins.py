@@ -17,7 +17,8 @@ from mmlfit.models.contract import Family, Problem
 from mmlfit.models.cutpoints.positions import as_cuts
 from mmlfit.models.cutpoints.problem import CutProblem
 from mmlfit.models.layout import Layout
-from mmlfit.models.priors import Dirichlet, Prior, as_parameter
+from mmlfit.models.prior_maps import Dirichlet, Prior
+from mmlfit.models.priors import as_parameter
 
 _MOST_CELLS = 10_000_000
 

@@ -12,7 +12,8 @@ from mmlfit.core.ball import gamma_penalty
 from mmlfit.models.conjugate import Proportions, require, safe_log
 from mmlfit.models.contract import Family, Problem
 from mmlfit.models.layout import Layout
-from mmlfit.models.priors import Dirichlet, Prior, as_parameter
+from mmlfit.models.prior_maps import Dirichlet, Prior
+from mmlfit.models.priors import as_parameter
 
 # With more categories than this, the search follows the gamma form and its gradient.
 _FEW = 8

@@ -9,7 +9,7 @@ from scipy.special import loggamma
 from mmlfit.core.arrays import ComplexArray, FloatArray
 from mmlfit.core.ball import Transform
 from mmlfit.models.contract import Divergences, Problem
-from mmlfit.models.priors import scipy_arguments
+from mmlfit.models.scipy_families import scipy_arguments
 
 # Stands for ln 0, so that a statistic of zero times it is zero.
 _LOG_ZERO = -1e200

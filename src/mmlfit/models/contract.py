@@ -18,7 +18,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.ball import Ball, Transform, transform_ball
 from mmlfit.models.layout import Layout
-from mmlfit.models.priors import describe
+from mmlfit.models.scipy_families import describe
 
 Divergences = Callable[[FloatArray], FloatArray]
 """From s stated points, (s, width), to their divergences from m fixed points, (s, m)."""
@@ -39,11 +39,15 @@ class Problem(ABC):
     cost = 1
     """The numbers that one point's divergence needs. A search keeps fewer points if it is high."""
 
+    likelihood_only: tuple[str, ...] = ()
+    """The attributes, such as ``"y"``, that only the likelihood reads. A fit lets go of them."""
+
     seed = 0
     """Set before use; it seeds a divergence that is estimated by simulation."""
 
     def __init__(self, y: FloatArray, layout: Layout, precision: float | None = None) -> None:
-        self.y, self.n, self.layout, self.precision = y, len(y), layout, precision
+        self.y, self.n, self.shape = y, len(y), np.shape(y)
+        self.layout, self.precision = layout, precision
 
     @property
     def log_cell(self) -> float:

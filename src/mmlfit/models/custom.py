@@ -11,7 +11,8 @@ from mmlfit.models.general.functions import Functions, FunctionsProblem
 from mmlfit.models.general.independent import Independent
 from mmlfit.models.general.simulated import Simulated
 from mmlfit.models.layout import Layout
-from mmlfit.models.priors import as_parameter, scipy_signature
+from mmlfit.models.priors import as_parameter
+from mmlfit.models.scipy_families import scipy_signature
 
 
 class Model(Family):

@@ -11,7 +11,8 @@ from mmlfit.core.transforms import SCALE_RANGE
 from mmlfit.models.conjugate import Rate, gamma_hyper, require, safe_log
 from mmlfit.models.contract import Family, Problem
 from mmlfit.models.layout import Layout
-from mmlfit.models.priors import TINY, bounded, log_uniform
+from mmlfit.models.prior_maps import log_uniform
+from mmlfit.models.priors import TINY, bounded
 
 
 class Exponential(Family):

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from mmlfit.core.arrays import FloatArray, as_floats
-from mmlfit.models.priors import FARTHEST, Dirichlet, Prior, Quantiles
+from mmlfit.models.prior_maps import FARTHEST, Dirichlet, Prior, Quantiles
 
 
 class Layout:

@@ -11,15 +11,8 @@ from mmlfit.models.contract import Family, Problem
 from mmlfit.models.layout import Layout
 from mmlfit.models.least_squares import LeastSquares
 from mmlfit.models.normal_prior import NormalPrior
-from mmlfit.models.priors import (
-    TINY,
-    CorrelatedGaussian,
-    Gaussian,
-    Prior,
-    as_parameter,
-    bounded,
-    default_scale,
-)
+from mmlfit.models.prior_maps import CorrelatedNormals, IndependentNormals, Prior, default_scale
+from mmlfit.models.priors import TINY, as_parameter, bounded
 
 
 class Linear(Family):
@@ -63,7 +56,7 @@ def linear_problem(
     # Density times width misstates a cell's log-probability by about (width / sd)**2 / 24.
     if precision and math.sqrt(len(y)) * precision**2 > 0.01 * least**2:
         return _Rounded(y, X, layout, centre, precision)
-    normal = isinstance(coef, Gaussian | CorrelatedGaussian) and not layout.discrete.any()
+    normal = isinstance(coef, IndependentNormals | CorrelatedNormals) and not layout.discrete.any()
     return (NormalPrior if normal else LeastSquares)(y, X, layout, centre, precision)
 
 
@@ -89,7 +82,7 @@ def _zellner(X: FloatArray, y: FloatArray) -> Prior:
         mean, unit = y.mean() * constant, data_scale(y)
     else:
         mean, unit = np.zeros(len(norms)), math.sqrt(np.mean(y**2)) or 1.0
-    return CorrelatedGaussian(mean, unit * math.sqrt(len(y)) * inverse)
+    return CorrelatedNormals(mean, unit * math.sqrt(len(y)) * inverse)
 
 
 class _Rounded(LeastSquares):

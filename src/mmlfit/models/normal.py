@@ -7,7 +7,8 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.models.contract import Family, Problem
 from mmlfit.models.linear import data_scale, linear_problem
-from mmlfit.models.priors import TINY, Gaussian, as_parameter, bounded
+from mmlfit.models.prior_maps import IndependentNormals
+from mmlfit.models.priors import TINY, as_parameter, bounded
 
 
 class Normal(Family):
@@ -25,6 +26,6 @@ class Normal(Family):
 
     def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
         y = self.observations(y, X)
-        mean = Gaussian(y.mean(), data_scale(y)) if self._mean is None else self._mean
+        mean = IndependentNormals(y.mean(), data_scale(y)) if self._mean is None else self._mean
         ones: FloatArray = np.ones((len(y), 1))
         return linear_problem(y, ones, "mean", mean, self._sd, precision)

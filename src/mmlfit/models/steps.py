@@ -20,7 +20,8 @@ from mmlfit.models.cutpoints.positions import as_cuts
 from mmlfit.models.cutpoints.problem import CutProblem
 from mmlfit.models.layout import Layout
 from mmlfit.models.linear import data_scale
-from mmlfit.models.priors import TINY, Gaussian, Prior, as_parameter, bounded, default_scale
+from mmlfit.models.prior_maps import IndependentNormals, Prior, default_scale
+from mmlfit.models.priors import TINY, as_parameter, bounded
 
 _NODES = 32
 
@@ -50,7 +51,9 @@ class Steps(Family):
         level, unit = self._level, data_scale(y)
         parameters = {
             "cuts": as_cuts(self.parameters["cuts"], self.changes, len(y)),
-            "level": Gaussian(y.mean(), unit, (self.changes + 1,)) if level is None else level,
+            "level": IndependentNormals(y.mean(), unit, (self.changes + 1,))
+            if level is None
+            else level,
             "sd": bounded("sd", default_scale(unit), TINY) if self._sd is None else self._sd,
         }
         return _Levels(y, Layout(parameters), precision)
@@ -62,7 +65,11 @@ class _Levels(CutProblem):
     def __init__(self, y: FloatArray, layout: Layout, precision: float | None) -> None:
         super().__init__(y, layout, precision)
         level, sd = layout.priors.get("level"), layout.priors.get("sd")
-        alike = isinstance(level, Gaussian) and not np.ptp(level.mean) and not np.ptp(level.sd)
+        alike = (
+            isinstance(level, IndependentNormals)
+            and not np.ptp(level.mean)
+            and not np.ptp(level.sd)
+        )
         self.size, self.conjugate = self.n, alike and not (sd and sd.discrete)
         self.passes = _NODES if sd else 1
 
@@ -153,7 +160,7 @@ class _Levels(CutProblem):
     @cached_property
     def _level_prior(self) -> tuple[float, float]:
         prior = self.layout.priors["level"]
-        assert isinstance(prior, Gaussian)
+        assert isinstance(prior, IndependentNormals)
         return prior.mean[0], prior.sd[0]
 
     @cached_property

@@ -7,7 +7,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.inference.random_code.arithmetic import exp, normal_tail
-from mmlfit.models.priors import scipy_arguments
+from mmlfit.models.scipy_families import scipy_arguments
 
 FARTHEST_CELL = 1 << 52
 

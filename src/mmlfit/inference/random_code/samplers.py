@@ -10,7 +10,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.inference.random_code.arithmetic import cholesky, exp, log, product
 from mmlfit.inference.random_code.stream import Shape, Stream
-from mmlfit.models.priors import scipy_arguments
+from mmlfit.models.scipy_families import scipy_arguments
 
 # SciPy's quantiles are rounded to so many bits, which hides how they were computed.
 _QUANTILE_BITS = 26

@@ -11,7 +11,7 @@ from scipy.special import gammaln
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.quadrature import log_sum
 from mmlfit.models.contract import Family, Problem
-from mmlfit.models.priors import scipy_arguments
+from mmlfit.models.scipy_families import scipy_arguments
 
 MOST_COUNTS = 60_000
 """The number of count vectors times the number of outcomes."""

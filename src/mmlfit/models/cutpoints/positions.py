@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln, log_ndtr
 
 from mmlfit.core.arrays import FloatArray, as_floats
-from mmlfit.models.priors import Prior, tails_to_latent
+from mmlfit.models.prior_maps import Prior, tails_to_latent
 
 
 class Positions(Prior):

@@ -9,7 +9,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.progress import track
 from mmlfit.models.layout import Layout
-from mmlfit.models.priors import scipy_arguments
+from mmlfit.models.scipy_families import scipy_arguments
 
 CONVENTION = "a scalar parameter arrives with shape (m, 1) and a vector with (m, k), for m points"
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.models.priors import scipy_name
+from mmlfit.models.scipy_families import scipy_name
 
 # SciPy expands every argument to full size first. These families' formulas need no such copies.
 BROADCASTING = ("cauchy", "gumbel_r", "laplace", "logistic", "lomax", "t", "weibull_min")

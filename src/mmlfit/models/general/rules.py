@@ -9,7 +9,7 @@ from scipy.special import ndtr, xlogy
 from mmlfit.core.arrays import FloatArray
 from mmlfit.models.general.densities import log_density_of
 from mmlfit.models.general.forms import DIVERGENCES, FORMS, Arguments, Form
-from mmlfit.models.priors import scipy_name
+from mmlfit.models.scipy_families import scipy_name
 
 Prepared = Callable[[Arguments], FloatArray]
 """From the arguments of s stated points to their divergences from m prepared ones, (s, m)."""
