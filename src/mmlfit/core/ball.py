@@ -20,8 +20,17 @@ from mmlfit.core.compiled import compiled
 Transform = Callable[[ComplexArray], ComplexArray]
 """``ln Z(b)`` for a vector of complex ``b`` with real part 1, on any branch away from b = 1."""
 
-GAMMA_FORM_ERROR = 0.12
-"""The largest error seen in the gamma form, in nats."""
+# The gamma form's error, in nats, where D is quadratic under a normal prior, with or without an
+# unknown noise scale. It is twice the worst that a search over such problems found.
+_QUADRATIC_ERROR = 0.12
+# The series for h starts this many of its sd below its mean, and its period leaves room above for
+# a long tail, which would otherwise wrap round.
+_SPREADS_BELOW, _PERIOD_SPREADS, _PERIOD_NATS = 6, 14, 12
+_FIRST_TERMS = 32
+# The last term is damped by this many nats, and the early ones hardly at all.
+_DAMPING, _DAMPING_POWER = 30, 10
+# A grid with this many points for each term is near enough the peak for a few of Newton's steps.
+_OVERSAMPLING, _NEWTON_STEPS = 8, 3
 
 
 @dataclass(frozen=True)
@@ -64,9 +73,9 @@ def transform_ball(log_z: Transform, tolerance: float = 1e-7, most_terms: int = 
     """
     log_z1, mean, variance = transform_moments(log_z)
     spread = math.sqrt(variance + 2)
-    start, period = mean - 6 * spread, 14 * spread + 12
+    start, period = mean - _SPREADS_BELOW * spread, _PERIOD_SPREADS * spread + _PERIOD_NATS
     terms = np.ones(1, dtype=np.complex128)
-    count, last = 32, math.inf
+    count, last = _FIRST_TERMS, math.inf
     while True:
         b = 1 + 2j * np.pi / period * np.arange(terms.size, count)
         terms = np.append(terms, np.exp(log_z(b) - log_z1 + (b - 1) * start) / b**2)
@@ -81,14 +90,17 @@ def transform_ball(log_z: Transform, tolerance: float = 1e-7, most_terms: int = 
     return Ball(-log_z1 - 1 - math.log(height / period) - round_off, round_off, error)
 
 
-def gamma_ball(log_z1: float, mean: float, variance: float) -> Ball:
+def gamma_ball(log_z1: float, mean: float, variance: float, quadratic: float = 0.0) -> Ball:
     """Approximate the best ball from ``ln Z(1)`` and the moments of D under the tilted prior.
 
     It is exact where Q is a power of d, and smooth in the stated point, so it suits search.
+    ``quadratic`` is the share of the variance that comes from parameters in which D is about
+    quadratic. The rest, from cuts or separate basins, mixes shifted copies of their h. No mixture
+    peaks higher than its parts, so the error is all that the rest adds to the penalty.
     """
     penalty = gamma_penalty(log_z1, variance)
-    round_off = min(mean, penalty)
-    return Ball(penalty - round_off, round_off, GAMMA_FORM_ERROR)
+    round_off, least = min(mean, penalty), gamma_penalty(log_z1, float(quadratic * variance))
+    return Ball(penalty - round_off, round_off, _QUADRATIC_ERROR + max(penalty - least, 0.0))
 
 
 @compiled
@@ -103,17 +115,6 @@ def transform_moments(log_z: Transform) -> tuple[float, float, float]:
     centre, near, far = log_z(np.array([1, 1 + tiny * 1j, 1 + small * 1j]))
     variance = 2 * (centre.real - far.real) / small**2
     return float(centre.real), float((centre.imag - near.imag) / tiny), max(float(variance), 0.0)
-
-
-def point_moments(divergence: FloatArray, log_mass: FloatArray) -> tuple[float, float, float]:
-    """As `transform_moments`, from weighted points."""
-    finite = np.isfinite(divergence)
-    values, tilted = divergence[finite], log_mass[finite] - divergence[finite]
-    top = tilted.max()
-    weight = np.exp(tilted - top)
-    total = weight.sum()
-    mean = weight @ values / total
-    return top + math.log(total), mean, weight @ (values - mean) ** 2 / total
 
 
 @compiled
@@ -158,11 +159,11 @@ def _series_peak(terms: ComplexArray) -> tuple[float, float]:
     """Locate the highest point on [0, 1) of the real Fourier series with these coefficients."""
     index = np.arange(terms.size)
     # A smooth cut-off does the work of Euler summation, at every radius at once.
-    terms = terms * np.exp(-30 * (index / terms.size) ** 10)
-    size = 8 * terms.size
+    terms = terms * np.exp(-_DAMPING * (index / terms.size) ** _DAMPING_POWER)
+    size = _OVERSAMPLING * terms.size
     place = np.argmax(np.fft.irfft(terms, size)) / size
     turn = 2j * np.pi * index
-    for _ in range(3):
+    for _ in range(_NEWTON_STEPS):
         waves = terms * np.exp(turn * place)
         place -= (waves @ turn).real / (waves @ turn**2).real
     return float(place), float(2 * (terms @ np.exp(turn * place)).real - 1)

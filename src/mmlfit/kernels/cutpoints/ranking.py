@@ -1,12 +1,13 @@
 """Rank messages by the gamma form, then invert the transform for those that could be best."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from mmlfit.core.ball import GAMMA_FORM_ERROR, Ball, gamma_ball, transform_ball
+from mmlfit.core.ball import Ball, gamma_ball, transform_ball
 from mmlfit.core.length import Codelength
 from mmlfit.core.score import Candidate, rank
 
@@ -49,8 +50,13 @@ def rank_messages(
         Candidate(name, cost, message.rough(), message, rest)
         for name, cost, message, rest in entries
     )
-    close = rough[0].score + 2 * GAMMA_FORM_ERROR
-    refined = (replace(c, codelength=c.model.exact()) if c.score < close else c for c in rough)
+
+    refined, shortest = [], math.inf
+    for one in rough:
+        least = max(one.mml08 - gamma_ball(*one.model.moments).error, one.one_part)
+        could_win = one.model_cost + least < shortest
+        refined.append(replace(one, codelength=one.model.exact()) if could_win else one)
+        shortest = min(shortest, refined[-1].score)
     return rank(replace(candidate, model=None) for candidate in refined)
 
 

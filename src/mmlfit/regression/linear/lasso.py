@@ -65,7 +65,7 @@ def lasso_member(squares: Squares, support: IntArray) -> Member:
     mean, variance = sites.normal.divergence_moments(offset, gram @ offset)
     others = (squares.fixed + 1) / 2
     log_z1 = flat + ball_mass.log_mass + n * (math.log(noise) + 0.5)
-    ball = gamma_ball(log_z1, mean + others, variance + others)
+    ball = gamma_ball(log_z1, mean + others, variance + others, quadratic=1)
     residual = max(squares.total - float(coef @ (2 * cross - expected)), floor)
     length = Codelength.from_ball(
         replace(ball, error=ball.error + ball_mass.error),

@@ -72,7 +72,7 @@ class Logit:
     def quadratic_length(self) -> Codelength:
         """The message if the divergence were quadratic."""
         point = self.weights.ravel()
-        ball = gamma_ball(*self.normal.transform_moments(point))
+        ball = gamma_ball(*self.normal.transform_moments(point), quadratic=1)
         one_part = self.surprise + self.normal.mixture_penalty(point) - self.unfinished
         return Codelength.from_ball(
             replace(ball, error=ball.error + self.unfinished), -self.surprise, one_part

@@ -49,7 +49,7 @@ def network_length(network: Network, scale: float) -> Codelength:
         mixture, mean, variance = mixture - noise, mean + 0.5, variance + 0.5
     units = sum(hidden_sizes(network.layers))
     copies = _log_copies(network) - _BIAS_PER_UNIT * units
-    ball = gamma_ball(log_z1 + copies, mean, variance)
+    ball = gamma_ball(log_z1 + copies, mean, variance, quadratic=1)
     doubt = _ERROR_PER_UNIT * units + determined / 20
     ball = Ball(ball.assertion, ball.round_off, ball.error + doubt)
     return Codelength.from_ball(ball, -surprise, surprise + mixture - copies, doubt)
