@@ -8,7 +8,7 @@ import numpy as np
 
 from mmlfit.changes.cut_code import CutCode
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.precision import float_noise, recording_precision
+from mmlfit.core.precision import Precision
 from mmlfit.core.transforms import SCALE_RANGE
 
 LONG = 20_000
@@ -109,7 +109,8 @@ def _standardise(column: FloatArray, gaps: bool) -> tuple[float, ...]:
     """Rescale a column in place, and return what `Data` knows of it."""
     seen = column[~np.isnan(column)] if gaps else column
     sample = np.sort(seen[:: max(1, len(seen) // _SAMPLE) | 1])
-    step, blur = _resolution(seen, sample)
+    recorded = Precision(seen)
+    step, blur = _resolution(seen, sample, recorded)
     origin = sample[len(sample) // 2]
     unit = np.sort(np.abs(sample - origin))[len(sample) * 9 // 10]
     unit = unit or np.abs(seen - origin).max() or abs(origin) or 1.0
@@ -123,19 +124,18 @@ def _standardise(column: FloatArray, gaps: bool) -> tuple[float, ...]:
         variance = seen @ seen / len(seen) - centre**2
     if not variance < 1e100:
         raise ValueError("y has a value over 1e50 times as far out as the rest: is it a code?")
-    finest = max(max(step, float_noise(sample), blur) / unit, SCALE_RANGE[0])
+    finest = max(max(step, recorded.noise, blur) / unit, SCALE_RANGE[0])
     spread = max(math.sqrt(max(variance, 0)), finest)
     return len(seen), origin, unit, centre, spread, step / unit, finest**2 / 12
 
 
-def _resolution(seen: FloatArray, sample: FloatArray) -> tuple[float, float]:
+def _resolution(seen: FloatArray, sample: FloatArray, recorded: Precision) -> tuple[float, float]:
     """The step to which values were rounded, and the width to give a much repeated one; or 0."""
-    noise = float_noise(sample)
+    noise = recorded.noise
     if _is_exact(seen[:64], noise, part=len(seen) > 64) and _is_exact(seen, noise):
         return 0.0, 0.0
-    few = np.count_nonzero(np.diff(sample)) < 8
-    if (step := recording_precision(seen if few else sample)) > noise:
-        return step, 0.0
+    if recorded.finest > noise:
+        return recorded.finest, 0.0
     # Heavy tails would shrink without end onto a value, such as 0, that fills half of the series.
     others = sample[np.abs(sample - sample[len(sample) // 2]) > noise]
     if not 0 < len(others) < 0.6 * len(sample):

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_floats
-from mmlfit.core.precision import coarsest_precision, float_noise, recording_precision
+from mmlfit.core.precision import Precision
 
 MOST_VALUES = 200_000_000
-# Enough values to show the precision.
-_SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,8 @@ def as_sample(x: Any, weights: Any, range: Any, precision: Any) -> Sample:
     if max(-values[0], values[-1]) > 1e300:
         raise ValueError("x has a value beyond 1e300, too large for a bin to have a width")
     cumulative = None if weights is None else np.append(0.0, weights.cumsum())
-    step, origin, noise = _grid(values, weights, precision)
+    recorded = Precision(values, weights, precision)
+    step, origin, noise = recorded.step, recorded.edge if recorded.step else 0.0, recorded.noise
     first, last, finest = values[0], values[-1], step or noise
     if range is None and last - first <= noise and not step:
         margin = max(0.5, 4 * noise)
@@ -102,32 +101,3 @@ def _checked_range(range: Any) -> tuple[float, float]:
     if ends.shape != (2,) or not 0 < ends[1] / 2 - ends[0] / 2 < 1e300:
         raise ValueError(f"range must be two numbers, the lower first, not {range!r}")
     return float(ends[0]), float(ends[1])
-
-
-def _grid(
-    values: FloatArray, weights: FloatArray | None, precision: Any
-) -> tuple[float, float, float]:
-    """The recording step (or 0), an edge between two of its cells, and the floats' noise."""
-    noise = float_noise(values)
-    typical = _typical(values, weights)
-    if precision is None:
-        step = coarsest_precision(typical)
-    elif isinstance(precision, int | float | np.number) and 0 < precision < np.inf:
-        step = float(precision)
-    else:
-        raise ValueError(f"precision must be a positive number, not {precision!r}")
-    if step <= max(noise, float_noise(typical)):
-        return 0.0, 0.0, noise
-    distinct, tally = np.unique(typical, return_counts=True)
-    # Under mixed rounding, an edge half way between coarse values could split a fine one.
-    fine = recording_precision(distinct)
-    tie = fine / 2 if fine < step and round(step / fine) % 2 == 0 else 0.0
-    return step, float(distinct[np.argmax(tally)] - step / 2 - tie), noise
-
-
-def _typical(values: FloatArray, weights: FloatArray | None) -> FloatArray:
-    """The values as often as they were seen, or an even sample of them."""
-    if weights is not None:
-        share = min(4 * _SAMPLE / weights.sum(), 1)
-        values = np.repeat(values, np.ceil(weights * share).astype(np.int64))
-    return values[:: len(values) // _SAMPLE + 1]
