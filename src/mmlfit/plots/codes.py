@@ -9,6 +9,7 @@ from mmlfit.plots.style import BLUE, GREY, INK, LIGHT, ORANGE, PALETTE, get_axes
 
 # Cells in tails of less than this mass would stretch the axes for nothing.
 _SHOWN_TAIL = 1e-4
+_MOST_SHADED = 60  # More cells' stripes would blur into grey.
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 
 
@@ -16,11 +17,13 @@ def plot_intervals(
     ends: np.ndarray,
     estimates: np.ndarray,
     masses: np.ndarray,
-    labels: tuple[str, str, str],
+    title: str,
+    statistic: str,
+    parameter: str,
     logarithmic: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the staircase of estimates. ``ends`` is (cells, 2); ``labels`` the title and axes'."""
+    """Draw the staircase of estimates. ``ends`` is (cells, 2)."""
     ax = get_axes(ax)
     shown = np.minimum(np.cumsum(masses), np.cumsum(masses[::-1])[::-1]) > _SHOWN_TAIL
     ends, estimates = ends[shown], estimates[shown]
@@ -30,12 +33,12 @@ def plot_intervals(
             ends = np.exp(_closed(np.log(ends), -np.log(estimates[0])))
     else:
         ends = _closed(ends, estimates[0])
-    if len(ends) <= 60:
+    if len(ends) <= _MOST_SHADED:
         for start, stop in ends[1::2]:
             ax.axvspan(start, stop, color=LIGHT, alpha=0.5, linewidth=0)
     ax.hlines(estimates, ends[:, 0], ends[:, 1], color=BLUE, linewidth=2.5)
     ax.margins(x=0.01)
-    label(ax, labels[0], labels[1].removeprefix("the "), f"estimate of {labels[2]}")
+    label(ax, title, statistic.removeprefix("the "), f"estimate of {parameter}")
     return ax
 
 

@@ -1,5 +1,6 @@
 import json
 import math
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -34,6 +35,8 @@ seeds = st.integers(0, 2**70)
 COINS = np.random.default_rng(0).random(100) < 0.3
 X = np.random.default_rng(1).normal(size=(60, 2))
 BYTE = 8 * math.log(2)
+# In bytes: the coder's first state wastes up to a bit, and the payload is rounded up.
+ROUNDING = 1 + 1 / 8
 
 
 def lists(low, high):
@@ -125,9 +128,12 @@ def cases():
 
 @pytest.mark.parametrize(("model", "y", "options"), cases(), ids=[repr(c[0]) for c in cases()])
 def test_every_family_is_coded_in_its_detail(model, y, options):
+    """The draw lies in a region that runs from k / 2 nats below the detail to 1 nat above."""
     summary = assert_round_trip(model, y, **options)
-    detail = mmlfit.codelength(model, y, criterion="mmld", **options).detail / BYTE
-    assert summary.payload_bytes - summary.index_bits / 8 == pytest.approx(detail + 0.6, abs=1.4)
+    detail = mmlfit.codelength(model, y, criterion="mmld", **options).detail
+    k = model.given(y, options.get("X")).layout.dimension
+    sent = summary.payload_bytes - summary.index_bits / 8
+    assert (detail - k / 2) / BYTE < sent < (detail + 1) / BYTE + ROUNDING
 
 
 def test_round_trip_across_processes():
@@ -159,7 +165,7 @@ def test_draws_are_geometric_and_the_payload_is_as_predicted(criterion, monkeypa
     d = np.arange(1, 1000)
     bits = np.floor(np.log2(d)) + 2 * np.floor(np.log2(np.floor(np.log2(d)) + 1)) + 1
     predicted = law.pmf(d) @ bits / 8 + fitted.codelength.detail / BYTE
-    assert 0 < np.mean([each.payload_bytes for each in sent]) - predicted < 1
+    assert 0 < np.mean([each.payload_bytes for each in sent]) - predicted < ROUNDING
 
 
 def test_each_criterion_has_its_own_region():
@@ -202,7 +208,9 @@ def test_screening_by_a_box_finds_the_same_draw(model, y):
 def test_a_million_symbols():
     y = np.random.default_rng(0).random(10**6) < 0.3
     entropy = 10**6 * stats.bernoulli(y.mean()).entropy() / BYTE
-    assert 0 < assert_round_trip(Bernoulli(), y).payload_bytes - entropy < 4
+    summary = assert_round_trip(Bernoulli(), y)
+    # With one parameter, the region's edge is 1.5 nats above the best fit.
+    assert 0 < summary.payload_bytes - summary.index_bits / 8 - entropy < 1.5 / BYTE + ROUNDING
 
 
 def test_values_off_the_grid_come_back_at_the_precision():
@@ -327,3 +335,9 @@ def test_the_summary_accounts_for_every_byte():
     assert "100 values" in repr(summary)
     assert sum(bar.get_width() for bar in summary.plot().patches) == pytest.approx(len(message))
     plt.close("all")
+
+
+def test_the_summary_pickles_without_the_data():
+    short, long = (inspect_message(encode(Bernoulli(), np.tile(COINS, k))) for k in (10, 500))
+    assert pickle.loads(pickle.dumps(long)) == long
+    assert len(pickle.dumps(long)) < len(pickle.dumps(short)) + 8  # Its numbers can be longer.

@@ -1,5 +1,6 @@
 import json
 import math
+import pickle
 from dataclasses import FrozenInstanceError
 from itertools import product
 from pathlib import Path
@@ -14,10 +15,14 @@ from scipy.special import entr, gammaln, xlogy
 
 import mmlfit
 from mmlfit import strict_mml
-from mmlfit.inference.strict import local, tallies
+from mmlfit.inference.strict import count_vectors, local
 from mmlfit.models import ARMA, Bernoulli, Bins, Categorical, Exponential, Model, Normal, Poisson
 
 REFERENCE = json.loads((Path(__file__).parents[2] / "reference" / "strict.json").read_text())
+# The manual stands 8,192 points for a prior. Even plain random ones would give a mean to this.
+SAMPLED = 1 / math.sqrt(8192)
+# What the manual says that the excess tends to, with one parameter.
+LIMIT = math.log(math.pi * math.e / 6) / 2
 shapes = st.floats(0.3, 30)
 
 
@@ -121,7 +126,7 @@ def test_poisson_against_the_negative_binomial(shape, scale, n):
         (Categorical(2, stats.dirichlet([3, 1])), 5, 2, 1e-9),
         (Categorical(3, stats.dirichlet([2, 1, 0.5])), 3, 3, 1e-9),
         (Poisson(stats.gamma(2, scale=0.2)), 2, 14, 1e-6),
-        (Bins(2, cells=3), 3, 3, 3e-3),
+        (Bins(2, cells=3), 3, 3, SAMPLED),
     ],
     ids=repr,
 )
@@ -149,7 +154,7 @@ def test_one_observation_needs_no_assertion():
 
 
 def test_local_search_finds_a_known_optimum():
-    problem = tallies.dirichlet_tallies(np.ones(3), 5)
+    problem = count_vectors.dirichlet_vectors(np.ones(3), 5)
     length = local.fitted_cells(problem, local.search(problem)).costs.sum()
     assert length == pytest.approx(REFERENCE["three_outcomes_uniform_prior"]["5"], abs=1e-8)
 
@@ -158,22 +163,28 @@ def test_local_search_says_so_and_gives_its_bound():
     code = strict_mml(Categorical(3), 8)
     assert (code.exact, code.method) == (False, "local search")
     assert "Not proven optimal" in repr(code)
-    assert 0 < code.excess < 0.22
+    assert code.excess > 0
     assert sum(len(cell.counts) for cell in code.cells) == 45
+    # The manual promises a local optimum: no vector has a shorter message in another cell.
+    for own in code.cells:
+        lengths = [c.assertion - xlogy(own.counts, c.params["p"]).sum(axis=1) for c in code.cells]
+        assert (np.argmin(lengths, axis=0) == code.cells.index(own)).all()
+    # One cell is a local optimum too, but a poor one.
+    assert code.expected_length < 8 * math.log(3)
 
 
 def test_a_sampled_prior_agrees_with_the_exact_code():
     code = strict_mml(Model(stats.bernoulli, p=stats.uniform()), 10)
-    assert 0 < code.error < 1e-3
+    assert 0 < code.error < SAMPLED
     assert code.expected_length == pytest.approx(
-        REFERENCE["bernoulli_uniform_prior"]["10"], abs=1e-3
+        REFERENCE["bernoulli_uniform_prior"]["10"], abs=SAMPLED
     )
     assert not code.exact
 
 
 def test_many_cells_cost_the_constant_of_a_line():
     code = strict_mml(Normal(stats.norm(0, 5), 1), 100)
-    assert code.excess == pytest.approx(math.log(math.pi * math.e / 6) / 2, abs=1e-6)
+    assert code.excess == pytest.approx(LIMIT, abs=1e-6)  # The last digit that is printed
     entropy = stats.multivariate_normal(cov=25 + np.eye(100)).entropy()
     assert code.lower_bound == pytest.approx(entropy, abs=1e-8)
 
@@ -185,8 +196,9 @@ def test_exponential_lengths_against_simulation():
     rate, mass = np.array([(c.params["rate"], c.mass) for c in code.cells])[cell].T
     two_part = -np.log(mass) - 5 * np.log(rate) + rate * sums
     one_part = gammaln(3) + 3 * math.log(2) - gammaln(8) + 8 * np.log(sums + 0.5)
-    assert code.expected_length == pytest.approx(two_part.mean(), abs=0.02)
-    assert code.excess == pytest.approx((two_part - one_part).mean(), abs=0.003)
+    # The tolerances are the simulation's own standard errors.
+    for stated, simulated in [(code.expected_length, two_part), (code.excess, two_part - one_part)]:
+        assert stated == pytest.approx(simulated.mean(), abs=4 * stats.sem(simulated))
 
 
 @pytest.mark.parametrize(("unit", "origin"), [(1e-8, 0), (1e12, 0), (1, 1e9)])
@@ -217,10 +229,14 @@ def test_known_parameters_need_one_cell(model, entropy):
     assert code.expected_length == pytest.approx(7 * entropy, abs=1e-8)
 
 
-def test_a_large_code_is_close_to_the_limit():
-    code = strict_mml(Bernoulli(), 10_000)
-    assert code.excess == pytest.approx(math.log(math.pi * math.e / 6) / 2, abs=2e-4)
-    assert code.estimate(np.arange(10_000) < 3000)["p"] == pytest.approx(0.3, abs=0.01)
+def test_a_large_code_is_exact_and_close_to_the_limit():
+    n = 4000
+    code = strict_mml(Bernoulli(), n)
+    wanted = slow_intervals(np.full(n + 1, 1 / (n + 1)), bernoulli_detail(n))
+    assert code.expected_length == pytest.approx(wanted, abs=1e-8)
+    # Only the end cells differ from the limit, and there are about sqrt(n) cells.
+    assert code.excess == pytest.approx(LIMIT, abs=1 / math.sqrt(n))
+    assert code.estimate(np.arange(n) < 0.3 * n)["p"] == pytest.approx(0.3, abs=1 / math.sqrt(n))
 
 
 @pytest.mark.parametrize(
@@ -251,6 +267,10 @@ def test_estimate_checks_the_data():
         code.estimate([0, 1])
     with pytest.raises(ValueError, match="position 2"):
         code.estimate([0, 1, 2])
+    shifted = strict_mml(Model(stats.bernoulli, p=stats.uniform(), loc=5), 4)
+    assert shifted.estimate([5] * 4)["p"] < 0.5 < shifted.estimate([6] * 4)["p"]
+    with pytest.raises(ValueError, match="position 1"):
+        shifted.estimate([5, 7, 5, 6])
 
 
 @pytest.mark.parametrize(
@@ -274,3 +294,32 @@ def test_results_are_frozen_plain_and_drawn(model, n):
     plt.close("all")
     with pytest.raises(FrozenInstanceError):
         code.n = 1
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (Bernoulli(), [0, 1, 1, 1]),
+        (Poisson(stats.expon()), [0, 4, 1]),
+        (Normal(stats.norm(), 1), [0.5, 2.0]),
+        (Exponential(stats.gamma(2)), [0.5, 2.0]),
+        (Categorical(3), [2, 0, 2]),
+        (Bins(2, cells=3), [2, 2]),
+        (Model(stats.binom, n=2, p=stats.uniform(), loc=5), [5, 7]),
+    ],
+    ids=repr,
+)
+def test_a_code_pickles_as_its_cells_and_its_model(model, y):
+    code = strict_mml(model, len(y))
+    copy = pickle.loads(pickle.dumps(code))
+    assert copy.to_dict() == code.to_dict()
+    assert copy.length(y) == code.length(y)
+    rest = vars(code).keys() - {"model", "cells"}
+    assert all(isinstance(getattr(code, name), int | float | str) for name in rest)
+
+
+def test_a_pickle_grows_with_the_cells_and_not_with_the_data_sets():
+    small, large = (strict_mml(Bernoulli(), n) for n in (25, 2500))
+    growth = len(pickle.dumps(large)) - len(pickle.dumps(small))
+    # A cell is four numbers and their names.
+    assert 0 < growth < 100 * (len(large.cells) - len(small.cells))

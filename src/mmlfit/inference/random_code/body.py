@@ -6,7 +6,7 @@ from hashlib import blake2b
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.inference.random_code.decisions import Pass, walk
+from mmlfit.inference.random_code.decisions import Question, walk
 from mmlfit.inference.random_code.entropy import CHECKSUM_BYTES, Reader, Writer
 from mmlfit.inference.random_code.envelope import Header
 from mmlfit.inference.random_code.families import Scheme
@@ -36,13 +36,10 @@ def write_cells(writer: Writer, laws: Callable[[slice], CellLaw], cells: IntArra
 
 def read_cells(reader: Reader, laws: Callable[[slice], CellLaw], count: int) -> IntArray:
     """Under a wrong law the cells are noise, and may be too few: only the checksum can tell."""
-
-    def decide(asked: Pass) -> np.ndarray:
-        return reader.read(len(asked.active), _chances(asked))
-
     runs = []
     for start in range(0, count, RUN):
-        runs.append(walk(laws(slice(start, start + RUN)), min(RUN, count - start), decide))
+        law, size = laws(slice(start, start + RUN)), min(RUN, count - start)
+        runs.append(walk(law, size, lambda asked: reader.read(len(asked.active), asked.chance)))
         if reader.overdrawn:
             break
     return np.concatenate(runs)
@@ -51,15 +48,11 @@ def read_cells(reader: Reader, laws: Callable[[slice], CellLaw], count: int) -> 
 def _decisions(law: CellLaw, cells: IntArray) -> list[tuple[np.ndarray, FloatArray]]:
     made = []
 
-    def decide(asked: Pass) -> np.ndarray:
-        made.append((asked.answers(cells), _chances(asked)))
+    def decide(asked: Question) -> np.ndarray:
+        made.append((asked.answers(cells), asked.chance))
         return made[-1][0]
 
     named = walk(law, len(cells), decide)
     if not np.array_equal(named, cells):
         raise ValueError(f"the model's range does not hold cell {cells[named != cells][0]} of y")
     return made
-
-
-def _chances(asked: Pass) -> FloatArray:
-    return asked.chance if len(asked.chance) == 1 else asked.chance[asked.node]

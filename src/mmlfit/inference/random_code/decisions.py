@@ -15,12 +15,13 @@ from mmlfit.inference.random_code.laws import FARTHEST_CELL, CellLaw
 
 # A node with a smaller share of its tail than this is too narrow to measure, and counts as flat.
 _FLAT = 1 / (1 << 24)
+_MOST_FLAT_CHANCE = 2 / 3  # Of going on outwards, since an endless side would make that certain.
 
 
-class Pass(NamedTuple):
-    """Is ``sign * cell >= boundary``? Those two and the ``chance`` of yes are given by node.
+class Question(NamedTuple):
+    """Is ``sign * cell >= boundary``? Those two are given by node.
 
-    ``active`` lists the observations that are asked, and ``node`` holds each one's node.
+    The ``active`` observations are asked. Each has a ``node``, and its own or the one ``chance``.
     """
 
     chance: FloatArray
@@ -45,15 +46,17 @@ class _Nodes(NamedTuple):
     far_tail: FloatArray
 
 
-def walk(law: CellLaw, count: int, decide: Callable[[Pass], np.ndarray]) -> IntArray:
+def walk(law: CellLaw, count: int, decide: Callable[[Question], np.ndarray]) -> IntArray:
     """Find the cells of so many observations, from the answers that ``decide`` gives."""
     centre = _whole(law.centre, law.low, law.high - 1)
     stride = np.broadcast_to(_whole(law.spread, 1, FARTHEST_CELL), centre.shape)
     cells, active = np.empty(count, dtype=np.int64), np.arange(count)
     node = active if len(centre) > 1 else np.zeros(count, dtype=np.int64)
-    children, question = _sides(law, centre)
+    children, chance = _sides(law, centre)
     while True:
-        child = node + len(children.row) // 2 * decide(Pass(*question, active, node))
+        yes, chances = len(chance), chance if len(chance) == 1 else chance[node]
+        question = Question(chances, children.sign[yes:], children.near[yes:], active, node)
+        child = node + yes * decide(question)
         named = (children.far - children.near == 1)[child]
         cells[active[named]] = (children.sign * children.near)[child[named]]
         active, child = active[~named], child[~named]
@@ -61,32 +64,29 @@ def walk(law: CellLaw, count: int, decide: Callable[[Pass], np.ndarray]) -> IntA
             return cells
         occupied = np.bincount(child, minlength=len(children.row)) > 0
         node, kept = (np.cumsum(occupied) - 1)[child], np.flatnonzero(occupied)
-        children, question = _halves(law, _Nodes._make(part[kept] for part in children), stride)
+        children, chance = _halves(law, _Nodes._make(part[kept] for part in children), stride)
 
 
-_Split = tuple[_Nodes, tuple[FloatArray, IntArray, IntArray]]
-"""The children for no, then those for yes; and the chance, sign and boundary of the question."""
-
-
-def _sides(law: CellLaw, centre: IntArray) -> _Split:
+def _sides(law: CellLaw, centre: IntArray) -> tuple[_Nodes, FloatArray]:
+    """As `_halves` does, give the children for no, then those for yes; and the chance of yes."""
     rows = len(centre)
     row, sign = np.tile(np.arange(rows), 2), np.repeat(np.array([-1, 1], dtype=np.int64), rows)
     near = np.concatenate([-centre, centre + 1])
     far = np.repeat(np.array([1 - law.low, law.high + 1], dtype=np.int64), rows)
     tail = law.tail(sign * near, sign, row)
     sides = _Nodes(row, sign, near, near, far, tail, np.zeros(2 * rows))
-    return sides, (tail[rows:] / (tail[:rows] + tail[rows:]), sign[rows:], near[rows:])
+    return sides, tail[rows:] / (tail[:rows] + tail[rows:])
 
 
-def _halves(law: CellLaw, nodes: _Nodes, stride: IntArray) -> _Split:
+def _halves(law: CellLaw, nodes: _Nodes, stride: IntArray) -> tuple[_Nodes, FloatArray]:
     row, sign, origin, near, far, near_tail, far_tail = nodes
     middle = near + np.minimum(np.maximum(stride[row], near - origin), (far - near) // 2)
     tail, mass = law.tail(sign * middle, sign, row), near_tail - far_tail
-    flat = np.minimum((far - middle) / (far - near), 2 / 3)
+    flat = np.minimum((far - middle) / (far - near), _MOST_FLAT_CHANCE)
     chance = np.where(mass > _FLAT * near_tail, (tail - far_tail) / mass, flat)
     inner = nodes._replace(far=middle, far_tail=tail)
     outer = nodes._replace(near=middle, near_tail=tail)
-    return _Nodes._make(map(np.concatenate, zip(inner, outer, strict=True))), (chance, sign, middle)
+    return _Nodes._make(map(np.concatenate, zip(inner, outer, strict=True))), chance
 
 
 def _whole(values: FloatArray, low: int, high: int) -> IntArray:

@@ -10,6 +10,8 @@ from mmlfit.inference.random_code.samplers import PriorSampler
 from mmlfit.inference.random_code.stream import Stream
 from mmlfit.models.layout import Layout
 
+_BLOCK_NUMBERS, _MOST_DRAWS = 1 << 18, 4096  # In one block, to bound a receiver's memory and work.
+
 
 class Draws:
     """Draws come in blocks, each from its own stream, so a receiver computes only one block."""
@@ -17,7 +19,7 @@ class Draws:
     def __init__(self, layout: Layout, samplers: Mapping[str, PriorSampler], seed: int) -> None:
         self.layout, self.samplers, self.seed = layout, samplers, seed
         numbers = sum(math.prod(prior.shape) for prior in layout.priors.values())
-        self.block_size = max(1, (1 << 18) // max(numbers, 64))
+        self.block_size = min(max(_BLOCK_NUMBERS // max(numbers, 1), 1), _MOST_DRAWS)
 
     def block(self, number: int, sending: bool = False) -> FloatArray:
         """A block's points, (block_size, width). A sender's hold NaN where it must pass over."""

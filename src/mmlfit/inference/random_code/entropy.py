@@ -44,7 +44,7 @@ class Reader:
 
     def read_index(self) -> int:
         zeros = 0
-        while zeros < 6 and not self.read(1, _HALF)[0]:
+        while zeros < _MOST_INDEX_BITS.bit_length() and not self.read(1, _HALF)[0]:
             zeros += 1
         length = self._read_after_one(zeros)
         if length > _MOST_INDEX_BITS:

@@ -10,11 +10,11 @@ from typing import Any
 from mmlfit.inference.random_code.grid import PrecisionGrid
 
 VERSION = 1
-MOST_VALUES = 10**8
+MOST_VALUES = 10**8  # A few bytes of header must not make a receiver fill its memory.
 
 _MATRIX, _GRID, _MULTIPLIED, _SCIPY, _SPAN = 1, 2, 4, 8, 16
 _CRC_BYTES = 2
-_LONGEST_NUMBER = 10
+_LONGEST_NUMBER = 10  # Bytes, which hold 64 bits.
 
 
 @dataclass(frozen=True)

@@ -20,16 +20,15 @@ from mmlfit.models.contract import Family
 from mmlfit.models.custom import Model
 from mmlfit.models.general.functions import FunctionsProblem
 
-STANDARD = (
-    "Bernoulli",
-    "Categorical",
-    "Poisson",
-    "Exponential",
-    "Normal",
-    "Linear",
-    "Steps",
-    "Bins",
-)
+# The law that all observations share, from the parameters' values and the precision.
+_SHARED_LAWS: dict[str, Callable[[dict[str, Any], float], CellLaw]] = {
+    "Bernoulli": lambda at, step: laws.table(np.array([1 - at["p"], at["p"]])),
+    "Categorical": lambda at, step: laws.table(at["p"]),
+    "Poisson": lambda at, step: laws.poisson(at["rate"]),
+    "Exponential": lambda at, step: laws.exponential(at["rate"], step),
+    "Normal": lambda at, step: laws.normal(at["mean"], at["sd"], step),
+}
+STANDARD = (*_SHARED_LAWS, "Linear", "Steps", "Bins")
 
 
 class Scheme:
@@ -41,9 +40,7 @@ class Scheme:
         self.problem = problem = model.without_data(header.shape, X, precision)
         tabulated = isinstance(problem, FunctionsProblem)
         if problem.discrete == bool(header.grid) or tabulated != bool(header.span):
-            raise ValueError(
-                f"the message holds another kind of data: {model!r} is the wrong model"
-            )
+            raise ValueError(f"{model!r} is the wrong model for the message's kind of data")
         self.table = Tabulated(problem, header.span) if header.span else None
         self.samplers = {name: self._sampler(name) for name in problem.layout.priors}
 
@@ -62,7 +59,11 @@ class Scheme:
         if self.name in ("Linear", "Steps"):
             means = self._means(at)
             return lambda rows: laws.normal(means[rows], at["sd"], step)
-        law = self._shared_law(at, step)
+        if self.name == "Bins":
+            lengths = _lengths(at["cuts"], self.model.cells)
+            law = laws.table(np.repeat(at["mass"] / lengths, lengths))
+        else:
+            law = _SHARED_LAWS[self.name](at, step)
         return lambda rows: law
 
     def _means(self, at: dict[str, Any]) -> FloatArray:
@@ -71,21 +72,6 @@ class Scheme:
             return np.repeat(np.broadcast_to(at["level"], lengths.shape), lengths)
         X = self.model.X if self.X is None else as_floats(self.X, "X", ndim=(1, 2))
         return product(X.reshape(len(X), -1), np.reshape(at["coef"], (-1, 1)))[:, 0]
-
-    def _shared_law(self, at: dict[str, Any], step: float) -> CellLaw:
-        match self.name:
-            case "Bernoulli":
-                return laws.table(np.array([1 - at["p"], at["p"]]))
-            case "Categorical":
-                return laws.table(at["p"])
-            case "Bins":
-                lengths = _lengths(at["cuts"], self.model.cells)
-                return laws.table(np.repeat(at["mass"] / lengths, lengths))
-            case "Poisson":
-                return laws.poisson(at["rate"])
-            case "Exponential":
-                return laws.exponential(at["rate"], step)
-        return laws.normal(at["mean"], at["sd"], step)
 
     def _sampler(self, name: str) -> PriorSampler:
         prior = self.model.parameters[name]

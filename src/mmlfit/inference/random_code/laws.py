@@ -13,6 +13,7 @@ FARTHEST_CELL = 1 << 52
 
 # Above this rate the normal approximation wastes under 1e-7 nats a count.
 _LARGEST_TABULATED_RATE = 1e6
+_POISSON_SPREADS, _POISSON_MARGIN = 12, 64  # A table's reach: the mass beyond is under 1e-30.
 
 
 class CellLaw(NamedTuple):
@@ -46,7 +47,7 @@ def table(masses: FloatArray, first: int = 0) -> CellLaw:
 def poisson(rate: float) -> CellLaw:
     if rate > _LARGEST_TABULATED_RATE:
         return normal(rate, float(np.sqrt(rate)), 1.0)._replace(low=0)
-    mode, reach = int(rate), int(12 * np.sqrt(rate)) + 64
+    mode, reach = int(rate), int(_POISSON_SPREADS * np.sqrt(rate)) + _POISSON_MARGIN
     first = max(mode - reach, 0)
     down = np.cumprod(np.arange(mode, first, -1) / rate)
     up = np.cumprod(rate / np.arange(mode + 1, mode + reach))
@@ -68,7 +69,7 @@ def exponential(rate: float, step: float) -> CellLaw:
         later = exp(-rate * np.maximum(_inner_edge(cell, sign, step), 0.0))
         return np.where(sign > 0, later, 1 - later)
 
-    return CellLaw(tail, 0.7 / rate / step, 1 / rate / step, low=0)
+    return CellLaw(tail, 0.7 / rate / step, 1 / rate / step, low=0)  # 0.7 is the median, ln 2.
 
 
 def from_scipy(frozen: Any, rows: slice, step: float) -> CellLaw:

@@ -1,9 +1,8 @@
 """Draws from one parameter's prior that both sides of a message can repeat exactly."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +20,7 @@ Draw = Callable[[Stream, Shape], FloatArray]
 """Fills an array of shape (draws, *parameter's shape)."""
 
 
-@dataclass(frozen=True)
-class PriorSampler:
+class PriorSampler(NamedTuple):
     """``guarded``, if there is one, is the sender's `draw`: NaN where a receiver could differ."""
 
     draw: Draw

@@ -21,8 +21,9 @@ MOST_SECONDS = 600
 """By default, a search that is expected to pass either of these is refused."""
 
 # A search outlasts this multiple of its expected length once in exp(50) tries.
-_PATIENCE = 50
-_SHORT_SEARCH = 1000
+_MOST_MULTIPLE = 50
+_SHORT_SEARCH = 1000  # So many draws cost too little to screen, or to give up on.
+_FIRST_BATCH = 16  # Few, so that a slow likelihood is timed before it has taken long.
 _ADVICE = "narrow the priors, send the data in shorter pieces, or set max_draws"
 
 
@@ -58,32 +59,30 @@ def uncertainty_region(problem: Problem, criterion: str) -> SoughtRegion:
         )
     stated = estimate_point(analysis)
     ball = analysis.ball(stated, near_posterior=True)
-    return SoughtRegion(
-        lambda points: problem.divergence(stated, points) <= ball.radius, ball.assertion
-    )
+    return SoughtRegion(lambda at: problem.divergence(stated, at) <= ball.radius, ball.assertion)
 
 
 def first_inside(
-    target: SoughtRegion, draws: Draws, max_draws: float | None
+    region: SoughtRegion, draws: Draws, max_draws: float | None
 ) -> tuple[int, FloatArray]:
     """Return the index of the first draw in the region, and that draw."""
     limit = max_draws or MOST_DRAWS
-    if not target.assertion <= math.log(limit):
-        digits = target.assertion / math.log(10)
+    if not region.assertion <= math.log(limit):
+        digits = region.assertion / math.log(10)
         raise ValueError(
             f"the region is out of reach: it would take about 10^{digits:.1f} draws from the "
             f"prior, and the limit is {limit:.3g}; {_ADVICE}"
         )
-    expected, done, started = math.exp(target.assertion), 0, None
-    low, high = target.box()
+    expected, done, started = math.exp(region.assertion), 0, None
+    low, high = region.box()
     with progress("Drawing from the prior", expected) as advance:
-        for points in _batches(draws, max(16, int(expected))):
+        for points in _batches(draws, max(_FIRST_BATCH, int(expected))):
             usable = np.flatnonzero(((points >= low) & (points <= high)).all(axis=1))
-            if usable.size and (inside := usable[target.holds(points[usable])]).size:
+            if usable.size and (inside := usable[region.holds(points[usable])]).size:
                 return done + int(inside[0]) + 1, points[inside[0]]
             done += len(points)
             advance(len(points))
-            if done > _PATIENCE * expected + 1000:
+            if done > _MOST_MULTIPLE * expected + _SHORT_SEARCH:
                 break
             # The clock starts after the first batch, which may have compiled something.
             started = started or time.thread_time()
@@ -95,14 +94,14 @@ def first_inside(
     )
 
 
-def _batches(draws: Draws, size: int) -> Iterator[FloatArray]:
-    """A block at a time, or less where that would test far more draws than are needed."""
+def _batches(draws: Draws, largest: int) -> Iterator[FloatArray]:
+    """The draws in order, in batches that double in size but never span two blocks."""
+    size = _FIRST_BATCH
     for number in count():
         block = draws.block(number, sending=True)
-        # The first are few, so that a slow likelihood is timed before it has taken long.
-        edges = np.cumsum(np.minimum(size, 16 << np.arange(8))) if number == 0 else [0]
-        starts = sorted({0, *edges, *range(edges[-1], len(block), size)})
-        yield from (part for part in np.split(block, starts[1:]) if len(part))
+        while len(block):
+            yield block[:size]
+            block, size = block[size:], min(2 * size, largest)
 
 
 def _check_pace(seconds: float, done: int, expected: float) -> None:

@@ -9,7 +9,7 @@ from mmlfit.inference.random_code import laws
 from mmlfit.inference.random_code.arithmetic import exp
 from mmlfit.models.general.functions import FunctionsProblem
 
-MOST_CELLS, MOST_ENTRIES = 10**5, 2 * 10**7
+MOST_CELLS, MOST_ENTRIES = 10**5, 2 * 10**7  # Each cell takes a call of the user's function.
 
 
 class Tabulated:

@@ -15,18 +15,25 @@ from mmlfit.inference.strict.intervals import TAIL, best_starts, cell_costs
 from mmlfit.inference.strict.statistics import Measurement
 
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(4)
-_GRIDS = 3
-_FIRST_STEPS, _LAST_STEPS = 25, 100
-_SETTLED = 1e-10
-_TIE = 1e-7
-_NUDGE = 1e-5
+_GRIDS = 3  # Each leads to a different solution.
+_GRID_JITTER = 0.1, 0.9  # On an even grid every cell's width would be rounded the same way.
+_FIRST_STEPS, _LAST_STEPS = 25, 100  # Starts need only be ranked; the best must then settle.
+_SETTLED = 1e-10  # Nats of imbalance at a cut, far below the printed digits.
+_TIE = 1e-7  # Mirror images tie, and rounding must not choose between them.
+_COST_ROUNDING = 1e-14  # A step that lengthens the code by this share may have done no harm.
+_NUDGE = 1e-5  # Of a cut, for a difference quotient.
+_LONGEST_MOVE = 2  # In u, about half a cell: a longer move heads for another solution.
+# Levenberg and Marquardt's damping eases after a good step, and stiffens faster after a bad one.
+_FIRST_DAMPING, _EASING, _STIFFENING, _LEAST_DAMPING, _MOST_DAMPING = 1e-2, 4, 8, 1e-12, 1e4
+# Sliding all the cuts follows a curved valley, which a long step leaves for a moment.
+_CORRECTIONS, _CORRECTION_DAMPING = 2, 1e-4
 # Optimal cells are about 3.5 wide in u. One this thin is on its way out.
 _THINNEST = 0.5
 # The optimum can have endlessly many cuts. A tail's are left out while they save under this.
 _LEAST_SAVING = 5e-8
 
 
-class Code(NamedTuple):
+class CutCode(NamedTuple):
     """Cuts in ``u``, and their cells. ``cost`` is the expected length but for a constant."""
 
     cuts: FloatArray
@@ -35,7 +42,7 @@ class Code(NamedTuple):
     cost: float
 
 
-class Density:
+class MarginalDensity:
     """The statistic's marginal density, known on a fine grid of ``u``."""
 
     def __init__(self, statistic: Measurement, u: FloatArray, density: FloatArray) -> None:
@@ -51,12 +58,12 @@ class Density:
         whole[:, :-1][:, starts[:-1] == panel] = 0
         return whole + np.diff(self._integrals(self.u[panel], cuts), prepend=0, append=0)
 
-    def code(self, cuts: FloatArray) -> Code:
+    def code(self, cuts: FloatArray) -> CutCode:
         mass, moment = self.cells(cuts)
         cost = cell_costs(mass, moment, self.statistic.potential).sum()
-        return Code(cuts, mass, moment / mass, float(cost))
+        return CutCode(cuts, mass, moment / mass, float(cost))
 
-    def imbalance(self, code: Code) -> FloatArray:
+    def imbalance(self, code: CutCode) -> FloatArray:
         """At each cut, the message's length by the lower cell less that by the upper."""
         t, divergence = self.statistic.from_u(code.cuts), self.statistic.divergence
         detail = divergence(t, code.means[:-1]) - divergence(t, code.means[1:])
@@ -69,7 +76,7 @@ class Density:
         return np.array([mass.sum(axis=1), (mass * self.statistic.from_u(u)).sum(axis=1)])
 
 
-def best_cuts(density: Density) -> Code:
+def best_cuts(density: MarginalDensity) -> CutCode:
     """Start from the exact optimum on several grids, then from near relatives of the best."""
     rng = np.random.default_rng(0)
     best = _shortest(density, [_best_on_grid(density, rng) for _ in range(_GRIDS)])
@@ -77,21 +84,20 @@ def best_cuts(density: Density) -> Code:
     return _solve(density, best.cuts, _LAST_STEPS)
 
 
-def _shortest(density: Density, starts: list[FloatArray]) -> Code:
-    """Mirror images tie, so the first is taken: rounding must not choose between them."""
+def _shortest(density: MarginalDensity, starts: list[FloatArray]) -> CutCode:
     codes = [_solve(density, cuts, _FIRST_STEPS) for cuts in starts]
     least = min(code.cost for code in codes)
     return next(code for code in codes if code.cost <= least + _TIE)
 
 
-def _best_on_grid(density: Density, rng: np.random.Generator) -> FloatArray:
-    # On an even grid every cell's width would be rounded the same way.
-    grid = density.u[1:-2] + rng.uniform(0.1, 0.9, len(density.u) - 3) * np.diff(density.u[1:-1])
+def _best_on_grid(density: MarginalDensity, rng: np.random.Generator) -> FloatArray:
+    grid = rng.uniform(*_GRID_JITTER, len(density.u) - 3) * np.diff(density.u[1:-1])
+    grid += density.u[1:-2]
     mass, moment = density.cells(grid)
     return grid[best_starts(mass, moment, density.statistic.potential)[1:] - 1]
 
 
-def _relatives(density: Density, code: Code) -> list[FloatArray]:
+def _relatives(density: MarginalDensity, code: CutCode) -> list[FloatArray]:
     """The cuts moved by half a cell, and stretched to make one cell more or fewer."""
     count = len(code.cuts)
     shifted = density.statistic.to_u(code.means)
@@ -101,59 +107,54 @@ def _relatives(density: Density, code: Code) -> list[FloatArray]:
     return [shifted, *(np.interp(place, np.arange(count), code.cuts) for place in places)]
 
 
-def _worthwhile(density: Density, cuts: FloatArray) -> FloatArray:
+def _without_idle_cuts(density: MarginalDensity, cuts: FloatArray) -> FloatArray:
     cells, potential = density.cells(cuts), density.statistic.potential
 
     def idle(cells: FloatArray) -> int:
         """How many of the first cuts together save too little."""
         mass, moment = cells
         merged = cell_costs(mass.cumsum(), moment.cumsum(), potential)
-        return (
-            int(np.sum(merged - cell_costs(mass, moment, potential).cumsum() < _LEAST_SAVING)) - 1
-        )
+        savings = merged - cell_costs(mass, moment, potential).cumsum()
+        return int(np.sum(savings < _LEAST_SAVING)) - 1
 
     return cuts[idle(cells) : len(cuts) - idle(cells[:, ::-1])]
 
 
-def _solve(density: Density, cuts: FloatArray, steps: int) -> Code:
+def _solve(density: MarginalDensity, cuts: FloatArray, steps: int) -> CutCode:
     """Newton's method, damped whenever a step would lengthen the code."""
-    cuts = _worthwhile(density, _without_empty_cells(density, cuts).cuts)
-    code, damping = density.code(cuts), 1e-2
+    cuts = _without_idle_cuts(density, _without_empty_cells(density, cuts).cuts)
+    code, damping = density.code(cuts), _FIRST_DAMPING
     for _ in range(steps):
-        if np.abs(density.imbalance(code)).max(initial=0) < _SETTLED or damping > 1e4:
+        if np.abs(density.imbalance(code)).max(initial=0) < _SETTLED or damping > _MOST_DAMPING:
             break
-        trial, allowed = _stepped(density, code, damping), code.cost + _noise(code)
-        # Sliding all the cuts follows a curved valley, which a long step leaves for a moment.
-        for _ in range(2):
+        allowed = code.cost + _COST_ROUNDING * (1 + abs(code.cost))
+        trial = _stepped(density, code, damping)
+        for _ in range(_CORRECTIONS):
             if trial.cost > allowed and trial.cuts.size:
-                trial = _stepped(density, trial, max(damping, 1e-4))
+                trial = _stepped(density, trial, max(damping, _CORRECTION_DAMPING))
         if trial.cost <= allowed:
-            code, damping = trial, damping / 4
+            code, damping = trial, damping / _EASING
         else:
-            damping = 8 * max(damping, 1e-12)
+            damping = _STIFFENING * max(damping, _LEAST_DAMPING)
     return code
 
 
-def _stepped(density: Density, code: Code, damping: float) -> Code:
+def _stepped(density: MarginalDensity, code: CutCode, damping: float) -> CutCode:
     imbalance = density.imbalance(code)
     bands = _jacobian(density, code, imbalance)
     bands[1] += damping
     step = solve_banded((1, 1), bands, -imbalance)
-    return _without_empty_cells(density, code.cuts + _tempered(step, code))
+    return _without_empty_cells(density, code.cuts + _limited(step, code))
 
 
-def _noise(code: Code) -> float:
-    return 1e-14 * (1 + abs(code.cost))
-
-
-def _tempered(step: FloatArray, code: Code) -> FloatArray:
+def _limited(step: FloatArray, code: CutCode) -> FloatArray:
     """Limit each cell's change of width apart, so that a wild tail does not hold up the bulk."""
     widths, middle = np.diff(code.cuts), min(int(code.masses.argmax()), len(step) - 1)
     moves = np.append(0, np.cumsum(np.clip(np.diff(step), -widths / 2, widths / 2)))
-    return moves - moves[middle] + np.clip(step[middle], -2, 2)
+    return moves - moves[middle] + np.clip(step[middle], -_LONGEST_MOVE, _LONGEST_MOVE)
 
 
-def _jacobian(density: Density, code: Code, imbalance: FloatArray) -> FloatArray:
+def _jacobian(density: MarginalDensity, code: CutCode, imbalance: FloatArray) -> FloatArray:
     """In banded form. A cut affects only its neighbours, so every third one is nudged at once."""
     bands = np.zeros((3, len(imbalance)))
     for first in range(min(3, len(imbalance))):
@@ -165,7 +166,7 @@ def _jacobian(density: Density, code: Code, imbalance: FloatArray) -> FloatArray
     return bands
 
 
-def _without_empty_cells(density: Density, cuts: FloatArray) -> Code:
+def _without_empty_cells(density: MarginalDensity, cuts: FloatArray) -> CutCode:
     cuts = cuts[(cuts > density.u[1]) & (cuts < density.u[-2])]
     cuts = cuts[np.diff(cuts, prepend=-np.inf) > _THINNEST]
     while True:

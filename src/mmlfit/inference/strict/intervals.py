@@ -12,7 +12,7 @@ Potential = Callable[[FloatArray], FloatArray]
 TAIL = 1e-12
 """Each tail of this mass stays in one piece."""
 
-_BLOCK = 64
+_BLOCK = 64  # Atoms whose cells are costed together, which spreads NumPy's overhead.
 
 
 def cell_costs(mass: FloatArray, moment: FloatArray, potential: Potential) -> FloatArray:

@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,21 +17,20 @@ NEGLIGIBLE = 1e-30
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 # The divergence beyond which a node gives a value less than the negligible mass.
 _BAND = 75.0
-_NODES_AT_ONCE = 64
+_NODES_AT_ONCE = 64  # So few have nearly the same band.
+_PANELS_A_UNIT = 16  # At first, along the normal scale: enough for a smooth prior.
+_NARROWEST_PANEL = 1e-12  # A jump in the prior's quantiles never narrows, so halving stops here.
 
 
-class Belief(NamedTuple):
+class PriorQuantiles(NamedTuple):
     """A prior, as a map from standard normal values to the parameter, followed ``depth`` far."""
 
-    values: Callable[[FloatArray], FloatArray]
+    layout: Layout
+    name: str
     depth: float
 
-    @classmethod
-    def of(cls, layout: Layout, name: str, depth: float) -> "Belief":
-        def values(latent: FloatArray) -> FloatArray:
-            return layout.split(layout.from_latent(latent[:, None]))[name][:, -1]
-
-        return cls(values, depth)
+    def values(self, latent: FloatArray) -> FloatArray:
+        return self.layout.split(self.layout.from_latent(latent[:, None]))[self.name][:, -1]
 
     @property
     def median(self) -> float:
@@ -43,9 +41,9 @@ class Belief(NamedTuple):
         return np.sort(self.values(np.array([-self.depth, self.depth])))
 
 
-def mixture(statistic: Statistic, belief: Belief, t: FloatArray) -> FloatArray:
+def mixture(statistic: Statistic, prior: PriorQuantiles, t: FloatArray) -> FloatArray:
     """The marginal probability of each of these increasing values, which cover its range."""
-    means, weights = _nodes(statistic, belief)
+    means, weights = _nodes(statistic, prior)
     total = np.zeros(len(t))
     for start in range(0, len(means), _NODES_AT_ONCE):
         chunk = slice(start, start + _NODES_AT_ONCE)
@@ -61,24 +59,23 @@ def one_part_length(
     return float(entr(mass).sum() + math.log(step) + np.sum(mass * statistic.log_peak(t)))
 
 
-def _nodes(statistic: Statistic, belief: Belief) -> tuple[FloatArray, FloatArray]:
+def _nodes(statistic: Statistic, prior: PriorQuantiles) -> tuple[FloatArray, FloatArray]:
     """Gauss-Legendre nodes, on panels that each span under two standard errors."""
-    edges = np.linspace(-belief.depth, belief.depth, round(32 * belief.depth) + 1)
-    means = statistic.mean(belief.values(edges))
+    edges = np.linspace(-prior.depth, prior.depth, round(2 * _PANELS_A_UNIT * prior.depth) + 1)
+    means = statistic.mean(prior.values(edges))
     while True:
         middle = (means[:-1] + means[1:]) / 2
         width = statistic.divergence(means[:-1], middle) + statistic.divergence(means[1:], middle)
-        # A jump in the prior's quantiles never narrows, so it is only pinned down.
-        wide = np.flatnonzero((width > 1) & (np.diff(edges) > 1e-12))
+        wide = np.flatnonzero((width > 1) & (np.diff(edges) > _NARROWEST_PANEL))
         if not wide.size:
             break
         added = (edges[wide] + edges[wide + 1]) / 2
         edges = np.insert(edges, wide + 1, added)
-        means = np.insert(means, wide + 1, statistic.mean(belief.values(added)))
+        means = np.insert(means, wide + 1, statistic.mean(prior.values(added)))
     half = np.diff(edges)[:, None] / 2
     latent = (edges[:-1, None] + half * (1 + _POINTS)).ravel()
     weights = (half * _WEIGHTS).ravel() * np.exp(-(latent**2) / 2)
-    return statistic.mean(belief.values(latent)), weights / weights.sum()
+    return statistic.mean(prior.values(latent)), weights / weights.sum()
 
 
 def _band(statistic: Statistic, t: FloatArray, means: FloatArray) -> slice:

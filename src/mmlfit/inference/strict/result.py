@@ -1,17 +1,19 @@
 """A Strict MML code and its cells."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from bisect import bisect_right
+from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.text import counted
 from mmlfit.models.contract import Family, Problem
 from mmlfit.models.exponential import Exponential
 
-_MOST_ROWS = 12
+_MOST_ROWS = 12  # Of cells in the printed summary.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,7 +36,7 @@ class Cell:
 
     def __repr__(self) -> str:
         if self.counts is not None:
-            members = f"{len(self.counts):,} count vector{'s' * (len(self.counts) > 1)}"
+            members = counted(len(self.counts), "count vector")
         else:
             members = " to ".join(f"{end:.7g}" for end in dict.fromkeys([self.low, self.high]))
         values = ", ".join(f"{name} = {_short(value)}" for name, value in self.params.items())
@@ -67,8 +69,8 @@ class StrictCode:
     method: str
     statistic: str
     cells: tuple[Cell, ...]
-    locate: Callable[[FloatArray], int] = field(repr=False)
     error: float = 0.0
+    first_outcome: int = 0
 
     @property
     def one_part(self) -> float:
@@ -88,7 +90,7 @@ class StrictCode:
 
     def cell(self, y: Any) -> Cell:
         """The cell that holds these data."""
-        return self.cells[self.locate(self._given(y).y)]
+        return self._holding(self._given(y).y)
 
     def estimate(self, y: Any) -> dict[str, Any]:
         """The parameters that the code states for these data."""
@@ -97,17 +99,27 @@ class StrictCode:
     def length(self, y: Any) -> float:
         """The length of the message for these data."""
         problem = self._given(y)
-        cell = self.cells[self.locate(problem.y)]
+        cell = self._holding(problem.y)
         stated = problem.layout.point(cell.params)
         return cell.assertion - float(problem.log_likelihood(stated[None])[0])
 
     def _given(self, y: Any) -> Problem:
         problem = self.model.given(y)
         if problem.y.shape != (self.n,):
-            raise ValueError(
-                f"the code is for {self.n:,} observations, but y has {problem.y.size:,}"
-            )
+            size = problem.y.size
+            raise ValueError(f"the code is for {self.n:,} observations, but y has {size:,}")
         return problem
+
+    def _holding(self, y: FloatArray) -> Cell:
+        if (counts := self.cells[0].counts) is None:
+            value = y.sum() if isinstance(self.cells[0].low, int) else y.mean()
+            return self.cells[bisect_right(self.cells, value, key=attrgetter("low")) - 1]
+        matches = y[:, None] == self.first_outcome + np.arange(counts.shape[1])
+        if not matches.any(axis=1).all():
+            place = int(matches.any(axis=1).argmin())
+            raise ValueError(f"y has {y[place]:g} at position {place}, which the model cannot give")
+        seen = matches.sum(axis=0)
+        return next(cell for cell in self.cells if (cell.counts == seen).all(axis=1).any())
 
     def __repr__(self) -> str:
         error = f" ± {self.error:.1g}" if self.error else ""
@@ -116,7 +128,7 @@ class StrictCode:
             f"{'Exact' if self.exact else 'Not proven optimal'}: found by {self.method}",
             f"Expected length {self.expected_length:.6f}{error} nats, {self.excess:.6f} above the "
             f"one-part lower bound of {self.lower_bound:.6f}",
-            f"{len(self.cells):,} cell{'s' * (len(self.cells) > 1)}, by {self.statistic}:",
+            f"{counted(len(self.cells), 'cell')}, by {self.statistic}:",
             *(f"  {cell!r}" for cell in self.cells[:_MOST_ROWS]),
         ]
         more = len(self.cells) - _MOST_ROWS
@@ -146,12 +158,11 @@ class StrictCode:
         if isinstance(self.cells[0].low, int):
             ends += [-0.5, 0.5]
         estimates = np.array([np.ravel(cell.params[name])[-1] for cell in self.cells])
-        labels, waits = (title, self.statistic, name), isinstance(self.model, Exponential)
-        return codes.plot_intervals(ends, estimates, masses, labels, waits, ax)
+        waits = isinstance(self.model, Exponential)
+        return codes.plot_intervals(ends, estimates, masses, title, self.statistic, name, waits, ax)
 
 
 def _short(value: Any) -> str:
-    text = ", ".join(
-        f"{number:.6g}" if np.ndim(value) == 0 else f"{number:.3g}" for number in np.ravel(value)
-    )
-    return f"[{text}]" if np.ndim(value) else text
+    if np.ndim(value) == 0:
+        return f"{value:.6g}"
+    return f"[{', '.join(f'{number:.3g}' for number in np.ravel(value))}]"

@@ -7,31 +7,33 @@ data set, the detail then costs ``divergence(t, m)``, whose mean is
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import gammaln, rel_entr, xlogy
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.models.priors import TINY
 
-_TINY = 1e-300
 
-
+@dataclass(frozen=True)
 class Statistic(ABC):
-    """The statistic of ``n`` observations. ``name`` is what users see of it, through `shown`."""
+    """The statistic of ``n`` observations: unless a subclass says otherwise, their sum."""
 
-    name: str
-    low: float = 0
-    high: float = math.inf
+    n: int
+    name: ClassVar[str]
+    low: ClassVar[float] = 0
 
-    def __init__(self, n: int) -> None:
-        self.n = n
+    @property
+    def high(self) -> float:
+        return math.inf
 
-    @abstractmethod
-    def mean(self, parameter: FloatArray) -> FloatArray: ...
+    def mean(self, parameter: FloatArray) -> FloatArray:
+        return self.n * parameter
 
-    @abstractmethod
-    def parameter(self, m: FloatArray) -> FloatArray: ...
+    def parameter(self, m: FloatArray) -> FloatArray:
+        return np.minimum(m, self.high) / self.n
 
     @abstractmethod
     def divergence(self, t: Any, m: Any) -> FloatArray: ...
@@ -47,28 +49,19 @@ class Statistic(ABC):
         """The data's mean length under the parameter that fits them best."""
         return -self.potential(t)
 
-    def observed(self, y: FloatArray) -> float:
-        return float(y.sum())
-
 
 class Successes(Statistic):
     name = "the number of ones"
 
-    def __init__(self, n: int) -> None:
-        super().__init__(n)
-        self.high = n
-
-    def mean(self, parameter: FloatArray) -> FloatArray:
-        return self.n * parameter
-
-    def parameter(self, m: FloatArray) -> FloatArray:
-        return np.minimum(m / self.n, 1)
+    @property
+    def high(self) -> float:
+        return self.n
 
     def divergence(self, t: Any, m: Any) -> FloatArray:
         return rel_entr(t, m) + rel_entr(self.n - t, self.n - m)
 
     def potential(self, m: FloatArray) -> FloatArray:
-        ones, zeros = np.maximum(m / self.n, _TINY), np.maximum(1 - m / self.n, _TINY)
+        ones, zeros = np.maximum(m / self.n, TINY), np.maximum(1 - m / self.n, TINY)
         return self.n * (ones * np.log(ones) + zeros * np.log(zeros))
 
     def log_peak(self, t: FloatArray) -> FloatArray:
@@ -80,26 +73,26 @@ class Events(Statistic):
 
     name = "the sum of the counts"
 
-    def mean(self, parameter: FloatArray) -> FloatArray:
-        return self.n * parameter
-
-    def parameter(self, m: FloatArray) -> FloatArray:
-        return m / self.n
-
     def divergence(self, t: Any, m: Any) -> FloatArray:
         return rel_entr(t, m) - t + m
 
     def potential(self, m: FloatArray) -> FloatArray:
-        return m * (np.log(np.maximum(m / self.n, _TINY)) - 1)
+        return m * (np.log(np.maximum(m / self.n, TINY)) - 1)
 
     def log_peak(self, t: FloatArray) -> FloatArray:
         return xlogy(t, t) - t - gammaln(t + 1)
 
 
+@dataclass(frozen=True)
 class Measurement(Statistic):
-    """A continuous statistic, with a coordinate ``u`` in which its spread is about 1 everywhere."""
+    """The sample mean in units from an origin. In the coordinate ``u`` its spread is about 1."""
 
+    unit: float
+    origin: float = 0.0
     name = "the mean"
+
+    def sample_mean(self, t: FloatArray) -> FloatArray:
+        return self.origin + self.unit * t
 
     @abstractmethod
     def to_u(self, t: Any) -> FloatArray: ...
@@ -107,31 +100,17 @@ class Measurement(Statistic):
     @abstractmethod
     def from_u(self, u: FloatArray) -> FloatArray: ...
 
-    @abstractmethod
-    def shown(self, t: FloatArray) -> FloatArray:
-        """The sample mean."""
-
-    def observed(self, y: FloatArray) -> float:
-        return float(y.mean())
-
 
 class NormalMean(Measurement):
-    """``t`` counts standard errors from ``origin``."""
+    """The unit is the standard error."""
 
     low = -math.inf
-
-    def __init__(self, n: int, sd: float, origin: float) -> None:
-        super().__init__(n)
-        self.sd, self.origin, self.unit = sd, origin, sd / math.sqrt(n)
 
     def mean(self, parameter: FloatArray) -> FloatArray:
         return (parameter - self.origin) / self.unit
 
     def parameter(self, m: FloatArray) -> FloatArray:
-        return self.origin + self.unit * m
-
-    def shown(self, t: FloatArray) -> FloatArray:
-        return self.parameter(t)
+        return self.sample_mean(m)
 
     def divergence(self, t: Any, m: Any) -> FloatArray:
         return (t - m) ** 2 / 2
@@ -143,7 +122,7 @@ class NormalMean(Measurement):
         return -math.log(2 * math.pi) / 2
 
     def best_fit(self, t: FloatArray) -> float:
-        return self.n * math.log(math.sqrt(2 * math.pi) * self.sd) + (self.n - 1) / 2
+        return self.n * math.log(math.sqrt(2 * math.pi * self.n) * self.unit) + (self.n - 1) / 2
 
     def to_u(self, t: Any) -> FloatArray:
         return t
@@ -153,20 +132,11 @@ class NormalMean(Measurement):
 
 
 class MeanWait(Measurement):
-    """``t`` is the sample mean, in multiples of ``unit``."""
-
-    def __init__(self, n: int, unit: float) -> None:
-        super().__init__(n)
-        self.unit = unit
-
     def mean(self, parameter: FloatArray) -> FloatArray:
         return 1 / (parameter * self.unit)
 
     def parameter(self, m: FloatArray) -> FloatArray:
-        return 1 / (m * self.unit)
-
-    def shown(self, t: FloatArray) -> FloatArray:
-        return t * self.unit
+        return 1 / self.sample_mean(m)
 
     def divergence(self, t: Any, m: Any) -> FloatArray:
         return self.n * (t / m - 1 - np.log(t / m))

@@ -10,18 +10,18 @@ from scipy.special import entr
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled
 from mmlfit.core.progress import track
-from mmlfit.inference.strict.tallies import Tallies
+from mmlfit.inference.strict.count_vectors import CountVectors
 
-MOST_VECTORS = 21
+MOST_VECTORS = 21  # These take seconds, and each one more takes three times as long.
 
 # Sets in one call of the kernel, so that Ctrl-C is prompt.
 _SETS_AT_ONCE = 1 << 14
-_TIE = 1e-13
+_TIE = 1e-13  # Mirror images tie, and rounding must not choose between them.
 
 
-def best_partition(tallies: Tallies) -> IntArray:
+def best_partition(vectors: CountVectors) -> IntArray:
     """The optimal cell of each vector in a categorical model."""
-    size, costs = len(tallies.mass), _subset_costs(tallies)
+    size, costs = len(vectors.mass), _subset_costs(vectors)
     # Once the first cell has gone, no set holds vector 0, so the table leaves it out.
     others, best = costs[::2].copy(), np.zeros(len(costs) // 2)
     for start in track(range(1, len(best), _SETS_AT_ONCE), "Searching"):
@@ -48,13 +48,13 @@ def _fill(costs: FloatArray, best: FloatArray, start: int, stop: int) -> None:
         best[members] = least
 
 
-def _subset_costs(tallies: Tallies) -> FloatArray:
+def _subset_costs(vectors: CountVectors) -> FloatArray:
     """Each subset's share of the expected length."""
-    n = tallies.counts[0].sum()
-    mass = _subset_sums(tallies.mass)
+    n = vectors.counts[0].sum()
+    mass = _subset_sums(vectors.mass)
     costs = entr(mass) - entr(n * mass)
-    for column in tallies.counts.T:
-        costs += entr(_subset_sums(tallies.mass * column))
+    for column in vectors.counts.T:
+        costs += entr(_subset_sums(vectors.mass * column))
     return costs
 
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.arrays import FloatArray
 from mmlfit.core.quadrature import log_sum
 from mmlfit.models.contract import Family, Problem
+from mmlfit.models.priors import TINY
 from mmlfit.models.scipy_families import scipy_arguments
 
 MOST_COUNTS = 60_000
@@ -18,9 +19,13 @@ MOST_COUNTS = 60_000
 
 # Independent quasi-random samples of the prior, and the size of each.
 _SAMPLES, _SAMPLE_SIZE = 4, 2048
+_LEAST_TAIL = 1e-12  # A prior's quantile at 0 or 1 can be infinite.
+_LEAST_MASS = 1e-100  # No vector's mass may underflow, since a cell's estimate divides by it.
+_SHARES_ROUNDING = 1e-6  # Outcomes' shares that miss 1 by more belong to data that are not alike.
+_VECTORS_AT_ONCE, _PARAMETERS_TRIED = 128, 16  # These bound the memory, and the calls of SciPy.
 
 
-class Tallies(NamedTuple):
+class CountVectors(NamedTuple):
     """Every count vector, (vectors, outcomes), with its marginal mass, and the one-part length.
 
     ``fit`` maps rows of weighted counts to the points that suit them best, and to those points'
@@ -35,29 +40,29 @@ class Tallies(NamedTuple):
     error: float = 0.0
 
 
-def dirichlet_tallies(alpha: FloatArray, n: int) -> Tallies:
+def dirichlet_vectors(alpha: FloatArray, n: int) -> CountVectors:
     """A categorical model, in closed form."""
 
     def fit(sums: FloatArray) -> tuple[FloatArray, FloatArray]:
         shares = sums / sums.sum(axis=1, keepdims=True)
-        return shares, floored_log(shares)
+        return shares, np.log(np.maximum(shares, TINY))
 
-    counts = count_vectors(n, len(alpha))
+    counts = _all_counts(n, len(alpha))
     log_sequence = (gammaln(counts + alpha) - gammaln(alpha)).sum(axis=1)
     log_sequence -= gammaln(n + alpha.sum()) - gammaln(alpha.sum())
-    return Tallies(counts, *_mass_and_entropy(counts, log_sequence), fit)
+    return CountVectors(counts, *_mass_and_entropy(counts, log_sequence), fit)
 
 
-def sampled_tallies(model: Family, problem: Problem) -> Tallies:
+def sampled_vectors(model: Family, problem: Problem) -> CountVectors:
     """Any other model. A sample stands for its prior, and supplies the estimates."""
     points = _prior_sample(problem)
     first, outcomes = _outcome_range(model, problem, points)
-    counts = count_vectors(problem.n, outcomes)
+    counts = _all_counts(problem.n, outcomes)
     constant = [model.given(np.full(problem.n, first + k)) for k in range(outcomes)]
     shares = np.exp(np.column_stack([each.log_likelihood(points) for each in constant]) / problem.n)
-    if np.abs(shares.sum(axis=1) - 1).max() > 1e-6:
+    if np.abs(shares.sum(axis=1) - 1).max() > _SHARES_ROUNDING:
         raise ValueError(_not_served(model))
-    logs = floored_log(shares)
+    logs = np.log(np.maximum(shares, TINY))
 
     def fit(sums: FloatArray) -> tuple[FloatArray, FloatArray]:
         best = (sums @ logs.T).argmax(axis=1)
@@ -67,10 +72,10 @@ def sampled_tallies(model: Family, problem: Problem) -> Tallies:
     entropies = [_mass_and_entropy(counts, row)[1] for row in by_sample]
     error = float(np.std(entropies, ddof=1)) / math.sqrt(_SAMPLES)
     pooled = log_sum(by_sample.T) - math.log(_SAMPLES)
-    return Tallies(counts, *_mass_and_entropy(counts, pooled), fit, first, error)
+    return CountVectors(counts, *_mass_and_entropy(counts, pooled), fit, first, error)
 
 
-def count_vectors(n: int, outcomes: int) -> FloatArray:
+def _all_counts(n: int, outcomes: int) -> FloatArray:
     """All the ways to share n observations among the outcomes; refused if they are too many."""
     check_size(n, outcomes)
     places = chain.from_iterable(combinations(range(n + outcomes - 1), outcomes - 1))
@@ -87,25 +92,14 @@ def check_size(n: int, outcomes: int) -> None:
         )
 
 
-def cell_sums(labels: IntArray, weighted: FloatArray) -> np.ndarray:
-    """Add up the rows of each label, from 0 to the largest."""
-    width = weighted.shape[1]
-    places = (labels[:, None] * width + np.arange(width)).ravel()
-    return np.bincount(places, weighted.ravel()).reshape(-1, width)
-
-
-def floored_log(values: FloatArray) -> FloatArray:
-    return np.log(np.maximum(values, 1e-300))
-
-
 def _mass_and_entropy(counts: FloatArray, log_sequence: FloatArray) -> tuple[FloatArray, float]:
     orders = gammaln(counts[0].sum() + 1) - gammaln(counts + 1).sum(axis=1)
-    mass = np.maximum(np.exp(orders + log_sequence), 1e-100)
+    mass = np.maximum(np.exp(orders + log_sequence), _LEAST_MASS)
     return mass, float(-mass @ log_sequence)
 
 
 def _log_mixture(counts: FloatArray, logs: FloatArray) -> FloatArray:
-    blocks = np.array_split(counts, 1 + len(counts) // 128)
+    blocks = np.array_split(counts, 1 + len(counts) // _VECTORS_AT_ONCE)
     return np.concatenate([log_sum(block @ logs.T) for block in blocks]) - math.log(len(logs))
 
 
@@ -115,12 +109,13 @@ def _prior_sample(problem: Problem) -> FloatArray:
     if not (dimension := problem.layout.dimension):
         return problem.layout.from_latent(np.empty((_SAMPLES, 0)))
     samples = [Sobol(dimension, rng=seed).random(_SAMPLE_SIZE) for seed in range(_SAMPLES)]
-    return problem.layout.from_unit(np.clip(np.vstack(samples), 1e-12, 1 - 1e-12))
+    return problem.layout.from_unit(np.clip(np.vstack(samples), _LEAST_TAIL, 1 - _LEAST_TAIL))
 
 
 def _outcome_range(model: Family, problem: Problem, points: FloatArray) -> tuple[int, int]:
     """The lowest outcome and the number of them, as the extremes of each parameter show."""
-    extremes = {0, *points.argmin(axis=0)[:16], *points.argmax(axis=0)[:16]}
+    tried = points[:, :_PARAMETERS_TRIED]
+    extremes = {0, *tried.argmin(axis=0), *tried.argmax(axis=0)}
     laws = [problem.distribution(points[row]) for row in extremes]
     if laws[0] is None or any(map(np.ndim, scipy_arguments(laws[0])[1].values())):
         raise ValueError(_not_served(model))
