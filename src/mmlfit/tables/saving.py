@@ -17,6 +17,7 @@ TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 EXCEL_ROWS = 1_048_575
 DOTS_AN_INCH = 150  # Matplotlib's own 100 blurs small labels.
+_WIDE_COLUMN, _NARROW_COLUMN = 20, 14  # Excel shows #### where a time or a number does not fit.
 
 _FORMULA = r"^([=@\t\r]|[-+].*[^0-9.])"
 
@@ -110,7 +111,8 @@ def _write_excel(table: pl.DataFrame, stream: BinaryIO) -> None:
             forms = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
             form = book.add_format({"num_format": forms.get(type(column.dtype), "General")})
             sheet.write_column(1, number, column.to_list(), form)
-            sheet.set_column(number, number, 20 if column.dtype != pl.Float64 else 14)
+            width = _NARROW_COLUMN if column.dtype == pl.Float64 else _WIDE_COLUMN
+            sheet.set_column(number, number, width)
 
 
 def _for_excel(column: pl.Series) -> pl.Series:

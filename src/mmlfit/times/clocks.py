@@ -23,6 +23,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _THURSDAY = 3  # That day, with Monday as 0
 _MONTH_NAMES: dict[float, str] = {1: "monthly", 3: "quarterly", 6: "half-yearly", 12: "yearly"}
 _FIRST_YEAR, LAST_YEAR = 1500, 2200  # Plain numbers beyond these are unlikely to be years.
+_FINEST_WEEKLY = 5 * MINUTE  # At finer steps a week is too many rows to serve as a season.
 
 
 class Clock(Protocol):
@@ -79,7 +80,7 @@ class Durations(Numbers):
     def seasons(self) -> tuple[int, ...]:
         if self.step >= DAY:
             cycles = (WEEK, 365 * DAY) if self.step == DAY else (52 * WEEK,) * (self.step >= WEEK)
-        elif self.step >= 5 * MINUTE:
+        elif self.step >= _FINEST_WEEKLY:
             cycles = (DAY, WEEK)
         else:
             cycles = (HOUR, DAY) if self.step >= MINUTE else (MINUTE, HOUR) * (self.step >= SECOND)

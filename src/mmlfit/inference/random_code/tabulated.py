@@ -10,6 +10,7 @@ from mmlfit.inference.random_code.arithmetic import exp
 from mmlfit.models.general.functions import FunctionsProblem
 
 MOST_CELLS, MOST_ENTRIES = 10**5, 2 * 10**7  # Each cell takes a call of the user's function.
+_SUM_ROUNDING = 1e-8  # Two orders of summing the same terms differ by less.
 
 
 class Tabulated:
@@ -33,7 +34,7 @@ class Tabulated:
     def require_independence(self, cells: IntArray, point: FloatArray) -> None:
         logs = np.broadcast_to(self._logs(point), (len(cells), self.count))
         apart = logs[np.arange(len(cells)), cells - self.first].sum()
-        if not np.isclose(apart, self._terms(cells, point).sum(), rtol=1e-8):
+        if not np.isclose(apart, self._terms(cells, point).sum(), rtol=_SUM_ROUNDING):
             raise ValueError(
                 "the random code serves independent observations, and this log-likelihood is not "
                 "a sum over them; if they are independent but differ, return shape (m, n)"

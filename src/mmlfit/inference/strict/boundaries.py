@@ -29,6 +29,7 @@ _FIRST_DAMPING, _EASING, _STIFFENING, _LEAST_DAMPING, _MOST_DAMPING = 1e-2, 4, 8
 _CORRECTIONS, _CORRECTION_DAMPING = 2, 1e-4
 # Optimal cells are about 3.5 wide in u. One this thin is on its way out.
 _THINNEST = 0.5
+_EMPTY = TAIL / 10  # Well below the mass that a tail's one cell may have.
 # The optimum can have endlessly many cuts. A tail's are left out while they save under this.
 _LEAST_SAVING = 5e-8
 
@@ -172,6 +173,6 @@ def _without_empty_cells(density: MarginalDensity, cuts: FloatArray) -> CutCode:
     while True:
         with np.errstate(divide="ignore", invalid="ignore"):
             code = density.code(cuts)
-        if not (empty := np.flatnonzero(code.masses < TAIL / 10)).size:
+        if not (empty := np.flatnonzero(code.masses < _EMPTY)).size:
             return code
         cuts = np.delete(cuts, np.minimum(empty, len(cuts) - 1))

@@ -19,6 +19,8 @@ _SHORTEST_RUN, _RUN_A_CELL = 300, 80  # Tries before a fresh start; more cells n
 _MOST_STEPS = 60  # Of one descent, whose last steps gain little.
 _FIRST_TEMPERATURE = 0.05  # In nats for a cell of average mass.
 _FEW_CENTRES = 8  # So few can fail to help by bad luck, so their failures do not count.
+_PRIOR_COUNT = 0.5  # Added to a centre's counts, so that it rules out no outcome.
+_NEARBY = 0.25  # Vectors move to the cell of one of this share of the others, the nearest.
 _JITTER = 0.1  # Of the roots of counts, which breaks the ties between equally near vectors.
 _NEW_CELL, _MOVE, _MERGE = _DISTURBANCES = range(3)
 SAME_LENGTH = 1e-12  # Lengths this close differ only by rounding.
@@ -69,7 +71,7 @@ def _first_partition(vectors: CountVectors, rng: np.random.Generator) -> VectorP
     count, failures = 2, 0
     while failures < 2 and count <= len(vectors.mass):
         centres = rng.choice(len(vectors.mass), count, False, vectors.mass / vectors.mass.sum())
-        fits = vectors.counts @ vectors.fit(vectors.counts[centres] + 0.5)[1].T
+        fits = vectors.counts @ vectors.fit(vectors.counts[centres] + _PRIOR_COUNT)[1].T
         cells = _descend(vectors, fitted_cells(vectors, fits.argmax(axis=1)))
         shorter = cells.costs.sum() < best.costs.sum() - SAME_LENGTH
         best, failures = (cells, 0) if shorter else (best, failures + (count > _FEW_CENTRES))
@@ -105,8 +107,9 @@ def _disturbed(counts: FloatArray, labels: IntArray, rng: np.random.Generator) -
     order = np.argsort(-roots @ centre)
     own = labels[order[0]]
     others = labels[order][labels[order] != own]
+    nearby = others[: int(_NEARBY * len(others)) + 1]
     kind, labels = rng.integers(len(_DISTURBANCES)) if others.size else _NEW_CELL, labels.copy()
-    target = labels.max() + 1 if kind == _NEW_CELL else rng.choice(others[: len(others) // 4 + 1])
+    target = labels.max() + 1 if kind == _NEW_CELL else rng.choice(nearby)
     if kind == _MERGE:
         labels[labels == own] = target
     else:

@@ -202,8 +202,8 @@ def _kind(cells: pl.Series) -> Kind:
     if kind == "gap":  # Nearly all NA: the rest decide.
         cells = cells.cast(pl.String)
         return column_kind(cells.filter(~is_gap(cells)).head(SAMPLE).to_list())
-    units = sample.str.extract(r"[0-9] ?([A-Za-z]+)$").drop_nulls().n_unique()
-    return "text" if kind == "number" and units > _MOST_UNITS else kind
+    units = kind == "number" and sample.str.extract(r"[0-9] ?([A-Za-z]+)$").drop_nulls().n_unique()
+    return "text" if units > _MOST_UNITS else kind
 
 
 def _unread(cells: pl.Series, parsed: pl.Series) -> IntArray:
