@@ -12,7 +12,7 @@ import numpy as np
 from scipy import stats
 
 import mmlfit
-from mmlfit.distributions.families import KINDS
+from mmlfit.distributions.families import FAMILIES, POSITIVE, REAL
 
 TRUTHS = {
     "normal": stats.norm(1, 2),
@@ -24,14 +24,14 @@ TRUTHS = {
     "lognormal": stats.lognorm(0.8, scale=5),
     "weibull": stats.weibull_min(3, scale=5),
 }
-SHARED = [name for name, kind in KINDS.items() if kind.support in ("real", "positive")]
+SHARED = [name for name, row in FAMILIES.items() if row.support in (REAL, POSITIVE)]
 
 
 def by_aic(x):
     """Positive families are fitted from zero, as ours are."""
     fits = {}
     for name in SHARED:
-        family, positive = KINDS[name].family, KINDS[name].support == "positive"
+        family, positive = FAMILIES[name].scipy, FAMILIES[name].support is POSITIVE
         if not positive or x.min() > 0:
             with warnings.catch_warnings(action="ignore"):
                 arguments = family.fit(x, **({"floc": 0} if positive else {}))

@@ -15,7 +15,7 @@ from scipy.stats import t as student
 import mmlfit
 from mmlfit.core.ball import best_ball
 from mmlfit.inference.analysis import Analysis
-from mmlfit.inference.sampling.choice import Sampler
+from mmlfit.inference.sampling.sampler import EnergySampler
 from mmlfit.models import Model
 
 SEEDS = 200
@@ -47,7 +47,7 @@ def tempered_ball(mean, stated, seed):
     def divergence(z):
         return 0.5 * ((mean(z[:, :1], z[:, 1:]) - mean(*stated)) ** 2).sum(axis=1)
 
-    sampler = Sampler(divergence, 2, np.random.default_rng(seed))
+    sampler = EnergySampler(divergence, 2, np.random.default_rng(seed))
     return sampler.by_tempering(sampler.explore()).ball
 
 

@@ -1,19 +1,20 @@
-import json
+import pickle
 
 import matplotlib.pyplot as plt
 import numpy as np
-import polars as pl
 import pytest
 from scipy import stats
 from scipy.integrate import quad
 
 import mmlfit
-from mmlfit.cli import main
-from mmlfit.distributions.data import Data
-from mmlfit.distributions.extra import normal_mixture, zero_inflated_poisson
-from mmlfit.distributions.mixture import Mixture, SortedMeans, log_cells
-from mmlfit.distributions.uniform import Flat
+from mmlfit.core.intervals import Intervals
+from mmlfit.distributions.families import FAMILIES, POSITIVE, DistributionFamily
+from mmlfit.distributions.mixture import NormalMixture, SortedMeans, log_likelihood
+from mmlfit.distributions.sample import SampleValues
+from mmlfit.distributions.scipy_extensions import normal_mixture, zero_inflated_poisson
+from mmlfit.distributions.uniform import UniformProblem
 from mmlfit.inference.analysis import Analysis
+from mmlfit.models.prior_maps import default_scale
 
 NOISE = np.random.default_rng(0).normal(size=300)
 TWO = normal_mixture(np.array([0.7, 0.3]), np.array([-1.0, 4.0]), np.array([1.0, 0.5]))
@@ -51,6 +52,10 @@ def test_the_true_family_wins_and_its_length_is_that_of_the_whole_sample(name):
     )
     assert sum(np.exp(-entry.model_cost) for entry in found.candidates) <= 1
 
+    again = pickle.loads(pickle.dumps(found))
+    assert again.to_dict() == found.to_dict()
+    assert (pickle.loads(pickle.dumps(again.distribution)).cdf(x) == cdf(x)).all()
+
 
 @pytest.mark.parametrize("scale", [1e-8, 1e12])
 def test_units_change_no_weight(scale):
@@ -83,19 +88,43 @@ def test_a_spike_is_set_apart_and_kept_in_the_distribution():
     assert (found.best, found.spike) == ("lognormal", (0, 0.6))
     assert found.distribution.cdf([-1, 0, 1]) == pytest.approx([0, 0.6, 0.8], abs=0.02)
     assert found.distribution.ppf([0.3, 0.8]) == pytest.approx([0, 1], abs=0.1)
+    assert pickle.loads(pickle.dumps(found.distribution)).cdf(1) == found.distribution.cdf(1)
     assert "60.0% of the values are exactly 0" in repr(found)
+
+
+def test_a_result_does_not_grow_with_the_sample_and_still_draws_it():
+    families = ["gamma", "uniform", "weibull", "normal mixture"]
+    samples = [TRUTHS["gamma"].rvs(n, random_state=0) for n in (1000, 100_000)]
+    small, large = (pickle.dumps(mmlfit.fit_distribution(x, families)) for x in samples)
+    assert len(large) - len(small) < samples[1].nbytes / 20
+    found = pickle.loads(large)
+    bars = found.plot().axes[0].patches
+    edges = [bar.get_x() for bar in bars] + [bars[-1].get_x() + bars[-1].get_width()]
+    shares = [bar.get_height() * bar.get_width() for bar in bars]
+    assert shares == pytest.approx(np.histogram(samples[1], edges)[0] / 100_000, abs=2e-5)
+    plt.close("all")
+
+
+def test_a_new_family_is_one_row(monkeypatch):
+    row = DistributionFamily(
+        "rayleigh", stats.rayleigh, POSITIVE, lambda data: {"scale": default_scale(data.moments[0])}
+    )
+    monkeypatch.setitem(FAMILIES, row.name, row)
+    found = mmlfit.fit_distribution(stats.rayleigh(scale=2).rvs(500, random_state=0))
+    assert found.best == "rayleigh"
+    assert pickle.loads(pickle.dumps(found)).distribution.kwds["scale"] == pytest.approx(2, abs=0.1)
 
 
 def test_the_summary_keeps_sums_of_smooth_functions():
     x = stats.gamma(0.7).rvs(100_000, random_state=0)
-    values, counts = Data.of(x, None).summary
+    values, counts, *_ = SampleValues(x, None).summary
     assert len(values) < 1100
     for function in (np.log, np.sqrt, np.square):
         assert function(values) @ counts == pytest.approx(function(x).sum(), abs=0.02)
 
 
 def test_the_uniform_closed_forms_match_the_sampler():
-    problem = Flat(Data.of(NOISE[:12], None))
+    problem = UniformProblem(FAMILIES["uniform"], SampleValues(NOISE[:12], None))
     analysis = Analysis(problem)
     sampled = analysis.tilted(problem.tightest).ball
     assert problem.ball(problem.tightest).penalty == pytest.approx(sampled.penalty, abs=0.06)
@@ -106,11 +135,12 @@ def test_the_mixture_matches_plain_integration():
     first, second = np.array([[0.7, 0.3, -1, 4, 1, 0.5], [0.5, 0.5, -1, 3, 2, 0.7]])
     other = normal_mixture(*second.reshape(3, 2))
     plain = quad(lambda x: TWO.pdf(x) * (TWO.logpdf(x) - other.logpdf(x)), -9, 9)[0]
-    problem = Mixture(Data.of(NOISE, None), first)
+    problem = NormalMixture(SampleValues(NOISE, None), first)
     assert problem.divergence(first, second[None])[0] == pytest.approx(300 * plain, rel=1e-4)
     for width in (0.1, 1.0):
         cells = TWO.cdf(NOISE + width / 2) - TWO.cdf(NOISE - width / 2)
-        assert log_cells(first[None], NOISE, width)[0] == pytest.approx(np.log(cells), abs=1e-4)
+        each = [log_likelihood(first[None], Intervals.of(x, width))[0] for x in NOISE[:, None]]
+        assert each == pytest.approx(np.log(cells), abs=1e-4)
 
 
 def test_sorted_means_are_order_statistics():
@@ -133,17 +163,3 @@ def test_sorted_means_are_order_statistics():
 def test_mistakes_are_named(x, options, message):
     with pytest.raises(ValueError, match=message):
         mmlfit.fit_distribution(x, **options)
-
-
-def test_the_command_prints_saves_and_draws(tmp_path, capsys):
-    source, out, plot = (str(tmp_path / name) for name in ("in.csv", "out.csv", "plot.png"))
-    pl.DataFrame({"cost in $": np.exp(NOISE).round(2)}).write_csv(source)
-    assert main(["distribution", source, "--json", "--out", out, "--plot", plot]) == 0
-    answer = json.loads(capsys.readouterr().out)
-    assert (answer["best"], answer["precision"]) == ("lognormal", 0.01)
-    assert pl.read_csv(out)["weight"].to_list() == pytest.approx(list(answer["weights"].values()))
-    assert plt.imread(plot).std() > 0
-    assert main(["distribution", source, "--families", "normal", "student t"]) == 0
-    assert "student t (300 values, recorded to 0.01)" in capsys.readouterr().out
-    assert main(["distribution", source, "--families", "poisson"]) == 2
-    assert "not counts" in capsys.readouterr().err

@@ -37,15 +37,14 @@ def distribution(
     seed
         Seeds the sampling of the lengths.
     """
-    from mmlfit.core.precision import float_noise
     from mmlfit.distributions.search import fit_distribution
 
     name, x = read_values(read_table(file, options), column)
     found = fit_distribution(x, families, precision=precision, seed=seed)
     facts = counted(len(x), "value")
-    if found.precision > float_noise(x):
+    if found.rounded:
         facts += f", recorded to {found.precision:.6g}"
-    lines = [f"{name}: {found.best} ({facts})", "", *found.fits[found.best].parameter_lines()]
+    lines = [f"{name}: {found.best} ({facts})", "", *found.ensemble.best.parameter_lines()]
     deliver(
         options,
         text="\n".join(lines + (["", found.note] if found.note else [])),

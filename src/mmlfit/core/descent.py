@@ -15,7 +15,19 @@ from mmlfit.core.progress import track
 Objective = Callable[[FloatArray], FloatArray]
 """From rows of coordinates, (m, k), to values, (m,), which may be infinite."""
 
+# The shares of a failed move that are tried, all in one batch.
 _SHORTER = np.array([0.5, 0.25, 0.1, 0.03, 1e-2, 1e-3, 1e-5])
+# Differences span so many times the distance that the tolerance allows, within this range: a loose
+# tolerance is for a rough function, on which short differences would measure noise.
+_STEP_RATIO, _STEP_RANGE = 5, (0.005, 0.05)
+# The steps allowed, beside one for each coordinate to learn its curvature.
+_MOST_STEPS = 60
+# A flat direction grows by at most this factor a step, and the search goes on while one does.
+_MOST_GROWTH = 4
+# Differences over which the function rises by more nats than this are too wide to trust.
+_MOST_RISE = 10
+# A smaller relative rise is rounding; a smaller cosine would make the update singular.
+_ROUNDING, _LEAST_COSINE = 1e-14, 1e-8
 
 
 class Minimum(NamedTuple):
@@ -31,19 +43,19 @@ def minimise(
 
     The factor is kept conjugate, and rescaled at each step by the curvature that it measures.
     """
-    step = float(np.clip(5 * tolerance**0.5, 0.005, 0.05))
+    step = float(np.clip(_STEP_RATIO * tolerance**0.5, *_STEP_RANGE))
     point, last = start, None
     value, slope, bend = _differences(objective, point, factor, step)
-    for _ in track(range(60 + len(start) if np.isfinite(value) else 0), "Searching"):
-        scale = np.where((slope == 0) & (bend == 0), 1, np.maximum(bend, 1 / 16) ** -0.5)
+    for _ in track(range(_MOST_STEPS + len(start) if np.isfinite(value) else 0), "Searching"):
+        scale = np.where((slope == 0) & (bend == 0), 1, np.maximum(bend, _MOST_GROWTH**-2) ** -0.5)
         factor, slope = factor * scale, slope * scale
-        if (bend * step**2 > 10).any():  # The differences were too wide to trust.
+        if (bend * step**2 > _MOST_RISE).any():
             last, (value, slope, bend) = None, _differences(objective, point, factor, step)
             continue
         if last is not None:
             turn = _secant(last[0] / scale, slope - last[1] * scale)
             factor, slope = factor @ turn, turn.T @ slope
-        if slope @ slope / 2 < tolerance and (scale[bend > 0] < 4).all():
+        if slope @ slope / 2 < tolerance and (scale[bend > 0] < _MOST_GROWTH).all():
             break
         move = -slope
         trial = _differences(objective, point + factor @ move, factor, step)
@@ -79,7 +91,7 @@ def _differences(
     values = objective(np.vstack([point, point + step * factor.T, point - step * factor.T]))
     with np.errstate(invalid="ignore"):
         rises = values[1:].reshape(2, -1) - values[0]
-    rises[np.abs(rises) < 1e-14 * max(1, abs(values[0]))] = 0
+    rises[np.abs(rises) < _ROUNDING * max(1, abs(values[0]))] = 0
     walled = ~np.isfinite(rises)
     # Beside a wall the open side gives the slope, but only if it leads downhill.
     away = np.minimum(np.where(walled, 0, rises), 0)
@@ -91,6 +103,6 @@ def _differences(
 def _secant(move: FloatArray, change: FloatArray) -> FloatArray:
     """A square root of the BFGS update of the identity, for this move and change of slope."""
     along, length = move @ change, move @ move
-    if along <= 1e-8 * np.sqrt(length * (change @ change)):
+    if along <= _LEAST_COSINE * np.sqrt(length * (change @ change)):
         return np.eye(len(move))
     return np.eye(len(move)) + np.outer(move, move / np.sqrt(length * along) - change / along)

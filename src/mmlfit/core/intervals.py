@@ -23,8 +23,8 @@ _NEAR_ONE = 0.9999
 class Tails(Protocol):
     """Continuous distributions, whose parameters broadcast against the observations."""
 
-    def log_tails(self, observed: "Intervals") -> tuple[FloatArray, FloatArray]:
-        """The log-mass of a tail that just holds each interval, and of its part beyond it."""
+    def tail_and_share(self, observed: "Intervals") -> tuple[FloatArray, FloatArray]:
+        """The log-mass of a tail that just holds each interval, and the interval's share of it."""
 
     def log_density(self, values: FloatArray, chosen: BoolArray) -> FloatArray:
         """At the chosen entries only, of the values broadcast against the parameters."""
@@ -46,12 +46,10 @@ class Intervals(NamedTuple):
     def of(cls, y: FloatArray, precision: float | None = None, grouped: bool = False) -> Self:
         """Exact or rounded values. If grouped, they are sorted and each is held once."""
         values, counts = np.unique(y, return_counts=True) if grouped else (y, np.ones(y.size))
-        half = (precision or 0.0) / 2
-        return cls(values.ravel(), counts.astype(np.float64), half, half)
+        return cls(values.ravel(), counts.astype(np.float64)).rounded(precision or 0.0)
 
-    @property
-    def width(self) -> Any:
-        return self.below + self.above
+    def rounded(self, precision: Any) -> Self:
+        return self._replace(below=precision / 2, above=precision / 2)
 
     def log_probabilities(self, tails: Tails) -> FloatArray:
         """Each interval's log-probability; for an exact value, its log-density.
@@ -59,11 +57,11 @@ class Intervals(NamedTuple):
         Where a tail underflows, the density stands in for it too.
         """
         with np.errstate(all="ignore"):
-            near, far = tails.log_tails(self)
-            share = -np.expm1(far - near)
-            logs = near + np.log(share)
-            if (narrow := ~(share > _NARROW)).any():
-                log_width = np.nan_to_num(np.log(self.width), posinf=0, neginf=0)
+            logs, share = tails.tail_and_share(self)
+            narrow = ~(share > _NARROW)
+            logs += np.log(share, out=share)
+            if narrow.any():
+                log_width = np.nan_to_num(np.log(self.below + self.above), posinf=0, neginf=0)
                 logs[narrow] = tails.log_density(self.values, narrow) + _at(log_width, narrow)
         return logs
 
@@ -75,11 +73,11 @@ class NormalTails(NamedTuple):
     mean: Any
     sd: Any
 
-    def log_tails(self, observed: Intervals) -> tuple[FloatArray, FloatArray]:
+    def tail_and_share(self, observed: Intervals) -> tuple[FloatArray, FloatArray]:
         residuals = observed.values - self.mean
         low, high = residuals - observed.below, residuals + observed.above
-        near, far = np.minimum(high, -low), np.minimum(low, -high)
-        return log_ndtr(near / self.sd), log_ndtr(far / self.sd)
+        near = log_ndtr(np.minimum(high, -low) / self.sd)
+        return near, -np.expm1(log_ndtr(np.minimum(low, -high) / self.sd) - near)
 
     def log_density(self, values: FloatArray, chosen: BoolArray) -> FloatArray:
         log_scale = np.log(self.sd * math.sqrt(2 * math.pi))
@@ -92,13 +90,14 @@ class SciPyTails(NamedTuple):
     family: Any
     arguments: Mapping[str, Any]
 
-    def log_tails(self, observed: Intervals) -> tuple[FloatArray, FloatArray]:
+    def tail_and_share(self, observed: Intervals) -> tuple[FloatArray, FloatArray]:
         low, high = observed.values - observed.below, observed.values + observed.above
         near, far = self.family.cdf(high, **self.arguments), self.family.cdf(low, **self.arguments)
-        if (upper := (near > _NEAR_ONE) & (far > 1 - near)).any():
+        if (upper := (near > _NEAR_ONE) & (far > 1 - _NEAR_ONE)).any():
             edges = np.stack([_at(low, upper), _at(high, upper)])
             near[upper], far[upper] = self.family.sf(edges, **self._arguments_at(upper))
-        return np.log(near), np.log(far)
+        share = np.divide(near - far, near, out=far)
+        return np.log(near, out=near), share
 
     def log_density(self, values: FloatArray, chosen: BoolArray) -> FloatArray:
         return self.family.logpdf(_at(values, chosen), **self._arguments_at(chosen))

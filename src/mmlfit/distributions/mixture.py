@@ -8,16 +8,26 @@ from scipy.linalg import helmert
 from scipy.special import log_ndtr, ndtri_exp
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.distributions.data import Data
-from mmlfit.distributions.extra import normal_mixture
-from mmlfit.models.contract import Divergences, Problem
-from mmlfit.models.general.calls import blocks
+from mmlfit.core.extremes import (
+    NO_WEIGHT,
+    TINY,
+)
+from mmlfit.core.intervals import Intervals, NormalTails
+from mmlfit.distributions.sample import SampleValues
+from mmlfit.distributions.scipy_extensions import normal_mixture
+from mmlfit.models.contract import Divergences, Problem, in_blocks
 from mmlfit.models.layout import Layout
-from mmlfit.models.linear import log_normal_cells
 from mmlfit.models.prior_maps import Dirichlet, Prior, default_scale
 
+# The edges of the panels around each component, in its deviations, and the rule within each.
 _PANELS = np.array([-7, -5, -3.7, -2.6, -1.6, -0.6, 0.6, 1.6, 2.6, 3.7, 5, 7])
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
+# The means' prior is so many times as wide as the data, and holds EM's within so many deviations.
+_MEANS_SPREAD, _FARTHEST_MEAN = 1.5, 3
+# From this many cells in a deviation on, rounding only adds to the variance.
+_WIDE = 1.5
+# A floor on weights, and a limit on the log-ratios of scales, that keep every term finite.
+_LEAST_WEIGHT, _MOST_LOG_RATIO = 1e-100, 50
 
 
 class SortedMeans(Prior):
@@ -32,11 +42,11 @@ class SortedMeans(Prior):
 
     def from_latent(self, latent: FloatArray) -> FloatArray:
         above = np.cumsum(log_ndtr(-latent) / self.remaining, axis=1)
-        return self.centre - self.spread * ndtri_exp(np.minimum(above, -1e-300))
+        return self.centre - self.spread * ndtri_exp(np.minimum(above, -TINY))
 
     def to_latent(self, values: FloatArray) -> FloatArray:
         above = log_ndtr((self.centre - values) / self.spread)
-        return -ndtri_exp(np.minimum(np.diff(above, prepend=0) * self.remaining, -1e-300))
+        return -ndtri_exp(np.minimum(np.diff(above, prepend=0) * self.remaining, -TINY))
 
 
 class SimilarScales(Prior):
@@ -47,7 +57,7 @@ class SimilarScales(Prior):
         self.common, self.contrasts = default_scale(unit), helmert(count)
 
     def from_latent(self, latent: FloatArray) -> FloatArray:
-        ratios = np.exp(np.clip(latent[:, 1:] @ self.contrasts, -50, 50))
+        ratios = np.exp(np.clip(latent[:, 1:] @ self.contrasts, -_MOST_LOG_RATIO, _MOST_LOG_RATIO))
         return self.common.from_latent(latent[:, :1]) * ratios
 
     def to_latent(self, values: FloatArray) -> FloatArray:
@@ -55,29 +65,27 @@ class SimilarScales(Prior):
         return np.hstack([common, np.log(values) @ self.contrasts.T])
 
 
-class Mixture(Problem):
+class NormalMixture(Problem):
     """Points hold the weights, the means and the standard deviations. ``start`` is EM's answer."""
 
     unimodal = True
+    likelihood_only = ("y", "observed")
 
-    def __init__(self, data: Data, start: FloatArray) -> None:
+    def __init__(self, data: SampleValues, start: FloatArray) -> None:
         count, (mean, sd) = len(start) // 3, data.moments
+        spread = max(_MEANS_SPREAD * sd, np.abs(start[count:-count] - mean).max() / _FARTHEST_MEAN)
         priors = {
             "weight": Dirichlet(np.ones(count)),
-            "mean": SortedMeans(
-                mean, max(1.5 * sd, np.abs(start[count:-count] - mean).max() / 3), count
-            ),
+            "mean": SortedMeans(mean, spread, count),
             "sd": SimilarScales(np.exp(np.log(start[-count:]).mean()), count),
         }
         super().__init__(data.x, Layout(priors), data.precision)
-        self.distinct, self.start, self.cost = data.summary, start[None], 36 * count**2
+        self.observed, self.start = data.summary, start[None]
+        self.cost = len(_PANELS) * len(_NODES) * count**2
 
     def log_likelihood(self, points: FloatArray) -> FloatArray:
-        values, counts = self.distinct
-        parts = blocks(points, len(values) * points.shape[1] // 3)
-        return np.concatenate(
-            [log_cells(part, values, self.precision or 0) @ counts for part in parts]
-        )
+        columns = len(self.observed.values) * points.shape[1] // 3
+        return in_blocks(lambda block: log_likelihood(block, self.observed), points, columns)
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
         return self.divergence_to(points, stated)(stated[None])[0]
@@ -90,13 +98,12 @@ class Mixture(Problem):
         edges = np.sort((mean + sd * _PANELS).ravel())
         half = np.diff(edges)[:, None] / 2
         nodes, widths = (edges[:-1, None] + half * (1 + _NODES)).ravel(), (half * _WEIGHTS).ravel()
-        parts = blocks(points, len(nodes) * len(mean))
-        log_q = np.concatenate([log_density(part, nodes) for part in parts])
+        log_q = in_blocks(lambda block: _log_density(block, nodes), points, len(nodes) * len(mean))
 
         def divergences(stated: FloatArray) -> FloatArray:
-            log_p = log_density(stated, nodes)
+            log_p = _log_density(stated, nodes)
             mass = widths * np.exp(log_p)
-            mass *= self.n / np.maximum(mass.sum(axis=1, keepdims=True), 1e-300)
+            mass *= self.n / np.maximum(mass.sum(axis=1, keepdims=True), TINY)
             return (mass * log_p).sum(axis=1, keepdims=True) - mass @ log_q.T
 
         return divergences
@@ -112,32 +119,33 @@ class Mixture(Problem):
         return normal_mixture(*stated.reshape(3, -1))
 
 
-def log_density(points: FloatArray, x: FloatArray) -> FloatArray:
+def _log_density(points: FloatArray, x: FloatArray) -> FloatArray:
     weight, mean, sd = _components(points)
     heights = np.log(weight / (sd * math.sqrt(2 * math.pi)))
     return _log_total(heights - ((x - mean) * (0.5**0.5 / sd)) ** 2)
 
 
-def log_cells(points: FloatArray, x: FloatArray, width: float) -> FloatArray:
-    """The cells' log-probabilities. For wide components, rounding only adds to the variance."""
-    logs = np.empty((len(points), len(x)))
+def log_likelihood(points: FloatArray, observed: Intervals) -> FloatArray:
+    """Of cells of one width, under each mixture."""
+    logs, width = np.empty((len(points), len(observed.values))), observed.below + observed.above
     count = points.shape[1] // 3
-    narrow = points[:, -count:].min(axis=1) < 1.5 * width
+    narrow = points[:, -count:].min(axis=1) < _WIDE * width
     widened = points[~narrow]
     widened[:, -count:] = np.hypot(widened[:, -count:], width / math.sqrt(12))
-    logs[~narrow] = log_density(widened, x) + math.log(width)
+    logs[~narrow] = _log_density(widened, observed.values) + np.log(width)
     if narrow.any():
         weight, mean, sd = _components(points[narrow])
-        logs[narrow] = _log_total(np.log(weight) + log_normal_cells(x - mean, sd, width))
-    return logs
+        cells = observed.log_probabilities(NormalTails(mean, sd))
+        logs[narrow] = _log_total(np.log(weight) + cells)
+    return logs @ observed.counts
 
 
 def _components(points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Weights, means and standard deviations, each (components, m, 1)."""
     weight, mean, sd = np.split(points.T[..., None], 3)
-    return np.maximum(weight, 1e-100), mean, sd
+    return np.maximum(weight, _LEAST_WEIGHT), mean, sd
 
 
 def _log_total(terms: FloatArray) -> FloatArray:
     top = terms.max(axis=0)
-    return top + np.log(np.exp(np.maximum(terms - top, -50)).sum(axis=0))
+    return top + np.log(np.exp(np.maximum(terms - top, NO_WEIGHT)).sum(axis=0))

@@ -1,74 +1,80 @@
 """One family, fitted to the summary of a sample."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.distributions.data import Data
-from mmlfit.distributions.families import KINDS
+from mmlfit.distributions.sample import SampleValues
 from mmlfit.models.general.calls import pass_through
 from mmlfit.models.general.forms import Arguments
 from mmlfit.models.general.independent import Independent
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import Exponentiated, Uniform
 
+if TYPE_CHECKING:
+    from mmlfit.distributions.families import DistributionFamily
+
+# Density times width errs by about n (width / spread)**2 / 24: under 0.01 nats below this value.
+# It also fails within so many cells of an end of the support, where there may be a pole.
+_FINE, _NEAR_END = 0.25, 10
+# Far from the data SciPy's densities can overflow, and give a log-probability above rounding.
+_ROUNDING = 1e-6
+# The top of the scale's prior is divided by these to start at 10, 2, 1, 1/2 and 1/10 of its unit.
+_STARTING_DIVISORS = np.array([[10], [50], [100], [200], [1000]])
+
 
 class SciPyLayout(Layout):
     """Shows users the arguments of the SciPy family, not the parameters that have the priors."""
 
-    def __init__(self, name: str, data: Data) -> None:
-        super().__init__(KINDS[name].priors(data))
-        self.name = name
+    def __init__(self, family: "DistributionFamily", data: SampleValues) -> None:
+        super().__init__(family.priors(data))
+        self.family = family
 
     def call(self, **parameters: Any) -> tuple[Any, dict[str, Any]]:
-        kind = KINDS[self.name]
-        return pass_through(kind.family, **kind.arguments(**parameters))
+        return pass_through(self.family.scipy, **self.family.arguments(**parameters))
 
     def draws(self, points: FloatArray) -> dict[str, Any]:
-        arguments = KINDS[self.name].arguments(**self.split(points))
+        arguments = self.family.arguments(**self.split(points))
         return {name: value[:, 0] for name, value in arguments.items() if np.ndim(value)}
 
     def named(self, stated: FloatArray) -> dict[str, Any]:
-        arguments = KINDS[self.name].arguments(**self.split(stated))
+        arguments = self.family.arguments(**self.split(stated))
         return {name: np.asarray(value).item() for name, value in arguments.items()}
 
 
-class Single(Independent):
+class SingleFamily(Independent):
     unimodal = True
 
-    def __init__(self, name: str, data: Data) -> None:
-        layout = SciPyLayout(name, data)
+    def __init__(self, family: "DistributionFamily", data: SampleValues) -> None:
+        layout = SciPyLayout(family, data)
         super().__init__(data.x, layout, layout.call, None, data.precision)
-        self.data, self.start = data, layout.from_latent(_starts(layout))
-        # Density times width is near enough to a cell's probability, but for wide cells or a pole.
-        wide = self.n * (data.precision / min(data.robust[1], data.moments[1])) ** 2 > 0.25
-        room = {"positive": data.low, "unit": min(data.low, 1 - data.high)}
-        close = room.get(KINDS[name].support, np.inf) < 10 * data.precision
-        self.coarse = not self.discrete and (wide or close)
-        self.distinct = data.summary
-        if self.discrete:
-            self.rule.log_density = self._between_counts
+        self.observed, self.start = data.summary, layout.from_latent(_starts(layout))
+        wide = self.n * (data.precision / min(data.robust[1], data.moments[1])) ** 2 > _FINE
+        room = min(data.low - family.support.low, family.support.high - data.high)
+        self.coarse = not self.discrete and (wide or room < _NEAR_END * data.precision)
 
-    def _between_counts(self, x: FloatArray, **arguments: Any) -> FloatArray:
+    def log_probability(self, arguments: Arguments) -> FloatArray:
+        if self.discrete and self.rule.form is None:
+            values = self._between_counts(arguments) @ self.observed.counts
+        else:
+            values = super().log_probability(arguments)
+        return np.where(values > _ROUNDING, -np.inf, values)
+
+    def _between_counts(self, arguments: Arguments) -> FloatArray:
         """The summary's values need not be whole, so the log-probability is interpolated."""
-        below, share = np.floor(x), x % 1
+        below, share = np.divmod(self.observed.values, 1)
         lower = self.family.logpmf(below, **arguments)
         if not share.any():
             return lower
         return lower + share * (self.family.logpmf(below + 1, **arguments) - lower)
 
-    def log_probability(self, arguments: Arguments) -> FloatArray:
-        # Far from the data SciPy's densities can overflow to +inf, as well as to zero.
-        values = super().log_probability(arguments)
-        return np.where(values > 1e-6, -np.inf, values)
-
 
 def _starts(layout: Layout) -> FloatArray:
     """Each parameter at its prior's centre, and the scale at a few multiples of its unit."""
-    latent = np.zeros((5, layout.dimension))
+    latent = np.zeros((len(_STARTING_DIVISORS), layout.dimension))
     for name, prior in layout.priors.items():
         if isinstance(prior, Exponentiated) and isinstance(prior.logarithm, Uniform):
-            scales = np.exp(prior.logarithm.high) / np.array([[10], [50], [100], [200], [1000]])
+            scales = np.exp(prior.logarithm.high) / _STARTING_DIVISORS
             latent[:, layout.axes[name]] = prior.to_latent(scales)
     return latent

@@ -1,29 +1,37 @@
 """The uniform distribution, whose likelihood peaks in a corner where no descent leads."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import stats
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import Ball, best_ball
+from mmlfit.core.intervals import Intervals, NormalTails
 from mmlfit.core.quadrature import log_sum
 from mmlfit.core.transforms import SCALE_LOG_WIDTH, SCALE_RANGE
-from mmlfit.distributions.data import Data
+from mmlfit.distributions.sample import SampleValues
 from mmlfit.distributions.single import SciPyLayout
 from mmlfit.models.contract import Problem
-from mmlfit.models.linear import log_normal_cells
+
+if TYPE_CHECKING:
+    from mmlfit.distributions.families import DistributionFamily
+
+# The integral's nodes, and the range of the divergence that they span: beyond it no mass is left.
+_NODES, _DEPTH_RANGE = 4000, (1e-9, 30)
 
 
-class Flat(Problem):
+class UniformProblem(Problem):
     """Points hold a centre and a width. Only an interval that covers another is near it.
 
     So the ball, like the posterior around the ``tightest`` interval, is an integral over widths.
     """
 
-    def __init__(self, data: Data) -> None:
-        super().__init__(data.x, SciPyLayout("uniform", data), data.precision)
+    likelihood_only = ("y",)
+
+    def __init__(self, family: "DistributionFamily", data: SampleValues) -> None:
+        super().__init__(data.x, SciPyLayout(family, data), data.precision)
         span, self.moments = data.high - data.low, data.moments
         self.tightest = np.array([data.low + span / 2, span + data.precision])
         self.log_peak = self.n * math.log(data.precision / self.tightest[1])
@@ -60,12 +68,12 @@ class Flat(Problem):
     def _widths(self, stated: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Nodes of the divergence, each with the prior mass of the intervals that cover."""
         mean, sd = self.moments
-        widest = max(self.n * math.log(SCALE_RANGE[1] * sd / stated[1]), 1e-9)
-        step = min(widest, 30) / 4000
-        divergence = step * (np.arange(4000) + 0.5)
+        widest = self.n * math.log(SCALE_RANGE[1] * sd / stated[1])
+        step = np.clip(widest, *_DEPTH_RANGE) / _NODES
+        divergence = step * (np.arange(_NODES) + 0.5)
         slack = stated[1] * np.expm1(divergence / self.n)
-        cells = log_normal_cells(stated[0] - mean, sd, slack)
-        return divergence, cells + math.log(step / self.n / SCALE_LOG_WIDTH)
+        centres = Intervals.of(stated[:1]).rounded(slack).log_probabilities(NormalTails(mean, sd))
+        return divergence, centres + math.log(step / self.n / SCALE_LOG_WIDTH)
 
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
         return self.rounded(self.distribution(stated).rvs(self.n, random_state=rng))

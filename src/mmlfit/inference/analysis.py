@@ -10,12 +10,18 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_count, as_positive
 from mmlfit.core.ball import Ball, transform_ball
 from mmlfit.core.descent import Objective
-from mmlfit.inference.sampling.choice import POINTS, Sampler
 from mmlfit.inference.sampling.importance import refitted
-from mmlfit.inference.sampling.proposal import Gaussians
-from mmlfit.inference.sampling.sample import Sample, normalised, resample
+from mmlfit.inference.sampling.points import WeightedPoints, normalised, resample
+from mmlfit.inference.sampling.proposal import GaussianProposal
+from mmlfit.inference.sampling.sampler import POINTS, EnergySampler
 from mmlfit.inference.sampling.tempering import NoSupportError
-from mmlfit.models.contract import Family, Problem
+from mmlfit.models.contract import Problem, require_family
+
+# Posterior draws: as many as so many numbers allow, within a range that gives steady intervals.
+_DRAWN_NUMBERS, _DRAWS_RANGE = 100_000, (2000, 20_000)
+# A simulated divergence may take this share of the tolerance (0.6**2 + 0.8**2 = 1, with the
+# sampler's). Its error is measured on so many points, and more data are asked with this margin.
+_TOLERANCE_SHARE, _ERROR_POINTS, _MARGIN = 0.6, 256, 1.5
 
 
 class Analysis:
@@ -27,18 +33,18 @@ class Analysis:
         seed: int = 0,
         tolerance: float | None = None,
         points: int = POINTS,
-        patient: bool = True,
+        may_temper: bool = True,
     ) -> None:
         self.problem, self.layout = problem, problem.layout
         self.seed = problem.seed = as_count(seed, "seed", 0)
         self.tolerance, self.points = as_positive(tolerance, "tolerance"), points
-        self.rng, self.patient = np.random.default_rng(self.seed), patient
+        self.rng, self.may_temper = np.random.default_rng(self.seed), may_temper
 
     @cached_property
-    def posterior(self) -> Sample:
+    def posterior(self) -> WeightedPoints:
         """Weighted points whose energy is the negative log-likelihood."""
         try:
-            sample = self._sample(self._surprise, self.rng, None, self.problem.start)
+            sample = self._sample(self._negative_log_likelihood, self.rng, None, self.problem.start)
         except NoSupportError as error:
             raise ValueError(f"the data are impossible under this model: {error} fits") from None
         if sample.log_z == -math.inf:
@@ -55,23 +61,30 @@ class Analysis:
         return -self.posterior.log_z, self.posterior.log_z_error
 
     @cached_property
-    def draws(self) -> FloatArray:
-        """Points from the posterior, of equal weight and in random order."""
-        size = int(np.clip(100_000 // max(self.layout.width, 1), 2000, 20_000))
+    def distinct_draws(self) -> tuple[FloatArray, Any]:
+        """Points, and the index into them that gives `draws`. Together they take less room."""
+        size = int(np.clip(_DRAWN_NUMBERS // max(self.layout.width, 1), *_DRAWS_RANGE))
         exact = self.problem.posterior(size, self.rng) if self.layout.dimension else None
         if exact is not None:
-            return exact
+            return exact, slice(None)
         chosen = resample(self.posterior.weights, size, self.rng)
         distinct, index = np.unique(self.rng.permutation(chosen), return_inverse=True)
-        return self.layout.from_latent(self.posterior.latent[distinct])[index]
+        points = self.layout.from_latent(self.posterior.latent[distinct])
+        return points, index.astype(np.min_scalar_type(size))
+
+    @cached_property
+    def draws(self) -> FloatArray:
+        """Points from the posterior, of equal weight and in random order."""
+        points, index = self.distinct_draws
+        return points[index]
 
     @property
-    def sampled(self) -> Sample | None:
+    def sampled(self) -> WeightedPoints | None:
         """The posterior's weighted points, if no exact route has spared them."""
         return vars(self).get("posterior")
 
     @cached_property
-    def guess(self) -> Gaussians | None:
+    def guess(self) -> GaussianProposal | None:
         """A proposal shaped like the posterior, which a ball within it resembles."""
         if self.sampled is None or self.sampled.route != "importance":
             return None
@@ -79,17 +92,16 @@ class Analysis:
 
     def tilted(
         self, stated: FloatArray, near_posterior: bool = False, rough: bool = False
-    ) -> Sample:
+    ) -> WeightedPoints:
         """Weighted points whose energy is the divergence from the stated point.
 
         A rough sample, which is enough to steer a search, is not refined to the tolerance.
         """
         guess = self.guess if near_posterior else None
         rng = np.random.default_rng([self.seed, 1, int(rough)])
+        divergence = partial(self.problem.divergence, stated)
         try:
-            return self._sample(
-                partial(self.problem.divergence, stated), rng, guess, stated[None], rough
-            )
+            return self._sample(divergence, rng, guess, stated[None], rough)
         except NoSupportError as error:
             where = self.layout.named(stated)
             raise ValueError(f"{error} is at a finite divergence from {where}") from None
@@ -104,11 +116,11 @@ class Analysis:
         while True:
             sample = self.tilted(stated, near_posterior)
             inside = np.where(sample.energy <= sample.ball.radius, sample.log_mass, -np.inf)
-            chosen = resample(normalised(inside), 256, np.random.default_rng(self.seed))
+            chosen = resample(normalised(inside), _ERROR_POINTS, np.random.default_rng(self.seed))
             points = self.layout.from_latent(sample.latent[chosen])
             noise = self.problem.divergence_error(stated, points)
-            excess = (noise / (0.6 * (self.tolerance or math.inf))) ** 2
-            if excess <= 1 or not self.problem.simulate_more(1.5 * excess):
+            excess = (noise / (_TOLERANCE_SHARE * (self.tolerance or math.inf))) ** 2
+            if excess <= 1 or not self.problem.simulate_more(_MARGIN * excess):
                 return replace(sample.ball, error=math.hypot(sample.ball.error, noise))
 
     def mmld_ball(self) -> Ball:
@@ -116,23 +128,23 @@ class Analysis:
         log_z = self.problem.likelihood_transform() if self.layout.dimension else None
         return self.posterior.ball if log_z is None else transform_ball(log_z)
 
-    def _surprise(self, points: FloatArray) -> FloatArray:
+    def _negative_log_likelihood(self, points: FloatArray) -> FloatArray:
         return -self.problem.log_likelihood(points)
 
     def _sample(
         self,
         energy: Objective,
         rng: np.random.Generator,
-        guess: Gaussians | None,
+        guess: GaussianProposal | None,
         start: FloatArray | None,
         rough: bool = False,
-    ) -> Sample:
+    ) -> WeightedPoints:
         def latent_energy(latent: FloatArray) -> FloatArray:
             return energy(self.layout.from_latent(latent))
 
         tolerance = math.inf if rough else self.tolerance
-        sampler = Sampler(
-            latent_energy, self.layout.dimension, rng, tolerance, self.points, self.patient
+        sampler = EnergySampler(
+            latent_energy, self.layout.dimension, rng, tolerance, self.points, self.may_temper
         )
         unimodal = self.problem.unimodal and not self.layout.discrete.any()
         starts = self.layout.to_latent(start) if unimodal and start is not None else None
@@ -140,8 +152,4 @@ class Analysis:
 
 
 def bind(model: Any, y: Any, X: Any, precision: float | None) -> Problem:
-    """Check what a user passed as a model, and give it the data."""
-    if not isinstance(model, Family):
-        hint = f"{model.__name__}()" if isinstance(model, type) else "Normal() or Model(...)"
-        raise TypeError(f"model must come from mmlfit.models, such as {hint}, not {model!r}")
-    return model.given(y, X, as_positive(precision, "precision"))
+    return require_family(model).given(y, X, as_positive(precision, "precision"))

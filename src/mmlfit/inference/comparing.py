@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from mmlfit.core.arrays import as_positive
+from mmlfit.core.ensemble import Ensemble
 from mmlfit.core.progress import track
+from mmlfit.core.score import Candidate
 from mmlfit.inference.analysis import Analysis, bind
 from mmlfit.inference.fitting import fit_analysis
 from mmlfit.inference.lengths import as_criterion
@@ -37,12 +39,13 @@ def compare(
         if precision not in (None, 1):
             raise ValueError(f"counts are recorded to a precision of 1, not {precision}")
         problems = _bound(named, y, X, 1.0)
-    fits = {}
+    candidates = []
     for name in track(named, "Fitting the models"):
         with _blaming(name):
             analysis = Analysis(problems[name], seed, tolerance)
-            fits[name] = fit_analysis(analysis, repr(named[name]), criterion)
-    return Comparison.of(fits, costs)
+            fit = fit_analysis(analysis, repr(named[name]), criterion)
+        candidates.append(Candidate(name, costs[name], fit.codelength, fit))
+    return Comparison(Ensemble.of(candidates))
 
 
 def _named(models: Any) -> dict[str, Family]:

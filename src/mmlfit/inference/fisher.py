@@ -11,14 +11,21 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import Ball
 from mmlfit.core.codes import lattice_cost
 from mmlfit.core.descent import curvature
-from mmlfit.inference.sampling.sample import log_prior
+from mmlfit.inference.sampling.points import log_prior
 from mmlfit.models.contract import Problem
 
 # Steps are this many standard errors long, but never more than this many prior deviations.
 _STEP, _LONGEST = 0.04, 0.02
+# They start at this many prior deviations, shrink by this factor at a wall, and are rescaled, at
+# most so often, until the log of every change is below the last number.
+_FIRST_STEP, _SHRINKAGE, _MOST_ROUNDS, _SETTLED = 1e-3, 30, 12, 0.7
+# A flatter direction is stretched as if it had this curvature.
+_LEAST_BEND = 1e-3
+# Where the divergence is not quadratic, halving the steps moves the log-determinant by more.
+_MOST_CHANGE = 0.2
 
 
-class Quadratic:
+class FisherCells:
     """MML87's cells for one problem. Each call starts from the steps that suited the last."""
 
     def __init__(self, problem: Problem) -> None:
@@ -28,7 +35,7 @@ class Quadratic:
                 "MML87 does not exist for a discrete parameter, which has no Fisher matrix; "
                 'use criterion="mml08"'
             )
-        self.steps = 1e-3 * np.eye(self.layout.dimension)
+        self.steps = _FIRST_STEP * np.eye(self.layout.dimension)
 
     def cell(self, latent: FloatArray) -> Ball:
         """The assertion and round-off at a point, with the error of the differences."""
@@ -51,25 +58,24 @@ class Quadratic:
         def divergence(rows: FloatArray) -> FloatArray:
             return self.problem.divergence(stated, self.layout.from_latent(rows))
 
-        for _ in range(12):
+        for _ in range(_MOST_ROUNDS):
             wide = curvature(divergence, latent, self.steps) / _STEP**2
             if not np.isfinite(wide).all():
-                self.steps = self.steps / 30
+                self.steps = self.steps / _SHRINKAGE
                 continue
             bends, axes = np.linalg.eigh(wide)
             steps = self.steps @ axes
             room = _LONGEST / np.linalg.norm(steps, axis=0)
-            scale = np.minimum(np.maximum(np.abs(bends), 1e-3) ** -0.5, room)
-            if (np.abs(np.log(scale)) < 0.7).all():
+            scale = np.minimum(np.maximum(np.abs(bends), _LEAST_BEND) ** -0.5, room)
+            if (np.abs(np.log(scale)) < _SETTLED).all():
                 break
             self.steps = steps * scale
         else:
             return (-math.inf if np.isfinite(wide).all() else math.inf), 0.0
         narrow = 4 * curvature(divergence, latent, self.steps / 2) / _STEP**2
         (sign, coarse), (_, fine) = np.linalg.slogdet(wide), np.linalg.slogdet(narrow)
-        # Where the divergence is not quadratic, its curvature changes with the step.
-        if sign <= 0 or not abs(coarse - fine) < 0.2:
-            return (math.inf if sign > 0 and fine > coarse + 0.2 else -math.inf), 0.0
+        if sign <= 0 or not abs(coarse - fine) < _MOST_CHANGE:
+            return (math.inf if sign > 0 and fine > coarse + _MOST_CHANGE else -math.inf), 0.0
         volume = np.linalg.slogdet(self.steps / _STEP)[1]
         extrapolated = np.linalg.slogdet((4 * narrow - wide) / 3)[1]
         return extrapolated - 2 * volume, abs(extrapolated - fine)

@@ -10,11 +10,14 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import Ball
 from mmlfit.core.length import Codelength
 from mmlfit.inference.analysis import Analysis, bind
-from mmlfit.inference.fisher import Quadratic
+from mmlfit.inference.fisher import FisherCells
 from mmlfit.inference.search import highest_likelihood
 from mmlfit.models.contract import Family
 
 CRITERIA = ("mml08", "mml87", "mmld")
+
+# Within the prior's support, a point returns from latent coordinates to this rtol and atol.
+_ROUND_TRIP = 1e-6, 1e-12
 
 
 def codelength(
@@ -46,11 +49,11 @@ def codelength(
     stated = analysis.layout.point(at or {})
     if criterion == "mml08":
         return stated_length(analysis, stated, analysis.ball(stated), criterion)
-    quadratic = Quadratic(analysis.problem)
+    cells = FisherCells(analysis.problem)
     latent = analysis.layout.to_latent(stated[None])
-    if not np.allclose(analysis.layout.from_latent(latent)[0], stated, rtol=1e-6, atol=1e-12):
+    if not np.allclose(analysis.layout.from_latent(latent)[0], stated, *_ROUND_TRIP):
         raise ValueError(f"MML87 does not exist at {at}, where the prior has no density")
-    return stated_length(analysis, stated, quadratic.cell(latent[0]), criterion)
+    return stated_length(analysis, stated, cells.cell(latent[0]), criterion)
 
 
 def stated_length(analysis: Analysis, stated: FloatArray, cell: Ball, criterion: str) -> Codelength:

@@ -6,13 +6,21 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.inference.analysis import Analysis
-from mmlfit.inference.sampling.cells import gaussian_cells
-from mmlfit.inference.sampling.proposal import from_cells
-from mmlfit.inference.sampling.sample import effective_size, log_prior
+from mmlfit.inference.sampling.clusters import gaussian_clusters
+from mmlfit.inference.sampling.points import NEGLIGIBLE_WEIGHT, effective_size, log_prior
+from mmlfit.inference.sampling.proposal import from_clusters
 
 # A peak is a mode of its own if every path to a higher one dips this many nats.
 _DIP = 1.0
-_LIGHTEST, _MOST = 0.005, 6
+# Each mode costs a search, so only so many are kept, and none with less of the posterior.
+_MOST_MODES, _LIGHTEST = 6, 0.005
+# Clusters, exact draws and weighted points that suffice to show those modes.
+_MOST_CLUSTERS, _MOST_DRAWS, _MOST_POINTS = 16, 2000, 10_000
+# In many dimensions a cluster's mean is far higher than any of its draws. It is taken for the peak
+# unless it is so many nats lower.
+_MEAN_SLACK = 0.5
+# Where a path is tried, from a peak to a border; and a finite stand-in for an infinite divergence.
+_ALONG, _FAR = np.array([0.25, 0.5, 0.75, 1]), 1e6
 
 
 @dataclass(frozen=True)
@@ -27,17 +35,14 @@ class Basin:
 def find_basins(analysis: Analysis) -> list[Basin]:
     """The modes that differ as distributions, heaviest first."""
     latent, weights, heights = _posterior_points(analysis)
-    worth, layout = effective_size(weights), analysis.layout
+    effective, layout = effective_size(weights), analysis.layout
     single = analysis.problem.unimodal and not layout.discrete.any()
-    cells = gaussian_cells(latent, weights, worth, most=1 if single else 16)
-    gaussians = from_cells(latent, weights, cells, worth)
-    peaks = latent[[members[np.argmax(heights[members])] for members in cells]]
-    # In many dimensions a cell's mean is far higher than any of its draws.
-    mean_heights, peak_heights = _heights(analysis, np.vstack([gaussians.means, peaks])).reshape(
-        2, -1
-    )
-    peaks = np.where((mean_heights > peak_heights - 0.5)[:, None], gaussians.means, peaks)
-    if len(cells) == 1:
+    clusters = gaussian_clusters(latent, weights, effective, most=1 if single else _MOST_CLUSTERS)
+    gaussians = from_clusters(latent, weights, clusters, effective)
+    peaks = latent[[members[np.argmax(heights[members])] for members in clusters]]
+    at_mean, at_peak = np.split(_heights(analysis, np.vstack([gaussians.means, peaks])), 2)
+    peaks = np.where((at_mean > at_peak - _MEAN_SLACK)[:, None], gaussians.means, peaks)
+    if len(clusters) == 1:
         return [Basin(peaks[0], gaussians.factors[0], 1.0)]
     saddles = _saddles(analysis, peaks, latent, gaussians.log_terms(latent) + heights)
     points = layout.from_latent(peaks)
@@ -45,25 +50,25 @@ def find_basins(analysis: Analysis) -> list[Basin]:
     groups = _join_same(divergences, _join_shallow(saddles), gaussians.shares, layout.dimension)
     basins = []
     for top in np.unique(groups):
-        # A mode's highest peak may be a narrow spike, so its most central cell stands for it.
+        # A mode's highest peak may be a narrow spike, so its most central cluster stands for it.
         members = np.flatnonzero(groups == top)
-        distances = np.minimum(divergences[np.ix_(members, members)], 1e6)
+        distances = np.minimum(divergences[np.ix_(members, members)], _FAR)
         centre = members[np.argmin(distances @ gaussians.shares[members])]
         weight = float(gaussians.shares[members].sum())
         basins.append(Basin(peaks[centre], gaussians.factors[centre], weight))
     basins.sort(key=lambda basin: -basin.weight)
-    return [basin for basin in basins[:_MOST] if basin.weight >= _LIGHTEST]
+    return [basin for basin in basins[:_MOST_MODES] if basin.weight >= _LIGHTEST]
 
 
 def _posterior_points(analysis: Analysis) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Latent points with their weights and log-densities."""
     draws, sample = analysis.draws, analysis.sampled
     if sample is None:
-        latent = analysis.layout.to_latent(draws[:2000])
+        latent = analysis.layout.to_latent(draws[:_MOST_DRAWS])
         analysis.layout.check_reach(latent.mean(axis=0))
         return latent, np.full(len(latent), 1 / len(latent)), _heights(analysis, latent)
-    kept = np.flatnonzero(sample.weights > 1e-9)
-    kept = kept[:: 1 + len(kept) // 10_000]
+    kept = np.flatnonzero(sample.weights > NEGLIGIBLE_WEIGHT)
+    kept = kept[:: 1 + len(kept) // _MOST_POINTS]
     latent, weights = sample.latent[kept], sample.weights[kept]
     return latent, weights / weights.sum(), log_prior(latent) - sample.energy[kept]
 
@@ -82,16 +87,19 @@ def _saddles(
     """
     first, second = np.triu_indices(len(peaks), 1)
     border = [np.argmax(np.minimum(*affinity[[i, j]])) for i, j in zip(first, second, strict=True)]
-    along = np.array([0.25, 0.5, 0.75, 1])[:, None, None]
-    paths = [peaks[end] + along * (latent[border] - peaks[end]) for end in (first, second)]
+    paths = [
+        peaks[end] + _ALONG[:, None, None] * (latent[border] - peaks[end])
+        for end in (first, second)
+    ]
     heights = _heights(analysis, np.vstack([peaks, *paths[0], *paths[1][:-1]]))
     saddles = np.diag(heights[: len(peaks)])
-    saddles[first, second] = saddles[second, first] = heights[len(peaks) :].reshape(7, -1).min(0)
+    lowest = heights[len(peaks) :].reshape(-1, len(first)).min(axis=0)
+    saddles[first, second] = saddles[second, first] = lowest
     return saddles
 
 
 def _join_shallow(saddles: FloatArray) -> IntArray:
-    """Label each cell by the highest peak that it reaches without a dip."""
+    """Label each cluster by the highest peak that it reaches without a dip."""
     heights, groups = np.diag(saddles), np.arange(len(saddles))
     first, second = np.triu_indices(len(saddles), 1)
     for pair in np.argsort(-saddles[first, second]):

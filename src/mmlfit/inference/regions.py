@@ -1,42 +1,41 @@
 """Draws from a coding cell: the prior, restricted to it."""
 
 from copy import copy
-from typing import Any
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.inference.analysis import Analysis
-from mmlfit.inference.sampling.sample import normalised, resample
+from mmlfit.inference.sampling.points import normalised, resample
+from mmlfit.models.contract import Problem
+
+# Exact draws for each one wanted, and in all, so that few repeat. Wide points get fewer.
+_EXACT_DRAWS, _WIDE_EXACT_DRAWS, _WIDE = (20, 4000), (4, 2000), 100
+# The range of a sample's size, where there are no exact draws.
+_FEWEST_POINTS, _MOST_POINTS = 1 << 12, 1 << 18
 
 
 def draw_from_cell(
-    analysis: Analysis, stated: FloatArray | None, radius: float, size: int, seed: int
-) -> dict[str, Any]:
+    problem: Problem, stated: FloatArray | None, radius: float, size: int, seed: int
+) -> FloatArray:
     """Sample where the divergence from the stated point is within the radius.
 
     With no stated point the radius bounds the negative log-likelihood, as in MMLD.
     """
-    problem, rng = analysis.problem, np.random.default_rng(seed)
-    if not analysis.layout.dimension:
-        return {}
-    wanted = max(20 * size, 4000) if analysis.layout.width < 100 else max(4 * size, 2000)
-    points = (
-        problem.posterior(wanted, rng) if stated is None else problem.tilted(stated, wanted, rng)
-    )
-    if points is not None:
-        energy = (
-            -problem.log_likelihood(points)
-            if stated is None
-            else problem.divergence(stated, points)
-        )
-        log_mass = energy
+    rng, layout = np.random.default_rng(seed), problem.layout
+    if not layout.dimension:
+        return np.empty((size, 0))
+    each, fewest = _EXACT_DRAWS if layout.width < _WIDE else _WIDE_EXACT_DRAWS
+    wanted = max(each * size, fewest)
+    if stated is None and (points := problem.posterior(wanted, rng)) is not None:
+        energy = log_mass = -problem.log_likelihood(points)
+    elif stated is not None and (points := problem.tilted(stated, wanted, rng)) is not None:
+        energy = log_mass = problem.divergence(stated, points)
     else:
-        points_wanted = 1 << min(max(2 * size, 2048).bit_length(), 18)
-        fresh = Analysis(copy(problem), seed, points=points_wanted)
+        wanted = int(np.clip(2 << size.bit_length(), _FEWEST_POINTS, _MOST_POINTS))
+        fresh = Analysis(copy(problem), seed, points=wanted)
         sample = fresh.posterior if stated is None else fresh.tilted(stated)
-        points = analysis.layout.from_latent(sample.latent)
-        energy, log_mass = sample.energy, sample.log_mass
+        points, energy, log_mass = layout.from_latent(sample.latent), sample.energy, sample.log_mass
     inside = energy <= max(radius, energy.min())
     chosen = resample(normalised(np.where(inside, log_mass, -np.inf)), size, rng)
-    return analysis.layout.draws(points[rng.permutation(chosen)])
+    return points[rng.permutation(chosen)]

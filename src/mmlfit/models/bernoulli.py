@@ -6,8 +6,8 @@ import numpy as np
 from scipy import stats
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.models.conjugate import Proportions, require
-from mmlfit.models.contract import Family, Problem
+from mmlfit.models.conjugate import Proportions
+from mmlfit.models.contract import Family, Problem, require
 from mmlfit.models.layout import Layout
 from mmlfit.models.priors import bounded
 from mmlfit.models.scipy_families import scipy_arguments

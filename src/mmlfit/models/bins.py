@@ -12,8 +12,7 @@ from mmlfit.kernels.cutpoints import masses
 from mmlfit.kernels.cutpoints.draws import draw_bounds
 from mmlfit.kernels.cutpoints.recursion import Chain
 from mmlfit.kernels.cutpoints.track import Track
-from mmlfit.models.conjugate import require
-from mmlfit.models.contract import Family, Problem
+from mmlfit.models.contract import Family, Problem, require
 from mmlfit.models.cutpoints.positions import as_cuts
 from mmlfit.models.cutpoints.problem import CutProblem
 from mmlfit.models.layout import Layout

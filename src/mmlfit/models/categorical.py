@@ -9,8 +9,9 @@ from scipy.special import digamma, gammaln, polygamma, softmax
 
 from mmlfit.core.arrays import FloatArray, as_count
 from mmlfit.core.ball import gamma_penalty
-from mmlfit.models.conjugate import Proportions, require, safe_log
-from mmlfit.models.contract import Family, Problem
+from mmlfit.core.extremes import TINY, safe_log
+from mmlfit.models.conjugate import Proportions
+from mmlfit.models.contract import Family, Problem, require
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import Dirichlet, Prior
 from mmlfit.models.priors import as_parameter
@@ -82,7 +83,7 @@ class _Outcomes(Proportions):
 
     def _length(self, logits: FloatArray, alpha: FloatArray) -> tuple[float, FloatArray]:
         """The gamma form's length, but for a constant, and its gradient."""
-        p = np.maximum(softmax(logits), 1e-300)
+        p = np.maximum(softmax(logits), TINY)
         counts, log_p = self.n * p, np.log(p)
         hyper = alpha + counts
         log_z = gammaln(hyper).sum() - counts @ log_p

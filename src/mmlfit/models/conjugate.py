@@ -8,11 +8,9 @@ from scipy.special import loggamma
 
 from mmlfit.core.arrays import ComplexArray, FloatArray
 from mmlfit.core.ball import Transform
+from mmlfit.core.extremes import overflowed, safe_log
 from mmlfit.models.contract import Divergences, Problem
 from mmlfit.models.scipy_families import scipy_arguments
-
-# Stands for ln 0, so that a statistic of zero times it is zero.
-_LOG_ZERO = -1e200
 
 
 class Conjugate(Problem):
@@ -23,6 +21,7 @@ class Conjugate(Problem):
     """
 
     unimodal = True
+    likelihood_only = ("y",)
     statistics: FloatArray
     base = 0.0
     hyper: FloatArray | None = None
@@ -44,7 +43,7 @@ class Conjugate(Problem):
         """Points from the conjugate prior with these parameters."""
 
     def log_likelihood(self, points: FloatArray) -> FloatArray:
-        return _overflowed(self.base + self.natural(points) @ self.statistics)
+        return overflowed(self.base + self.natural(points) @ self.statistics)
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
         return self.divergence_to(points)(stated[None])[0]
@@ -55,7 +54,7 @@ class Conjugate(Problem):
         def divergences(stated: FloatArray) -> FloatArray:
             expected = self.expected(stated)
             own = (expected * self.natural(stated)).sum(axis=1, keepdims=True)
-            return _overflowed(own - expected @ natural)
+            return overflowed(own - expected @ natural)
 
         return divergences
 
@@ -129,18 +128,3 @@ def gamma_hyper(prior: Any) -> FloatArray | None:
     if name not in ("gamma", "expon") or given["loc"] != 0:
         return None
     return np.array([given.get("a", 1), 1 / given["scale"]], dtype=np.float64)
-
-
-def safe_log(values: FloatArray) -> FloatArray:
-    return np.log(values, out=np.full(values.shape, _LOG_ZERO), where=values > 0)
-
-
-def require(y: FloatArray, allowed: np.ndarray, wanted: str) -> None:
-    """Name the first observation that the family cannot have produced."""
-    if not allowed.all():
-        place = int(np.argmin(allowed))
-        raise ValueError(f"y must hold {wanted}, but has {y.flat[place]:g} at position {place}")
-
-
-def _overflowed(values: FloatArray) -> FloatArray:
-    return np.where(np.abs(values) > 1e150, np.copysign(np.inf, values), values)

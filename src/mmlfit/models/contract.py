@@ -10,18 +10,23 @@ where it returns None, the general samplers and search do the work.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.ball import Ball, Transform, transform_ball
+from mmlfit.core.progress import track
 from mmlfit.models.layout import Layout
 from mmlfit.models.scipy_families import describe
 
 Divergences = Callable[[FloatArray], FloatArray]
 """From s stated points, (s, width), to their divergences from m fixed points, (s, m)."""
+
+# Numbers in one call: enough to hide SciPy's overhead, few enough to stay in the cache.
+_BLOCK = 1 << 18
 
 
 class Problem(ABC):
@@ -53,6 +58,13 @@ class Problem(ABC):
     def log_cell(self) -> float:
         """What turns the log-density of finely recorded data into a log-probability."""
         return 0.0 if self.discrete or not self.precision else self.n * math.log(self.precision)
+
+    def without_likelihood(self) -> Self:
+        """A copy that is smaller by the attributes in `likelihood_only`."""
+        lean = copy(self)
+        for name in self.likelihood_only:
+            vars(lean).pop(name, None)
+        return lean
 
     def rounded(self, values: FloatArray) -> FloatArray:
         """Simulated values, as they would have been recorded."""
@@ -174,3 +186,28 @@ class Family(ABC):
     def __repr__(self) -> str:
         given = [f"{k}={describe(v)}" for k, v in self.parameters.items() if v is not None]
         return f"{type(self).__name__}({', '.join(self.arguments() + given)})"
+
+
+def require_family(model: Any) -> Family:
+    """Check what a user passed as a model."""
+    if not isinstance(model, Family):
+        hint = f"{model.__name__}()" if isinstance(model, type) else "Normal() or Model(...)"
+        raise TypeError(f"model must come from mmlfit.models, such as {hint}, not {model!r}")
+    return model
+
+
+def blocks(points: FloatArray, columns: int) -> Iterator[FloatArray]:
+    """Split points so that no array of so many columns for each is large."""
+    rows = max(1, _BLOCK // columns)
+    return (points[i : i + rows] for i in track(range(0, len(points), rows), "Evaluating"))
+
+
+def in_blocks(function: Callable[[Any], Any], points: Any, columns: int) -> Any:
+    return np.concatenate([function(block) for block in blocks(points, columns)])
+
+
+def require(y: FloatArray, allowed: np.ndarray, wanted: str) -> None:
+    """Name the first observation that the family cannot have produced."""
+    if not allowed.all():
+        place = int(np.argmin(allowed))
+        raise ValueError(f"y must hold {wanted}, but has {y.flat[place]:g} at position {place}")

@@ -1,18 +1,20 @@
 """Waiting times."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from mmlfit.core.arrays import FloatArray
+from mmlfit.core.arrays import BoolArray, FloatArray
 from mmlfit.core.ball import Transform
+from mmlfit.core.extremes import TINY
+from mmlfit.core.intervals import Intervals
 from mmlfit.core.transforms import SCALE_RANGE
-from mmlfit.models.conjugate import Rate, gamma_hyper, require, safe_log
-from mmlfit.models.contract import Family, Problem
+from mmlfit.models.conjugate import Rate, gamma_hyper
+from mmlfit.models.contract import Family, Problem, require
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import log_uniform
-from mmlfit.models.priors import TINY, bounded
+from mmlfit.models.priors import bounded
 
 
 class Exponential(Family):
@@ -52,18 +54,30 @@ class _Waits(Rate):
         return stats.expon(scale=1 / self.rate(stated).item())
 
 
+class _ExponentialTails(NamedTuple):
+    rate: FloatArray
+
+    def tail_and_share(self, observed: Intervals) -> tuple[FloatArray, FloatArray]:
+        low, width = observed.values - observed.below, observed.below + observed.above
+        return -self.rate * low, -np.expm1(-self.rate * width)
+
+    def log_density(self, values: FloatArray, chosen: BoolArray) -> FloatArray:
+        return (np.log(self.rate) - self.rate * values)[chosen]
+
+
 class _RoundedWaits(_Waits):
     """Each value stands for its cell, which is cut short at zero. No prior is conjugate to that."""
 
     def __init__(self, y: FloatArray, layout: Layout, precision: Any) -> None:
         super().__init__(y, layout, precision)
+        # Waits have no memory, so each cell may be moved to start at zero.
         self.waited = np.maximum(y - precision / 2, 0).sum()
-        widths = np.minimum(y + precision / 2, precision)
-        self.widths, self.counts = np.unique(widths, return_counts=True)
+        widths = Intervals.of(np.minimum(y + precision / 2, precision), grouped=True)
+        self.cells = widths._replace(below=widths.values)
 
     def log_likelihood(self, points: FloatArray) -> FloatArray:
         rate = self.rate(points)
-        return safe_log(-np.expm1(-rate * self.widths)) @ self.counts - rate[:, 0] * self.waited
+        return self.cells.log_likelihood(_ExponentialTails(rate)) - rate[:, 0] * self.waited
 
     def likelihood_transform(self) -> Transform | None:
         return None

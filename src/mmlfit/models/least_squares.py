@@ -6,8 +6,13 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_floats
-from mmlfit.models.contract import Divergences, Problem
+from mmlfit.core.extremes import HUGE
+from mmlfit.core.intervals import Intervals, NormalTails
+from mmlfit.models.contract import Divergences, Problem, in_blocks
 from mmlfit.models.layout import Layout
+
+RANK_TOLERANCE = 1e-12
+"""A relative singular value below this is rounding, and its direction has no effect."""
 
 
 class LeastSquares(Problem):
@@ -18,12 +23,15 @@ class LeastSquares(Problem):
     """
 
     unimodal = True
+    likelihood_only = ("y", "observed")
 
     def __init__(
         self, y: FloatArray, X: FloatArray, layout: Layout, centre: FloatArray, precision: Any
     ) -> None:
         super().__init__(y, layout, precision)
-        self.X, self.centre, size = X, centre, X.shape[1]
+        self.centre, size = centre, X.shape[1]
+        self.identical = "mean" in layout.names
+        self.X = X[:1] if self.identical else X
         triangle: Any = np.linalg.qr(np.column_stack([X, y - X @ centre]), mode="r")
         self.root, self.target = triangle[:size, :size], triangle[:size, size]
         self.squares = float((triangle[size:, size] ** 2).sum())
@@ -31,7 +39,7 @@ class LeastSquares(Problem):
     def parts(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The coefficients, (m, p), and sd, (m, 1)."""
         coef, sd = self.layout.split(points).values()
-        return coef, np.maximum(sd, 1e-150)
+        return coef, np.maximum(sd, 1 / HUGE)
 
     def fitted(self, coef: FloatArray) -> FloatArray:
         return (coef - self.centre) @ self.root.T
@@ -64,11 +72,11 @@ class LeastSquares(Problem):
 
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
         coef, sd = self.parts(stated)
-        return self.rounded(rng.normal(self.X @ coef[0], sd.item()))
+        return self.rounded(rng.normal(self.X @ coef[0], sd.item(), self.n))
 
     def predict(self, points: FloatArray, X: Any) -> FloatArray:
         coef = self.parts(points)[0]
-        if "mean" in self.layout.names:
+        if self.identical:
             return self.for_each_row(coef, X)
         X = self.X if X is None else as_floats(X, "X", ndim=(1, 2))
         if X.ndim == 1:
@@ -81,4 +89,20 @@ class LeastSquares(Problem):
         from scipy.stats import norm
 
         coef, sd = self.parts(stated)
-        return norm(coef.item() if "mean" in self.layout.names else self.X @ coef[0], sd.item())
+        return norm(coef.item() if self.identical else self.X @ coef[0], sd.item())
+
+
+class RoundedLeastSquares(LeastSquares):
+    """Values so coarse that each must be given its cell's probability."""
+
+    def __init__(self, y: FloatArray, X: FloatArray, *rest: Any) -> None:
+        super().__init__(y, X, *rest)
+        self.rows = X[:1] if (X[0] == X).all() else X
+        self.observed = Intervals.of(y, self.precision, grouped=len(self.rows) == 1)
+
+    def log_likelihood(self, points: FloatArray) -> FloatArray:
+        def of_block(block: FloatArray) -> FloatArray:
+            coef, sd = self.parts(block)
+            return self.observed.log_likelihood(NormalTails(coef @ self.rows.T, sd))
+
+        return in_blocks(of_block, points, len(self.observed.values))

@@ -4,15 +4,19 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from mmlfit.core.arrays import FloatArray, as_floats
+from mmlfit.core.extremes import TINY
 from mmlfit.models.contract import Family, Problem
 from mmlfit.models.layout import Layout
-from mmlfit.models.least_squares import LeastSquares
+from mmlfit.models.least_squares import RANK_TOLERANCE, LeastSquares, RoundedLeastSquares
 from mmlfit.models.normal_prior import NormalPrior
 from mmlfit.models.prior_maps import CorrelatedNormals, IndependentNormals, Prior, default_scale
-from mmlfit.models.priors import TINY, as_parameter, bounded
+from mmlfit.models.priors import as_parameter, bounded
+
+# Density times width misstates a cell's log-probability by about (width / sd)**2 / 24, with either
+# sign. It is used while sqrt(n) (width / sd)**2 is below this, so the sum is under 0.001 nats.
+_FINE = 0.01
 
 
 class Linear(Family):
@@ -53,9 +57,8 @@ def linear_problem(
         sd = bounded("sd", default_scale(max(data_scale(y), noise)), TINY)
     layout = Layout({name: coef, "sd": sd})
     least = min(noise, math.inf if isinstance(sd, Prior) else float(sd))
-    # Density times width misstates a cell's log-probability by about (width / sd)**2 / 24.
-    if precision and math.sqrt(len(y)) * precision**2 > 0.01 * least**2:
-        return _Rounded(y, X, layout, centre, precision)
+    if precision and math.sqrt(len(y)) * precision**2 > _FINE * least**2:
+        return RoundedLeastSquares(y, X, layout, centre, precision)
     normal = isinstance(coef, IndependentNormals | CorrelatedNormals) and not layout.discrete.any()
     return (NormalPrior if normal else LeastSquares)(y, X, layout, centre, precision)
 
@@ -76,39 +79,10 @@ def _zellner(X: FloatArray, y: FloatArray) -> Prior:
     norms[norms == 0] = 1
     _, values, axes = np.linalg.svd(np.linalg.qr(X / norms, mode="r"))
     values = np.pad(values, (0, len(norms) - len(values)))
-    inverse = (axes / np.where(values > 1e-12, values, 1)[:, None]).T / norms[:, None]
+    inverse = (axes / np.where(values > RANK_TOLERANCE, values, 1)[:, None]).T / norms[:, None]
     constant = np.linalg.lstsq(X / norms, np.ones(len(y)), rcond=None)[0] / norms
     if np.allclose(X @ constant, 1, atol=1e-6):
         mean, unit = y.mean() * constant, data_scale(y)
     else:
         mean, unit = np.zeros(len(norms)), math.sqrt(np.mean(y**2)) or 1.0
     return CorrelatedNormals(mean, unit * math.sqrt(len(y)) * inverse)
-
-
-class _Rounded(LeastSquares):
-    """Values so coarse that each must be given its cell's probability."""
-
-    def __init__(self, y: FloatArray, X: FloatArray, *rest: Any) -> None:
-        super().__init__(y, X, *rest)
-        self.rows, self.values, self.counts = X, y, np.ones(len(y))
-        if (X[0] == X).all():
-            values, counts = np.unique(y, return_counts=True)
-            self.rows, self.values, self.counts = X[:1], values, counts.astype(np.float64)
-
-    def log_likelihood(self, points: FloatArray) -> FloatArray:
-        blocks = np.array_split(points, 1 + len(points) * len(self.values) // 2**18)
-        return np.concatenate([self._log_cells(block) @ self.counts for block in blocks])
-
-    def _log_cells(self, points: FloatArray) -> FloatArray:
-        coef, sd = self.parts(points)
-        return log_normal_cells(self.values - coef @ self.rows.T, sd, self.precision or 0)
-
-
-def log_normal_cells(residuals: Any, sd: Any, width: Any) -> FloatArray:
-    """The log-probabilities of cells of this width around normal residuals."""
-    middle, half = -np.abs(residuals) / sd, width / (2 * sd)
-    upper = log_ndtr(middle + half)
-    with np.errstate(all="ignore"):
-        cell = upper + np.log(-np.expm1(log_ndtr(middle - half) - upper))
-        density = np.log(half * math.sqrt(2 / math.pi)) - middle**2 / 2
-    return np.where((half < 1e-6) | ~np.isfinite(cell), density, cell)

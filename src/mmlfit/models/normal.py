@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray
 from mmlfit.models.contract import Family, Problem
 from mmlfit.models.linear import data_scale, linear_problem
 from mmlfit.models.prior_maps import IndependentNormals
@@ -27,5 +26,4 @@ class Normal(Family):
     def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
         y = self.observations(y, X)
         mean = IndependentNormals(y.mean(), data_scale(y)) if self._mean is None else self._mean
-        ones: FloatArray = np.ones((len(y), 1))
-        return linear_problem(y, ones, "mean", mean, self._sd, precision)
+        return linear_problem(y, np.ones((len(y), 1)), "mean", mean, self._sd, precision)

@@ -13,9 +13,24 @@ import numpy as np
 from mmlfit.core.arrays import ComplexArray, FloatArray
 from mmlfit.core.ball import Ball, Transform, gamma_ball, transform_ball, transform_moments
 from mmlfit.core.descent import minimise
+from mmlfit.core.extremes import TINY
 from mmlfit.core.quadrature import live_range, log_sum, normal_cells
 from mmlfit.core.transforms import gaussian_transform
-from mmlfit.models.least_squares import LeastSquares
+from mmlfit.models.contract import in_blocks
+from mmlfit.models.least_squares import RANK_TOLERANCE, LeastSquares
+
+# Gains within this share of each other count as equal.
+_EVEN = 1e-7
+# A smaller sd would overflow the squares that are divided by its own.
+_LEAST_SD = 1e-100
+# Nodes of sd: usually, for so few observations that its posterior is wide, and to draw from.
+_NODES, _WIDE_NODES, _FEW_OBSERVATIONS, _DRAWING_NODES = 256, 1024, 8, 4096
+# More terms of the inversion would oscillate faster than those nodes can follow.
+_BALL_TOLERANCE, _MOST_TERMS = 1e-5, 128
+# From so many observations or coefficients on, the quicker gamma form steers the search.
+_GAMMA_FORM_FROM = 20
+# The search's tolerance in nats, the draws that place its start, and a step for differences.
+_SEARCH_TOLERANCE, _STARTING_DRAWS, _STEP = 1e-6, 200, 1e-4
 
 
 class NormalPrior(LeastSquares):
@@ -30,9 +45,9 @@ class NormalPrior(LeastSquares):
         mean = self.prior.from_latent(np.zeros((1, self.size)))
         factor = prior.factor if hasattr(prior, "factor") else np.diag(prior.sd)
         self.left, gains, self.right = np.linalg.svd(self.root @ factor)
-        self.gains = gains[gains > 1e-12 * gains[0]]
+        self.gains = gains[gains > RANK_TOLERANCE * gains[0]]
         self.mean = self.fitted(mean)[0]
-        self.even = len(self.gains) > 0 and self.gains[-1] > (1 - 1e-7) * gains[0]
+        self.even = len(self.gains) > 0 and self.gains[-1] > (1 - _EVEN) * gains[0]
 
     def transform(self, stated: FloatArray) -> Transform:
         return self._around(stated).log_z
@@ -40,8 +55,7 @@ class NormalPrior(LeastSquares):
     def ball(self, stated: FloatArray) -> Ball:
         if self.sd_prior is None:
             return transform_ball(self.transform(stated))
-        # More terms would oscillate faster than the nodes of sd can follow.
-        return transform_ball(self.transform(stated), 1e-5, most_terms=128)
+        return transform_ball(self.transform(stated), _BALL_TOLERANCE, _MOST_TERMS)
 
     def likelihood_transform(self) -> Transform:
         return self._of_data().log_z
@@ -57,9 +71,9 @@ class NormalPrior(LeastSquares):
             return -math.inf
         total = 2 * np.log(self.gains / self.parts(stated)[1].item()).sum()
         if self.sd_prior is not None:
-            around = self.layout.to_latent(stated[None])[0, -1] + np.array([[1e-4], [-1e-4]])
-            rise = np.subtract(*np.log(self.sd_prior.from_latent(around)[:, 0])) / 2e-4
-            total += math.log(2 * self.n) + 2 * math.log(max(rise, 1e-300))
+            around = self.layout.to_latent(stated[None])[0, -1] + np.array([[_STEP], [-_STEP]])
+            rise = np.subtract(*np.log(self.sd_prior.from_latent(around)[:, 0])) / (2 * _STEP)
+            total += math.log(2 * self.n) + 2 * math.log(max(rise, TINY))
         return float(total)
 
     def estimate(self, draws: FloatArray) -> FloatArray:
@@ -70,31 +84,31 @@ class NormalPrior(LeastSquares):
         start, change = axes @ (best * (1 - shrinkage)), best * shrinkage * (1 - shrinkage)
         factor = axes @ change[:, None] * sd / (np.linalg.norm(change * self.gains) or 1.0)
         if self.sd_prior is not None:
-            spread = self.sd_prior.to_latent(draws[:200, -1:])
+            spread = self.sd_prior.to_latent(draws[:_STARTING_DRAWS, -1:])
             start = np.append(start, np.median(spread))
             factor = np.block([[factor, np.zeros((self.size, 1))], [0.0, spread.std()]])
-        found = minimise(self._lengths, start, factor, 1e-6)
+        found = minimise(self._lengths, start, factor, _SEARCH_TOLERANCE)
         return self.layout.from_latent(found.point[None])[0]
 
     def _lengths(self, latent: FloatArray) -> FloatArray:
         points = self.layout.from_latent(latent)
-        if self.sd_prior is None or max(self.n, self.size) < 20:
+        if self.sd_prior is None or max(self.n, self.size) < _GAMMA_FORM_FROM:
             balls = [self.ball(point) for point in points]
         else:
             balls = [gamma_ball(*transform_moments(self.transform(point))) for point in points]
         return np.array([ball.penalty for ball in balls]) - self.log_likelihood(points)
 
-    def _around(self, stated: FloatArray) -> "_Tilt":
+    def _around(self, stated: FloatArray) -> "_TiltedPrior":
         coef, sd = self.parts(stated)
         constant = -self.n * (math.log(sd.item()) + 0.5)
-        return _Tilt(self, self.fitted(coef)[0], self.n * sd.item() ** 2, constant)
+        return _TiltedPrior(self, self.fitted(coef)[0], self.n * sd.item() ** 2, constant)
 
-    def _of_data(self) -> "_Tilt":
+    def _of_data(self) -> "_TiltedPrior":
         constant = self.n * math.log(2 * math.pi) / 2 - self.log_cell
-        return _Tilt(self, self.target, self.squares, constant)
+        return _TiltedPrior(self, self.target, self.squares, constant)
 
 
-class _Tilt:
+class _TiltedPrior:
     """The prior times ``exp(-b * energy)``, for one target."""
 
     def __init__(
@@ -108,21 +122,17 @@ class _Tilt:
             self.sd, self.log_mass = model.layout.known["sd"].reshape(1), np.zeros(1)
             return
         self.range = live_range(lambda nodes: self._given_sd(np.ones(1), self._sd(nodes))[0])
-        self.sd, self.log_mass = self._nodes(256 if model.n > 8 else 1024)
+        self.sd, self.log_mass = self._nodes(_NODES if model.n > _FEW_OBSERVATIONS else _WIDE_NODES)
 
     def log_z(self, b: ComplexArray) -> ComplexArray:
-        blocks = np.array_split(
-            b, min(len(b), 1 + len(b) * len(self.sd) * self.model.size // 2**20)
-        )
-        terms = np.concatenate([self._given_sd(block, self.sd) for block in blocks])
-        if len(self.sd) == 1:
-            return terms[:, 0]
-        return log_sum(terms + self.log_mass)
+        columns = len(self.sd) * (1 if self.model.even else self.model.size)
+        terms = in_blocks(lambda block: self._given_sd(block, self.sd), b, columns)
+        return terms[:, 0] if len(self.sd) == 1 else log_sum(terms + self.log_mass)
 
     def draw(self, size: int, rng: np.random.Generator) -> FloatArray:
         model, sd = self.model, np.full((size, 1), self.sd[0])
         if model.sd_prior is not None:
-            nodes, log_mass = self._nodes(4096)
+            nodes, log_mass = self._nodes(_DRAWING_NODES)
             heights = self._given_sd(np.ones(1), nodes)[0] + log_mass
             sd = rng.choice(nodes, (size, 1), p=np.exp(heights - log_sum(heights)))
         noise, curvature = rng.standard_normal((size, model.size)), (model.gains / sd) ** 2
@@ -132,7 +142,7 @@ class _Tilt:
         return coef if model.sd_prior is None else np.hstack([coef, sd])
 
     def _sd(self, nodes: FloatArray) -> FloatArray:
-        return np.maximum(self.model.sd_prior.from_latent(nodes[:, None])[:, 0], 1e-100)
+        return np.maximum(self.model.sd_prior.from_latent(nodes[:, None])[:, 0], _LEAST_SD)
 
     def _nodes(self, count: int) -> tuple[FloatArray, FloatArray]:
         nodes, log_mass = normal_cells(*self.range, (np.arange(count) + 0.5) / count)

@@ -7,8 +7,8 @@ from scipy import stats
 from scipy.special import gammaln
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.models.conjugate import Rate, gamma_hyper, require
-from mmlfit.models.contract import Family, Problem
+from mmlfit.models.conjugate import Rate, gamma_hyper
+from mmlfit.models.contract import Family, Problem, require
 from mmlfit.models.layout import Layout
 from mmlfit.models.priors import bounded
 

@@ -9,13 +9,16 @@ from scipy.special import betainc as beta_cdf
 from scipy.special import betainccinv, betaincinv, ndtr, ndtri
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.extremes import LARGEST_EXPONENT, TINY
 from mmlfit.core.transforms import SCALE_RANGE
 
-# Past this many standard deviations a normal tail underflows.
-FARTHEST = 37.5
-
-TINY = 1e-300
-"""The lower bound of a parameter that must be positive."""
+# Past the first of these many standard deviations a prior has no mass to speak of, though samplers
+# stray there. Past the second a normal tail underflows.
+NEGLIGIBLE_DEPTH, FARTHEST = 6.0, 37.5
+# The nearest that a discrete quantile is read to 1, where SciPy would give infinity.
+_BELOW_ONE = 1 - 1e-15
+# Probabilities that were typed or rounded may miss a sum of 1 by this much.
+_SUM_SLACK = 1e-6
 
 
 class Prior(ABC):
@@ -77,10 +80,11 @@ class Exponentiated(Prior):
         self.logarithm = logarithm
 
     def from_latent(self, latent: FloatArray) -> FloatArray:
-        return np.exp(np.clip(self.logarithm.from_latent(latent), -700, 700))
+        logs = self.logarithm.from_latent(latent)
+        return np.exp(np.clip(logs, -LARGEST_EXPONENT, LARGEST_EXPONENT))
 
     def to_latent(self, values: FloatArray) -> FloatArray:
-        return self.logarithm.to_latent(np.log(np.maximum(values, 1e-304)))
+        return self.logarithm.to_latent(np.log(np.maximum(values, math.exp(-LARGEST_EXPONENT))))
 
 
 class Quantiles(Prior):
@@ -93,7 +97,7 @@ class Quantiles(Prior):
     def from_latent(self, latent: FloatArray) -> FloatArray:
         latent = latent.reshape(len(latent), *self.shape)
         if self.discrete:
-            values = self.frozen.ppf(np.clip(ndtr(latent), 1e-300, 1 - 1e-15))
+            values = self.frozen.ppf(np.clip(ndtr(latent), TINY, _BELOW_ONE))
         else:
             tail = ndtr(-np.minimum(np.abs(latent), FARTHEST))
             low = latent < 0
@@ -128,13 +132,13 @@ class Dirichlet(Prior):
         return values
 
     def to_latent(self, values: FloatArray) -> FloatArray:
-        left = np.maximum(np.cumsum(values[:, ::-1], axis=1)[:, ::-1], 1e-300)
+        left = np.maximum(np.cumsum(values[:, ::-1], axis=1)[:, ::-1], TINY)
         below = beta_cdf(self.alpha[:-1], self.rest, values[:, :-1] / left[:, :-1])
         above = beta_cdf(self.rest, self.alpha[:-1], left[:, 1:] / left[:, :-1])
         return tails_to_latent(below, above)
 
     def check(self, name: str, value: FloatArray) -> None:
-        if (value < 0).any() or abs(value.sum() - 1) > 1e-6:
+        if (value < 0).any() or abs(value.sum() - 1) > _SUM_SLACK:
             raise ValueError(f"{name} must be probabilities that sum to 1, not {value}")
 
 
@@ -154,6 +158,10 @@ class CorrelatedNormals(Prior):
 
 def log_uniform(low: Any, high: Any, shape: tuple[int, ...] = ()) -> Prior:
     return Exponentiated(Uniform(np.log(low), np.log(high), shape))
+
+
+def log_normal(log_median: Any, log_sd: Any, shape: tuple[int, ...] = ()) -> Prior:
+    return Exponentiated(IndependentNormals(log_median, log_sd, shape))
 
 
 def default_scale(unit: float) -> Prior:

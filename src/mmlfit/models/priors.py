@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_floats
+from mmlfit.core.extremes import TINY
 from mmlfit.models import prior_maps as maps
-from mmlfit.models.prior_maps import TINY, Prior
+from mmlfit.models.prior_maps import Prior
 from mmlfit.models.scipy_families import describe, scipy_arguments
 
 __all__ = ["TINY", "Prior", "as_parameter", "bounded"]
@@ -36,7 +37,7 @@ def bounded(name: str, given: Any, low: float, high: float = math.inf) -> Prior 
     """As `as_parameter`, for a scalar whose value or prior must lie within limits."""
     parameter = as_parameter(name, given, ())
     if isinstance(parameter, Prior):
-        reach = parameter.from_latent(np.array([[-6.0], [6.0]]))
+        reach = parameter.from_latent(maps.NEGLIGIBLE_DEPTH * np.array([[-1], [1]]))
         maps.require_within(f"the prior of {name}", np.where(reach == 0, low, reach), low, high)
         parameter.bounds = low, high
     else:
@@ -56,9 +57,7 @@ def _univariate(name: str, frozen: Any, shape: tuple[int, ...] | None) -> Prior:
     if family == "uniform":
         return maps.Uniform(given["loc"], np.add(given["loc"], given["scale"]), shape)
     if family == "lognorm" and not np.any(given["loc"]):
-        return maps.Exponentiated(
-            maps.IndependentNormals(np.log(given["scale"]), given["s"], shape)
-        )
+        return maps.log_normal(np.log(given["scale"]), given["s"], shape)
     if family == "loguniform" and not np.any(given["loc"]):
         low, high = frozen.support()
         return maps.log_uniform(low, high, shape)

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+# A longer array would crowd the printed form of a model.
+_MOST_SHOWN = 6
+
 
 def scipy_arguments(frozen: Any) -> tuple[str, dict[str, Any]]:
     """A frozen distribution's SciPy name, and all its arguments by name. Else ``("", {})``."""
@@ -34,7 +37,8 @@ def describe(given: Any) -> str:
         words = [*map(describe, given.args), *(f"{k}={describe(v)}" for k, v in given.kwds.items())]
         return f"{name}({', '.join(words)})"
     if isinstance(given, np.ndarray | list | tuple):
-        return str(np.asarray(given).tolist()) if np.size(given) <= 6 else f"<{np.shape(given)}>"
+        array = np.asarray(given)
+        return str(array.tolist()) if array.size <= _MOST_SHOWN else f"<{array.shape}>"
     if isinstance(given, str):
         return repr(given)
     if isinstance(given, int | float | np.number):

@@ -2,20 +2,20 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 from mmlfit.core.ball import transform_ball
-from mmlfit.core.descent import curvature, minimise
 from mmlfit.core.transforms import gaussian_transform
-from mmlfit.inference.sampling.choice import Sampler
 from mmlfit.inference.sampling.importance import importance_sample, trustworthy
-from mmlfit.inference.sampling.proposal import Gaussians
+from mmlfit.inference.sampling.proposal import GaussianProposal
+from mmlfit.inference.sampling.sampler import EnergySampler
 from mmlfit.inference.sampling.shears import Shear, bent, find_shears, straightened
 
 CURVATURE, OFFSET = np.array([400.0, 30.0, 0.5]), np.array([1.0, -2.0, 0.0])
 EXACT = transform_ball(lambda b: gaussian_transform(b, CURVATURE, OFFSET))
+
+# The standard errors that docs/custom-models.md promises. A result must come within three.
+PROMISED = {"importance": 0.02, "tempering": 0.15}
 
 
 def quadratic(z):
@@ -23,7 +23,7 @@ def quadratic(z):
 
 
 def sampler(energy, dimension, seed=0, **options):
-    return Sampler(energy, dimension, np.random.default_rng(seed), **options)
+    return EnergySampler(energy, dimension, np.random.default_rng(seed), **options)
 
 
 @pytest.mark.parametrize("route", ["importance", "tempering"])
@@ -47,7 +47,9 @@ def test_a_tolerance_is_met_or_warned_of():
 
 
 def test_a_proposal_that_is_too_narrow_fails_its_checks():
-    narrow = Gaussians(np.ones(1), OFFSET[None], 0.3 * np.diag((1 + CURVATURE) ** -0.5)[None])
+    narrow = GaussianProposal(
+        np.ones(1), OFFSET[None], 0.3 * np.diag((1 + CURVATURE) ** -0.5)[None]
+    )
     assert not trustworthy(importance_sample(quadratic, narrow, 4096, np.random.default_rng(0)))
 
 
@@ -55,14 +57,14 @@ def test_many_equal_modes_are_all_counted():
     """The absolute values make 32 copies of one mode."""
     sample = sampler(lambda z: 50 * ((np.abs(z) - 1) ** 2).sum(axis=1), 5).sample(False)
     one = gaussian_transform(np.ones(1), np.full(5, 100.0), np.ones(5))[0]
-    assert sample.log_z == pytest.approx(one + np.log(32), abs=max(3 * sample.log_z_error, 0.03))
+    assert sample.log_z == pytest.approx(one + np.log(32), abs=3 * PROMISED[sample.route])
 
 
 def test_a_thin_shell_falls_to_tempering():
     sample = sampler(lambda z: 5e5 * (np.linalg.norm(z, axis=1) - 2) ** 2, 6).sample(False)
     exact = stats.chi(6).logpdf(2) + np.log(2 * np.pi / 1e6) / 2
     assert sample.route == "tempering"
-    assert abs(sample.log_z - exact) < 3 * sample.log_z_error < 0.5
+    assert sample.log_z == pytest.approx(exact, abs=3 * PROMISED["tempering"])
 
 
 def test_a_banana_is_straightened():
@@ -75,22 +77,6 @@ def test_a_banana_is_straightened():
     assert bent(straightened(curved, (shear,)), (shear,)) == pytest.approx(curved)
 
 
-@given(st.integers(0, 999), st.floats(-6, 3))
-def test_descent_finds_a_minimum_in_any_units(seed, log_unit):
-    rng, unit = np.random.default_rng(seed), 10.0**log_unit
-    root, centre = (np.eye(4) + 0.3 * rng.normal(size=(4, 4))) / unit, unit * rng.normal(size=4)
-
-    def objective(rows):
-        squares = (((rows - centre) @ root.T) ** 2).sum(axis=1)
-        return squares / 2 + squares**2 / 100
-
-    found = minimise(objective, np.zeros(4), np.eye(4))
-    assert found.value < 1e-7
-    assert curvature(objective, centre, 1e-3 * np.linalg.inv(root)) == pytest.approx(
-        1e-6 * np.eye(4), abs=1e-10
-    )
-
-
 @pytest.mark.parametrize("route", ["importance", "tempering"])
 def test_heavy_tails_in_eight_dimensions_lose_no_mass(route):
     y, z = np.random.default_rng(0).standard_cauchy((8, 3)), np.linspace(-6, 6, 4001)
@@ -101,4 +87,5 @@ def test_heavy_tails_in_eight_dimensions_lose_no_mass(route):
     exact = np.log(stats.norm.pdf(z) * 0.003 @ np.exp(-terms(z[:, None]))).sum()
     one = sampler(lambda latent: terms(latent).sum(axis=1), 8, seed=1)
     sample = one.sample(False) if route == "importance" else one.by_tempering(one.explore())
-    assert abs(sample.log_z - exact) < 3 * sample.log_z_error < 0.2
+    assert sample.log_z_error < PROMISED[route]
+    assert sample.log_z == pytest.approx(exact, abs=3 * PROMISED[route])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mmlfit.models.general.densities import BROADCASTING, log_density_of
+from mmlfit.models.general.densities import BROADCASTING, log_density
 
 
 @pytest.mark.parametrize("name", BROADCASTING)
@@ -12,6 +12,4 @@ def test_log_densities_match_scipy(name, loc, shape):
     arguments = {"loc": np.array([[loc]]), "scale": np.array([[0.5], [2.0], [9.0]])}
     if family.shapes:
         arguments[family.shapes] = np.array([[shape], [1.0], [4.0]])
-    np.testing.assert_allclose(
-        log_density_of(family)(x, **arguments), family.logpdf(x, **arguments)
-    )
+    np.testing.assert_allclose(log_density(family, x, **arguments), family.logpdf(x, **arguments))

@@ -96,8 +96,9 @@ def test_a_simulator_gives_the_fit_that_the_exact_divergence_gives(summed):
     simulated = mmlfit.fit(
         Model.from_functions(likelihood, simulate=simulate_autoregression, phi=prior), y
     )
+    # docs/custom-models.md promises a standard error of about 0.1 at most, as part of the length's.
     assert 3 * exact.codelength.error < simulated.codelength.error < 0.15
-    assert abs(simulated.codelength.total - exact.codelength.total) < 3 * simulated.codelength.error
+    assert simulated.codelength.total == pytest.approx(exact.codelength.total, abs=2 * 0.1)
     assert simulated.params["phi"] == pytest.approx(exact.params["phi"], abs=0.03)
 
 

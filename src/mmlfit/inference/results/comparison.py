@@ -1,10 +1,10 @@
 """Several fitted models of the same data, ranked."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
-from mmlfit.core.score import Candidate, candidates_table, rank
+from mmlfit.core.ensemble import Ensemble
+from mmlfit.core.score import Candidate, candidates_table
 from mmlfit.inference.results.fit import Fit
 
 
@@ -12,14 +12,11 @@ from mmlfit.inference.results.fit import Fit
 class Comparison:
     """``candidates`` holds the scores and ``fits`` the fits by name, both with the best first."""
 
-    candidates: tuple[Candidate[Fit], ...]
+    ensemble: Ensemble[Fit]
 
-    @classmethod
-    def of(cls, fits: Mapping[str, Fit], costs: Mapping[str, float], **extra: Any) -> Self:
-        ranked = rank(
-            Candidate(name, costs[name], fit.codelength, fit) for name, fit in fits.items()
-        )
-        return cls(tuple(ranked), **extra)
+    @property
+    def candidates(self) -> tuple[Candidate[Fit], ...]:
+        return self.ensemble.candidates
 
     @property
     def fits(self) -> dict[str, Fit]:
@@ -52,7 +49,5 @@ class Comparison:
         """Draw the weights of the models."""
         from mmlfit.plots.weights import plot_weights
 
-        weights = self.weights
-        return plot_weights(
-            list(weights), list(weights.values()), ax, title="Weights of the models"
-        )
+        shares = list(self.weights.values())
+        return plot_weights(list(self.weights), shares, ax, title="Weights of the models")

@@ -2,33 +2,24 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_count, as_level
 from mmlfit.core.length import Codelength
 from mmlfit.inference.results.region import Region, scalars
+from mmlfit.models.contract import Problem
 
+# More parameters than this would not fit on a screen.
 _MOST_ROWS = 20
+# Predictions are made at as many draws as so many numbers allow, within this range.
+_MOST_NUMBERS, _DRAWS_RANGE = 1 << 24, (100, 2000)
 _CENTRAL_NOTE = (
     "The posterior rules out the point with the shortest formula, so its most central point is "
     'stated; estimate="free" gives the other.'
 )
-
-
-class Source(Protocol):
-    """What a fit asks of its model."""
-
-    @property
-    def y(self) -> FloatArray: ...
-    @property
-    def stated(self) -> FloatArray | None: ...
-    def predict(self, X: Any) -> FloatArray: ...
-    def predictions(self, X: Any) -> FloatArray: ...
-    def simulate(self, seed: int | None) -> FloatArray: ...
-    def distribution(self) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -51,8 +42,8 @@ class Fit:
 
     ``params`` is None under MMLD, which states no point. ``modes`` holds the explanations that
     differ as distributions, the stated one first. ``central`` says that the posterior ruled out
-    the shortest point, so its centre is stated. ``posterior`` holds draws, by parameter, and
-    ``sampler`` names their route: exact, quadrature, importance or tempering.
+    the shortest point, so its centre is stated. ``sampler`` names the route to the posterior:
+    exact, quadrature, importance or tempering.
     """
 
     model: str
@@ -62,8 +53,22 @@ class Fit:
     modes: tuple[Mode, ...]
     central: bool
     sampler: str
-    posterior: dict[str, Any]
-    source: Source = field(repr=False)
+    _distinct_draws: tuple[FloatArray, Any]
+    _rng: np.random.Generator
+
+    @property
+    def posterior(self) -> dict[str, Any]:
+        """Draws from the posterior, by parameter."""
+        return self._problem.layout.draws(self._draws)
+
+    @property
+    def _problem(self) -> Problem:
+        return self.region.problem
+
+    @property
+    def _draws(self) -> FloatArray:
+        points, index = self._distinct_draws
+        return points[index]
 
     @property
     def note(self) -> str | None:
@@ -72,7 +77,8 @@ class Fit:
     @property
     def distribution(self) -> Any:
         """The fitted SciPy distribution, for a model of independent observations; else None."""
-        return self.source.distribution()
+        stated = self.region.stated
+        return None if stated is None else self._problem.distribution(stated)
 
     def interval(self, level: float = 95) -> dict[str, tuple[Any, Any]]:
         """Each free parameter's central posterior interval, as ``(low, high)``."""
@@ -84,18 +90,28 @@ class Fit:
         With a level, a dict of ``mean`` and that expectation's posterior interval, such as
         ``lo-95`` and ``hi-95``.
         """
-        mean = self.source.predict(X)
+        if (stated := self.region.stated) is None:
+            mean = self._predictions(X).mean(axis=0)
+        else:
+            mean = self._problem.predict(stated[None], X)[0]
         if level is None:
             return mean
-        low, high = _bounds(self.source.predictions(X), level)
+        low, high = _bounds(self._predictions(X), level)
         return {"mean": mean, f"lo-{level:g}": low, f"hi-{level:g}": high}
+
+    def _predictions(self, X: Any) -> FloatArray:
+        predict, draws = self._problem.predict, self._draws
+        count = np.clip(_MOST_NUMBERS // predict(draws[:1], X).size, *_DRAWS_RANGE)
+        return predict(draws[:count], X)
 
     def simulate(self, seed: int | None = None) -> FloatArray:
         """A new data set from the fitted model. With no seed, each call gives the next one."""
-        return self.source.simulate(None if seed is None else as_count(seed, "seed", 0))
+        rng = self._rng if seed is None else np.random.default_rng(as_count(seed, "seed", 0))
+        stated = self.region.stated
+        return self._problem.simulate(rng.choice(self._draws) if stated is None else stated, rng)
 
     def __repr__(self) -> str:
-        lines = [f"{self.model}, fitted to {len(self.source.y):,} observations"]
+        lines = [f"{self.model}, fitted to {self._problem.n:,} observations"]
         lines += [*self.parameter_lines(), repr(self.codelength)]
         if len(self.modes) > 1:
             weights = ", ".join(f"{mode.weight:.1%}" for mode in self.modes)

@@ -1,13 +1,21 @@
 """The coding cell of a fit."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import as_count
+from mmlfit.core.arrays import FloatArray, as_count
+from mmlfit.core.extremes import (
+    TINY,
+)
+from mmlfit.inference.regions import draw_from_cell
+from mmlfit.models.contract import Problem
+
+# More dots or panels than these cannot be read.
+_DRAWS_PLOTTED, _MOST_PLOTTED = 2000, 6
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +31,8 @@ class Region:
     log_mass: float
     centre: Mapping[str, Any] | None
     criterion: str
-    draw: Callable[[int, int], dict[str, Any]] = field(compare=False)
+    problem: Problem = field(compare=False)
+    stated: FloatArray | None = field(compare=False)
 
     @property
     def mass(self) -> float:
@@ -31,13 +40,14 @@ class Region:
 
     def sample(self, size: int = 1000, seed: int = 0) -> dict[str, Any]:
         """Draws from the prior within the region, by parameter: (size,) or (size, k)."""
-        return self.draw(as_count(size, "size"), as_count(seed, "seed", 0))
+        size, seed = as_count(size, "size"), as_count(seed, "seed", 0)
+        points = draw_from_cell(self.problem, self.stated, self.radius, size, seed)
+        return self.problem.layout.draws(points)
 
     def __repr__(self) -> str:
-        mass = f"{self.mass:.3g}" if self.log_mass > -700 else f"exp({self.log_mass:.1f})"
-        return (
-            f"{self.criterion.upper()} region of radius {self.radius:.3f} nats, prior mass {mass}"
-        )
+        mass = f"{self.mass:.3g}" if self.mass > TINY else f"exp({self.log_mass:.1f})"
+        name = self.criterion.upper()
+        return f"{name} region of radius {self.radius:.3f} nats, prior mass {mass}"
 
     def to_dict(self) -> dict[str, Any]:
         return {"radius": self.radius, "mass": self.mass, "log_mass": self.log_mass}
@@ -48,14 +58,14 @@ class Region:
         """Draw each pair of parameters, or of those named, such as ``["coef[0]", "sd"]``."""
         from mmlfit.plots.region import plot_region
 
-        draws = scalars(self.sample(2000), leading=1)
+        draws = scalars(self.sample(_DRAWS_PLOTTED), leading=1)
         if not draws:
             raise ValueError("the model has no free parameter, so there is no region to draw")
         shown = [key for key in draws if names is None or {key, key.split("[")[0]} & set(names)]
         if not shown:
             raise ValueError(f"names must be among {list(draws)}, not {names}")
         return plot_region(
-            {key: draws[key] for key in shown[:6]},
+            {key: draws[key] for key in shown[:_MOST_PLOTTED]},
             scalars(self.centre or {}),
             scalars(posterior or {}, leading=1),
             f"{self.criterion.upper()} region",

@@ -9,15 +9,30 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import vectorised
-from mmlfit.inference.sampling.cells import gaussian_cells, moments
-from mmlfit.inference.sampling.sample import log_prior
+from mmlfit.core.extremes import (
+    NO_WEIGHT,
+)
+from mmlfit.inference.sampling.clusters import gaussian_clusters
+from mmlfit.inference.sampling.points import NEGLIGIBLE_WEIGHT, log_prior, moments
 from mmlfit.inference.sampling.shears import Shear, bent, find_shears, straightened
 
+# The guards' shares: enough to bound the weights, while most draws go to the fitted components.
 _WIDE_SHARE, _PRIOR_SHARE, _TAIL_SHARE = 0.15, 0.03, 0.25
+# A guard for one coordinate's tail adds so many times its variance, and a trace to the others'.
+_TAIL_VARIANCE, _TAIL_RIDGE = 16, 1e-9
+# A few points span too few directions, so their variances grow by the first share. Any others grow
+# by the second, and by the square of a float's last digits, to stay positive definite.
+_FEW_POINTS_RIDGE, _RIDGE, _ROUNDING = 0.1, 1e-12, 1e-30
+# The variance given to a coordinate in which all the points agree.
+_FLAT_VARIANCE = 1e-4
+# Rounds of EM that blend the clusters' Gaussians; a proposal need not be the best fit.
+_ROUNDS = 4
+# Points whose terms fit in the cache together.
+BLOCK = 4096
 
 
 @dataclass(frozen=True)
-class Gaussians:
+class GaussianProposal:
     """Components ``mean + factor @ noise``, with shapes (c,), (c, k) and (c, k, k).
 
     They are bent by the shears, all but the last, which in a guarded mixture is the prior.
@@ -52,13 +67,13 @@ class Gaussians:
         terms = self.log_terms(latent)
         top = terms.max(axis=0)
         # Single precision makes the exponentials several times faster, and errs by 1e-7.
-        parts = np.exp(np.maximum(terms - top, -60), dtype=np.float32)
+        parts = np.exp(np.maximum(terms - top, NO_WEIGHT), dtype=np.float32)
         total = parts.sum(axis=0)
         return parts / total, top + np.log(total)
 
     def log_density(self, latent: FloatArray) -> FloatArray:
-        blocks = range(0, len(latent), 4096)
-        return np.concatenate([self.memberships(latent[i : i + 4096])[1] for i in blocks])
+        blocks = range(0, len(latent), BLOCK)
+        return np.concatenate([self.memberships(latent[i : i + BLOCK])[1] for i in blocks])
 
     def choose(self, uniforms: FloatArray) -> IntArray:
         return np.searchsorted(np.cumsum(self.shares)[:-1], uniforms)
@@ -74,16 +89,15 @@ class Gaussians:
         return straight - self.means[components]
 
     def _unless_prior(self, components: IntArray, old: FloatArray, new: FloatArray) -> FloatArray:
-        return (
-            np.where(components[:, None] == len(self.means) - 1, old, new) if self.shears else old
-        )
+        from_prior = components[:, None] == len(self.means) - 1
+        return np.where(from_prior, old, new) if self.shears else old
 
-    def guarded(self, shears: tuple[Shear, ...] = ()) -> "Gaussians":
+    def guarded(self, shears: tuple[Shear, ...] = ()) -> "GaussianProposal":
         """Add a wide copy of each component, and the prior, so that no weight can be huge."""
         size = self.means.shape[1]
         wide = (1 + 2 / math.sqrt(size)) * self.factors
         narrow_share = 1 - _WIDE_SHARE - _PRIOR_SHARE
-        return Gaussians(
+        return GaussianProposal(
             np.concatenate([narrow_share * self.shares, _WIDE_SHARE * self.shares, [_PRIOR_SHARE]]),
             np.vstack([self.means, self.means, np.zeros(size)]),
             np.concatenate([self.factors, wide, np.eye(size)[None]]),
@@ -91,16 +105,15 @@ class Gaussians:
             len(self.shares),
         )
 
-    def with_tails(self) -> "Gaussians":
+    def with_tails(self) -> "GaussianProposal":
         """Add a guard that is long in each coordinate: tails are often heavy one by one."""
         shares = self.shares[: self.fitted] / self.shares[: self.fitted].sum()
         mean, covariance = moments(self.means[: self.fitted], shares)
         factors = self.factors[: self.fitted]
         covariance += np.einsum("c,cij,ckj->ik", shares, factors, factors)
         size, variances = len(mean), np.diag(covariance)
-        stretched = (
-            covariance + np.diag(1e-9 * variances) + 16 * np.eye(size)[:, None] * np.diag(variances)
-        )
+        growth = _TAIL_RIDGE + _TAIL_VARIANCE * np.eye(size)[:, None]
+        stretched = covariance + growth * np.diag(variances)
         return replace(
             self,
             shares=np.insert((1 - _TAIL_SHARE) * self.shares, -1, [_TAIL_SHARE / size] * size),
@@ -109,38 +122,41 @@ class Gaussians:
         )
 
 
-def fit_proposal(latent: FloatArray, weights: FloatArray, worth: float, rounds: int) -> Gaussians:
-    """Straighten the points, give each cell a Gaussian, and blend those by some rounds of EM."""
-    shears = find_shears(latent, weights, worth)
+def fit_proposal(
+    latent: FloatArray, weights: FloatArray, effective: float, rounds: int = _ROUNDS
+) -> GaussianProposal:
+    """Straighten the points, give each cluster a Gaussian, and blend those by some rounds of EM."""
+    shears = find_shears(latent, weights, effective)
     latent = straightened(latent, shears)
-    cells = gaussian_cells(latent, weights, worth)
-    mixture = from_cells(latent, weights, cells, worth)
-    for _ in range(rounds if len(cells) > 1 else 0):
+    clusters = gaussian_clusters(latent, weights, effective)
+    mixture = from_clusters(latent, weights, clusters, effective)
+    for _ in range(rounds if len(clusters) > 1 else 0):
         parts = mixture.memberships(latent)[0] * weights
-        mixture = from_parts(latent, parts[parts.sum(axis=1) > 1e-9], worth)
+        mixture = from_parts(latent, parts[parts.sum(axis=1) > NEGLIGIBLE_WEIGHT], effective)
     return mixture.guarded(shears)
 
 
-def from_cells(
-    latent: FloatArray, weights: FloatArray, cells: list[IntArray], worth: float
-) -> Gaussians:
-    parts = np.zeros((len(cells), len(latent)))
-    for row, members in zip(parts, cells, strict=True):
+def from_clusters(
+    latent: FloatArray, weights: FloatArray, clusters: list[IntArray], effective: float
+) -> GaussianProposal:
+    parts = np.zeros((len(clusters), len(latent)))
+    for row, members in zip(parts, clusters, strict=True):
         row[members] = weights[members]
-    return from_parts(latent, parts, worth)
+    return from_parts(latent, parts, effective)
 
 
-def from_parts(latent: FloatArray, parts: FloatArray, worth: float) -> Gaussians:
+def from_parts(latent: FloatArray, parts: FloatArray, effective: float) -> GaussianProposal:
     """The Gaussian of each row of weights."""
     size, shares = latent.shape[1], parts.sum(axis=1)
     means, covariances = map(np.array, zip(*(moments(latent, row) for row in parts), strict=True))
     variances = np.diagonal(covariances, axis1=1, axis2=2)
-    # A few points span too few directions, and understate the spread of the rest.
-    draws = worth * shares[:, None]
-    floor = np.where(variances > 0, variances * np.where(draws < 2 * size + 2, 0.1, 1e-12), 1e-4)
-    covariances = covariances + np.eye(size) * (floor + 1e-30 * (1 + means**2))[:, None]
+    draws = effective * shares[:, None]
+    ridge = np.where(draws < 2 * size + 2, _FEW_POINTS_RIDGE, _RIDGE)
+    floor = np.where(variances > 0, variances * ridge, _FLAT_VARIANCE)
+    covariances = covariances + np.eye(size) * (floor + _ROUNDING * (1 + means**2))[:, None]
+    # A few points also understate the spread.
     factors = np.linalg.cholesky(covariances) * np.sqrt(1 + size / (draws + size))[:, None]
-    return Gaussians(shares / shares.sum(), means, factors)
+    return GaussianProposal(shares / shares.sum(), means, factors)
 
 
 @vectorised

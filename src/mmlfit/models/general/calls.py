@@ -1,22 +1,21 @@
 """Calling users' functions, and saying what went wrong and at which parameters."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from itertools import count
 from typing import Any, NoReturn
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_floats
-from mmlfit.core.progress import track
 from mmlfit.models.layout import Layout
+from mmlfit.models.prior_maps import NEGLIGIBLE_DEPTH
 from mmlfit.models.scipy_families import scipy_arguments
 
 CONVENTION = "a scalar parameter arrives with shape (m, 1) and a vector with (m, k), for m points"
 
-# Numbers in one call: enough to hide SciPy's overhead, few enough to stay in the cache.
-_BLOCK = 1 << 18
-# Samplers stray this many deviations into a prior, where it has no mass to speak of.
-_NEGLIGIBLE = 6.0
+# Trial points stay this many prior deviations from the centre, where any model should be defined.
+_TRIAL_SPREAD = 0.3
 
 
 def call_frozen(function: Any, /, **values: Any) -> tuple[Any, dict[str, Any]]:
@@ -64,24 +63,18 @@ def wrong_shape(what: str, shape: Any, wanted: str, layout: Layout, points: Floa
 def refuse_undefined(problem: str, layout: Layout, points: FloatArray) -> None:
     """Raise at the first of these points that the prior does not all but exclude."""
     depth = np.abs(layout.to_latent(points)).max(axis=1, initial=0)
-    if len(points) and depth.min() < _NEGLIGIBLE:
+    if len(points) and depth.min() < NEGLIGIBLE_DEPTH:
         raise ValueError(
             f"{problem} at {layout.named(points[np.argmin(depth)])}: keep the priors to where "
             "the model is defined"
         )
 
 
-def blocks(points: FloatArray, columns: int) -> Iterator[FloatArray]:
-    """Split points so that none of the arrays made from them is large."""
-    rows = max(1, _BLOCK // columns)
-    return (points[i : i + rows] for i in track(range(0, len(points), rows), "Evaluating"))
-
-
-def probe_points(layout: Layout, avoid: tuple[int, ...]) -> FloatArray:
+def trial_points(layout: Layout, avoid: tuple[int, ...]) -> FloatArray:
     """A few central points, in a number that cannot be mistaken for another dimension."""
     taken = {*avoid, *(size for prior in layout.priors.values() for size in prior.shape)}
-    count = next(size for size in range(2, 100) if size not in taken)
-    return layout.from_latent(np.random.default_rng(0).normal(0, 0.3, (count, layout.dimension)))
+    shape = next(size for size in count(2) if size not in taken), layout.dimension
+    return layout.from_latent(np.random.default_rng(0).normal(0, _TRIAL_SPREAD, shape))
 
 
 def wants(function: Any, name: str) -> bool:

@@ -1,7 +1,5 @@
 """Log-densities of SciPy's families, at many points and values at once."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +11,11 @@ from mmlfit.models.scipy_families import scipy_name
 BROADCASTING = ("cauchy", "gumbel_r", "laplace", "logistic", "lomax", "t", "weibull_min")
 
 
-def log_density_of(family: Any) -> Callable[..., FloatArray]:
-    """The family's ``logpdf``, with its arguments by name."""
-    return partial(_broadcast, family) if scipy_name(family) in BROADCASTING else family.logpdf
+def log_density(family: Any, x: FloatArray, /, **arguments: Any) -> FloatArray:
+    """The family's ``logpdf`` or ``logpmf``, with all its arguments by name."""
+    if scipy_name(family) in BROADCASTING:
+        return _broadcast(family, x, **arguments)
+    return (family.logpmf if hasattr(family, "pmf") else family.logpdf)(x, **arguments)
 
 
 def _broadcast(family: Any, x: FloatArray, loc: Any, scale: Any, **shapes: Any) -> FloatArray:

@@ -9,11 +9,14 @@ import numpy as np
 from scipy.special import betaln, digamma, gamma, gammaln
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.extremes import TINY
 
 Arguments = dict[str, FloatArray]
 """Each is (points or 1, observations or 1). An invalid one must lead to NaN."""
 
 _HALF_LOG_TAU = math.log(2 * math.pi) / 2
+# A probability that rounds to 1, as a logistic curve's does, may still be this far from it.
+_SHORT_OF_ONE = 1e-17
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,11 @@ def _normal(mean: FloatArray, sd: FloatArray) -> tuple[list[Any], Any]:
 
 
 def _log(x: FloatArray) -> FloatArray:
-    return np.log(x + 1e-300)
+    return np.log(x + TINY)
 
 
 def _log_odds(p: FloatArray) -> list[Any]:
-    # A probability that rounds to 1, as a logistic curve's does, may still be 1e-17 short of it.
-    return [_log(p), np.log((1 - p) + 1e-17)]
+    return [_log(p), np.log((1 - p) + _SHORT_OF_ONE)]
 
 
 def _log_gamma(x: FloatArray) -> FloatArray:

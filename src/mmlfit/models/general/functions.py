@@ -1,5 +1,6 @@
 """A model given as a log-likelihood, with a divergence or a simulator."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.models.contract import Problem
+from mmlfit.models.contract import Problem, in_blocks
 from mmlfit.models.general import calls
 from mmlfit.models.layout import Layout
+
+# How far below zero rounding may take one observation's divergence.
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Functions:
 
 
 class FunctionsProblem(Problem):
+    likelihood_only: tuple[str, ...] = ("y",)
+
     def __init__(
         self, y: FloatArray, layout: Layout, functions: Functions, X: Any, precision: float | None
     ) -> None:
@@ -46,7 +52,7 @@ class FunctionsProblem(Problem):
             for name, function in vars(functions).items()
             if callable(function)
         }
-        self.term_count = self.terms(y, calls.probe_points(layout, y.shape)).shape[1]
+        self.term_count = self.terms(y, calls.trial_points(layout, y.shape)).shape[1]
 
     def call(self, name: str, points: FloatArray, /, *leading: Any, **values: Any) -> FloatArray:
         """Call one of the user's functions, with n and X if it names them."""
@@ -62,38 +68,34 @@ class FunctionsProblem(Problem):
 
     def terms(self, y: FloatArray, points: FloatArray) -> FloatArray:
         """The log-likelihood of any data, as (m, terms)."""
-        parts = []
-        for block in calls.blocks(points, y.size):
-            terms = self.call("log_likelihood", block, y, **calls.keywords(self.layout, block))
-            if terms.shape[:1] != (len(block),) or terms.size > len(block) * y.size:
-                calls.wrong_shape(
-                    "log_likelihood", terms.shape, "(m,) or (m, n)", self.layout, block
-                )
-            terms = terms.reshape(len(block), -1)
-            undefined = ~(terms.sum(axis=1) < np.inf)
-            if undefined.any():
-                calls.refuse_undefined(
-                    "log_likelihood gives NaN or +inf", self.layout, block[undefined]
-                )
-                terms = np.where(undefined[:, None], -np.inf, terms)
-            parts.append(terms)
-        return np.concatenate(parts)
+        return in_blocks(lambda block: self._terms(y, block), points, y.size)
+
+    def _terms(self, y: FloatArray, points: FloatArray) -> FloatArray:
+        terms = self.call("log_likelihood", points, y, **calls.keywords(self.layout, points))
+        if terms.shape[:1] != (len(points),) or terms.size > len(points) * y.size:
+            calls.wrong_shape("log_likelihood", terms.shape, "(m,) or (m, n)", self.layout, points)
+        terms = terms.reshape(len(points), -1)
+        undefined = ~(terms.sum(axis=1) < np.inf)
+        if not undefined.any():
+            return terms
+        calls.refuse_undefined("log_likelihood gives NaN or +inf", self.layout, points[undefined])
+        return np.where(undefined[:, None], -np.inf, terms)
 
     def log_likelihood(self, points: FloatArray) -> FloatArray:
-        sums = [
-            self.terms(self.y, block).sum(axis=1) for block in calls.blocks(points, self.y.size)
-        ]
-        return np.concatenate(sums) + self.log_cell * self.y.size / self.n
+        sums = in_blocks(lambda block: self._terms(self.y, block).sum(axis=1), points, self.y.size)
+        return sums + self.log_cell * self.y.size / self.n
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
-        own, parts = calls.keywords(self.layout, stated[None]), []
-        for block in calls.blocks(points, self.y.size):
+        own = calls.keywords(self.layout, stated[None])
+
+        def of_block(block: FloatArray) -> FloatArray:
             values = self.call("divergence", block, own, calls.keywords(self.layout, block))
             if values.shape not in ((len(block),), (len(block), 1)):
                 calls.wrong_shape("divergence", values.shape, "(m,)", self.layout, block)
-            parts.append(values.ravel())
-        values = np.concatenate(parts)
-        undefined = ~(values > -1e-6 * self.n)
+            return values.ravel()
+
+        values = in_blocks(of_block, points, math.prod(self.shape))
+        undefined = ~(values > -_ROUNDING * self.n)
         if undefined.any():
             problem = f"divergence from {self.layout.named(stated)} is NaN or negative"
             calls.refuse_undefined(problem, self.layout, points[undefined])
@@ -103,11 +105,11 @@ class FunctionsProblem(Problem):
         if self.functions.simulate is None:
             raise ValueError("to simulate from this model, give from_functions simulate=")
         y = self.call("simulate", stated[None], rng, **self.layout.named(stated))
-        if y.shape != self.y.shape or not np.isfinite(y).all():
-            found = f"shape {y.shape}" if y.shape != self.y.shape else "NaN or inf"
+        if y.shape != self.shape or not np.isfinite(y).all():
+            found = f"shape {y.shape}" if y.shape != self.shape else "NaN or inf"
             raise ValueError(
                 f"simulate gives {found} at {self.layout.named(stated)}; it must give finite "
-                f"data shaped like y, {self.y.shape}"
+                f"data shaped like y, {self.shape}"
             )
         return y
 

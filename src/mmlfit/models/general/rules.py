@@ -7,34 +7,44 @@ import numpy as np
 from scipy.special import ndtr, xlogy
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.models.general.densities import log_density_of
+from mmlfit.core.extremes import LARGEST_EXPONENT, LOG_ZERO
+from mmlfit.models.general.densities import log_density
 from mmlfit.models.general.forms import DIVERGENCES, FORMS, Arguments, Form
 from mmlfit.models.scipy_families import scipy_name
 
 Prepared = Callable[[Arguments], FloatArray]
 """From the arguments of s stated points to their divergences from m prepared ones, (s, m)."""
 
-_MOST_COUNTS = 128
+# The nodes for one observation, and how many normal deviations they reach. There are fewer where
+# each observation needs its own. Counts get a node each, unless they span more than the last.
+_SHARED_NODES, _OWN_NODES, _MOST_COUNTS = (48, 6.0), (24, 5.0), 128
 
 
-class Rule:
+class DivergenceRule:
     """Divergences over n observations, in a family whose ``fixed`` arguments never vary."""
 
     def __init__(self, family: Any, fixed: set[str], n: int, identical: bool) -> None:
-        self.family, self.n, name = family, n, scipy_name(family)
+        self.family, self.name, self.fixed, self.n = family, scipy_name(family), fixed, n
         self.discrete = hasattr(family, "pmf")
-        self.log_density = family.logpmf if self.discrete else log_density_of(family)
-        form, (closed, needs) = FORMS.get(name), DIVERGENCES.get(name, (None, ()))
-        self.form = form if form and fixed.issuperset(form.fixed) else None
-        self.closed = closed if fixed.issuperset(needs) else None
-        self.nodes = 1 if self.form or self.closed else 48 if identical else 24
+        nodes, self.reach = _SHARED_NODES if identical else _OWN_NODES
+        self.nodes = 1 if self.form or self.closed else nodes
+
+    @property
+    def form(self) -> Form | None:
+        form = FORMS.get(self.name)
+        return form if form and self.fixed.issuperset(form.fixed) else None
+
+    @property
+    def closed(self) -> Callable[[Arguments, Arguments], FloatArray] | None:
+        divergence, needs = DIVERGENCES.get(self.name, (None, ()))
+        return divergence if self.fixed.issuperset(needs) else None
 
     def prepare(self, points: Arguments, anchor: Arguments) -> Prepared:
         """Do the work that the points share. On nodes, stated points must be near the anchor."""
         if self.form is not None:
             return self._by_products(self.form, points, anchor)
         if (closed := self.closed) is not None:
-            return lambda stated: np.array([self.total(closed(a, points)) for a in rows(stated)])
+            return lambda stated: np.array([self.total(closed(a, points)) for a in _rows(stated)])
         return self._on_nodes(points, anchor)
 
     def total(self, terms: Any) -> FloatArray:
@@ -68,10 +78,10 @@ class Rule:
         nodes, widths, edges = self._nodes(anchor)
 
         def on_nodes(a: Arguments) -> tuple[FloatArray, FloatArray]:
-            log_p = self.log_density(nodes, **{k: v[..., None] for k, v in a.items()})
+            log_p = log_density(self.family, nodes, **{k: v[..., None] for k, v in a.items()})
             beyond = self.family.cdf(edges[0], **a) + self.family.sf(edges[1], **a)
             log_p = np.broadcast_to(log_p, (len(log_p), *nodes.shape[1:]))
-            return np.clip(log_p, -1e200, 700), self.total(beyond)
+            return np.clip(log_p, LOG_ZERO, LARGEST_EXPONENT), self.total(beyond)
 
         log_q, beyond = on_nodes(points)
         mass = self.total((widths * np.exp(log_q)).sum(axis=2)) + beyond
@@ -83,24 +93,21 @@ class Rule:
             p = np.exp(log_p)
             own = self.total((widths * (xlogy(p, p) - p)).sum(axis=2)) - own_beyond
             values = own[:, None] + mass - repeats * (widths * p).reshape(len(p), -1) @ log_q.T
-            own_low, own_high = (
-                np.atleast_2d(end)[:, None] for end in self.family.support(**stated)
-            )
+            ends = self.family.support(**stated)
+            own_low, own_high = (np.atleast_2d(end)[:, None] for end in ends)
             return np.where(((own_low < low) | (own_high > high)).any(axis=2), np.inf, values)
 
         return divergences
 
     def _nodes(self, anchor: Arguments) -> tuple[FloatArray, FloatArray, list[FloatArray]]:
         """Nodes (1, observations or 1, count), the width that each stands for, and their ends."""
-        reach = 6.0 if self.nodes > 24 else 5.0
-        spread = {name: value[..., None] for name, value in anchor.items()}
+        reach, spread = self.reach, {name: value[..., None] for name, value in anchor.items()}
         if not self.discrete:
-            depth = np.linspace(-reach, reach, 2 * self.nodes + 1)[
-                [0, *range(1, 2 * self.nodes, 2), -1]
-            ]
+            middles = np.linspace(-reach, reach, 2 * self.nodes + 1)[1::2]
+            depth = np.concatenate([[-reach], middles, [reach]])
             places = self.family.ppf(ndtr(depth), **spread)
-            nodes, shares = places[..., 1:-1], np.exp(-(depth[1:-1] ** 2) / 2)
-            widths = shares / shares.sum() * np.exp(-self.log_density(nodes, **spread))
+            nodes, shares = places[..., 1:-1], np.exp(-(middles**2) / 2)
+            widths = shares / shares.sum() * np.exp(-log_density(self.family, nodes, **spread))
             return nodes, np.nan_to_num(widths, posinf=0), [places[..., 0], places[..., -1]]
         ends = self.family.ppf(ndtr([-reach, reach]), **spread)
         span = np.nan_to_num(np.diff(ends).max())
@@ -116,27 +123,8 @@ def moved(arguments: Arguments, origin: Any) -> Arguments:
     return arguments | {"loc": arguments["loc"] - origin}
 
 
-def rows(arguments: Arguments) -> list[Arguments]:
+def _rows(arguments: Arguments) -> list[Arguments]:
     count = max(map(len, arguments.values()))
     return [
         {k: v[i : i + 1] if len(v) > 1 else v for k, v in arguments.items()} for i in range(count)
     ]
-
-
-def log_cells(family: Any, values: FloatArray, width: float, arguments: Arguments) -> FloatArray:
-    """The log-probabilities of the cells of this width around the values."""
-    x, *spread = np.broadcast_arrays(values, *arguments.values())
-
-    def at(chosen: np.ndarray) -> Arguments:
-        return {name: value[chosen] for name, value in zip(arguments, spread, strict=True)}
-
-    edge = family.cdf(values + width / 2, **arguments)
-    cell = edge - family.cdf(values - width / 2, **arguments)
-    # Near 1 the distribution function has lost its digits, and the other tail has them.
-    if (high := edge > 0.9999).any():
-        edge[high] = family.sf(x[high] - width / 2, **at(high))
-        cell[high] = edge[high] - family.sf(x[high] + width / 2, **at(high))
-    logs = np.log(cell)
-    if (narrow := cell <= 1e-7 * edge).any():
-        logs[narrow] = family.logpdf(x[narrow], **at(narrow)) + np.log(width)
-    return logs

@@ -1,4 +1,4 @@
-"""What every sampler returns."""
+"""Weighted points, which every sampler returns."""
 
 import math
 from dataclasses import dataclass
@@ -8,11 +8,17 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.ball import Ball, best_ball
+from mmlfit.core.extremes import (
+    TINY,
+)
 from mmlfit.core.quadrature import log_sum
+
+NEGLIGIBLE_WEIGHT = 1e-9
+"""A point or a component with less moves no moment."""
 
 
 @dataclass(frozen=True)
-class Sample:
+class WeightedPoints:
     """Points with their energies and prior masses: independent replicates, laid end to end."""
 
     latent: FloatArray
@@ -45,14 +51,16 @@ class Sample:
     def error(self) -> float:
         return max(self.log_z_error, self.ball.error)
 
-    def thinned(self, size: int) -> "Sample":
+    def thinned(self, size: int) -> "WeightedPoints":
         """At most so many points: the same leading share of each replicate, halved until so."""
         each = kept = len(self.energy) // self.replicates
         while kept * self.replicates > size and self.route != "quadrature" and kept > 1:
             kept //= 2
         index = np.flatnonzero(np.arange(len(self.energy)) % each < kept)
         log_mass = self.log_mass[index] + math.log(each / kept)
-        return Sample(self.latent[index], self.energy[index], log_mass, self.replicates, self.route)
+        return WeightedPoints(
+            self.latent[index], self.energy[index], log_mass, self.replicates, self.route
+        )
 
 
 def normalised(log_weights: FloatArray) -> FloatArray:
@@ -66,13 +74,21 @@ def normalised(log_weights: FloatArray) -> FloatArray:
 
 def effective_size(weights: FloatArray) -> float:
     """The number of independent draws that normalised weights are worth."""
-    return 1 / max(float(weights @ weights), 1e-300) if weights.any() else 0.0
+    return 1 / max(float(weights @ weights), TINY) if weights.any() else 0.0
 
 
 def resample(weights: FloatArray, size: int, rng: np.random.Generator) -> IntArray:
     """Systematic resampling: indices in order, each about as often as its weight says."""
     totals = np.cumsum(weights)
     return np.searchsorted(totals, (np.arange(size) + rng.random()) * (totals[-1] / size))
+
+
+def moments(latent: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The weighted mean and covariance."""
+    weights = weights / weights.sum()
+    mean = weights @ latent
+    centred = latent - mean
+    return mean, (centred.T * weights) @ centred
 
 
 def log_prior(latent: FloatArray) -> FloatArray:

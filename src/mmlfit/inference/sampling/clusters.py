@@ -1,4 +1,4 @@
-"""Cut a cloud of weighted points into cells that each look Gaussian."""
+"""Cut a cloud of weighted points into clusters that each look Gaussian."""
 
 import heapq
 import math
@@ -7,53 +7,51 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled, vectorised
+from mmlfit.inference.sampling.points import moments
 
 # Halving a Gaussian at its mean lowers the log-determinant of its covariance by this much.
 _GAUSSIAN_GAIN = -math.log(1 - 2 / math.pi)
-_MOST_AXES = 12
+# Only the longest axes are tried, and only so many clusters made, since each costs time.
+_MOST_AXES, _MOST_CLUSTERS = 12, 32
+# A smaller variance, beside the largest, alone or as a pivot, is rounding.
+_LEAST_RATIO, _LEAST_VARIANCE, _LEAST_PIVOT = 1e-15, 1e-28, 1e-13
+# Beside its covariance a new cluster costs so many nats, and the halves need so many spare draws.
+_PRICE, _SPARE_DRAWS = 2, 10
 
 
-def gaussian_cells(
-    latent: FloatArray, weights: FloatArray, worth: float, most: int = 32
+def gaussian_clusters(
+    latent: FloatArray, weights: FloatArray, effective: float, most: int = _MOST_CLUSTERS
 ) -> list[IntArray]:
-    """Halve the least Gaussian cell, again and again, while the evidence pays for a new one.
+    """Halve the least Gaussian cluster, again and again, while the evidence pays for a new one.
 
-    The points are ``worth`` so many independent draws. Each cell is an array of their indices.
+    The points count as ``effective`` independent draws. Each cluster is an array of their indices.
     """
     size = latent.shape[1]
-    price, fewest = 2 + size * (size + 1) / 2, size * (size + 3) + 10
-    cells: list[tuple[float, int, IntArray, np.ndarray]] = []
+    price, fewest = _PRICE + size * (size + 1) / 2, size * (size + 3) + _SPARE_DRAWS
+    clusters: list[tuple[float, int, IntArray, np.ndarray]] = []
 
     def add(members: IntArray) -> None:
-        draws = worth * weights[members].sum()
+        draws = effective * weights[members].sum()
         evidence, side = 0.0, members
         if min(draws, len(members)) >= fewest:
             gain, side = _best_halving(latent[members], weights[members])
             # By chance alone the gain strays by about draws ** -0.5.
             evidence = draws * abs(gain - _GAUSSIAN_GAIN) / 2 - price - draws**0.5
-        heapq.heappush(cells, (-evidence, int(members[0]), members, side))
+        heapq.heappush(clusters, (-evidence, int(members[0]), members, side))
 
     add(np.flatnonzero(weights > 0))
-    while len(cells) < most and cells[0][0] < 0:
-        _, _, members, side = heapq.heappop(cells)
+    while len(clusters) < most and clusters[0][0] < 0:
+        _, _, members, side = heapq.heappop(clusters)
         add(members[side])
         add(members[~side])
-    return [members for _, _, members, _ in cells]
-
-
-def moments(latent: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The weighted mean and covariance."""
-    weights = weights / weights.sum()
-    mean = weights @ latent
-    centred = latent - mean
-    return mean, (centred.T * weights) @ centred
+    return [members for _, _, members, _ in clusters]
 
 
 def _best_halving(latent: FloatArray, weights: FloatArray) -> tuple[float, np.ndarray]:
     """Of the cuts across each principal axis, the one that leaves the tightest halves."""
     mean, covariance = moments(latent, weights)
     variances, axes = np.linalg.eigh(covariance)
-    if not variances[0] > 1e-15 * variances[-1] or variances[-1] < 1e-28:
+    if not variances[0] > _LEAST_RATIO * variances[-1] or variances[-1] < _LEAST_VARIANCE:
         return _GAUSSIAN_GAIN, weights > 0
     white = (axes / np.sqrt(variances)).T @ (latent - mean).T
     gains = _halving_gains(white, weights / weights.sum(), max(0, len(mean) - _MOST_AXES))
@@ -95,7 +93,7 @@ def _log_determinant(matrix: FloatArray) -> float:
     """By elimination in the lower triangle, which is overwritten."""
     total = 0.0
     for a in range(len(matrix)):
-        if not matrix[a, a] > 1e-13:
+        if not matrix[a, a] > _LEAST_PIVOT:
             return -np.inf
         total += math.log(matrix[a, a])
         for b in range(a + 1, len(matrix)):
