@@ -34,7 +34,7 @@ _EMPTY = TAIL / 10  # Well below the mass that a tail's one cell may have.
 _LEAST_SAVING = 5e-8
 
 
-class CutCode(NamedTuple):
+class TrialCode(NamedTuple):
     """Cuts in ``u``, and their cells. ``cost`` is the expected length but for a constant."""
 
     cuts: FloatArray
@@ -59,12 +59,12 @@ class MarginalDensity:
         whole[:, :-1][:, starts[:-1] == panel] = 0
         return whole + np.diff(self._integrals(self.u[panel], cuts), prepend=0, append=0)
 
-    def code(self, cuts: FloatArray) -> CutCode:
+    def code(self, cuts: FloatArray) -> TrialCode:
         mass, moment = self.cells(cuts)
         cost = cell_costs(mass, moment, self.statistic.potential).sum()
-        return CutCode(cuts, mass, moment / mass, float(cost))
+        return TrialCode(cuts, mass, moment / mass, float(cost))
 
-    def imbalance(self, code: CutCode) -> FloatArray:
+    def imbalance(self, code: TrialCode) -> FloatArray:
         """At each cut, the message's length by the lower cell less that by the upper."""
         t, divergence = self.statistic.from_u(code.cuts), self.statistic.divergence
         detail = divergence(t, code.means[:-1]) - divergence(t, code.means[1:])
@@ -77,7 +77,7 @@ class MarginalDensity:
         return np.array([mass.sum(axis=1), (mass * self.statistic.from_u(u)).sum(axis=1)])
 
 
-def best_cuts(density: MarginalDensity) -> CutCode:
+def best_cuts(density: MarginalDensity) -> TrialCode:
     """Start from the exact optimum on several grids, then from near relatives of the best."""
     rng = np.random.default_rng(0)
     best = _shortest(density, [_best_on_grid(density, rng) for _ in range(_GRIDS)])
@@ -85,7 +85,7 @@ def best_cuts(density: MarginalDensity) -> CutCode:
     return _solve(density, best.cuts, _LAST_STEPS)
 
 
-def _shortest(density: MarginalDensity, starts: list[FloatArray]) -> CutCode:
+def _shortest(density: MarginalDensity, starts: list[FloatArray]) -> TrialCode:
     codes = [_solve(density, cuts, _FIRST_STEPS) for cuts in starts]
     least = min(code.cost for code in codes)
     return next(code for code in codes if code.cost <= least + _TIE)
@@ -98,7 +98,7 @@ def _best_on_grid(density: MarginalDensity, rng: np.random.Generator) -> FloatAr
     return grid[best_starts(mass, moment, density.statistic.potential)[1:] - 1]
 
 
-def _relatives(density: MarginalDensity, code: CutCode) -> list[FloatArray]:
+def _relatives(density: MarginalDensity, code: TrialCode) -> list[FloatArray]:
     """The cuts moved by half a cell, and stretched to make one cell more or fewer."""
     count = len(code.cuts)
     shifted = density.statistic.to_u(code.means)
@@ -121,7 +121,7 @@ def _without_idle_cuts(density: MarginalDensity, cuts: FloatArray) -> FloatArray
     return cuts[idle(cells) : len(cuts) - idle(cells[:, ::-1])]
 
 
-def _solve(density: MarginalDensity, cuts: FloatArray, steps: int) -> CutCode:
+def _solve(density: MarginalDensity, cuts: FloatArray, steps: int) -> TrialCode:
     """Newton's method, damped whenever a step would lengthen the code."""
     cuts = _without_idle_cuts(density, _without_empty_cells(density, cuts).cuts)
     code, damping = density.code(cuts), _FIRST_DAMPING
@@ -140,7 +140,7 @@ def _solve(density: MarginalDensity, cuts: FloatArray, steps: int) -> CutCode:
     return code
 
 
-def _stepped(density: MarginalDensity, code: CutCode, damping: float) -> CutCode:
+def _stepped(density: MarginalDensity, code: TrialCode, damping: float) -> TrialCode:
     imbalance = density.imbalance(code)
     bands = _jacobian(density, code, imbalance)
     bands[1] += damping
@@ -148,14 +148,14 @@ def _stepped(density: MarginalDensity, code: CutCode, damping: float) -> CutCode
     return _without_empty_cells(density, code.cuts + _limited(step, code))
 
 
-def _limited(step: FloatArray, code: CutCode) -> FloatArray:
+def _limited(step: FloatArray, code: TrialCode) -> FloatArray:
     """Limit each cell's change of width apart, so that a wild tail does not hold up the bulk."""
     widths, middle = np.diff(code.cuts), min(int(code.masses.argmax()), len(step) - 1)
     moves = np.append(0, np.cumsum(np.clip(np.diff(step), -widths / 2, widths / 2)))
     return moves - moves[middle] + np.clip(step[middle], -_LONGEST_MOVE, _LONGEST_MOVE)
 
 
-def _jacobian(density: MarginalDensity, code: CutCode, imbalance: FloatArray) -> FloatArray:
+def _jacobian(density: MarginalDensity, code: TrialCode, imbalance: FloatArray) -> FloatArray:
     """In banded form. A cut affects only its neighbours, so every third one is nudged at once."""
     bands = np.zeros((3, len(imbalance)))
     for first in range(min(3, len(imbalance))):
@@ -167,7 +167,7 @@ def _jacobian(density: MarginalDensity, code: CutCode, imbalance: FloatArray) ->
     return bands
 
 
-def _without_empty_cells(density: MarginalDensity, cuts: FloatArray) -> CutCode:
+def _without_empty_cells(density: MarginalDensity, cuts: FloatArray) -> TrialCode:
     cuts = cuts[(cuts > density.u[1]) & (cuts < density.u[-2])]
     cuts = cuts[np.diff(cuts, prepend=-np.inf) > _THINNEST]
     while True:
