@@ -89,11 +89,3 @@ def _distinct(x: FloatArray, noise: float) -> tuple[FloatArray, FloatArray]:
     ordered = np.sort(x)
     first = np.flatnonzero(np.append(True, np.diff(ordered) > noise))
     return ordered[first], np.diff(first, append=len(x)).astype(np.float64)
-
-
-def recording_precision(x: FloatArray) -> float:
-    return Precision(x).finest or float_noise(x)
-
-
-def coarsest_precision(x: FloatArray) -> float:
-    return Precision(x).width

@@ -202,7 +202,9 @@ _ROWS = [
     DistributionFamily("beta", stats.beta, UNIT, _fractions, _beta),
     DistributionFamily("bernoulli", stats.bernoulli, BINARY, _chance, suits_binary=True),
     DistributionFamily("poisson", stats.poisson, COUNTS, _scaled("mu"), suits_binary=True),
-    DistributionFamily("geometric", stats.geom, COUNTS, _scaled("mean"), _geometric, True),
+    DistributionFamily(
+        "geometric", stats.geom, COUNTS, _scaled("mean"), _geometric, suits_binary=True
+    ),
     DistributionFamily("negative binomial", stats.nbinom, COUNTS, _overdispersed, _nbinom),
     DistributionFamily(
         "zero-inflated poisson", zero_inflated_poisson, ZEROS, _inflated, _zeros_first

@@ -8,10 +8,7 @@ from scipy.linalg import helmert
 from scipy.special import log_ndtr, ndtri_exp
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.extremes import (
-    NO_WEIGHT,
-    TINY,
-)
+from mmlfit.core.extremes import NO_WEIGHT, TINY
 from mmlfit.core.intervals import Intervals, NormalTails
 from mmlfit.distributions.sample import SampleValues
 from mmlfit.distributions.scipy_extensions import normal_mixture

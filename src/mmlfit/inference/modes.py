@@ -87,10 +87,8 @@ def _saddles(
     """
     first, second = np.triu_indices(len(peaks), 1)
     border = [np.argmax(np.minimum(*affinity[[i, j]])) for i, j in zip(first, second, strict=True)]
-    paths = [
-        peaks[end] + _ALONG[:, None, None] * (latent[border] - peaks[end])
-        for end in (first, second)
-    ]
+    along = _ALONG[:, None, None]
+    paths = [peaks[end] + along * (latent[border] - peaks[end]) for end in (first, second)]
     heights = _heights(analysis, np.vstack([peaks, *paths[0], *paths[1][:-1]]))
     saddles = np.diag(heights[: len(peaks)])
     lowest = heights[len(peaks) :].reshape(-1, len(first)).min(axis=0)

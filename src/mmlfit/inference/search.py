@@ -85,9 +85,8 @@ class _Balls:
     """The best balls around nearby stated points, on one sample."""
 
     def __init__(self, analysis: Analysis, sample: WeightedPoints, near: FloatArray) -> None:
-        self.sample = sample.thinned(
-            int(np.clip(_MOST_NUMBERS // analysis.problem.cost, *_POINTS_RANGE))
-        )
+        size = int(np.clip(_MOST_NUMBERS // analysis.problem.cost, *_POINTS_RANGE))
+        self.sample = sample.thinned(size)
         points = analysis.layout.from_latent(self.sample.latent)
         self.divergences = analysis.problem.divergence_to(points, near)
 

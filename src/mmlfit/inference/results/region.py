@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_count
-from mmlfit.core.extremes import (
-    TINY,
-)
+from mmlfit.core.extremes import TINY
 from mmlfit.inference.regions import draw_from_cell
 from mmlfit.models.contract import Problem
 

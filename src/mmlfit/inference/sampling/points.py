@@ -8,9 +8,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.ball import Ball, best_ball
-from mmlfit.core.extremes import (
-    TINY,
-)
+from mmlfit.core.extremes import TINY
 from mmlfit.core.quadrature import log_sum
 
 NEGLIGIBLE_WEIGHT = 1e-9

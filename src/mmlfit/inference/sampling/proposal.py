@@ -9,9 +9,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import vectorised
-from mmlfit.core.extremes import (
-    NO_WEIGHT,
-)
+from mmlfit.core.extremes import NO_WEIGHT
 from mmlfit.inference.sampling.clusters import gaussian_clusters
 from mmlfit.inference.sampling.points import NEGLIGIBLE_WEIGHT, log_prior, moments
 from mmlfit.inference.sampling.shears import Shear, bent, find_shears, straightened

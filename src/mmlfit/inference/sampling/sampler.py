@@ -76,9 +76,8 @@ class EnergySampler:
                 f"take at most {_MOST_DIMENSIONS}"
             )
         if self.dimension == 0:
-            return WeightedPoints(
-                np.empty((1, 0)), self.energy(np.empty((1, 0))), np.zeros(1), 1, "exact"
-            )
+            only = np.empty((1, 0))
+            return WeightedPoints(only, self.energy(only), np.zeros(1), 1, "exact")
         if unimodal and self.dimension == 1:
             return self.by_quadrature()
         if guess is None and unimodal:
@@ -156,9 +155,8 @@ class EnergySampler:
         other = self.explore()
         log_target = log_prior(other.latent) - other.energy - sample.log_z
         log_weights = log_target - proposal.log_density(other.latent)
-        return bool(
-            np.mean(log_weights > math.log(_STRAY_WEIGHT * len(sample.energy))) > _STRAY_SHARE
-        )
+        stray = log_weights > math.log(_STRAY_WEIGHT * len(sample.energy))
+        return bool(stray.mean() > _STRAY_SHARE)
 
     def by_tempering(self, guide: Exploration) -> WeightedPoints:
         def draw(size: int) -> WeightedPoints:
@@ -179,10 +177,8 @@ class EnergySampler:
         def depth(latent: FloatArray) -> FloatArray:
             return self.energy(latent) - log_prior(latent)
 
-        start = starts[np.argmin(depth(starts))]
-        mode, _, factor = minimise(
-            depth, start, _FIRST_STEP * np.eye(self.dimension), _MODE_TOLERANCE
-        )
+        start, steps = starts[np.argmin(depth(starts))], _FIRST_STEP * np.eye(self.dimension)
+        mode, _, factor = minimise(depth, start, steps, _MODE_TOLERANCE)
         try:
             root = np.linalg.cholesky(curvature(depth, mode, factor / 2))
             spread = np.linalg.solve(root, factor.T / 2)
@@ -200,7 +196,7 @@ class EnergySampler:
     def refined(
         self, sample: WeightedPoints, draw: Callable[[int], WeightedPoints], size: int
     ) -> WeightedPoints:
-        """Draw larger samples until the error is small enough, or memory or patience ends."""
+        """Draw larger samples until the error is small enough, or a limit is reached."""
         if self.tolerance:
             aim, most = _TOLERANCE_SHARE * self.tolerance, _MOST_NUMBERS // (self.dimension + 3)
         else:

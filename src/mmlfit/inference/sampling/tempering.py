@@ -12,9 +12,7 @@ from numpy.random import Generator
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.descent import Objective
-from mmlfit.core.extremes import (
-    NO_WEIGHT,
-)
+from mmlfit.core.extremes import NO_WEIGHT
 from mmlfit.core.progress import progress, track
 from mmlfit.core.quadrature import log_sum
 from mmlfit.inference.sampling.points import (

@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.extremes import (
-    LOG_ZERO,
-    NO_WEIGHT,
-    overflowed,
-)
+from mmlfit.core.extremes import LOG_ZERO, NO_WEIGHT, overflowed
 from mmlfit.core.quadrature import log_sum
 from mmlfit.models.contract import Divergences, in_blocks
 from mmlfit.models.general.functions import FunctionsProblem
