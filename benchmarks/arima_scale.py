@@ -71,10 +71,9 @@ def lengths():
             y = np.array(case["x"], dtype=float)[-72:]
             y[1:-1][rng.random(y.size - 2) < 0.1 * (index % 3 == 0)] = np.nan
             model = AutoARIMA(case["period"]).fit(y)
-            for candidate, member in zip(model.candidates_, model._model.members, strict=True):
-                misses.append(
-                    candidate.mml08 - DenseModel(model._model, member).lengths(4096, 24)[0]
-                )
+            for candidate in model.candidates_:
+                dense = DenseModel(model, candidate.model)
+                misses.append(candidate.mml08 - dense.lengths(4096, 24)[0])
         rows.append([kind, len(misses), np.sqrt(np.mean(np.square(misses))), np.abs(misses).max()])
     print_table(["Series", "Candidates", "RMS difference", "Largest"], rows)
 

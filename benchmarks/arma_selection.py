@@ -21,10 +21,10 @@ from statsmodels.tsa.arima_process import arma_acovf
 from mmlfit import AutoARIMA
 from mmlfit.core.codes import lattice_cost
 from mmlfit.forecasting.arima.design import FLAT, arrange
+from mmlfit.forecasting.arima.model import arma_coefficients
 from mmlfit.forecasting.arima.newton import minimise
-from mmlfit.forecasting.arima.parameters import arma_coefficients
-from mmlfit.forecasting.arima.posterior import Evaluation, Shape, evaluate
-from mmlfit.kernels.arma.partial import from_partial, to_partial
+from mmlfit.forecasting.arima.posterior import Shape, evaluate
+from mmlfit.kernels.arma.polynomials import from_partial, to_partial
 from mmlfit.kernels.lanes import to_blocks
 
 TEXTBOOK = [
@@ -63,14 +63,14 @@ def maximum_likelihood(y, p, q, starts):
     shape = Shape(p, q, 0, 0, 1, p + q, np.zeros(p + q), np.eye(p + q))
 
     def objective(points):
-        found = Evaluation(*evaluate(past, shape, points, 0))
+        found = evaluate(past, shape, points, 0)
         return (found.log_det + y.size * np.log(found.factors[:, -1, -1])) / 2
 
     ends = [minimise(objective, x, np.eye(p + q) / y.size**0.5, 1e-3)[0] for x in starts]
     values = objective(to_blocks(np.array(ends)))[0, : len(ends)]
     best = ends[np.nanargmin(values)]
     whole = arrange(columns, seen, np.zeros(0), np.array([FLAT]))
-    found = Evaluation(*evaluate(whole, shape, to_blocks(best[None]), 1))
+    found = evaluate(whole, shape, to_blocks(best[None]), 1)
     level, own = found.errors[0, 0, :, 0]
     return np.nanmin(values), best, shape, level * found.factors[0, 1, 0, 0] - own
 

@@ -6,9 +6,9 @@ from statsmodels.tsa.arima_process import arma_acovf
 
 from mmlfit.core.ball import best_ball
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
-from mmlfit.forecasting.arima.beliefs import shape_of
+from mmlfit.forecasting.arima.columns import column_groups, columns_of, design_of
 from mmlfit.forecasting.arima.mode import find_mode
-from mmlfit.forecasting.arima.series import column_groups
+from mmlfit.forecasting.arima.priors import shape_of
 
 
 def polynomial(partial, period=1):
@@ -19,17 +19,21 @@ def polynomial(partial, period=1):
 
 
 class DenseModel:
-    """One member of a fitted AutoARIMA, as a normal distribution of the coded values."""
+    """A candidate's model of a fitted AutoARIMA's data, and h gaps more, as one normal law."""
 
-    def __init__(self, ensemble, member):
-        self.member, self.s, self.series = member, member.structure, ensemble.series()
-        self.shape, self.groups = shape_of(self.s), column_groups(self.s, ensemble.seasons)
-        columns, self.coded = self.series.columns(self.s), self.series.observed.copy()
+    def __init__(self, estimator, model, h=0):
+        self.member, self.s, self.transform = model.model, model.model.structure, model.treatment
+        history = estimator._past.with_gaps(np.zeros((h, len(estimator._past.names))))
+        self.history = self.transform.view(estimator._treated(history))
+        self.shape, self.groups = shape_of(self.s), column_groups(self.s)
+        columns, self.coded = columns_of(self.history, self.s), self.history.observed
         if self.s.lead:
             columns, self.coded[0] = columns - columns[0], False
         self.columns = columns
         self.X, self.z = columns[self.coded, :-1], columns[self.coded, -1]
-        self.jacobian = ensemble.units[self.s.log].jacobian(self.series.y[self.series.observed])
+        later = history.y[history.observed][1:]
+        slopes = later if self.s.transform == "log" else np.ones(later.size)
+        self.jacobian = np.log(self.transform.unit * slopes).sum()
         lags = np.convolve(
             polynomial([1]) if self.s.d else [1], polynomial([1] * self.s.seasonal_d, self.s.period)
         )
@@ -59,7 +63,7 @@ class DenseModel:
         return np.linalg.cholesky(self.full_covariance(latent)[np.ix_(self.coded, self.coded)])
 
     def stated_log_likelihood(self):
-        root = self.root(self.member.points[0, :, 0]) * np.sqrt(self.member.variance)
+        root = self.root(self.member.stated) * np.sqrt(self.member.variance)
         law = stats.multivariate_normal(
             self.X @ self.member.coefficients, stats.Covariance.from_cholesky(root)
         )
@@ -67,7 +71,7 @@ class DenseModel:
 
     def lengths(self, size=1024, inner=32, seed=0):
         """MML08 at the stated point, and the one-part length."""
-        rng, stated = np.random.default_rng(seed), self.member.points[0, :, 0].copy()
+        rng, stated = np.random.default_rng(seed), self.member.stated
         stated_root = self.root(stated) * np.sqrt(self.member.variance)
         stated_mean = self.X @ self.member.coefficients
         divergences, masses, marginals = [], [], []
@@ -99,7 +103,7 @@ class DenseModel:
         k = stated.size
         if k == 0:
             return np.zeros((size, 0)), np.full(size, -np.log(size))
-        axes = find_mode(self.series.design(self.s), self.shape, stated)[1]
+        axes = find_mode(design_of(self.history, self.s), self.shape, stated)[1]
         parts = [
             (stated, axes),
             (stated, 1.3 * axes),

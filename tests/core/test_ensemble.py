@@ -61,3 +61,17 @@ def test_a_mixture_has_the_stated_chance_below_its_quantile(parts, chance):
     found = Mixture(list(zip(shares, laws, strict=True))).quantiles(np.array([chance]))[0, 0]
     slow = optimize.brentq(lambda value: below(value) - chance, -1e6, 1e6)
     assert below(found) == pytest.approx(below(slow), abs=1e-6)
+
+
+class Counts:
+    def __init__(self, *rates):
+        self.cdf = stats.poisson(rates).cdf
+        self.quantiles = lambda chances: stats.poisson(rates).ppf(chances[:, None])
+
+
+@given(st.floats(0.01, 30), st.floats(0.01, 30), st.floats(0.05, 0.95))
+def test_a_mixture_of_counts_has_its_quantiles_at_the_steps(first, second, share):
+    mixture = Mixture([(share, Counts(first, 0.01)), (1 - share, Counts(second, 20))])
+    chances, below = np.array([0.0251, 0.501, 0.9751]), mixture.cdf(np.arange(99.0)[:, None])
+    expected = (below < chances[:, None, None]).sum(axis=1)
+    np.testing.assert_array_equal(np.round(mixture.quantiles(chances)), expected)

@@ -16,17 +16,20 @@ from mmlfit import AutoARIMA
 
 def test_bounds_are_quantiles_of_the_mixture():
     model = AutoARIMA().fit([3.0, 1.0, 6.0, 2.0, 9.0, 4.0])
-    parts, found = model._model.ahead(np.empty((4, 0))), model.predict(4, level=[80, 99.5])
-    assert {part.units.log for part in parts} == {True, False}
+    found, history = model.predict(4, level=[80, 99.5]), model._with_future(4, None)
+    assert {candidate["log"] for candidate in model.candidates_} == {True, False}
     assert list(found) == ["mean", "lo-99.5", "lo-80", "hi-80", "hi-99.5"]
-    for key, probability in {"lo-99.5": 0.0025, "lo-80": 0.1, "hi-80": 0.9}.items():
-        below = 0
-        for part in parts:
-            bound = np.maximum(found[key], 1e-300) if part.units.log else found[key]
-            law = stats.t(part.freedom, part.median, part.scale)
-            below += part.weight * law.cdf(part.units.to_working(bound))
-        assert below == pytest.approx([probability] * 4, abs=1e-6)
-    mean = sum(part.weight * part.units.from_working(part.median) for part in parts)
+    mean, below, bounds = 0, 0, np.array([found[key] for key in ("lo-99.5", "lo-80", "hi-80")])
+    for candidate in model.candidates_:
+        part, unit = candidate.model.ahead(history, 4).law, candidate.model.treatment.unit
+        law = stats.t(part.freedom, part.centre * unit, part.scale * unit)
+        if candidate["log"]:
+            below += candidate.weight * (bounds > 0) * law.cdf(np.log(np.abs(bounds) / 3))
+            mean += candidate.weight * 3 * np.exp(law.median())
+        else:
+            below += candidate.weight * law.cdf(bounds - 3)
+            mean += candidate.weight * (3 + law.median())
+    np.testing.assert_allclose(below.T, [[0.0025, 0.1, 0.9]] * 4, atol=1e-6)
     assert found["mean"] == pytest.approx(mean)
 
 
@@ -36,7 +39,8 @@ def test_intervals_cover_short_simulated_series():
         y = lfilter([1, 0.3], [1, -0.6], rng.normal(size=73))[50:]
         found = AutoARIMA().fit(y[:20]).predict(3, level=90)
         inside.append((found["lo-90"] < y[20:]) & (y[20:] < found["hi-90"]))
-    assert np.mean(inside) == pytest.approx(0.9, abs=0.04)
+    # Two standard errors of a share of 200 series.
+    assert np.mean(inside) == pytest.approx(0.9, abs=2 * np.sqrt(0.9 * 0.1 / 200))
 
 
 def test_paths_agree_with_the_intervals(seasonal):
@@ -109,6 +113,24 @@ def test_summary_json_pickle_and_clone(seasonal):
         np.testing.assert_array_equal(other.predict(3)["mean"], model.predict(3)["mean"])
 
 
+def test_a_pickle_holds_the_series_once_and_none_of_the_work_on_it():
+    """Forecasts, fitted values and updates all filter the series, so it has to be there."""
+
+    def beside_the_series(n):
+        y = 50 + lfilter([1], [1, -0.6], np.random.default_rng(0).normal(size=n))
+        model = AutoARIMA(order=(1, 0, 0), drift=False, transform="log").fit(y)
+        model.predict(3, level=95), model.fitted_, model.update(50.0)
+        assert len(pickle.dumps(model.candidates_)) < 2000
+        return len(pickle.dumps(model)) - y.nbytes
+
+    assert beside_the_series(30_000) == pytest.approx(beside_the_series(300), abs=50)
+
+
+def test_a_backtest_pickles(walk):
+    result = AutoARIMA().backtest(walk, 2, n_windows=2, level=80)
+    assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
+
+
 def test_plots_show_the_fit():
     y = lfilter([1], [1, -1.0, 0.6], np.random.default_rng(0).normal(size=200))
     model = AutoARIMA().fit(y)
@@ -122,7 +144,9 @@ def test_plots_show_the_fit():
     ]
     cloud, pole = max(marks, key=len), np.roots([1, *-model.params_["ar"]])[0]
     distance = np.abs(cloud[:, 0] + 1j * np.abs(cloud[:, 1]) - pole)
-    assert 0.05 < distance.max() < 0.3
+    # The region reaches about sqrt(2 radius) of a pole's large-sample standard errors.
+    reach = np.sqrt(2 * (model.codelength_.round_off + 1) * (1 - abs(pole) ** 2) / (2 * 200))
+    assert 0.5 < distance.max() / reach < 2
     plt.close("all")
 
 

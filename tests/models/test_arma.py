@@ -8,7 +8,7 @@ from statsmodels.tsa.arima_process import arma_acovf
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
 import mmlfit
-from mmlfit.kernels.arma.partial import from_partial, to_partial
+from mmlfit.kernels.arma.polynomials import from_partial, to_partial
 from mmlfit.models import ARMA
 
 partials = st.lists(st.floats(-0.95, 0.95), max_size=3)

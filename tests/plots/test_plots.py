@@ -37,7 +37,7 @@ def test_degenerate_residuals_still_draw(residuals):
 
 
 def test_roots_are_where_they_belong():
-    ax = plot_roots([0.5 + 0.25j], [], np.full((7, 1), 0.4j))
+    ax = plot_roots(np.array([[0.5 + 0.25j], *[[0.4j]] * 7]), np.empty((8, 0)))
     assert ax.lines[-1].get_xydata().tolist() == [[0.5, 0.25]]
     assert ax.collections[0].get_offsets().tolist() == [[0, 0.4]] * 7
 

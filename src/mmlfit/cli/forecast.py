@@ -1,7 +1,7 @@
 """``mmlfit forecast``."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 import polars as pl
@@ -14,15 +14,17 @@ from mmlfit.cli.printing import table_text
 from mmlfit.core.arrays import as_count
 from mmlfit.core.text import counted
 from mmlfit.panels.each import apply_to_each
-from mmlfit.panels.forecasts import Forecaster, Task, usual_clock, with_future
-from mmlfit.tables.panel import Outcome, Panel
+from mmlfit.panels.forecasts import ForecastRecipe, SeriesWithFuture, usual_clock, with_future
+from mmlfit.tables.panel import Outcome
 from mmlfit.tables.reading.files import read_table
 from mmlfit.tables.reading.regressors import with_regressors
 from mmlfit.tables.reading.series import SeriesTable, read_series
 from mmlfit.tables.saving import times_as_text
-from mmlfit.times.calendar import IrregularTimes, infer_calendar
+from mmlfit.times.calendar import Calendar, IrregularTimes
 
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+_LONGEST_SHOWN = 6  # A parameter with more values would crowd the one line that has them all.
 
 
 def forecast(
@@ -63,11 +65,13 @@ def forecast(
     read = partial(read_series, table, [column] if column else [], time, id, repeated)
     data, ahead = with_regressors(read, table, regressors or [], future)
     del table, read
-    forecaster = Forecaster(horizon, seasons, levels, usual_clock(data.panel), data.columns[1:])
+    recipe = ForecastRecipe(horizon, seasons, levels, usual_clock(data.panel), data.columns[1:])
+    paired = with_future(ahead)
     if data.id is None:
-        _forecast_one(data, with_future(ahead)(data.panel[0]), forecaster, options)
+        _forecast_one(data, paired(data.panel[0]), recipe, options)
     else:
-        _forecast_many(data, ahead, forecaster, jobs, scheduler, options)
+        outcome = apply_to_each(data.panel, recipe, "Forecasting", jobs, scheduler, paired)
+        _deliver_many(data, outcome, recipe, options)
 
 
 def _numbers(words: list[str] | None, flag: str) -> Any:
@@ -78,24 +82,27 @@ def _numbers(words: list[str] | None, flag: str) -> Any:
     return [int(number) if number.is_integer() else number for number in numbers] or None
 
 
-def _forecast_one(data: SeriesTable, task: Task, forecaster: Forecaster, options: Options) -> None:
+def _forecast_one(
+    data: SeriesTable, task: SeriesWithFuture, recipe: ForecastRecipe, options: Options
+) -> None:
     try:
-        model, calendar, y, columns = forecaster(task)
+        history = recipe.history(task.past)
     except IrregularTimes as error:
         raise ValueError(f"{error}; --time none takes the rows as equal steps") from None
+    model, columns = recipe.forecast(history, task.future)
+    y, calendar = history.y, cast(Calendar, history.calendar)
     name, gaps = data.columns[0], int(np.isnan(y).sum())
     table = _table(data, columns)
     facts = counted(len(y) - gaps, "value") + f" and {counted(gaps, 'gap')}" * (gaps > 0)
     if data.time is not None:
-        first, last = data.time_series(calendar.times()[[0, -1]])
+        first, last = data.time_series(history.times()[[0, -1]])
         facts += f", {calendar.name}, {first} to {last}"
 
     def plot() -> Any:
         from mmlfit.plots.forecast import plot_fan
 
-        title = f"Forecast of {name}"
-        times = {"times": calendar.times(), "future_times": columns["ds"]}
-        return plot_fan(y, columns, title=title, y_label=name, **times)
+        times = history.times(len(table))
+        return plot_fan(y, columns, times=times, title=f"Forecast of {name}", y_label=name)
 
     deliver(
         options,
@@ -106,10 +113,7 @@ def _forecast_one(data: SeriesTable, task: Task, forecaster: Forecaster, options
             "n": len(y),
             "gaps": gaps,
             **model.to_dict(),
-            "forecast": {
-                "time": table.to_series(0),
-                **{key: columns[key] for key in table.columns[1:]},
-            },
+            "forecast": _timed(table.to_series(0), columns),
         },
         table=table,
         plot=plot,
@@ -121,23 +125,15 @@ def _model_text(model: Any) -> str:
     values = (
         f"{name} {' '.join(f'{part:.4g}' for part in np.ravel(value))}"
         for name, value in model.params_.items()
-        if np.size(value) in range(1, 7)
+        if 0 < np.size(value) <= _LONGEST_SHOWN
     )
     return f"Best model: {model.candidates_[0].name}\n  {', '.join(values)}"
 
 
-def _forecast_many(
-    data: SeriesTable,
-    ahead: Panel | None,
-    forecaster: Forecaster,
-    jobs: int | None,
-    scheduler: str | None,
-    options: Options,
+def _deliver_many(
+    data: SeriesTable, outcome: Outcome, recipe: ForecastRecipe, options: Options
 ) -> None:
     panel = data.panel
-    outcome = apply_to_each(
-        panel, forecaster.outline, "Forecasting", jobs, scheduler, with_future(ahead)
-    )
     report_failures(outcome.failures)
     series, columns = outcome.stack(lambda result: result["forecast"])
     table = _table(data, columns, pl.Series(panel.ids).gather(series))
@@ -147,7 +143,7 @@ def _forecast_many(
         text="\n\n".join([title, table_text(table, same_units=True), models_text(panel, outcome)]),
         data=partial(_panel_json, data, outcome, table),
         table=table,
-        plot=partial(_plot_panel, data, outcome, forecaster),
+        plot=partial(_plot_panel, data, outcome, recipe),
     )
 
 
@@ -161,28 +157,27 @@ def _table(
     return pl.DataFrame({**dict(zip(names, keys, strict=True)), **results})
 
 
+def _timed(times: Any, columns: dict[str, Any]) -> dict[str, Any]:
+    return {"time": times, **{name: values for name, values in columns.items() if name != "ds"}}
+
+
 def _panel_json(data: SeriesTable, outcome: Outcome, table: pl.DataFrame) -> dict[str, Any]:
     times, start, series = times_as_text(table).to_series(1).to_list(), 0, {}
     for index, result in outcome.results.items():
-        columns = dict(result["forecast"])
-        end = start + len(columns.pop("ds"))
-        series[data.panel.ids[index]] = {
-            **result,
-            "forecast": {"time": times[start:end], **columns},
-        }
+        end = start + len(result["forecast"]["ds"])
+        timed = _timed(times[start:end], result["forecast"])
+        series[data.panel.ids[index]] = {**result, "forecast": timed}
         start = end
     return {"column": data.columns[0], "series": series, "failed": outcome.failures}
 
 
-def _plot_panel(data: SeriesTable, outcome: Outcome, forecaster: Forecaster) -> Any:
+def _plot_panel(data: SeriesTable, outcome: Outcome, recipe: ForecastRecipe) -> Any:
     from mmlfit.plots.forecast import plot_fans
 
     fans = []
     for index in list(outcome.results)[:MOST_PLOTTED]:
         series, columns = data.panel[index], outcome.results[index]["forecast"]
-        calendar = infer_calendar(series.times, series.zone, forecaster.clock)
-        past = {"y": calendar.spread(series.values[:, 0]), "times": calendar.times()}
-        fans.append(
-            {**past, "forecast": columns, "future_times": columns["ds"], "title": series.id}
-        )
+        history = recipe.history(series)
+        times = history.times(len(columns["ds"]))
+        fans.append({"y": history.y, "forecast": columns, "times": times, "title": series.id})
     return plot_fans(fans, len(outcome.results), data.columns[0])

@@ -55,11 +55,15 @@ class Ensemble(Generic[Fitted]):
 
     def mean(self, value_of: Callable[[Fitted], Any]) -> FloatArray:
         """The members' average of an array, or of a number."""
-        (_, best), *others = self.members
-        first = np.asarray(value_of(best), dtype=np.float64)
-        # Averaging the differences keeps a value exact where all agree on it.
-        return first + sum(share * (value_of(model) - first) for share, model in others)
+        return weighted_mean([(share, value_of(model)) for share, model in self.members])
 
     def mixture(self, law_of: Callable[[Fitted], Law]) -> Mixture:
         """The members' predictive laws, mixed."""
         return Mixture([(share, law_of(model)) for share, model in self.members])
+
+
+def weighted_mean(parts: Sequence[tuple[float, Any]]) -> FloatArray:
+    """Of values that each follow their share. One on which all agree stays exact."""
+    (_, best), *others = parts
+    first = np.asarray(best, dtype=np.float64)
+    return first + sum(share * (value - first) for share, value in others)

@@ -9,8 +9,10 @@ from scipy.special import ndtri, stdtr, stdtrit
 
 from mmlfit.core.arrays import FloatArray
 
-# A quantile is found to this many standard normal deviations, in far fewer steps than the limit.
+# A quantile is found to this many standard normal deviations, mostly in 4 or 5 steps. Only a jump
+# in the cdf, which is found by halving, takes them all.
 _TOLERANCE, _MOST_STEPS = 1e-7, 60
+_QUARTILES = np.array([0.25, 0.75])
 # Chances are kept this far from 0 and 1, whose normal deviates are infinite.
 _MARGIN = 1e-15
 
@@ -47,37 +49,31 @@ class Mixture:
     parts: Sequence[tuple[float, Law]]
 
     def cdf(self, values: FloatArray) -> FloatArray:
-        return np.sum([share * law.cdf(values) for share, law in self.parts], axis=0)
+        return np.asarray(sum(share * law.cdf(values) for share, law in self.parts))
 
     def quantiles(self, probabilities: FloatArray) -> FloatArray:
-        """By false position (Anderson and Bjorck's), between the parts' own quantiles."""
-        with_quartiles = np.append(probabilities, [0.25, 0.75])
+        """By the secant method between the parts' own quantiles, halving where it does badly."""
+        with_quartiles = np.append(probabilities, _QUARTILES)
         own = np.array([law.quantiles(with_quartiles) for _, law in self.parts])
-        width = own[0, -1] - own[0, -2] + np.finfo(float).tiny
-        own, targets = own[:, :-2], ndtri(probabilities)[:, None]
+        centre, spread = own[0, :-2], own[0, -1] - own[0, -2]
         if len(own) == 1:
-            return own[0]
-
-        # On this scale even a wild upper bound in logs is near, and the miss is almost a line.
-        def value(u: FloatArray) -> FloatArray:
-            return own[0] + width * np.sinh(u)
-
-        def miss(u: FloatArray) -> FloatArray:
-            return ndtri(_MARGIN + self.cdf(value(u)) * (1 - 2 * _MARGIN)) - targets
-
+            return centre
+        # In u, even a wild upper bound in logs is near, and the miss is almost a line.
+        width = np.where(spread > 0, spread, 1.0)  # Counts can have equal quartiles.
+        places, targets = np.arcsinh((own[:, :-2] - centre) / width), ndtri(probabilities)[:, None]
+        low, high = places.min(axis=0), places.max(axis=0)
+        u = np.einsum("p,pkm->km", [share for share, _ in self.parts], places)
+        last, last_miss = u, np.inf
         with np.errstate(divide="ignore", invalid="ignore"):
-            old, new = (np.arcsinh((end - own[0]) / width) for end in (own.min(0), own.max(0)))
-            old_miss, new_miss = miss(old), miss(new)
-            new = np.where(old_miss >= 0, old, new)
-            for _ in range(_MOST_STEPS):
-                open_ = (np.abs(new_miss) > _TOLERANCE) & (old_miss * new_miss < 0)
-                if not open_.any():
+            for step in range(_MOST_STEPS):
+                values = centre + width * np.sinh(u)
+                miss = ndtri(_MARGIN + self.cdf(values) * (1 - 2 * _MARGIN)) - targets
+                low, high = np.where(miss < 0, u, low), np.where(miss < 0, high, u)
+                if not (open_ := (np.abs(miss) > _TOLERANCE) & (low < high)).any():
                     break
-                trial = np.where(open_, new - new_miss * (new - old) / (new_miss - old_miss), new)
-                trial_miss = miss(trial)
-                crossed = trial_miss * new_miss < 0
-                shrink = np.where(open_, 1 - trial_miss / new_miss, 1.0)
-                old = np.where(crossed, new, old)
-                old_miss = np.where(crossed, new_miss, old_miss * np.where(shrink > 0, shrink, 0.5))
-                new, new_miss = trial, trial_miss
-        return value(new)
+                # At first, the slope of a normal law with those quartiles.
+                slope = (miss - last_miss) / (u - last) if step else np.ptp(ndtri(_QUARTILES))
+                trial, fair = u - miss / slope, np.abs(miss) < np.abs(last_miss) / 2
+                trial = np.where(fair & (low < trial) & (trial < high), trial, (low + high) / 2)
+                last, last_miss, u = u, miss, np.where(open_, trial, u)
+        return values

@@ -38,9 +38,8 @@ class Backtest:
         }
         for level in (key[3:] for key in self.forecasts if key.startswith("hi-")):
             low, high = self.forecasts[f"lo-{level}"], self.forecasts[f"hi-{level}"]
-            scores[f"coverage-{level}"] = ((low <= self.actual) & (self.actual <= high))[
-                seen
-            ].mean()
+            inside = (low <= self.actual) & (self.actual <= high)
+            scores[f"coverage-{level}"] = inside[seen].mean()
         return {name: float(value) for name, value in scores.items()}
 
     def __repr__(self) -> str:
@@ -53,6 +52,6 @@ class Backtest:
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each window's forecast over the series."""
-        from mmlfit.plots.backtest import plot_backtest
+        from mmlfit.plots.forecast import plot_backtest
 
         return plot_backtest(self.y, self.origins, self.forecasts["mean"], ax)

@@ -1,90 +1,72 @@
-"""The `AutoARIMA` estimator."""
+"""The estimator in which every family of forecasts competes."""
 
-import copy
+import inspect
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray, as_count, as_floats
-from mmlfit.forecasting import report
-from mmlfit.forecasting.arima.fitting import fit_ensemble
-from mmlfit.forecasting.arima.parameters import stated_parameters
+from mmlfit.core.arrays import FloatArray, as_count, as_floats, as_level
+from mmlfit.core.ensemble import Ensemble, weighted_mean
+from mmlfit.core.mixture import Mixture
+from mmlfit.core.score import candidates_table
+from mmlfit.forecasting import registry
 from mmlfit.forecasting.backtest import Backtest
-from mmlfit.forecasting.ensemble import Ensemble
-from mmlfit.forecasting.mixture import summarise
-from mmlfit.forecasting.regressors import Regressors, as_table
+from mmlfit.forecasting.contract import ForecastModel
+from mmlfit.forecasting.history import History, check_complete
 from mmlfit.forecasting.statsforecast_api import StatsForecastModel
-from mmlfit.times.calendar import Calendar, index_calendar, index_times
+from mmlfit.forecasting.transforms import open_transforms
+from mmlfit.times.calendar import index_times
 
-LONGEST_HORIZON = 100_000
-_MOST_SIMULATED = 100_000_000
+# Limits on memory, well above what users bring.
+MOST_VALUES, LONGEST_HORIZON, _MOST_SIMULATED = 2_000_000, 100_000, 100_000_000
+
+_LONGEST_SHOWN = 12  # A parameter with more values would overrun its line of the summary.
+_HALF = np.array([0.5])
 
 
-class AutoARIMA(StatsForecastModel):
-    """Forecast with seasonal ARIMA models, chosen and weighted by the length of their messages.
+class ForecastEstimator(StatsForecastModel):
+    """Forecast with the candidates of every family, weighted by the length of their messages."""
 
-    Parameters
-    ----------
-    season_length : number or list, optional
-        The steps in a season, or several such as ``(24, 168)``. By default the dates of a pandas
-        index decide; without them there is none.
-    alias : str
-        The model's name in statsforecast's tables.
-    order, seasonal_order : optional
-        ``(p, d, q)`` and ``(P, D, Q)`` or ``(P, D, Q, period)``. A part that is None is chosen.
-    drift : bool, optional
-        Whether there is a linear trend; by default it is chosen.
-    transform : "auto", "log" or "none"
-    seed : int
-        Shifts the quasi-random points behind each length.
-
-    Attributes
-    ----------
-    order_, seasonal_order_, params_, codelength_ : those of the best candidate.
-    candidates_ : every model whose MML08 length was computed, best first, with its weight.
-    fitted_, residuals_ : one-step forecasts of y, and y less those. The first is NaN.
-    """
-
-    _OPTIONS = ("season_length", "alias", "order", "seasonal_order", "drift", "transform", "seed")
+    _history: History | None = None
 
     def __init__(
         self,
         season_length: Any = None,
-        alias: str = "MMLARIMA",
+        alias: str = "MML",
         *,
-        order: Any = None,
-        seasonal_order: Any = None,
-        drift: bool | None = None,
         transform: str = "auto",
         seed: int = 0,
     ) -> None:
         self.season_length, self.alias = season_length, alias
-        self.order, self.seasonal_order = order, seasonal_order
-        self.drift, self.transform, self.seed = drift, transform, seed
-        self._ensemble: Ensemble | None = None
+        self.transform, self.seed = transform, seed
 
-    def fit(self, y: Any, X: Any = None) -> "AutoARIMA":
+    def fit(self, y: Any, X: Any = None) -> Self:
         """``y`` may have gaps (NaN, or dates missing from its index); X has a row for each."""
-        values, table, calendar = _read(y, X)
-        observed = ~np.isnan(values)
-        if np.count_nonzero(observed) < 2:
+        return self.fit_history(History.read(y, X, self.season_length))
+
+    def fit_history(self, history: History) -> Self:
+        """As `fit`, for data that are checked and on their grid, and have their seasons."""
+        seen, seed = np.flatnonzero(history.observed), as_count(self.seed, "seed", 0)
+        if seen.size < 2:
             raise ValueError("y is too short: a forecast needs at least 2 values, and it has 1")
-        regressors = Regressors.learn(X, table, observed)
-        self._ensemble, self.candidates_ = fit_ensemble(
-            values,
-            regressors.to_working(table, observed),
-            regressors.kept_names,
-            as_count(self.seed, "seed", 0),
-            season_length=self._seasons(calendar),
-            order=self.order,
-            seasonal_order=self.seasonal_order,
-            drift=self.drift,
-            transform=self.transform,
+        coded, treatments = history.rows(int(seen[0]), int(seen[-1]) + 1), []
+        if coded.y.size > MOST_VALUES:
+            raise ValueError(f"y has {coded.y.size:,} values; the limit is {MOST_VALUES:,}")
+        for kind in registry.TREATMENTS:
+            treatments.append(kind(coded))
+            coded = treatments[-1].apply(coded)
+        transforms, families = open_transforms(coded, self.transform), self._families()
+        self._ensemble: Ensemble[ForecastModel] = Ensemble.of(
+            replace(candidate, model_cost=candidate.model_cost + math.log(len(families)))
+            for family in families
+            for candidate in family(coded, transforms, seed)
         )
-        self._regressors, self._calendar, best = regressors, calendar, self.candidates_[0]
-        self.order_, self.seasonal_order_ = best.details["order"], best.details["seasonal_order"]
-        self.codelength_ = best.codelength
+        self._history, self._treatments = history, treatments
+        self.candidates_ = list(self._ensemble.candidates)
+        self.codelength_ = self.candidates_[0].codelength
         return self
 
     def predict(
@@ -94,14 +76,20 @@ class AutoARIMA(StatsForecastModel):
 
         The candidates are weighted, unless ``best_only`` asks for the one that `params_` states.
         """
-        model = self._model
-        if best_only:
-            model = replace(model, members=model.members[:1], weights=[1.0])
-        return summarise(model.ahead(self._future(h, X)), level, "mean")
+        history = self._treated(self._with_future(h, X))
+        members = [(1.0, self._ensemble.best)] if best_only else self._ensemble.members
+        laws = [(share, model.ahead(history, int(h))) for share, model in members]
+        return self._summarise(Mixture(laws), level)
 
     def predict_in_sample(self, level: Any = None) -> dict[str, FloatArray]:
         """``fitted``, each value's forecast from those before it, with bounds as in `predict`."""
-        return summarise(self._model.one_step(), level, "fitted")
+        history = self._treated(self._past)
+        rows = self._summarise(self._ensemble.mixture(lambda model: model.one_step(history)), level)
+        unknown = np.full(history.first + 1, np.nan)
+        return {
+            "fitted" if name == "mean" else f"fitted-{name}": np.append(unknown, row)
+            for name, row in rows.items()
+        }
 
     def simulate(
         self,
@@ -120,39 +108,36 @@ class AutoARIMA(StatsForecastModel):
         The last four arguments are statsforecast's: with ``y``, a copy is first fitted to y and X.
         """
         if error_distribution != "normal":
-            raise ValueError(f"the errors of AutoARIMA are normal, not {error_distribution!r}")
+            raise ValueError(f"the errors are the model's own, not {error_distribution!r}")
         if y is not None:
             return self.new().fit(y, X).simulate(h, n_paths, X_future, seed=seed)
-        future = self._future(h, X if X_future is None else X_future)
-        count = as_count(n_paths, "n_paths")
+        history = self._treated(self._with_future(h, X if X_future is None else X_future))
+        h, count = int(h), as_count(n_paths, "n_paths")
         if count * h > _MOST_SIMULATED:
             raise ValueError(f"n_paths times h is {count * h:,}; the limit is {_MOST_SIMULATED:,}")
         rng = np.random.default_rng(self.seed if seed is None else seed)
-        return self._model.simulate(future, count, rng)
+        shares, models = zip(*self._ensemble.members, strict=True)
+        paths, owners = np.empty((count, h)), rng.choice(len(models), count, p=shares)
+        for index, size in zip(*np.unique(owners, return_counts=True), strict=True):
+            paths[owners == index] = models[index].paths(history, h, int(size), rng)
+        return self._restored(paths)
 
-    def update(self, y: Any, X: Any = None) -> "AutoARIMA":
+    def update(self, y: Any, X: Any = None) -> Self:
         """Append new observations. The candidates, their weights and parameters stay as fitted."""
-        model, values = self._model, as_floats(np.atleast_1d(y), gaps=True)
-        rows = self._regressors.to_working(self._regressors.read(X, values.size), ~np.isnan(values))
-        places = model.y.size + np.arange(values.size)
-        if self._calendar is not None and (times := index_times(y)) is not None:
-            places = self._calendar.locate(times)
-            if places.min() < model.y.size or np.unique(places).size < places.size:
+        past, values = self._past, as_floats(np.atleast_1d(y), gaps=True)
+        rows, places = past.read_regressors(X, values.size), past.y.size + np.arange(values.size)
+        check_complete(rows, ~np.isnan(values))
+        if past.calendar is not None and (times := index_times(y)) is not None:
+            places = past.calendar.locate(times)
+            if places.min() < past.y.size or np.unique(places).size < places.size:
                 raise ValueError("the new values' dates must all differ, and follow the last one")
-        size = int(places.max()) + 1
-        longer, table = np.full(size, np.nan), np.zeros((size, rows.shape[1]))
-        longer[: model.y.size], table[: model.y.size] = model.y, model.regressors
-        longer[places], table[places] = values, rows
-        self._ensemble = model.with_data(longer, table)
-        return self
+        longer = past.with_gaps(np.full((places.max() + 1 - past.y.size, rows.shape[1]), np.nan))
+        longer.y[places], longer.regressors[places] = values, rows
+        return self._move_to(longer)
 
-    def applied_to(self, y: Any, X: Any = None) -> "AutoARIMA":
+    def applied_to(self, y: Any, X: Any = None) -> Self:
         """A copy with the fitted parameters, on a series that starts when the fitted one did."""
-        model, other = self._model, copy.copy(self)
-        values, table, other._calendar = _read(y, X, self._regressors)
-        rows = self._regressors.to_working(table, ~np.isnan(values))
-        other._ensemble = model.with_data(values, rows)
-        return other
+        return self.new()._move_to(History.read(y, X, None, like=self._past))
 
     def backtest(
         self,
@@ -166,25 +151,28 @@ class AutoARIMA(StatsForecastModel):
         refit: bool = True,
     ) -> Backtest:
         """Forecast h steps from each of ``n_windows`` origins, ``step`` (by default h) apart."""
-        values, table, calendar = _read(y, X)
-        h, count = as_count(h, "h"), as_count(n_windows, "n_windows")
-        origins = values.size - h - as_count(h if step is None else step, "step") * np.arange(count)
-        if origins[-1] < 2:
-            raise ValueError(f"y is too short for {count} windows: it has {values.size} values")
-        origins, seasons = origins[::-1], self._seasons(calendar)
-        model = self.new().set_params(season_length=seasons)
+        whole, model = History.read(y, X, self.season_length), self.new()
+        h, count, n = as_count(h, "h"), as_count(n_windows, "n_windows"), whole.y.size
+        origins = n - h - as_count(h if step is None else step, "step") * np.arange(count)[::-1]
+        if origins[0] < 2:
+            raise ValueError(f"y is too short for {count} windows: it has {n} values")
         results: list[dict[str, FloatArray]] = []
         for origin in origins:
-            past, future = (None, None) if X is None else np.split(table[: origin + h], [origin])
-            advance = model.fit if refit or not results else model.applied_to
-            results.append(advance(values[:origin], past).predict(h, future, level))
+            advance = model.fit_history if refit or not results else model._move_to
+            future = None if X is None else whole.regressors[origin : origin + h]
+            results.append(advance(whole.rows(0, origin)).predict(h, future, level))
         forecasts = {key: np.array([result[key] for result in results]) for key in results[0]}
-        actual = values[np.add.outer(origins, np.arange(h))]
-        return Backtest(values, origins, actual, forecasts, round(float(np.min(seasons))))
+        actual = whole.y[np.add.outer(origins, np.arange(h))]
+        return Backtest(whole.y, origins, actual, forecasts, whole.period)
 
     @property
     def params_(self) -> dict[str, Any]:
-        return stated_parameters(self._model, self._regressors)
+        """The best candidate's, on its transform's scale. Time counts steps from y's first row."""
+        _ = self._past
+        parameters = self._ensemble.best.parameters()
+        for treatment in reversed(self._treatments):
+            parameters = treatment.restate(parameters)
+        return parameters
 
     @property
     def fitted_(self) -> FloatArray:
@@ -192,72 +180,110 @@ class AutoARIMA(StatsForecastModel):
 
     @property
     def residuals_(self) -> FloatArray:
-        return self._model.y - self.fitted_
+        return self._past.y - self.fitted_
 
     def summary(self) -> str:
-        return report.summary(self)
+        values = (
+            f"  {name:<12} {'  '.join(f'{part:.4g}' for part in np.ravel(value))}"
+            for name, value in self.params_.items()
+            if 0 < np.size(value) <= _LONGEST_SHOWN
+        )
+        heading = [self.candidates_[0].name, str(self.codelength_), ""]
+        return "\n".join([*heading, *values, "", candidates_table(self.candidates_)])
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "params": {name: np.asarray(value).tolist() for name, value in self.params_.items()},
             "best": self.candidates_[0].name,
-            "order": self.order_,
-            "seasonal_order": self.seasonal_order_,
+            **self.candidates_[0].details,
             "codelength": self.codelength_.to_dict(),
             "candidates": [candidate.to_dict() for candidate in self.candidates_],
         }
 
     def plot(self, h: int = 12, X: Any = None, level: Any = (80, 95), ax: Any = None) -> Any:
         """Draw the series and its forecast as a fan."""
-        return report.plot_fan(self._model, self._calendar, self.predict(h, X, level), ax)
+        from mmlfit.plots.forecast import plot_fan
+
+        return plot_fan(self._past.y, self.predict(h, X, level), ax, times=self._past.times(int(h)))
 
     def plot_weights(self, ax: Any = None) -> Any:
-        return report.plot_weights(self.candidates_, ax)
+        from mmlfit.plots.weights import plot_weights
+
+        ranked = self.candidates_
+        return plot_weights([one.name for one in ranked], [one.weight for one in ranked], ax)
 
     def plot_residuals(self) -> Any:
         """Draw the one-step errors over time, their autocorrelations and their quantiles."""
-        return report.plot_residuals(self._model, self._calendar, self.residuals_)
+        from mmlfit.plots.forecast import plot_residuals
 
-    def plot_roots(self, ax: Any = None) -> Any:
-        """Draw the best candidate's poles and zeros, with those of its uncertainty region."""
-        return report.plot_roots(self._model, self.codelength_.round_off + 1, self.seed, ax)
+        return plot_residuals(self.residuals_, self._past.times(), self._past.period)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._OPTIONS}
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
-    def set_params(self, **options: Any) -> "AutoARIMA":
-        if unknown := options.keys() - set(self._OPTIONS):
-            raise ValueError(f"AutoARIMA has no option {min(unknown)!r}")
+    def set_params(self, **options: Any) -> Self:
+        if unknown := options.keys() - self.get_params():
+            raise ValueError(f"{type(self).__name__} has no option {min(unknown)!r}")
         vars(self).update(options)
         return self
 
+    def _families(self) -> Sequence[Callable[..., Any]]:
+        return registry.FAMILIES
+
     @property
-    def _model(self) -> Ensemble:
-        if self._ensemble is None:
-            raise NotFittedError("this AutoARIMA is not fitted yet: call fit first")
-        return self._ensemble
+    def _past(self) -> History:
+        if self._history is None:
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
+        return self._history
 
-    def _seasons(self, calendar: Calendar | None) -> Any:
-        if self.season_length is not None:
-            return self.season_length
-        return (calendar and calendar.seasons) or 1
+    def _with_future(self, h: int, X: Any) -> History:
+        future = self._past.read_regressors(X, as_horizon(h))
+        check_complete(future)
+        return self._past.with_gaps(future)
 
-    def _future(self, h: int, X: Any) -> FloatArray:
-        if as_count(h, "h") > LONGEST_HORIZON:
-            raise ValueError(f"h is {h:,}; the limit is {LONGEST_HORIZON:,}")
-        return self._regressors.to_working(self._regressors.read(X, int(h)))
+    def _treated(self, history: History) -> History:
+        """What the models see. It is made afresh, so that their shared work is not kept."""
+        history = history.rows(int(np.argmax(history.observed)))
+        for treatment in self._treatments:
+            history = treatment.apply(history)
+        return history
+
+    def _restored(self, values: FloatArray) -> FloatArray:
+        for treatment in reversed(self._treatments):
+            values = treatment.from_working(values)
+        return values
+
+    def _move_to(self, history: History) -> Self:
+        """Run the fitted models on other data. Those that cannot describe the data drop out."""
+        treated = self._treated(history)
+        ensemble = self._ensemble.where(lambda model: not model.objection(treated))
+        if ensemble is None:
+            cause = self._ensemble.best.objection(treated)
+            raise ValueError(f"the fitted model cannot take these values, which {cause}; refit it")
+        self._history, self._ensemble = history, ensemble
+        return self
+
+    def _summarise(self, mixture: Mixture, level: Any) -> dict[str, FloatArray]:
+        """The weighted mean of the medians, then the bounds, in statsforecast's order."""
+        medians = [(share, law.quantiles(_HALF)[0]) for share, law in mixture.parts]
+        rows = {"mean": weighted_mean(medians)}
+        if levels := as_levels(level):
+            chances = {f"lo-{one:g}": (1 - one / 100) / 2 for one in reversed(levels)}
+            chances |= {f"hi-{one:g}": (1 + one / 100) / 2 for one in levels}
+            rows |= zip(chances, mixture.quantiles(np.array([*chances.values()])), strict=True)
+        return {name: self._restored(row) for name, row in rows.items()}
 
 
 class NotFittedError(ValueError, AttributeError):
     """As scikit-learn's, which takes longer to import than a forecast takes to make."""
 
 
-def _read(
-    y: Any, X: Any, known: Regressors | None = None
-) -> tuple[FloatArray, FloatArray, Calendar | None]:
-    """The values and regressors in time order, with NaN at missing dates."""
-    values, calendar = as_floats(y, gaps=True), index_calendar(y)
-    table = as_table(X, values.size) if known is None else known.read(X, values.size)
-    if calendar is None:
-        return values, table, None
-    return calendar.spread(values), calendar.spread(table), calendar
+def as_horizon(h: Any) -> int:
+    if as_count(h, "h") > LONGEST_HORIZON:
+        raise ValueError(f"the horizon is {h:,} steps; the limit is {LONGEST_HORIZON:,}")
+    return int(h)
+
+
+def as_levels(level: Any) -> list[float]:
+    """The distinct levels in percent, lowest first."""
+    return [] if level is None else sorted(set(np.ravel(level).tolist()), key=as_level)

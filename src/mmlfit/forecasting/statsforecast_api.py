@@ -1,6 +1,7 @@
 """What ``StatsForecast(models=[...])`` asks of a model, in terms of the estimator's own methods."""
 
 import copy
+from functools import partialmethod
 from typing import Any, Self
 
 from mmlfit.core.arrays import FloatArray
@@ -16,8 +17,9 @@ class StatsForecastModel:
     def new(self) -> Self:
         return copy.copy(self)
 
-    def forecast(
-        self: Any,
+    def _in_one_call(
+        self,
+        advance: str,
         y: Any,
         h: int,
         X: Any = None,
@@ -25,21 +27,10 @@ class StatsForecastModel:
         level: Any = None,
         fitted: bool = False,
     ) -> dict[str, FloatArray]:
-        """Fit and predict in one call, keeping nothing."""
-        return _answer(self.new().fit(y, X), h, X_future, level, fitted)
+        model = getattr(self.new(), advance)(y, X)
+        in_sample = model.predict_in_sample(level) if fitted else {}
+        return model.predict(h, X_future, level) | in_sample
 
-    def forward(
-        self: Any,
-        y: Any,
-        h: int,
-        X: Any = None,
-        X_future: Any = None,
-        level: Any = None,
-        fitted: bool = False,
-    ) -> dict[str, FloatArray]:
-        """Predict from other data with the fitted parameters."""
-        return _answer(self.applied_to(y, X), h, X_future, level, fitted)
-
-
-def _answer(model: Any, h: int, X: Any, level: Any, fitted: bool) -> dict[str, FloatArray]:
-    return model.predict(h, X, level) | (model.predict_in_sample(level) if fitted else {})
+    # Each predicts from the given data, and keeps nothing.
+    forecast = partialmethod(_in_one_call, "fit")
+    forward = partialmethod(_in_one_call, "applied_to")

@@ -6,6 +6,7 @@ SIMD registers for little more than the cost of one. Python sees an array of lan
 array whose last axis has length `LANES`.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, ir_utils
 from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
 from numba.extending import type_callable as typing_of
@@ -22,7 +23,7 @@ from numba.np.arrayobj import populate_array
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import inner
 
-LANES = 8
+LANES = 8  # one AVX-512 register, or two of AVX2, or four of NEON
 
 Lanes = Any
 LaneArray = Any
@@ -32,6 +33,7 @@ _intrinsic: Any = intrinsic
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _SCALARS = (types.Float, types.Integer)
+_LOWEST = -1e100  # stands for a failed point's log weight: below any real one, yet finite
 
 
 class _LanesType(types.Type):
@@ -81,52 +83,40 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_arithmetic(getattr(operator, f"i{_name}"), _instruction)
 
 
-def _call(builder: Any, name: str, result: Any, values: Any) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
-    return builder.call(function, values)
+def _operation(name: str, result: Any, *first: Any) -> Any:
+    """What generates a call of one of LLVM's own functions, with ``first`` before its values."""
 
-
-def _unary(name: str) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, name, _VECTOR, values)
+        values = [*first, *values]
+        kind = ir.FunctionType(context.get_value_type(result), [value.type for value in values])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
+        return builder.call(function, values)
 
-    return _intrinsic(lambda typing, value: (_lanes(_lanes), generate))
+    return generate
+
+
+def _unary(name: str, result: Any = _lanes, *first: Any) -> Any:
+    return _intrinsic(lambda typing, value: (result(_lanes), _operation(name, result, *first)))
 
 
 log, exp, sqrt = _unary("log"), _unary("exp"), _unary("sqrt")
+
+# Across the lanes: the largest, ignoring NaN, and the sum.
+largest = _unary("vector.reduce.fmax", types.float64)
+total = _unary("vector.reduce.fadd", types.float64, ir.DoubleType()(0))
 
 
 @_intrinsic
 def maximum(typing: Any, left: Any, right: Any) -> Any:
     """The larger in each lane. A NaN gives way to the other value."""
-    return _lanes(_lanes, _lanes), lambda _, builder, __, values: _call(
-        builder, "maxnum", _VECTOR, values
-    )
-
-
-@_intrinsic
-def largest(typing: Any, value: Any) -> Any:
-    """The largest of the lanes, ignoring NaN."""
-    return types.float64(_lanes), lambda _, builder, __, values: _call(
-        builder, "vector.reduce.fmax", ir.DoubleType(), values
-    )
-
-
-@_intrinsic
-def total(typing: Any, value: Any) -> Any:
-    """The sum of the lanes."""
-    return types.float64(_lanes), lambda _, builder, __, values: _call(
-        builder, "vector.reduce.fadd", ir.DoubleType(), [ir.DoubleType()(0), *values]
-    )
+    return _lanes(_lanes, _lanes), _operation("maxnum", _lanes)
 
 
 @_intrinsic
 def lane(typing: Any, value: Any, index: Any) -> Any:
     """The float in one lane."""
-    return types.float64(
-        _lanes, types.intp
-    ), lambda _, builder, __, values: builder.extract_element(*values)
+    signature = types.float64(_lanes, types.intp)
+    return signature, lambda context, builder, _, values: builder.extract_element(*values)
 
 
 @_intrinsic
@@ -153,6 +143,14 @@ def lanes(typing: Any, array: Any) -> Any:
     return view_type(array), generate
 
 
+def _note_view(view: str, arguments: Any, *aliases: Any) -> None:
+    ir_utils._add_alias(view, arguments[0].name, *aliases)
+
+
+# Unless Numba knows that a view shares its array's memory, it may drop writes as dead code.
+ir_utils.alias_func_extensions["lanes", __name__] = _note_view
+
+
 @inner
 def vector(size: int) -> LaneArray:
     """A vector of lanes, all zero."""
@@ -165,10 +163,31 @@ def matrix(rows: int, columns: int) -> LaneArray:
     return lanes(np.zeros((rows, columns, LANES)))
 
 
+@inner
+def defined(value: Lanes) -> Lanes:
+    """A point where a kernel failed has no weight, and its NaN must not spread."""
+    return maximum(value, _LOWEST)
+
+
+@inner
+def normalise(weight: LaneArray) -> tuple[float, float]:
+    """Turn log weights into shares, in place. Returns the log of their sum, and its error."""
+    top, mass, squares = _LOWEST, 0.0, 0.0
+    for block in range(weight.size):
+        top = max(top, largest(weight[block]))
+    for block in range(weight.size):
+        weight[block] = exp(defined(weight[block]) - top)
+        mass += total(weight[block])
+    for block in range(weight.size):
+        weight[block] /= mass
+        squares += total(weight[block] * weight[block])
+    return top + math.log(mass), math.sqrt(max(squares - 1 / (weight.size * LANES), 0.0))
+
+
 def to_blocks(points: FloatArray) -> FloatArray:
     """Lay (m, k) points out as (blocks, k, LANES), padded with copies of the last point."""
     count = -(-len(points) // LANES)
-    padded = points[np.minimum(np.arange(count * LANES), len(points) - 1)]
+    padded = points.take(np.arange(count * LANES), axis=0, mode="clip")
     return padded.reshape(count, LANES, points.shape[1]).transpose(0, 2, 1).copy()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray, as_count
-from mmlfit.kernels.arma.partial import from_partial, to_partial
+from mmlfit.kernels.arma.polynomials import from_partial, to_partial
 from mmlfit.kernels.arma.series import draw_series, filter_series
 from mmlfit.kernels.arma.traces import autocovariances, inverse_sums
 from mmlfit.kernels.lanes import from_blocks, to_blocks
@@ -20,6 +20,8 @@ _EDGE = 1 - 1e-9
 
 # The most diagonal sums held at once, which only MA roots near the unit circle approach.
 _MOST_SUMS = 1 << 21
+
+# A point this many nats away over so few values is in no ball, and is not filtered further.
 _SHORT, _FAR = 300, 60.0
 
 
@@ -101,7 +103,7 @@ class _Process(Problem):
             return self._prepare(points, self.n)
         if near is None:
             return super().divergence_to(points)
-        # The divergence only grows with n, so what is far on a short series is in no ball.
+        # The divergence only grows with n.
         far = self._prepare(points, _SHORT)(near[None])[0] > _FAR
         prepared = self._prepare(np.where(far[:, None], near, points), self.n)
         return lambda stated: np.where(far, np.inf, prepared(stated))
@@ -141,9 +143,5 @@ class _Process(Problem):
         padded = np.zeros((2, len(valid), max(values["ar"].shape[1], values["ma"].shape[1], 1)))
         for rows, name in zip(padded, ("ar", "ma"), strict=True):
             rows[valid, : values[name].shape[1]] = values[name][valid]
-        return (
-            to_blocks(padded[0]),
-            to_blocks(padded[1]),
-            np.where(valid, values["sd"][:, 0], 1),
-            valid,
-        )
+        sd = np.where(valid, values["sd"][:, 0], 1)
+        return to_blocks(padded[0]), to_blocks(padded[1]), sd, valid

@@ -3,18 +3,23 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray, as_count, as_floats, as_level
+from mmlfit.core.arrays import FloatArray, as_count, as_floats
+from mmlfit.forecasting.history import History, as_seasons
 from mmlfit.panels.each import apply_to_each
-from mmlfit.tables.panel import Panel, PanelSeries
+from mmlfit.tables.panel import Outcome, Panel, PanelSeries
 from mmlfit.times.calendar import Calendar, infer_calendar, time_text
 from mmlfit.times.clocks import Clock
 
 if TYPE_CHECKING:  # Loaded on first use, so that the command's --help needs no Numba.
-    from mmlfit.forecasting.estimator import AutoARIMA
+    from mmlfit.forecasting.estimator import ForecastEstimator
+
+# The default horizon: so many steps with no season, else two short seasons or one long one, up to
+# a week of hours.
+_USUAL_HORIZON, _LONG_SEASON, _LONGEST_USUAL_HORIZON = 10, 12, 168
 
 
 def forecast(
@@ -28,7 +33,7 @@ def forecast(
     scheduler: Any = None,
     seed: int = 0,
 ) -> Any:
-    """Forecast ``h`` steps of each series in a pandas or Polars frame, with `AutoARIMA`.
+    """Forecast ``h`` steps of each series in a pandas or Polars frame.
 
     ``frame`` has the columns ``unique_id``, ``ds`` and ``y``. The result, a frame of the same
     kind, has ``unique_id``, ``ds``, ``mean``, and ``lo-L`` and ``hi-L`` for each level. Seasons
@@ -48,32 +53,22 @@ def forecast(
             raise ValueError(f"X_future has no regressors, only the columns {given}")
         future = read_frame(X_future, regressors, "X_future").panel
     source = read_frame(frame, [VALUE, *regressors])
-    panel = source.panel
-    forecaster = Forecaster(
-        as_count(h, "h"), season_length, level, usual_clock(panel), regressors, seed
-    )
-    outcome = apply_to_each(
-        panel, forecaster.columns, "Forecasting", n_jobs, scheduler, with_future(future)
-    )
-    return source.to_frame(outcome)
+    panel, h = source.panel, as_count(h, "h")
+    recipe = ForecastRecipe(h, season_length, level, usual_clock(panel), regressors, seed)
+    outcome = apply_to_each(panel, recipe, "Forecasting", n_jobs, scheduler, with_future(future))
+    columns = {index: result["forecast"] for index, result in outcome.results.items()}
+    return source.to_frame(Outcome(columns, outcome.failures))
 
 
-class Task(NamedTuple):
+class SeriesWithFuture(NamedTuple):
     """A series, whose first column is the values, and its regressors' future."""
 
     past: PanelSeries
     future: PanelSeries | None
 
 
-class Forecast(NamedTuple):
-    model: "AutoARIMA"
-    calendar: Calendar
-    y: FloatArray
-    columns: dict[str, Any]
-
-
 @dataclass(frozen=True)
-class Forecaster:
+class ForecastRecipe:
     """What is done to each series. With no ``h``, the series' future or its seasons set it."""
 
     h: int | None
@@ -85,40 +80,44 @@ class Forecaster:
 
     def __post_init__(self) -> None:
         # A bad option is one error, not a failure of every series.
-        from mmlfit.forecasting.estimator import LONGEST_HORIZON
+        from mmlfit.forecasting.estimator import as_horizon, as_levels
 
-        if (self.h or 0) > LONGEST_HORIZON:
-            raise ValueError(f"the horizon is {self.h:,} steps; the limit is {LONGEST_HORIZON:,}")
-        for level in [] if self.level is None else np.ravel(self.level).tolist():
-            as_level(level)
+        as_horizon(self.h or 1)
+        as_levels(self.level)
         for length in [] if self.season_length is None else np.ravel(self.season_length).tolist():
             as_count(length, "a season's length")
 
-    def __call__(self, task: Task) -> Forecast:
-        from mmlfit.forecasting.estimator import AutoARIMA
-
-        past, future = task
+    def history(self, past: PanelSeries) -> History:
         calendar = infer_calendar(past.times, past.zone, self.clock)
-        y = calendar.spread(as_floats(past.values[:, 0], gaps=True))
-        seasons = (calendar.seasons or 1) if self.season_length is None else self.season_length
-        h, X, X_future = self.h or _usual_horizon(seasons), None, None
+        y, X = (
+            calendar.spread(as_floats(past.values[:, 0], gaps=True)),
+            np.empty((calendar.size, 0)),
+        )
         if self.regressors:
-            X = _past_regressors(past, calendar, y, self.regressors)
-            X_future = _future_regressors(future, calendar, self.h)
-            h = len(X_future)
-        model = AutoARIMA(season_length=seasons, seed=self.seed).fit(y, X)
-        predicted = model.predict(h, X_future, self.level)
-        return Forecast(model, calendar, y, {"ds": calendar.future(h), **predicted})
+            X = calendar.spread(as_floats(past.values[:, 1:], "X", ndim=(2,), gaps=True))
+            for row, column in np.argwhere(np.isnan(X) & ~np.isnan(y)[:, None]):
+                time = time_text(calendar.times()[row])
+                raise ValueError(f"{self.regressors[column]!r} has no value at {time}")
+        seasons = as_seasons(self.season_length, calendar)
+        return History(y, X, tuple(self.regressors), seasons, calendar)
 
-    def columns(self, task: Task) -> dict[str, Any]:
-        """The forecast alone, which is all that need travel back from a worker."""
-        return self(task).columns
+    def forecast(
+        self, history: History, future: PanelSeries | None
+    ) -> tuple["ForecastEstimator", dict[str, Any]]:
+        """The fitted model, and the forecast's columns."""
+        from mmlfit.forecasting.estimator import ForecastEstimator
 
-    def outline(self, task: Task) -> dict[str, Any]:
-        """The forecast, with the best candidate's name and weight."""
-        result = self(task)
-        best = result.model.candidates_[0]
-        return {"best": best.name, "weight": best.weight, "forecast": result.columns}
+        calendar = cast(Calendar, history.calendar)
+        X = _future_regressors(future, calendar, self.h) if self.regressors else None
+        h = (self.h or _usual_horizon(history.period)) if X is None else len(X)
+        model = ForecastEstimator(seed=self.seed).fit_history(history)
+        return model, {"ds": calendar.future(h), **model.predict(h, X, self.level)}
+
+    def __call__(self, task: SeriesWithFuture) -> dict[str, Any]:
+        """The forecast, and the best candidate's name and weight: all that need leave a worker."""
+        model, columns = self.forecast(self.history(task.past), task.future)
+        best = model.candidates_[0]
+        return {"best": best.name, "weight": best.weight, "forecast": columns}
 
 
 def usual_clock(panel: Panel) -> Clock | None:
@@ -130,28 +129,16 @@ def usual_clock(panel: Panel) -> Clock | None:
     return None
 
 
-def with_future(future: Panel | None) -> Callable[[PanelSeries], Task]:
+def with_future(future: Panel | None) -> Callable[[PanelSeries], SeriesWithFuture]:
     """Pair series with their regressors' future. One that has no ids serves every series."""
     futures = {} if future is None else {id: future[place] for place, id in enumerate(future.ids)}
-    return lambda past: Task(past, futures.get(past.id, futures.get(None)))
+    return lambda past: SeriesWithFuture(past, futures.get(past.id, futures.get(None)))
 
 
-def _usual_horizon(seasons: int | Sequence[int]) -> int:
-    shortest = int(np.min(seasons))
-    return 10 if shortest == 1 else 2 * shortest if shortest < 12 else min(shortest, 168)
-
-
-def _past_regressors(
-    past: PanelSeries, calendar: Calendar, y: FloatArray, names: Sequence[str]
-) -> Any:
-    """A frame, so that the model calls the regressors by their names."""
-    import polars as pl
-
-    X = calendar.spread(as_floats(past.values[:, 1:], "X", ndim=(2,), gaps=True))
-    if len(lacking := np.argwhere(np.isnan(X) & ~np.isnan(y)[:, None])):
-        row, column = lacking[0]
-        raise ValueError(f"{names[column]!r} has no value at {time_text(calendar.times()[row])}")
-    return pl.DataFrame(X, list(map(str, names)), orient="row")
+def _usual_horizon(period: int) -> int:
+    if period == 1:
+        return _USUAL_HORIZON
+    return 2 * period if period < _LONG_SEASON else min(period, _LONGEST_USUAL_HORIZON)
 
 
 def _future_regressors(future: PanelSeries | None, calendar: Calendar, h: int | None) -> FloatArray:

@@ -1,4 +1,4 @@
-"""A forecast's fan, its residuals' diagnostics, and its model's poles and zeros."""
+"""A forecast's fan, its backtest, its residuals' diagnostics, and its model's poles and zeros."""
 
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
@@ -13,6 +13,11 @@ from numpy.typing import ArrayLike
 from mmlfit.plots import style
 from mmlfit.plots.style import BLUE, GREY, INK, RED, get_axes, label, legend, new_figure, time_axis
 
+# A fan stays legible after so many horizons of the past, and a short one after so many values.
+_HORIZONS_SHOWN, _FEWEST_SHOWN = 8, 100
+_FEWEST_LAGS, _MOST_LAGS = 20, 400  # Between these, two seasons are shown.
+_MOST_DOTS = 2000  # More would only overlap.
+
 
 def plot_fan(
     y: ArrayLike,
@@ -20,20 +25,17 @@ def plot_fan(
     ax: Axes | None = None,
     *,
     times: ArrayLike | None = None,
-    future_times: ArrayLike | None = None,
     title: str | None = "Forecast",
     y_label: str | None = None,
-    history: int | None = None,
 ) -> Axes:
     """Draw a series, then ``forecast["mean"]`` within a band for each "lo-L" and "hi-L" pair.
 
-    Only the last ``history`` values are drawn; by default, as many as leave the fan legible.
+    ``times`` are those of the series and then of the forecast.
     """
     y, mean = np.asarray(y, dtype=float), np.asarray(forecast["mean"], dtype=float)
-    if times is None or future_times is None:
-        times, future_times = np.split(np.arange(len(y) + len(mean)), [len(y)])
-    history = history or max(8 * len(mean), 100)
-    y, times, ahead = y[-history:], np.asarray(times)[-history:], np.asarray(future_times)
+    times = np.arange(len(y) + len(mean)) if times is None else np.asarray(times)
+    shown = max(_HORIZONS_SHOWN * len(mean), _FEWEST_SHOWN)
+    y, times, ahead = y[-shown:], times[: len(y)][-shown:], times[len(y) :]
 
     ax = get_axes(ax)
     _line(ax, times, y, label="data")
@@ -67,13 +69,21 @@ def plot_fans(
     return figure
 
 
-def plot_residuals(
-    residuals: ArrayLike,
-    *,
-    times: ArrayLike | None = None,
-    season_length: int = 1,
-    title: str = "Residuals",
-) -> Figure:
+def plot_backtest(y: Any, origins: Any, forecasts: Any, ax: Axes | None = None) -> Axes:
+    """``forecasts`` has a row for each origin, the index of the first value that it forecasts."""
+    ax, h = get_axes(ax), forecasts.shape[1]
+    times = np.arange(max(2 * origins[0] - len(y) - 2 * h, 0), len(y))
+    ax.plot(times, y[times], color=INK, linewidth=1.1, label="data")
+    lines = ax.plot(np.add.outer(np.arange(h), origins), forecasts.T, color=BLUE, linewidth=1.6)
+    lines[0].set_label("forecast")
+    ax.plot(origins, forecasts[:, 0], "o", color=BLUE, markersize=4, label="first step")
+    time_axis(ax, times)
+    label(ax, "Backtest", "step")
+    legend(ax)
+    return ax
+
+
+def plot_residuals(residuals: ArrayLike, times: ArrayLike | None = None, period: int = 1) -> Figure:
     """Draw residuals over time, their autocorrelations, and their quantiles against a normal's."""
     residuals = np.asarray(residuals, dtype=float)
     times = np.arange(len(residuals)) if times is None else np.asarray(times)
@@ -84,33 +94,24 @@ def plot_residuals(
     over_time.axhline(0, color=GREY, linewidth=0.8)
     _line(over_time, times, residuals)
     time_axis(over_time, times)
-    label(over_time, title)
-    lags = min(max(20, 2 * season_length + 1), 400, len(residuals) // 2)
+    label(over_time, "Residuals")
+    lags = min(max(_FEWEST_LAGS, 2 * period + 1), _MOST_LAGS, len(residuals) // 2)
     _draw_autocorrelations(axes[1, 0], residuals, lags)
     _draw_quantiles(axes[1, 1], residuals[np.isfinite(residuals)])
     return figure
 
 
-def plot_roots(
-    poles: ArrayLike,
-    zeros: ArrayLike,
-    sampled_poles: ArrayLike = (),
-    sampled_zeros: ArrayLike = (),
-    ax: Axes | None = None,
-    *,
-    title: str = "Poles and zeros",
-) -> Axes:
+def plot_roots(poles: Any, zeros: Any, ax: Axes | None = None) -> Axes:
     """Draw the inverse roots of the AR (poles) and MA (zeros) polynomials in the unit circle.
 
-    The sampled roots, of any shape, form a cloud that shows each root's uncertainty.
+    The first row of each is the stated model's. The others form a cloud that shows its uncertainty.
     """
     ax = get_axes(ax, (5.0, 5.9))
     ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY))
     ax.axhline(0, color=style.LIGHT, linewidth=0.8, zorder=0)
     ax.axvline(0, color=style.LIGHT, linewidth=0.8, zorder=0)
-    kinds = (poles, sampled_poles, "poles", BLUE, "x"), (zeros, sampled_zeros, "zeros", RED, "o")
-    for stated, sampled, name, colour, marker in kinds:
-        roots, cloud = (np.asarray(part, dtype=complex).ravel() for part in (stated, sampled))
+    for rows, name, colour, marker in (poles, "poles", BLUE, "x"), (zeros, "zeros", RED, "o"):
+        roots, cloud = rows[0], rows[1:].ravel()
         if cloud.size:
             ax.scatter(cloud.real, cloud.imag, 9, colour, alpha=0.12, lw=0, rasterized=True)
             ax.scatter([], [], 14, colour, alpha=0.4, lw=0, label=f"uncertainty of the {name}")
@@ -124,7 +125,7 @@ def plot_roots(
     ticks = (-1, -0.5, 0, 0.5, 1)
     ax.set(xlim=(-1.1, 1.1), ylim=(-1.1, 1.1), xticks=ticks, yticks=ticks, aspect="equal")
     ax.grid(False)
-    label(ax, title, "real part", "imaginary part")
+    label(ax, "Poles and zeros", "real part", "imaginary part")
     return ax
 
 
@@ -143,7 +144,7 @@ def _draw_autocorrelations(ax: Axes, residuals: Any, lags: int) -> None:
     centred = np.nan_to_num(residuals - np.nansum(residuals) / count)
     products = np.array([centred[lag:] @ centred[:-lag] for lag in range(1, lags + 1)])
     correlations = products / (centred @ centred or 1)
-    limit = 1.96 / np.sqrt(count)
+    limit = NormalDist().inv_cdf(0.975) / np.sqrt(count)
     ax.axhspan(-limit, limit, color=BLUE, alpha=0.15, lw=0, label="95% range for pure noise")
     ax.vlines(np.arange(1, lags + 1), 0, correlations, color=INK, lw=1.5 if lags < 80 else 0.6)
     ax.axhline(0, color=GREY, linewidth=0.8)
@@ -156,7 +157,7 @@ def _draw_autocorrelations(ax: Axes, residuals: Any, lags: int) -> None:
 
 def _draw_quantiles(ax: Axes, residuals: Any) -> None:
     count = len(residuals)
-    ranks = np.unique(np.linspace(0, count - 1, min(count, 2000)).astype(int))
+    ranks = np.unique(np.linspace(0, count - 1, min(count, _MOST_DOTS)).astype(int))
     normal = np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in ranks])
     if count:
         ax.plot(normal, residuals.mean() + residuals.std() * normal, color=BLUE, linewidth=1.2)

@@ -1,1 +1,1 @@
-"""The ARIMA family: its candidates, their search and their lengths."""
+"""The ARIMA family: its candidates, their search and their lengths. Start at `family`."""

@@ -17,12 +17,13 @@ from mmlfit.core.compiled import compiled
 FLAT = -1
 """The group of the level's column, which has no prior scale."""
 
-_NONE = np.zeros(0)
-_NO_UNKNOWN = np.zeros((0, 0))
+_FILTER_COLUMNS = 6  # The filter's own work, as that of so many more columns.
+
+_NONE, _NO_UNKNOWN, _NO_START = np.zeros(0), np.zeros((0, 0)), np.zeros((1, 1))
 _NO_GROUPS = np.zeros(0, dtype=np.int64)
 
 
-class Design(NamedTuple):
+class ArimaDesign(NamedTuple):
     """What the kernels know of the data. The series is the last column."""
 
     columns: FloatArray  # the rows after the start
@@ -38,10 +39,14 @@ class Design(NamedTuple):
     flat: int  # columns with a flat prior
 
     @property
+    def freedom(self) -> int:
+        return self.size - self.flat
+
+    @property
     def work(self) -> int:
         """Roughly, the multiplications that filtering one block of points takes."""
         rows, width = self.columns.shape
-        return rows * (width + 6) ** 2
+        return rows * (width + _FILTER_COLUMNS) ** 2
 
 
 @cache
@@ -55,7 +60,7 @@ def differencing_polynomial(d: int, seasonal_d: int, period: int) -> FloatArray:
 
 def arrange(
     columns: FloatArray, observed: BoolArray, differencing: FloatArray, groups: IntArray
-) -> Design:
+) -> ArimaDesign:
     """Build the design of (n, width) columns, whose first row is observed."""
     lead, count = differencing.size, int(np.count_nonzero(observed))
     gaps = count < observed.size
@@ -63,7 +68,7 @@ def arrange(
     unknown = _NO_UNKNOWN
     if start_size < lead - 1:
         unknown = _unknown_start(observed[:lead], differencing)
-    return Design(
+    return ArimaDesign(
         body,
         observed[lead:],
         differencing if gaps else _NONE,
@@ -78,13 +83,14 @@ def arrange(
     )
 
 
-def without_regression(design: Design, beta: FloatArray) -> Design:
+def without_regression(design: ArimaDesign, beta: FloatArray) -> ArimaDesign:
     """The design of what is left of the series once the other columns, times beta, are taken."""
     if beta.size == 0:
         return design
-    weights = np.append(-beta, 1.0)[:, None]
-    start = design.start_gram
-    squares = 2 * weights.T @ start @ weights - start.diagonal() @ weights**2
+    weights, start = np.concatenate([-beta, [1.0]])[:, None], design.start_gram
+    squares = _NO_START
+    if design.start_size:
+        squares = 2 * weights.T @ start @ weights - start.diagonal() @ weights**2
     return design._replace(columns=design.columns @ weights, start_gram=squares, groups=_NO_GROUPS)
 
 

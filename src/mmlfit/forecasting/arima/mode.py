@@ -1,48 +1,52 @@
 """The cheap first look at a candidate: its posterior mode, and Laplace's one-part length there."""
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.forecasting.arima.design import Design, without_regression
-from mmlfit.forecasting.arima.newton import minimise
-from mmlfit.forecasting.arima.posterior import Evaluation, Shape, evaluate, solve_coefficients
+from mmlfit.forecasting.arima.design import ArimaDesign, without_regression
+from mmlfit.forecasting.arima.newton import Objective, minimise
+from mmlfit.forecasting.arima.posterior import Shape, evaluate, solve_coefficients
 from mmlfit.kernels.lanes import to_blocks
 
-_SETTLED = 0.15
-_MANY_COLUMNS, _HEAVY = 14, 300_000
-_SCALES_CAN_SAVE = 15.0
+_SETTLED = 0.15  # The search stops when fewer nats than this are left to win.
+_MANY_COLUMNS, _HEAVY = 14, 300_000  # Past both, filtering every column at each step is too slow.
+_SCALES_CAN_SAVE = 15.0  # the most nats that moving the priors' scales is expected to win
+# A first guess at the posterior: so many values tell as much of an ARMA term as its prior does,
+# and a scale is known to this share of its prior's spread.
+_VALUES_PER_PRIOR, _SCALE_SPREAD = 4, 0.5
 
 
 def find_mode(
-    design: Design, shape: Shape, start: FloatArray, bar: float = math.inf
+    design: ArimaDesign, shape: Shape, start: FloatArray, limit: float = math.inf
 ) -> tuple[FloatArray, FloatArray, float]:
-    """The mode, the posterior's axes and the length; rough, if the length is well above ``bar``."""
+    """The mode, the posterior's axes and the length; rough, if that is well above ``limit``."""
     axes = _first_axes(start.size, shape.first_group, design.size)
     if design.groups.size > _MANY_COLUMNS and design.work > _HEAVY:
-        return _find_by_turns(design, shape, start, axes, bar)
-    return minimise(_energy(design, shape), start, axes, _SETTLED, bar)
+        return _find_by_turns(design, shape, start, axes, limit)
+    return minimise(_energy(design, shape), start, axes, _SETTLED, limit)
 
 
-def _energy(design: Design, shape: Shape) -> Callable[[FloatArray], FloatArray]:
-    return lambda points: evaluate(design, shape, points, 0)[0]
+def _energy(design: ArimaDesign, shape: Shape) -> Objective:
+    return lambda points: evaluate(design, shape, points, 0).energy
 
 
 def _find_by_turns(
-    design: Design, shape: Shape, start: FloatArray, axes: FloatArray, bar: float
+    design: ArimaDesign, shape: Shape, start: FloatArray, axes: FloatArray, limit: float
 ) -> tuple[FloatArray, FloatArray, float]:
     """Move the ARMA part with the regression held, which filters one column; then the scales."""
     stated, axes, block = shape.first_group, axes.copy(), to_blocks(start[None])
-    found = Evaluation(*evaluate(design, shape, block, 0))
+    found = evaluate(design, shape, block, 0)
     beta = solve_coefficients(found.factors[0, :, :, 0])[:, 0]
     held = _energy(without_regression(design, beta), shape)
     rest = found.energy[0, 0] - held(block)[0, 0]
-    point, own, length = minimise(held, start, axes[:stated, :stated].copy(), _SETTLED, bar - rest)
+    point, own, length = minimise(
+        held, start, axes[:stated, :stated].copy(), _SETTLED, limit - rest
+    )
     axes[:stated, :stated] = own
-    if not length + rest < bar + _SCALES_CAN_SAVE:
+    if not length + rest < limit + _SCALES_CAN_SAVE:
         return point, axes, length + rest
     whole = _energy(design, shape)
     rolled, axes[stated:, stated:], length = minimise(
@@ -56,4 +60,5 @@ def _find_by_turns(
 
 @lru_cache(maxsize=1024)
 def _first_axes(dimension: int, stated: int, n: int) -> FloatArray:
-    return np.diag(np.where(np.arange(dimension) < stated, (1 + n / 4) ** -0.5, 0.5))
+    spread = (1 + n / _VALUES_PER_PRIOR) ** -0.5
+    return np.diag(np.where(np.arange(dimension) < stated, spread, _SCALE_SPREAD))

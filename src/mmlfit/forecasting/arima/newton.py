@@ -15,39 +15,43 @@ from mmlfit.core.compiled import compiled
 from mmlfit.forecasting.arima.small_matrices import cholesky, invert_lower
 from mmlfit.kernels.lanes import LANES
 
-_MOST_STEPS = 24
-_DIFFERENCE = 0.05
-_LONGEST_MOVE = 1.25
+_MOST_STEPS = 24  # a guard: Newton's method takes a handful
+_DIFFERENCE = 0.05  # in standard deviations along the axes, where the objective is near quadratic
+_LONGEST_MOVE = 1.25  # in those of the prior: the quadratic is not trusted farther
+_RETREAT = 0.25  # the share of a step that is tried after it went uphill
+_STALLED = 1 / 8  # A fall below this share of ``settled`` ends the search.
+# A search may yet win this many times the gain that it foresees, and this many nats more.
+_GAIN_FACTOR, _GAIN_MARGIN = 3, 2
+_LEAST_CURVATURE = 0.5  # as a share of the prior's: no direction is taken to be much flatter
+
+Objective = Callable[[FloatArray], FloatArray]
 
 
 def minimise(
-    objective: Callable[[FloatArray], FloatArray],
-    point: FloatArray,
-    axes: FloatArray,
-    settled: float,
-    bar: float = math.inf,
+    objective: Objective, point: FloatArray, axes: FloatArray, settled: float, limit: float = np.inf
 ) -> tuple[FloatArray, FloatArray, float]:
     """Move the first ``len(axes)`` coordinates downhill until less than ``settled`` is to be won.
 
     Returns the point, the axes, and the minimum less ``ln |axes|``, which is Laplace's integral.
-    The search gives up once that is clearly going to stay above ``bar``.
+    The search gives up once that is clearly going to stay above ``limit``.
     """
-    trial, best, occam = point, math.inf, 0.0
+    trial, best, narrowing = point, math.inf, 0.0
     for _ in range(_MOST_STEPS):
         values = objective(_stencil(trial, axes))
-        ahead, new_axes, value, gain, new_occam = _step(trial, axes, values)
+        ahead, new_axes, value, gain, new_narrowing = _step(trial, axes, values)
         if not (value < best and gain < math.inf):
             if best == math.inf:
                 break
-            trial = point + (trial - point) / 4
+            trial = point + (trial - point) * _RETREAT
             continue
         fall = best - value
-        point, trial, axes, best, occam = trial, ahead, new_axes, value, new_occam
+        point, trial, axes, best, narrowing = trial, ahead, new_axes, value, new_narrowing
         if gain < settled:
-            return trial, axes, best - gain + occam
-        if fall < settled / 8 or best + occam - 3 * gain - 2 > bar:
+            return trial, axes, best - gain + narrowing
+        hoped = best + narrowing - _GAIN_FACTOR * gain - _GAIN_MARGIN
+        if fall < settled * _STALLED or hoped > limit:
             break
-    return point, axes, best + occam
+    return point, axes, best + narrowing
 
 
 @compiled
@@ -85,18 +89,17 @@ def _step(
             mixed = values[slot + 2 + j] - values[0] - ahead[i] - ahead[j]
             curvature[i, j] = mixed / _DIFFERENCE**2
         slot += 2 + i
-        # No direction is taken to be much flatter than the prior.
         for c in range(size):
-            least[i] += 0.5 * axes[i, c] * axes[i, c]
+            least[i] += _LEAST_CURVATURE * axes[i, c] * axes[i, c]
     inverse = invert_lower(cholesky(curvature, least))
-    new_axes, step, gain, occam = np.zeros((size, size)), np.zeros(point.size), 0.0, 0.0
+    new_axes, step, gain, narrowing = np.zeros((size, size)), np.zeros(point.size), 0.0, 0.0
     for i in range(size):
         slope = 0.0
         for j in range(i + 1):
             slope += inverse[i, j] * gradient[j]
             for c in range(j + 1):
                 new_axes[i, c] += inverse[i, j] * axes[j, c]
-        gain, occam = gain + slope * slope / 2, occam - math.log(new_axes[i, i])
+        gain, narrowing = gain + slope * slope / 2, narrowing - math.log(new_axes[i, i])
         for c in range(i + 1):
             step[c] -= slope * new_axes[i, c]
     longest = _LONGEST_MOVE
@@ -104,4 +107,4 @@ def _step(
         longest = max(longest, abs(step[c]))
     for c in range(point.size):
         step[c] = point[c] + step[c] * _LONGEST_MOVE / longest
-    return step, new_axes, values[0], gain, occam
+    return step, new_axes, values[0], gain, narrowing

@@ -10,6 +10,7 @@ where ``G`` holds what depends on neither. The gamma form needs its first two de
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,19 +19,33 @@ from mmlfit.core.ball import gamma_penalty
 from mmlfit.core.compiled import compiled, inner
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.forecasting.arima.posterior import eliminate
-from mmlfit.forecasting.arima.sampling import defined, normalise
-from mmlfit.kernels.lanes import LANES, lanes, log, matrix, total, vector
+from mmlfit.kernels.lanes import LANES, defined, lanes, log, matrix, normalise, total, vector
 
-_STEP = 0.02
+_STEP = 0.02  # in b, for central differences: far above rounding, and ln Z is smooth on this scale
+
+
+class CoefficientTerms(NamedTuple):
+    """The two terms in ``V``. Each is (blocks, 3, LANES): its value and two derivatives in b."""
+
+    log_det: FloatArray
+    squares: FloatArray
+
+
+class Penalties(NamedTuple):
+    """An entry for each stated point, and the sample's weights under the last one's tilt."""
+
+    penalty: FloatArray
+    round_off: FloatArray  # the mean of D under the prior tilted by exp(-D)
+    error: FloatArray
+    tilted: FloatArray
 
 
 @compiled
 def coefficient_terms(
     grams: FloatArray, priors: FloatArray, beta: FloatArray, flat: int
-) -> FloatArray:
-    """The two terms in ``V``, each with two derivatives in b, as (blocks, 6, LANES)."""
+) -> CoefficientTerms:
     blocks, last = len(grams), beta.size
-    result = np.zeros((blocks, 6, LANES))
+    result = np.zeros((2, blocks, 3, LANES))
     terms, work, values = lanes(result), matrix(last + 1, last + 1), matrix(2, 3)
     for block in range(blocks if last else 0):
         gram, precision = lanes(grams)[block], lanes(priors)[block]
@@ -46,15 +61,15 @@ def coefficient_terms(
             values[1, side] = work[last, last] / b
         for term in range(2):
             below, centre, above = values[term, 0], values[term, 1], values[term, 2]
-            terms[block, 3 * term] = centre
-            terms[block, 3 * term + 1] = (above - below) / (2 * _STEP)
-            terms[block, 3 * term + 2] = (above - 2.0 * centre + below) / _STEP**2
-    return result
+            terms[term, block, 0] = centre
+            terms[term, block, 1] = (above - below) / (2 * _STEP)
+            terms[term, block, 2] = (above - 2.0 * centre + below) / _STEP**2
+    return CoefficientTerms(result[0], result[1])
 
 
 @compiled
 def penalties(
-    terms: FloatArray,
+    terms: CoefficientTerms,
     log_mass: FloatArray,
     log_det: FloatArray,
     traces: FloatArray,
@@ -62,31 +77,23 @@ def penalties(
     variance: FloatArray,
     n: int,
     flat: int,
-) -> tuple[FloatArray, FloatArray]:
-    """For s stated points: the penalty, the tilted mean of D, and the sampling error; (3, s).
-
-    Also the sample's weights under the prior tilted by the last point's ``exp(-D)``.
-    ``traces`` is (s, blocks, LANES), and ``variance`` holds each stated point's ``sd*^2``.
-    """
-    count, blocks = traces.shape[:2]
-    result, half = np.zeros((3, count)), (n - flat) / 2
-    below, centre, above = (
-        _shared(1 - _STEP, n, flat),
-        _shared(1.0, n, flat),
-        _shared(1 + _STEP, n, flat),
-    )
-    tilted = np.zeros((blocks, LANES))
-    table, weight, slope, bend = lanes(terms), lanes(tilted), vector(blocks), vector(blocks)
+) -> Penalties:
+    """For s stated points. ``traces`` is (s, blocks, LANES), ``variance`` each ``sd*^2``."""
+    count, blocks, half = traces.shape[0], traces.shape[1], (n - flat) / 2
+    found = Penalties(np.zeros(count), np.zeros(count), np.zeros(count), np.zeros((blocks, LANES)))
+    below, above = _shared(1 - _STEP, n, flat), _shared(1 + _STEP, n, flat)
+    centre, own, squares = _shared(1.0, n, flat), lanes(terms.log_det), lanes(terms.squares)
+    weight, slope, bend = lanes(found.tilted), vector(blocks), vector(blocks)
     for s in range(count):
         for j in range(blocks):
-            whole = lanes(traces)[s, j] * variance[s] + table[j, 3]
+            whole = lanes(traces)[s, j] * variance[s] + squares[j, 0]
             log_tau = log(whole / (n * variance[s]))
-            first, second = table[j, 4] / whole, table[j, 5] / whole
+            first, second = squares[j, 1] / whole, squares[j, 2] / whole
             excess = 0.5 * (lanes(log_det)[j] - stated_log_det[s])
-            weight[j] = lanes(log_mass)[j] + table[j, 0] - excess - half * log_tau
-            slope[j] = defined(table[j, 1] - excess - n / 2 * log_tau - half * first)
-            bend[j] = defined(table[j, 2] - n * first - half * (second - first * first))
-        log_z, result[2, s] = normalise(weight)
+            weight[j] = lanes(log_mass)[j] + own[j, 0] - excess - half * log_tau
+            slope[j] = defined(own[j, 1] - excess - n / 2 * log_tau - half * first)
+            bend[j] = defined(own[j, 2] - n * first - half * (second - first * first))
+        log_z, found.error[s] = normalise(weight)
         mean, spread = 0.0, 0.0
         for j in range(blocks):
             mean += weight[j] * slope[j]
@@ -94,9 +101,9 @@ def penalties(
         drift = total(mean)
         shape = total(spread) - drift * drift + (above - 2 * centre + below) / _STEP**2
         log_z += centre + flat * math.log(variance[s]) / 2
-        result[0, s] = gamma_penalty(log_z, max(shape, 0.0))
-        result[1, s] = -drift - (above - below) / (2 * _STEP)
-    return result, tilted
+        found.penalty[s] = gamma_penalty(log_z, max(shape, 0.0))
+        found.round_off[s] = -drift - (above - below) / (2 * _STEP)
+    return found
 
 
 @inner

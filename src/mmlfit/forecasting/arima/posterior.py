@@ -14,15 +14,17 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled, inner
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
-from mmlfit.forecasting.arima.design import FLAT, Design
+from mmlfit.forecasting.arima.design import FLAT, ArimaDesign
 from mmlfit.kernels.arma.filters import general_filter, stationary_filter, whiten
 from mmlfit.kernels.arma.polynomials import from_pacf, multiply
 from mmlfit.kernels.lanes import LANES, LaneArray, Lanes, exp, lanes, log, maximum, vector
 
 # Noise below this share of the series' variance cannot be told from rounding in the sums.
-_NOISE_FLOOR, _ROUNDING = 1e-10, 1e-13
-
+NOISE_FLOOR, _ROUNDING = 1e-10, 1e-13
+# Past these, a root is too near the unit circle, or a prior too wide, for the arithmetic.
 _LARGEST_ARCTANH, _LARGEST_LOG_SCALE = 6.5, 14.0
+_TAIL = 120  # The stretch ``x + x**5 / _TAIL`` gives tails that reach unit roots and exact fits.
+_PIVOTS_PER_LOG = 8  # Logs are slow, and a product of so few pivots stays in range.
 
 
 class Shape(NamedTuple):
@@ -39,20 +41,15 @@ class Shape(NamedTuple):
 
 
 @inner
-def _stretch(x: Lanes) -> Lanes:
-    """Lengthen the prior's tails, enough for unit roots and exact fits."""
-    return x + x * (x * x) * (x * x) / 120
-
-
-@inner
 def to_settings(shape: Shape, latent: LaneArray) -> LaneArray:
-    """Apply the prior, within the limits that the arithmetic can bear."""
+    """Apply the prior, within the limits."""
     settings = vector(latent.size)
     orders = shape.p + shape.q + shape.seasonal_p + shape.seasonal_q
     for i in range(latent.size):
         value = shape.centre[i]
         for j in range(latent.size):
-            value += shape.spread[i, j] * _stretch(latent[j])
+            x = latent[j]
+            value += shape.spread[i, j] * (x + x * (x * x) * (x * x) / _TAIL)
         limit = _LARGEST_ARCTANH if i < orders else _LARGEST_LOG_SCALE
         settings[i] = 0.0 - maximum(0.0 - maximum(value, -limit), -limit)
     return settings
@@ -68,9 +65,10 @@ def settings_at(shape: Shape, points: FloatArray) -> FloatArray:
 
 
 @inner
-def polynomials(shape: Shape, settings: LaneArray) -> tuple[LaneArray, LaneArray]:
-    """The AR and MA coefficients with the seasonal factors multiplied in, of equal length."""
-    p, q, seasonal_p, seasonal_q, period = shape[:5]
+def _process(design: ArimaDesign, shape: Shape, settings: LaneArray) -> tuple[LaneArray, ...]:
+    """One block of `ArmaProcesses`."""
+    p, q, period = shape.p, shape.q, shape.period
+    seasonal_p, seasonal_q = shape.seasonal_p, shape.seasonal_q
     pacf = vector(p + q + seasonal_p + seasonal_q)
     for i in range(pacf.size):
         pacf[i] = 1.0 - 2.0 / (1.0 + exp(2.0 * settings[i]))
@@ -80,33 +78,33 @@ def polynomials(shape: Shape, settings: LaneArray) -> tuple[LaneArray, LaneArray
     ma = multiply(from_pacf(pacf, p, q), seasonal_ma, period, size)
     for i in range(size):
         ma[i] = 0.0 - ma[i]
-    return ar, ma
+    log_variance = 0.0
+    if design.start_size + len(design.unknown):
+        # Never below the noise's: else a series that starts flat would be coded almost for free.
+        log_variance = log(1.0 + exp(2.0 * settings[shape.first_group - 1]))
+    return ar, ma, log_variance
 
 
-@inner
-def log_start_variance(design: Design, shape: Shape, settings: LaneArray) -> Lanes:
-    """Never below the noise's: else a series that starts flat would be coded almost for free."""
-    if design.start_size + len(design.unknown) == 0:
-        return 0.0
-    return log(1.0 + exp(2.0 * settings[shape.first_group - 1]))
+class ArmaProcesses(NamedTuple):
+    """What latent points stand for, in blocks."""
+
+    ar: FloatArray  # with the seasonal factor multiplied in
+    ma: FloatArray  # likewise, and of the same length
+    log_start_variance: FloatArray
 
 
 @compiled
-def expand(
-    design: Design, shape: Shape, points: FloatArray
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Blocks of AR and MA coefficients, and the start values' log variance, at latent points."""
+def expand(design: ArimaDesign, shape: Shape, points: FloatArray) -> ArmaProcesses:
     size = max(shape.p + shape.period * shape.seasonal_p, shape.q + shape.period * shape.seasonal_q)
     ar_blocks = np.zeros((len(points), max(size, 1), LANES))
     ma_blocks = np.zeros((len(points), max(size, 1), LANES))
     log_variance = np.zeros((len(points), LANES))
     for block in range(len(points)):
-        settings = to_settings(shape, lanes(points)[block])
-        ar, ma = polynomials(shape, settings)
+        ar, ma, start = _process(design, shape, to_settings(shape, lanes(points)[block]))
         for i in range(size):
             lanes(ar_blocks)[block, i], lanes(ma_blocks)[block, i] = ar[i], ma[i]
-        lanes(log_variance)[block] = log_start_variance(design, shape, settings)
-    return ar_blocks, ma_blocks, log_variance
+        lanes(log_variance)[block] = start
+    return ArmaProcesses(ar_blocks, ma_blocks, log_variance)
 
 
 class Evaluation(NamedTuple):
@@ -122,8 +120,8 @@ class Evaluation(NamedTuple):
 
 
 @compiled
-def evaluate(design: Design, shape: Shape, points: FloatArray, kept: int) -> tuple[FloatArray, ...]:
-    """The fields of an `Evaluation` at (blocks, k, LANES) latent points, keeping the last rows."""
+def evaluate(design: ArimaDesign, shape: Shape, points: FloatArray, kept: int) -> Evaluation:
+    """At (blocks, k, LANES) latent points, with the innovations of the last ``kept`` rows."""
     blocks, (n, width) = len(points), design.columns.shape
     energies, log_dets = np.zeros((blocks, LANES)), np.zeros((blocks, LANES))
     grams = np.zeros((blocks, width, width, LANES))
@@ -136,8 +134,7 @@ def evaluate(design: Design, shape: Shape, points: FloatArray, kept: int) -> tup
         latent, prior = lanes(points)[block], lanes(priors)[block]
         gram, factors = lanes(grams)[block], lanes(all_factors)[block]
         settings = to_settings(shape, latent)
-        ar, ma = polynomials(shape, settings)
-        log_variance = log_start_variance(design, shape, settings)
+        ar, ma, log_variance = _process(design, shape, settings)
         variance = exp(log_variance) if shape.first_group else 1.0
         if design.gaps:
             arma = general_filter(
@@ -147,7 +144,7 @@ def evaluate(design: Design, shape: Shape, points: FloatArray, kept: int) -> tup
             arma = stationary_filter(ar, ma, n)
         whiten(arma, design.columns, design.observed, gram, lanes(errors)[block])
         for t in range(kept):
-            lanes(precisions)[block, t] = arma[2][min(n - kept + t, arma[3] - 1)]
+            lanes(precisions)[block, t] = arma.precision[min(n - kept + t, arma.rows - 1)]
         for c in range(width):
             for other in range(c + 1):
                 gram[c, other] += design.start_gram[c, other] / variance
@@ -156,14 +153,14 @@ def evaluate(design: Design, shape: Shape, points: FloatArray, kept: int) -> tup
                 shared = c > 0 and design.groups[c] == design.groups[c - 1]
                 scale = settings[shape.first_group + design.groups[c]]
                 prior[c] = prior[c - 1] if shared else exp(-2.0 * scale)
-        log_det = arma[4] + design.start_size * log_variance + design.start_log_det
+        log_det = arma.log_det + design.start_size * log_variance + design.start_log_det
         energy = 0.5 * (log_det + eliminate(factors, prior, design.flat))
-        factors[last, last] += _NOISE_FLOOR * design.size + _ROUNDING * gram[last, last]
+        factors[last, last] += NOISE_FLOOR * design.size + _ROUNDING * gram[last, last]
         energy += constant + half * log(math.pi * factors[last, last])
         for i in range(latent.size):
             energy += 0.5 * latent[i] * latent[i]
         lanes(energies)[block], lanes(log_dets)[block] = energy, log_det
-    return energies, log_dets, grams, priors, all_factors, errors, precisions
+    return Evaluation(energies, log_dets, grams, priors, all_factors, errors, precisions)
 
 
 @inner
@@ -177,7 +174,7 @@ def eliminate(gram: LaneArray, precision: LaneArray, flat: int) -> Lanes:
     for c in range(precision.size):
         gram[c, c] += precision[c]
         product *= gram[c, c] if c < flat else gram[c, c] / precision[c]
-        if c % 8 == 7 or c == precision.size - 1:
+        if (c + 1) % _PIVOTS_PER_LOG == 0 or c == precision.size - 1:
             log_det, product = log_det + log(product), 1.0
         inverse = 1.0 / gram[c, c]
         for row in range(precision.size, c, -1):

@@ -11,22 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import compiled, inner
-from mmlfit.forecasting.arima.design import Design
+from mmlfit.core.compiled import compiled
+from mmlfit.forecasting.arima.design import ArimaDesign
 from mmlfit.forecasting.arima.posterior import Evaluation, Shape, coefficients, evaluate
 from mmlfit.forecasting.arima.small_matrices import cholesky, invert_lower
-from mmlfit.kernels.lanes import (
-    LANES,
-    LaneArray,
-    Lanes,
-    exp,
-    lanes,
-    largest,
-    log,
-    maximum,
-    sqrt,
-    total,
-)
+from mmlfit.kernels.lanes import LANES, defined, lanes, log, normalise, sqrt, total
 
 # Generates a lattice that is even at every size from 8 to 2048 points.
 _GENERATOR = (1, 807, 483, 83, 689, 535, 661, 583, 239, 521, 849, 893, 557, 507, 413, 129)
@@ -35,9 +24,13 @@ _GENERATOR = (1, 807, 483, 83, 689, 535, 661, 583, 239, 521, 849, 893, 557, 507,
 _PRIOR, _LAPLACE, _WIDE, _FITTED = range(4)
 _PARTS = (_FITTED, _LAPLACE, _FITTED, _WIDE, _FITTED, _PRIOR, _FITTED, _WIDE)
 _SHARES, _WIDTHS = (1 / 8, 1 / 8, 1 / 4, 1 / 2), (0.8, 0.9, 1.25, 0.8)
+_STUDENT_PEAK = 0.375  # the density at 0 of Student's t with 4 degrees
+
+_OLD_DRAWS = 2  # The old axes count as so many draws, lest one heavy point collapse the new.
+WEIGHTLESS = 1e-10  # A point with less of the posterior changes no length.
 
 
-class Sample(NamedTuple):
+class ArimaSample(NamedTuple):
     """Weighted latent points, in blocks."""
 
     points: FloatArray
@@ -49,25 +42,24 @@ class Sample(NamedTuple):
     coefficients: FloatArray  # posterior mean
 
 
-class Sampler:
+class ArimaSampler:
     """``mean`` and ``axes`` are the fitted part of the proposal; at first, Laplace's."""
 
     def __init__(
-        self, design: Design, shape: Shape, mode: FloatArray, axes: FloatArray, seed: int
+        self, design: ArimaDesign, shape: Shape, mode: FloatArray, axes: FloatArray, seed: int
     ) -> None:
         self.design, self.shape, self.seed = design, shape, seed
         self.laplace, self.mean, self.axes = (mode, axes), mode, axes
 
-    def draw(self, blocks: int) -> Sample:
+    def draw(self, blocks: int) -> ArimaSample:
         """``blocks`` is a power of two, from 8."""
         base = _base_points(self.mean.size, blocks, self.seed)
         points, log_mass = _propose(base, *self.laplace, self.mean, self.axes)
-        found = Evaluation(*evaluate(self.design, self.shape, points, 0))
-        return Sample(
-            points, found, log_mass, *_weigh(points, log_mass, found.energy, found.factors)
-        )
+        found = evaluate(self.design, self.shape, points, 0)
+        weighed = _weigh(points, log_mass, found.energy, found.factors)
+        return ArimaSample(points, found, log_mass, *weighed)
 
-    def adapt(self, sample: Sample, weight: FloatArray) -> None:
+    def adapt(self, sample: ArimaSample, weight: FloatArray) -> None:
         self.mean, self.axes = _fit_normal(sample.points, weight, self.axes)
 
 
@@ -106,7 +98,7 @@ def _propose(
             for j in range(i + 1):
                 own = axes[i, j] if part == _LAPLACE else fitted[i, j]
                 roots[part, i, j] = _WIDTHS[part] * (1.0 * (i == j) if part == _PRIOR else own)
-            heights[part] *= 0.375 * math.sqrt(2 * math.pi) / roots[part, i, i]
+            heights[part] *= _STUDENT_PEAK * math.sqrt(2 * math.pi) / roots[part, i, i]
         inverse = invert_lower(roots[part])
         for i in range(size):
             for j in range(i + 1):
@@ -114,7 +106,7 @@ def _propose(
     result, log_mass = np.zeros((blocks, size, LANES)), np.zeros((blocks, LANES))
     draws, points = lanes(base), lanes(result)
     for block in range(blocks):
-        part, squares, density = _PARTS[block % 8], 0.0, 0.0
+        part, squares, density = _PARTS[block % len(_PARTS)], 0.0, 0.0
         for c in range(size):
             value = centres[part, c]
             for i in range(c, size):
@@ -153,32 +145,11 @@ def _weigh(
     return result, -log_total, error, beta
 
 
-@inner
-def defined(value: Lanes) -> Lanes:
-    """A point where the filter failed has no weight, and its NaN must not spread."""
-    return maximum(value, -1e100)
-
-
-@inner
-def normalise(weight: LaneArray) -> tuple[float, float]:
-    """Turn log weights into shares, in place. Returns the log of their sum, and its error."""
-    top, mass, squares = -1e100, 0.0, 0.0
-    for block in range(weight.size):
-        top = max(top, largest(weight[block]))
-    for block in range(weight.size):
-        weight[block] = exp(defined(weight[block]) - top)
-        mass += total(weight[block])
-    for block in range(weight.size):
-        weight[block] /= mass
-        squares += total(weight[block] * weight[block])
-    return top + math.log(mass), math.sqrt(max(squares - 1 / (weight.size * LANES), 0.0))
-
-
 @compiled
 def _fit_normal(
     blocks: FloatArray, shares: FloatArray, axes: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """The weighted points' mean and axes. The old axes count as two draws."""
+    """The weighted points' mean and axes."""
     count, size = blocks.shape[:2]
     points, weight = lanes(blocks), lanes(shares)
     mean, covariance, squares = np.zeros(size), np.zeros((size, size)), 0.0
@@ -195,7 +166,7 @@ def _fit_normal(
                 moment += weight[block] * spread
             covariance[i, j] = total(moment)
             for k in range(size):
-                covariance[i, j] += 2 * squares * axes[k, row] * axes[k, column]
+                covariance[i, j] += _OLD_DRAWS * squares * axes[k, row] * axes[k, column]
     root, fitted = cholesky(covariance, np.zeros(size)), np.zeros((size, size))
     for i in range(size):
         for j in range(i + 1):

@@ -1,4 +1,4 @@
-"""The search: screen many structures cheaply, then compute MML08 for all that could matter."""
+"""The search: screen many structures cheaply, to find all whose MML08 length could matter."""
 
 import math
 from collections.abc import Callable
@@ -8,34 +8,27 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.length import Codelength
-from mmlfit.forecasting.arima.beliefs import STILL, kind_of, shape_of
-from mmlfit.forecasting.arima.measure import measure
+from mmlfit.forecasting.arima import space as moves
+from mmlfit.forecasting.arima.columns import design_of
+from mmlfit.forecasting.arima.design import ArimaDesign
 from mmlfit.forecasting.arima.mode import find_mode
-from mmlfit.forecasting.arima.posterior import Evaluation, evaluate
-from mmlfit.forecasting.arima.predictive import Fitted
-from mmlfit.forecasting.arima.series import Series
-from mmlfit.forecasting.arima.space import (
-    Space,
-    cost,
-    four_lags,
-    larger,
-    neighbours,
-    other_orders,
-    other_patterns,
-    seeds,
-)
+from mmlfit.forecasting.arima.posterior import evaluate
+from mmlfit.forecasting.arima.priors import STATIONARY, kind_of, shape_of
+from mmlfit.forecasting.arima.space import StructureSpace, cost
 from mmlfit.forecasting.arima.structure import Structure
 from mmlfit.forecasting.arima.subsets import promising_subsets
+from mmlfit.forecasting.history import History
+from mmlfit.forecasting.transforms import DataTransform
 from mmlfit.kernels.lanes import to_blocks
 
 # In nats behind the best: a structure's neighbours are screened; its MML08 length is computed.
 EXPLORED, MEASURED = 0.7, 3.0
-MOST_MEASURED = 8
+MOST_MEASURED = 8  # Each takes a sample, which costs far more than screening.
 
-_WIDE = 2.8
+_WIDE = 2.8  # A latent scale this far up its prior lets large effects that nearly cancel show.
+_FEW_TERMS = 2  # A trend or a difference that needs more may only be mimicking a stationary series.
 
-Moves = Callable[[Space, Structure], list[Structure]]
+Move = Callable[[StructureSpace, Structure], list[Structure]]
 
 
 class Screened(NamedTuple):
@@ -47,31 +40,36 @@ class Screened(NamedTuple):
     axes: FloatArray
 
 
-class Search:
-    def __init__(self, series: Series, space: Space, seed: int) -> None:
-        self.series, self.space, self.seed = series, space, seed
-        values = series.y[series.observed]
-        self.jacobians = {log: series.units[log].jacobian(values) for log in space.logs}
+class StructureSearch:
+    def __init__(
+        self, history: History, transforms: dict[str, DataTransform], space: StructureSpace
+    ) -> None:
+        self.space, self.rows = space, history.y.size
+        self.views = {name: one.view(history) for name, one in transforms.items()}
+        self.charges = {name: one.cost + one.length for name, one in transforms.items()}
         self.screened: dict[Structure, Screened] = {}
-        self.bars: dict[Structure, float] = {}
+        self.limits: dict[Structure, float] = {}
         self.explored: set[Structure] = set()
         self.best = math.inf
 
-    def run(self) -> list[tuple[Fitted, Codelength]]:
-        for structure in seeds(self.space):
+    def design(self, structure: Structure) -> ArimaDesign:
+        return design_of(self.views[structure.transform], structure)
+
+    def run(self) -> list[Screened]:
+        for structure in moves.first_structures(self.space):
             self.screen(structure, None, self.best)
         for parent in list(self.screened.values()):
             self.try_regressors(parent)
         self.explore()
         # With too few AR terms a cycle can trail a random walk by far, and with the wrong
         # harmonics a fixed pattern can trail a seasonal difference.
-        self.descend(lambda s: s.d == 0 and s.p, larger)
-        self.descend(lambda s: any(s.harmonics) and not s.seasonal_d, other_patterns)
-        self.descend(lambda s: True, four_lags)
+        self.descend(lambda s: s.d == 0 and s.p, moves.larger)
+        self.descend(lambda s: any(s.harmonics) and not s.seasonal_d, moves.other_patterns)
+        self.descend(lambda s: True, moves.four_lags)
         self.explore()
         self.explore_stationary()
         ranked = sorted(self.screened.values())[:MOST_MEASURED]
-        return [self.measure(found) for found in ranked if found.length < self.best + MEASURED]
+        return [found for found in ranked if found.length < self.best + MEASURED]
 
     def explore(self) -> None:
         """Screen the neighbours of every structure that is close to the best."""
@@ -79,30 +77,29 @@ class Search:
             if not (parent := min(waiting)).length < self.best + EXPLORED:
                 return
             self.explored.add(parent.structure)
-            for structure in neighbours(self.space, parent.structure):
+            for structure in moves.neighbours(self.space, parent.structure):
                 self.screen(structure, parent, self.best)
             self.try_regressors(parent)
 
     def explore_stationary(self) -> None:
         """Many orders mimic a stationary series about equally, so the best may be far off."""
         best = min(self.screened.values()).structure
-        grid = sorted(x for x in self.screened.values() if kind_of(x.structure) == STILL)[:1]
-        # A trend or a difference that needs many terms may only be mimicking one.
-        mimic = best.p + best.q > 2 and not self.space.seasons
-        if not grid or not (kind_of(best) == STILL or mimic):
+        grid = sorted(x for x in self.screened.values() if kind_of(x.structure) == STATIONARY)[:1]
+        mimic = best.p + best.q > _FEW_TERMS and not self.space.seasons
+        if not grid or not (kind_of(best) == STATIONARY or mimic):
             return
-        for structure in other_orders(self.space, grid[0].structure):
-            near = (x for x in grid if structure in larger(self.space, x.structure))
+        for structure in moves.other_orders(self.space, grid[0].structure):
+            near = (x for x in grid if structure in moves.larger(self.space, x.structure))
             parent = min(near, default=grid[0])
             self.screen(structure, parent, parent.length)
             grid.append(self.screened[structure])
         self.explore()
 
-    def descend(self, belongs: Callable[[Structure], object], moves: Moves) -> None:
+    def descend(self, belongs: Callable[[Structure], object], move: Move) -> None:
         """Follow one kind of move from the best of a class, for as long as it pays."""
         parent = min((x for x in self.screened.values() if belongs(x.structure)), default=None)
         while parent is not None:
-            children = moves(self.space, parent.structure)
+            children = move(self.space, parent.structure)
             for child in children:
                 self.screen(child, parent, parent.length)
             better = (self.screened[c] for c in children if self.screened[c].length < parent.length)
@@ -110,16 +107,16 @@ class Search:
 
     def screen(self, structure: Structure, parent: Screened | None, rival: float) -> None:
         """Find a structure's mode; only roughly, if it is far behind the rival's length."""
-        bar, known = rival + MEASURED, self.screened.get(structure)
+        limit, known = rival + MEASURED, self.screened.get(structure)
         # A search that gave up is worth another go against a weaker rival.
-        settled = known and not self.bars[structure] < min(known.length, bar - MEASURED)
-        if settled or structure.lead >= self.series.y.size:
+        settled = known and not self.limits[structure] < min(known.length, limit - MEASURED)
+        if settled or structure.lead >= self.rows:
             return
-        design, shape = self.series.design(structure), shape_of(structure)
+        design, shape = self.design(structure), shape_of(structure)
         start = _start(structure, parent)
-        offset = cost(self.space, structure) + self.jacobians[structure.log]
-        mode, axes, length = find_mode(design, shape, start, bar - offset)
-        self.bars[structure] = bar
+        offset = cost(self.space, structure) + self.charges[structure.transform]
+        mode, axes, length = find_mode(design, shape, start, limit - offset)
+        self.limits[structure] = limit
         if known is None or length + offset < known.length:
             self.screened[structure] = Screened(length + offset, structure, mode, axes)
         self.best = min(self.best, length + offset)
@@ -129,18 +126,13 @@ class Search:
         if not self.space.regressors:
             return
         full = parent.structure._replace(regressors=tuple(range(self.space.regressors)))
-        design, points = self.series.design(full), to_blocks(_start(full, parent)[None])
-        # Large effects that nearly cancel show only under a wide prior, which the next lane has.
-        points[0, -1, 1] = _WIDE
-        found = Evaluation(*evaluate(design, shape_of(full), points, 0))
+        design, points = self.design(full), to_blocks(_start(full, parent)[None])
+        points[0, -1, 1] = _WIDE  # the regressors' scale, in the second lane
+        found = evaluate(design, shape_of(full), points, 0)
         for lane, margin in enumerate((MEASURED, 0)):
             source = parent._replace(structure=full, mode=points[0, :, lane])
             for subset in promising_subsets(found, lane, design, self.space.regressors, margin):
                 self.screen(full._replace(regressors=subset), source, self.best)
-
-    def measure(self, found: Screened) -> tuple[Fitted, Codelength]:
-        design, jacobian = self.series.design(found.structure), self.jacobians[found.structure.log]
-        return measure(design, found.structure, found.mode, found.axes, jacobian, self.seed)
 
 
 def _start(structure: Structure, parent: Screened | None) -> FloatArray:

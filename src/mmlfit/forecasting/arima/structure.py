@@ -1,12 +1,12 @@
 """What tells one candidate from another."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Structure(NamedTuple):
-    """A regression with seasonal ARIMA errors, on the series or its logarithm."""
+    """A regression with seasonal ARIMA errors, on one transform of the series."""
 
-    log: bool
+    transform: str
     p: int
     d: int
     q: int
@@ -17,14 +17,7 @@ class Structure(NamedTuple):
     drift: bool
     harmonics: tuple[int, ...]  # of the fixed pattern, for each season
     regressors: tuple[int, ...]
-
-    @property
-    def order(self) -> tuple[int, int, int]:
-        return self.p, self.d, self.q
-
-    @property
-    def seasonal_order(self) -> tuple[int, int, int, int]:
-        return self.seasonal_p, self.seasonal_d, self.seasonal_q, self.period
+    seasons: tuple[float, ...]
 
     @property
     def lead(self) -> int:
@@ -41,14 +34,20 @@ class Structure(NamedTuple):
         }
         return [name for name, used in present.items() if used]
 
-    def describe(self, regressor_names: tuple[str, ...]) -> str:
-        name = "ARIMA({},{},{})".format(*self.order)
-        if any(self.seasonal_order[:3]):
-            name += "({},{},{})[{}]".format(*self.seasonal_order)
+    def describe(self, regressor_names: tuple[str, ...]) -> tuple[str, dict[str, Any]]:
+        """The name and the details that users see."""
+        order, seasonal = (
+            (self.p, self.d, self.q),
+            (self.seasonal_p, self.seasonal_d, self.seasonal_q),
+        )
+        name = "ARIMA({},{},{})".format(*order)
+        if any(seasonal):
+            name += "({},{},{})[{}]".format(*seasonal, self.period)
         parts = [("drift" if self.lead else "trend")] if self.drift else []
         if any(self.harmonics):
             count = "+".join(str(k) for k in self.harmonics)
             parts.append(f"seasonal pattern ({count} harmonic{'' if count == '1' else 's'})")
-        parts += [regressor_names[index] for index in self.regressors]
-        name += f" with {', '.join(parts)}" if parts else ""
-        return f"{name} on logs" if self.log else name
+        regressors = [regressor_names[index] for index in self.regressors]
+        name += f" with {', '.join(parts + regressors)}" if parts or regressors else ""
+        details = {"order": order, "seasonal_order": (*seasonal, self.period), "drift": self.drift}
+        return name, details | {"harmonics": self.harmonics, "regressors": regressors}

@@ -7,7 +7,7 @@ serve any number of columns. Past their last row the filter is steady and that r
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,19 @@ from mmlfit.core.compiled import inner
 from mmlfit.kernels.arma.polynomials import autocovariance, multiply
 from mmlfit.kernels.lanes import LANES, LaneArray, lane, lanes, largest, log, matrix, vector
 
-Filter = tuple[LaneArray, LaneArray, LaneArray, int, Any]
-"""The AR coefficients, gains, precisions, the number of rows in use, and ``ln |covariance|``."""
+# The filter is steady once its squared change is below rounding. Checks are spaced, as each one
+# must look across the lanes.
+_STEADY, _ROWS_PER_CHECK = 1e-24, 4
+# Logs are slow, and a product of so few variances stays in range. Gaps make them larger.
+_ROWS_PER_LOG, _ROWS_PER_LOG_WITH_GAPS = 32, 16
 
-_STEADY = 1e-24
+
+class ArmaFilter(NamedTuple):
+    ar: LaneArray
+    gain: LaneArray
+    precision: LaneArray
+    rows: int  # of the gains and precisions that are in use
+    log_det: Any  # of the covariance
 
 
 @inner
@@ -36,7 +45,7 @@ def _first_step(ar: LaneArray, ma: LaneArray) -> tuple[LaneArray, Any]:
 
 
 @inner
-def stationary_filter(ar: LaneArray, ma: LaneArray, n: int) -> Filter:
+def stationary_filter(ar: LaneArray, ma: LaneArray, n: int) -> ArmaFilter:
     """The filter for ``n`` values with no gaps, by Schur's recursion: O(order) a step."""
     size = ar.size
     cross, variance = _first_step(ar, ma)
@@ -57,15 +66,15 @@ def stationary_filter(ar: LaneArray, ma: LaneArray, n: int) -> Filter:
             change[i] = moved - reflection * cross[i]
             cross[i] -= reflection * moved
         rows += 1
-        if rows == n or (rows % 4 == 0 and not largest(left) > _STEADY):
+        if rows == n or (rows % _ROWS_PER_CHECK == 0 and not largest(left) > _STEADY):
             break
         variance -= reflection * head
-        if rows % 32 == 0:
+        if rows % _ROWS_PER_LOG == 0:
             log_det, product = log_det + log(product), 1.0
     log_det += log(product)
     if rows < n:
         log_det += (n - rows) * log(variance)
-    return ar, gain, precision, rows, log_det
+    return ArmaFilter(ar, gain, precision, rows, log_det)
 
 
 @inner
@@ -76,7 +85,7 @@ def general_filter(
     differencing: FloatArray,
     unknown: FloatArray,
     unknown_variance: Any,
-) -> Filter:
+) -> ArmaFilter:
     """The Kalman filter of an integrated process with gaps: O(order**2) a step.
 
     The process is ``z[t] = sum(differencing[i] z[t-1-i]) + ARMA``. Earlier values of ``z`` are
@@ -115,9 +124,9 @@ def general_filter(
                     covariance[i, j] += variance * joint[i] * joint[j]
         if observed[t]:
             product *= variance
-        if t % 16 == 15:
+        if (t + 1) % _ROWS_PER_LOG_WITH_GAPS == 0:
             log_det, product = log_det + log(product), 1.0
-    return whole_ar, gain, precision, observed.size, log_det + log(product)
+    return ArmaFilter(whole_ar, gain, precision, observed.size, log_det + log(product))
 
 
 @inner
@@ -145,28 +154,27 @@ def _first_covariance(
 
 @inner
 def whiten(
-    arma: Filter, columns: FloatArray, observed: BoolArray, gram: LaneArray, errors: LaneArray
+    arma: ArmaFilter, columns: FloatArray, observed: BoolArray, gram: LaneArray, errors: LaneArray
 ) -> None:
-    """Filter each column: add ``columns' S^-1 columns`` to the lower triangle of ``gram``.
+    """ArmaFilter each column: add ``columns' S^-1 columns`` to the lower triangle of ``gram``.
 
     A ``gram`` of one entry gets the trace instead. ``errors`` is filled with the last rows of
     ``e``; at a gap that is the column's value less its prediction, which the filter ignores.
     """
-    ar, gain, precision, rows, _ = arma
-    n, width = columns.shape
+    ar, gain, (n, width) = arma.ar, arma.gain, columns.shape
     state, error = matrix(width, ar.size + 1), vector(width)
     for t in range(n):
-        row = min(t, rows - 1)
-        weight = precision[row] if observed[t] else 0.0
+        row = min(t, arma.rows - 1)
+        weight = arma.precision[row] if observed[t] else 0.0
         for c in range(width):
             prediction = state[c, 0]
-            surprise = columns[t, c] - prediction
-            error[c] = surprise
+            innovation = columns[t, c] - prediction
+            error[c] = innovation
             for i in range(ar.size):
-                state[c, i] = state[c, i + 1] + ar[i] * prediction + gain[row, i] * surprise
-            weighted = weight * surprise
+                state[c, i] = state[c, i + 1] + ar[i] * prediction + gain[row, i] * innovation
+            weighted = weight * innovation
             if len(gram) == 1:
-                gram[0, 0] += weighted * surprise
+                gram[0, 0] += weighted * innovation
                 continue
             for other in range(c + 1):
                 gram[c, other] += weighted * error[other]
@@ -176,22 +184,20 @@ def whiten(
 
 
 @inner
-def colour(arma: Filter, noise: FloatArray, first: int) -> FloatArray:
+def colour(arma: ArmaFilter, noise: FloatArray, first: int) -> FloatArray:
     """Undo `whiten` for the first lane: turn columns of standard innovations into values.
 
     The rows are those from ``first`` on; earlier innovations are zero.
     """
-    ar, gain, precision, rows, _ = arma
-    n, width = noise.shape
+    ar, gain, (n, width) = arma.ar, arma.gain, noise.shape
     values, state = np.zeros((n, width)), np.zeros((width, ar.size + 1))
     for t in range(n):
-        row = min(first + t, rows - 1)
-        deviation = 1 / math.sqrt(lane(precision[row], 0))
+        row = min(first + t, arma.rows - 1)
+        deviation = 1 / math.sqrt(lane(arma.precision[row], 0))
         for c in range(width):
-            prediction, surprise = state[c, 0], noise[t, c] * deviation
-            values[t, c] = prediction + surprise
+            prediction, innovation = state[c, 0], noise[t, c] * deviation
+            values[t, c] = prediction + innovation
             for i in range(ar.size):
-                state[c, i] = state[c, i + 1] + lane(
-                    ar[i] * prediction + gain[row, i] * surprise, 0
-                )
+                change = ar[i] * prediction + gain[row, i] * innovation
+                state[c, i] = state[c, i + 1] + lane(change, 0)
     return values

@@ -1,17 +1,36 @@
-"""Lag polynomials and autocovariances, on lanes.
+"""Lag polynomials, their partial autocorrelations and their autocovariances.
 
 Signs follow statsmodels: ``z[t] = sum(ar[i] z[t-1-i]) + e[t] + sum(ma[i] e[t-1-i])``.
 """
 
 import numpy as np
 
+from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import inner
 from mmlfit.kernels.lanes import LaneArray, vector
 
 
+def from_partial(partial: FloatArray) -> FloatArray:
+    """AR coefficients from rows of partial autocorrelations: in (-1, 1), the stationary ones."""
+    ar = partial.copy()
+    for k in range(1, ar.shape[1]):
+        ar[:, :k] -= ar[:, k, None] * ar[:, k - 1 :: -1]
+    return ar
+
+
+def to_partial(ar: FloatArray) -> FloatArray:
+    """Undo `from_partial`. A model that is not stationary gets a value outside (-1, 1), or NaN."""
+    partial = ar.copy()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for k in range(partial.shape[1] - 1, 0, -1):
+            last = partial[:, k, None]
+            partial[:, :k] = (partial[:, :k] + last * partial[:, k - 1 :: -1]) / (1 - last**2)
+    return partial
+
+
 @inner
 def from_pacf(pacf: LaneArray, start: int | np.int64, order: int) -> LaneArray:
-    """The AR coefficients with partial autocorrelations ``pacf[start : start + order]``."""
+    """`from_partial` on lanes, for ``pacf[start : start + order]``."""
     ar = vector(order)
     for k in range(order):
         _step_up(ar, k, pacf[start + k])

@@ -18,7 +18,7 @@ def filter_series(
     for block in range(len(ar)):
         arma = stationary_filter(lanes(ar)[block], lanes(ma)[block], y.size)
         whiten(arma, y.reshape(y.size, 1), observed, lanes(squares)[block], lanes(errors)[block])
-        lanes(log_det)[block] = arma[4]
+        lanes(log_det)[block] = arma.log_det
     return squares, log_det, errors
 
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled, inner
-from mmlfit.kernels.arma.filters import Filter, stationary_filter
+from mmlfit.kernels.arma.filters import ArmaFilter, stationary_filter
 from mmlfit.kernels.arma.polynomials import autocovariance
 from mmlfit.kernels.lanes import LANES, from_blocks, lanes, sqrt, vector
 
-_LONGEST_DIRECT = 320
+_LONGEST_DIRECT = 320  # Past so many lags, Fourier transforms beat the direct sums.
 
 
 def inverse_sums(ar: FloatArray, ma: FloatArray, n: int) -> tuple[FloatArray, FloatArray]:
@@ -39,7 +39,7 @@ def _moments(ar: FloatArray, ma: FloatArray, n: int, lags: int) -> tuple[FloatAr
     result, log_det = np.zeros((len(ar), lags, LANES)), np.zeros((len(ar), LANES))
     for block in range(len(ar)):
         arma = stationary_filter(lanes(ar)[block], lanes(ma)[block], n)
-        lanes(log_det)[block] = arma[4]
+        lanes(log_det)[block] = arma.log_det
         if lags == 0:
             result = _store_predictor(arma, result, block)
         else:
@@ -50,9 +50,9 @@ def _moments(ar: FloatArray, ma: FloatArray, n: int, lags: int) -> tuple[FloatAr
 
 
 @inner
-def _store_predictor(arma: Filter, predictors: FloatArray, block: int) -> FloatArray:
+def _store_predictor(arma: ArmaFilter, predictors: FloatArray, block: int) -> FloatArray:
     """Put ``a / sqrt(v)`` in one block of a (blocks, lags, LANES) array, widened if need be."""
-    ar, gain, precision, rows, _ = arma
+    ar, gain, rows = arma.ar, arma.gain, arma.rows
     if rows > predictors.shape[1]:
         wider = np.zeros((len(predictors), rows, LANES))
         old, new = lanes(predictors), lanes(wider)
@@ -62,7 +62,7 @@ def _store_predictor(arma: Filter, predictors: FloatArray, block: int) -> FloatA
         predictors = wider
     # The filter run backwards gives the weight of each past value in the last innovation.
     predictor, adjoint = lanes(predictors), vector(rows)
-    predictor[block, 0] = sqrt(precision[rows - 1])
+    predictor[block, 0] = sqrt(arma.precision[rows - 1])
     adjoint[0] = 0.0 - predictor[block, 0]
     for lag in range(1, rows):
         weight, carried = 0.0, 0.0

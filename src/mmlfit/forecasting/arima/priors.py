@@ -11,13 +11,12 @@ import numpy as np
 
 from mmlfit.forecasting.arima.posterior import Shape
 from mmlfit.forecasting.arima.structure import Structure
+from mmlfit.forecasting.transforms import TRANSFORMS
 
-# Of a log transform, where all values are positive; without and with a season.
-LOG_ODDS = (0.15, 4.0)
 SEASONAL_DIFFERENCE_ODDS = 3.0
 PATTERN_ODDS = 5.0
 
-# Of each (d, drift) in turn, by (seasonal difference, log).
+# Of each (d, drift) in turn, by (seasonal difference, whether a trend compounds).
 TRENDS = ((0, False), (0, True), (1, False), (1, True), (2, False))
 TREND_ODDS = {
     (0, False): (0.15, 0.1, 0.15, 0.45, 0.15),
@@ -26,24 +25,24 @@ TREND_ODDS = {
     (1, True): (0.3, 0.65, 0.05),
 }
 
-STILL = -1
+STATIONARY = -1
 """The kind of a structure with no trend and no season. Others go by their differences, d."""
 
 # By kind: the odds of a first term, and the factor for each further one.
-AR_ODDS = {STILL: (2.0, 0.55), 0: (5.0, 0.25), 1: (0.2, 0.2), 2: (0.1, 0.2)}
-MA_ODDS = {STILL: (1.0, 0.45), 0: (0.8, 0.2), 1: (1.5, 0.12), 2: (30.0, 0.2)}
+AR_ODDS = {STATIONARY: (2.0, 0.55), 0: (5.0, 0.25), 1: (0.2, 0.2), 2: (0.1, 0.2)}
+MA_ODDS = {STATIONARY: (1.0, 0.45), 0: (0.8, 0.2), 1: (1.5, 0.12), 2: (30.0, 0.2)}
 SEASONAL_AR_ODDS = {0: (0.03, 0.1), 1: (0.05, 0.1)}
 SEASONAL_MA_ODDS = {0: (0.01, 0.1), 1: (20.0, 0.05)}
 
 # The centre and spread of the arctanh of the first partial autocorrelation, then of later ones.
 AR_PRIOR = {
-    STILL: ((0.25, 0.8), (-0.1, 0.65)),
+    STATIONARY: ((0.25, 0.8), (-0.1, 0.65)),
     0: ((0.8, 0.8), (0.0, 0.5)),
     1: ((0.05, 0.33), (0.0, 0.25)),
     2: ((0.0, 0.4), (0.0, 0.3)),
 }
 MA_PRIOR = {
-    STILL: ((0.0, 0.7), (0.0, 0.6)),
+    STATIONARY: ((0.0, 0.7), (0.0, 0.6)),
     0: ((0.2, 0.6), (0.0, 0.4)),
     1: ((0.33, 0.45), (0.0, 0.25)),
     2: ((1.6, 0.5), (-0.1, 0.4)),
@@ -58,8 +57,9 @@ GROUP_PRIOR = {"pattern": (-0.3, 1.0), "regressors": (0.0, 1.3)}
 # For a drift the centre also falls with the log of the period, as a step then spans less time.
 DRIFT_PRIOR = {False: (-0.5, 0.6, 0.75), True: (-1.95, 0.3, 0.25)}
 
-SMOOTHING = 0.17
-"""Finer steps carry more passing noise: the first MA centre rises by this times the log period."""
+# Finer steps carry more passing noise: the first MA centre rises by this times the log period,
+# up to that of months, the finest step in those competitions.
+SMOOTHING, _FINEST = 0.17, 12
 
 COUPLING = 0.25
 """Without a difference, a persistent AR term tends to come with an MA term that smooths."""
@@ -69,8 +69,8 @@ HARMONIC_DECAY = 0.3
 
 
 def kind_of(structure: Structure) -> int:
-    still = not (structure.lead or structure.drift or any(structure.harmonics))
-    return STILL if still else min(structure.d, 2)
+    stationary = not (structure.lead or structure.drift or any(structure.harmonics))
+    return STATIONARY if stationary else min(structure.d, 2)
 
 
 @lru_cache(maxsize=4096)
@@ -91,7 +91,7 @@ def shape_of(structure: Structure) -> Shape:
     centre, spread = np.array(rows).reshape(-1, 2).T.copy()
     p, q, seasonal_p, seasonal_q = (order for _, order in factors)
     spread = np.diag(spread)
-    smoothing = SMOOTHING * math.log(min(structure.period, 12))
+    smoothing = SMOOTHING * math.log(min(structure.period, _FINEST))
     if q:
         centre[p] += smoothing
     if p and q and kind == 0:
@@ -101,5 +101,5 @@ def shape_of(structure: Structure) -> Shape:
 
 
 def _drift_prior(structure: Structure) -> tuple[float, float]:
-    centre, spread, fall = DRIFT_PRIOR[structure.log]
+    centre, spread, fall = DRIFT_PRIOR[TRANSFORMS[structure.transform].compounds]
     return centre - fall * math.log(structure.period), spread

@@ -1,0 +1,96 @@
+"""The ARIMA family: from users' options and a series to the space of structures, and its best."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, as_count
+from mmlfit.core.score import Candidate
+from mmlfit.forecasting.arima.measure import measure
+from mmlfit.forecasting.arima.search import StructureSearch
+from mmlfit.forecasting.arima.space import Orders, StructureSpace, cost
+from mmlfit.forecasting.contract import ForecastModel
+from mmlfit.forecasting.history import History
+from mmlfit.forecasting.transforms import DataTransform, is_constant
+
+MOST_STATE = 5_000_000
+"""Of the number of values times the longest lag, which sets the filter's memory."""
+
+# Past these, seasons get a Fourier pattern alone. Gaps make each step cost the period squared.
+_LONGEST_PERIOD, _MOST_WORK, _MOST_WORK_WITH_GAPS = 200, 2e8, 2e7
+
+
+def arima_candidates(
+    history: History, transforms: dict[str, DataTransform], seed: int, **given: Any
+) -> Iterator[Candidate[ForecastModel]]:
+    """The structures that could matter, with their MML08 lengths. ``given`` fixes some parts."""
+    space = _space(history, tuple(transforms), **given)
+    search = StructureSearch(history, transforms, space)
+    for _, structure, mode, axes in search.run():
+        model, length = measure(search.design(structure), structure, mode, axes, seed)
+        name, details = structure.describe(history.names)
+        candidate = Candidate(name, cost(space, structure), length, model, details)
+        yield transforms[structure.transform].charge(candidate)
+
+
+def given_period(seasonal_order: Any) -> int | None:
+    if seasonal_order is None or np.size(seasonal_order) != 4:
+        return None
+    return as_count(seasonal_order[3], "the period in seasonal_order", 0) or 1
+
+
+def _space(
+    history: History,
+    transforms: tuple[str, ...],
+    order: Any = None,
+    seasonal_order: Any = None,
+    drift: bool | None = None,
+) -> StructureSpace:
+    if drift not in (None, True, False):
+        raise ValueError(f"drift must be True, False or None, not {drift!r}")
+    if period := given_period(seasonal_order):
+        seasonal_order = seasonal_order[:3]
+    else:
+        period = next((int(season) for season in history.seasons if season.is_integer()), 1)
+    orders, seasonal = _orders(order, "order"), _orders(seasonal_order, "seasonal_order")
+    seasons = history.usable_seasons
+    if any(seasonal) and period == 1:
+        raise ValueError("seasonal_order needs a period: give season_length, or (P, D, Q, period)")
+    if order is not None and seasonal_order is None and None not in orders:
+        seasonal = (0, 0, 0)
+    if order is None and seasonal_order is None and is_constant(history):
+        # Every model fits a constant exactly, so the plainest is stated.
+        orders, seasonal, seasons, period = (0, 0, 0), (0, 0, 0), (), 1
+    if not any(seasonal) and not _suits_seasonal_arima(history.y, period):
+        period, seasonal = 1, (0, 0, 0)
+    _check_size(history.y.size, orders, seasonal, period)
+    return StructureSpace(transforms, orders, seasonal, drift, period, seasons, len(history.names))
+
+
+def _orders(given: Any, name: str) -> Orders:
+    if given is None:
+        return None, None, None
+    if np.shape(given) != (3,):
+        raise ValueError(f"{name} must be three whole numbers, or None for each that is free")
+    p, d, q = (None if k is None else as_count(k, f"each part of {name}", 0) for k in given)
+    return p, d, q
+
+
+def _suits_seasonal_arima(y: FloatArray, period: int) -> bool:
+    most = _MOST_WORK_WITH_GAPS if np.isnan(y).any() else _MOST_WORK
+    cheap = y.size * period**2 <= most and 2 * y.size * period <= MOST_STATE
+    return 1 < period <= min(_LONGEST_PERIOD, y.size - 2) and cheap
+
+
+def _check_size(n: int, orders: Orders, seasonal: Orders, period: int) -> None:
+    p, d, q = (
+        (own or 0) + period * (more or 0) for own, more in zip(orders, seasonal, strict=True)
+    )
+    if d >= n:
+        raise ValueError(f"y is too short: differencing uses up {d} values, and it has {n}")
+    if (lag := max(p, q) + d) * max(n, lag) > MOST_STATE:
+        raise ValueError(
+            f"a lag of {lag} is too long for {n:,} values; leave the orders free, "
+            "and a long season gets a Fourier pattern"
+        )

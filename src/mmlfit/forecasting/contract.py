@@ -1,0 +1,46 @@
+"""What a family of forecasts provides.
+
+A family is a function ``(history, transforms, seed)`` that gives its candidates. Each codes the
+same data, in the series' own units: the observed values after the first, given the first. Over the
+family, ``exp(-model_cost)`` sums to at most 1. To compete on a transform, fit a model to
+``transform.view(history)`` and pass its candidate through ``transform.charge``.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.mixture import Law
+from mmlfit.forecasting.history import History
+
+
+class ForecastModel(ABC):
+    """A candidate's fitted parameters. It keeps no data, so it can run on a longer history.
+
+    The first row of every history is observed.
+    """
+
+    @abstractmethod
+    def ahead(self, history: History, h: int) -> Law:
+        """The law of each of the last ``h`` rows, which are gaps."""
+
+    @abstractmethod
+    def paths(self, history: History, h: int, count: int, rng: np.random.Generator) -> FloatArray:
+        """(count, h) joint draws of the same rows."""
+
+    @abstractmethod
+    def one_step(self, history: History) -> Law:
+        """The law of each row but the first, given the rows before it."""
+
+    @abstractmethod
+    def parameters(self, unit: float = 1.0) -> dict[str, Any]:
+        """Numbers and arrays for users, with each that is in the series' units times ``unit``.
+
+        A level is called ``intercept``, and ``coef`` maps the regressors' columns to their effects.
+        """
+
+    def objection(self, history: History) -> str | None:
+        """What is wrong with these values, if the model cannot run on them."""
+        return "are too few" if history.y.size < 2 else None

@@ -1,0 +1,110 @@
+"""A series on its grid of times, with its regressors: the data that every candidate codes."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from mmlfit.core.arrays import BoolArray, FloatArray, as_floats
+from mmlfit.times.calendar import Calendar, index_calendar
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """``y`` has NaN for gaps. ``regressors`` has a row for each value, a column for each name."""
+
+    y: FloatArray
+    regressors: FloatArray
+    names: tuple[Any, ...]
+    seasons: tuple[float, ...]
+    calendar: Calendar | None
+    named: bool = True  # whether the names are the user's, and so must match in later frames
+    first: int = 0  # the first row's place on the grid, which fixes the phase of a season
+    # Work that several models need. A changed history starts with none.
+    shared: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def read(cls, y: Any, X: Any, season_length: Any, like: Self | None = None) -> Self:
+        """Users' data in time order. With ``like``, X must have that history's columns."""
+        values, calendar = as_floats(y, gaps=True), index_calendar(y)
+        table = _as_table(X, values.size) if like is None else like.read_regressors(X, values.size)
+        if calendar is not None:
+            values, table = calendar.spread(values), calendar.spread(table)
+        check_complete(table, ~np.isnan(values))
+        if like is not None:
+            return replace(like, y=values, regressors=table, calendar=calendar)
+        named = hasattr(X, "columns")
+        names = tuple(X.columns) if named else tuple(f"x{i}" for i in range(table.shape[1]))
+        return cls(values, table, names, as_seasons(season_length, calendar), calendar, named)
+
+    def read_regressors(self, X: Any, rows: int) -> FloatArray:
+        """Check later rows of X. A frame's columns are matched by name, in any order."""
+        if X is None and self.names:
+            raise ValueError(f"the model has regressors, so it needs X with {rows} rows")
+        if X is not None and not self.names:
+            raise ValueError("X is given, but the model was fitted without regressors")
+        if self.named and hasattr(X, "columns"):
+            if lacking := [name for name in self.names if name not in X.columns]:
+                raise ValueError(f"X lacks the column {lacking[0]!r}")
+            X = X[list(self.names)]
+        table = _as_table(X, rows)
+        if table.shape[1] != len(self.names):
+            raise ValueError(f"X must have {len(self.names)} columns, not {table.shape[1]}")
+        return table
+
+    @property
+    def observed(self) -> BoolArray:
+        return ~np.isnan(self.y)
+
+    @property
+    def usable_seasons(self) -> tuple[float, ...]:
+        """The seasons over which at least one change comes round again."""
+        return tuple(season for season in self.seasons if season + 2 <= self.y.size)
+
+    @property
+    def period(self) -> int:
+        """The shortest season in whole steps, or 1."""
+        return round(min(self.seasons, default=1))
+
+    def times(self, ahead: int = 0) -> Any:
+        """The date of each row and of ``ahead`` more; with no calendar, their places."""
+        places = np.arange(self.first, self.first + self.y.size + ahead)
+        if self.calendar is None:
+            return places
+        later = self.calendar.future(max(places[-1] + 1 - self.calendar.size, 0))
+        return np.append(self.calendar.times(), later)[places]
+
+    def rows(self, start: int, stop: int | None = None) -> Self:
+        y, regressors = self.y[start:stop], self.regressors[start:stop]
+        return replace(self, y=y, regressors=regressors, first=self.first + start)
+
+    def with_gaps(self, regressors: FloatArray) -> Self:
+        """This history, followed by a gap for each of these rows of regressors."""
+        y = np.concatenate([self.y, np.full(len(regressors), np.nan)])
+        return replace(self, y=y, regressors=np.concatenate([self.regressors, regressors]))
+
+
+def as_seasons(season_length: Any, calendar: Calendar | None = None) -> tuple[float, ...]:
+    """The seasons' lengths, shortest first. With none given, the calendar's."""
+    if season_length is None:
+        season_length = calendar.seasons if calendar else ()
+    lengths = np.ravel(season_length).tolist()
+    for length in lengths:
+        if not isinstance(length, int | float) or not (length == 1 or 2 <= length < np.inf):
+            raise ValueError(f"a season's length is 1 for none, or at least 2; not {length!r}")
+    return tuple(sorted({float(length) for length in lengths} - {1.0}))
+
+
+def check_complete(table: FloatArray, needed: BoolArray | bool = True) -> None:
+    if table.size and (missing := np.isnan(table) & np.reshape(needed, (-1, 1))).any():
+        row, column = np.argwhere(missing)[0]
+        raise ValueError(f"X has a missing value (NaN) at row {row}, column {column}")
+
+
+def _as_table(X: Any, rows: int) -> FloatArray:
+    if X is None:
+        return np.empty((rows, 0))
+    table = as_floats(X, "X", ndim=(1, 2), gaps=True)
+    if len(table) != rows:
+        raise ValueError(f"X must have {rows} rows, one for each value, not {len(table)}")
+    return table.reshape(rows, -1)
