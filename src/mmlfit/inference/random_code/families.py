@@ -16,7 +16,7 @@ from mmlfit.inference.random_code.laws import CellLaw
 from mmlfit.inference.random_code.samplers import PriorSampler, cuts_among, dirichlet, sampler_of
 from mmlfit.inference.random_code.stream import Stream
 from mmlfit.inference.random_code.tabulated import Tabulated
-from mmlfit.models.contract import Family
+from mmlfit.models.contract import Family, require_family
 from mmlfit.models.custom import Model
 from mmlfit.models.general.functions import FunctionsProblem
 
@@ -97,9 +97,7 @@ class Scheme:
 
 def family_name(model: Family) -> str:
     """Name a model's family, or refuse it. A subclass may have changed the law, so is refused."""
-    if not isinstance(model, Family):
-        raise TypeError(f"model must come from mmlfit.models, such as Bernoulli(), not {model!r}")
-    kind = type(model)
+    kind = type(require_family(model))
     name = "Model" if isinstance(model, Model) else kind.__name__
     if kind.__module__.startswith("mmlfit.") and name in (*STANDARD, "Model"):
         return name

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.extremes import TINY
 from mmlfit.core.quadrature import log_sum
 from mmlfit.models.contract import Family, Problem
-from mmlfit.models.priors import TINY
 from mmlfit.models.scipy_families import scipy_arguments
 
 MOST_COUNTS = 60_000

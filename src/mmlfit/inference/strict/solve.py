@@ -22,7 +22,7 @@ from mmlfit.inference.strict.statistics import (
 from mmlfit.models.bernoulli import Bernoulli
 from mmlfit.models.categorical import Categorical
 from mmlfit.models.conjugate import Proportions
-from mmlfit.models.contract import Family
+from mmlfit.models.contract import Family, require_family
 from mmlfit.models.exponential import Exponential
 from mmlfit.models.layout import Layout
 from mmlfit.models.normal import Normal
@@ -41,8 +41,7 @@ def strict_mml(model: Family, n: int) -> StrictCode:
     local optimum found; the result says which, and gives a lower bound.
     """
     n = as_count(n, "n")
-    if not isinstance(model, Family):
-        raise TypeError(f"model must come from mmlfit.models, such as Bernoulli(), not {model!r}")
+    require_family(model)
     if n > MOST_OBSERVATIONS:
         raise ValueError(f"n is too large for Strict MML: the limit is {MOST_OBSERVATIONS:,}")
     two_outcomes = isinstance(model, Categorical) and model.categories == 2

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import gammaln, rel_entr, xlogy
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.models.priors import TINY
+from mmlfit.core.extremes import TINY
 
 
 @dataclass(frozen=True)
