@@ -256,3 +256,26 @@ def test_the_result_prints_pickles_and_plots():
     frame = pd.DataFrame({"$a$": with_outlier(y, 1e4), "b": y})
     assert [ax.get_ylabel() for ax in ChangePoints().fit(frame).plot()] == [r"\$a\$", "b"]
     plt.close("all")
+
+
+@pytest.mark.parametrize("options", [{}, {"segments": "line", "noise": "white"}])
+@pytest.mark.parametrize(
+    "draw", [lambda rng, n: rng.standard_t(3, n), lambda rng, n: rng.poisson(3, n)]
+)
+@pytest.mark.parametrize("n", [3000, 30_000])
+def test_a_pickle_holds_the_series_once_for_its_plot_and_no_work_on_it(options, draw, n):
+    y = draw(np.random.default_rng(0), n) + 3.0 * (np.arange(n) > n // 3)
+    model = ChangePoints(**options, n_changes=1).fit(y)
+    stored = pickle.dumps(model)
+    assert len(stored) - y.nbytes < 10_000
+    again = pickle.loads(stored)
+    assert again.to_dict() == model.to_dict()
+    np.testing.assert_array_equal(again.fitted_values(), model.fitted_values())
+
+
+def test_each_candidate_carries_its_own_model():
+    model = ChangePoints().fit(CHANGES["level", "white"](np.random.default_rng(11)))
+    assert len(model.candidates_) >= 3
+    assert model.candidates_[0].model.segments == model.segments_
+    for one in model.candidates_:
+        assert (one.model.name, list(one.model.change_points)) == (one.name, one["change_points"])

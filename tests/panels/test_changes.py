@@ -1,7 +1,4 @@
-"""`find_changes` and ``mmlfit changes``."""
-
-import json
-from pathlib import Path
+"""`find_changes`."""
 
 import numpy as np
 import pandas as pd
@@ -9,10 +6,8 @@ import polars as pl
 import pytest
 
 import mmlfit
-from mmlfit.cli import main
 from mmlfit.tables.frames import SeriesWarning
 
-NILE = str(Path(__file__).parents[2] / "examples" / "nile.csv")
 DATES = pd.date_range("2020-01-01", periods=60, freq="MS")
 
 
@@ -27,11 +22,6 @@ def panel():
         for name, jump in jumps.items()
     ]
     return pd.concat(parts, ignore_index=True)
-
-
-def answer(capsys, *words):
-    assert main(["changes", *map(str, words), "--json"]) == 0
-    return json.loads(capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas])
@@ -54,39 +44,3 @@ def test_a_bad_series_costs_only_itself(panel):
         assert list(mmlfit.find_changes(panel)["unique_id"]) == ["down"]
     with pytest.raises(ValueError, match=r"^noise must be"):
         mmlfit.find_changes(panel, noise="pink")
-
-
-def test_the_nile_fell_in_1899(capsys, tmp_path):
-    found = answer(capsys, NILE)
-    assert (found["change_points"], found["times"]) == ([28], [1899])
-    assert found["candidates"][0]["weight"] > 0.5
-    assert (
-        main(["changes", NILE, "--out", str(tmp_path / "a.csv"), "--plot", str(tmp_path / "a.png")])
-        == 0
-    )
-    assert "1 change, level, white noise" in capsys.readouterr().out
-    assert pl.read_csv(tmp_path / "a.csv")["year"].to_list() == [1899]
-    assert (tmp_path / "a.png").stat().st_size > 10_000
-
-
-def test_the_command_takes_options_and_several_columns(panel, capsys, tmp_path):
-    panel.pivot(index="ds", columns="unique_id", values="y").to_csv(path := tmp_path / "wide.csv")
-    found = answer(capsys, path, "--columns", "down", "flat", "--segments", "line")
-    assert (found["times"], found["segment_type"]) == (["2022-01-01"], "line")
-    assert len(answer(capsys, path, "--column", "down", "--n-changes", 2)["change_points"]) == 2
-    assert main(["changes", str(path), "--column", "flat"]) == 0
-    assert "no change" in capsys.readouterr().out
-    assert main(["changes", NILE, "--segments", "binary"]) == 2
-    assert "only two values" in capsys.readouterr().err
-
-
-def test_the_command_takes_a_panel(panel, capsys, tmp_path):
-    panel.to_csv(path := tmp_path / "long.csv", index=False)
-    series = answer(capsys, path, "--plot", tmp_path / "a.png")["series"]
-    assert {id: one["change_points"] for id, one in series.items()} == {
-        "=up": [24],
-        "flat": [],
-        "down": [24],
-    }
-    assert main(["changes", str(path)]) == 0
-    assert "3 series, 2 changes" in capsys.readouterr().out

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.changes.families import Family
+from mmlfit.changes.contract import ChangeFamily
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.codes import log_choose
 
@@ -18,12 +18,13 @@ from mmlfit.core.codes import log_choose
 _SPARSITY, _DENSE = 0.75, 30
 # The rate for a level in white noise, in a series of this length or more. It gives about 3% false
 # alarms. Other families, or a choice among several, have more ways to fit chance, and get less.
-_RATE, _USUAL_LENGTH = 0.7, 300
-_RICHER = 0.6
+_RATE, _USUAL_LENGTH, _RICHER = 0.7, 300, 0.6
+# More cuts than this add nothing to the prior's total.
+_SUMMED = 80
 
 
-def cut_rate(n: int, families: Collection[Family]) -> float:
-    plain = all(family.shape == "level" and family.noise == "white" for family in families)
+def cut_rate(n: int, families: Collection[ChangeFamily]) -> float:
+    plain = all(family.segments.classic and family.noise_name == "white" for family in families)
     return _RATE * math.sqrt(min(n / _USUAL_LENGTH, 1)) * (1 if plain else _RICHER)
 
 
@@ -56,4 +57,4 @@ def _log_shares(most: int, n: int, rate: float) -> FloatArray:
 
 @lru_cache(maxsize=64)
 def _log_total(n: int, rate: float) -> float:
-    return math.log(np.exp(_log_shares(80, n, rate)).sum())
+    return math.log(np.exp(_log_shares(_SUMMED, n, rate)).sum())

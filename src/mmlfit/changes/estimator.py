@@ -62,11 +62,11 @@ class ChangePoints(BaseEstimator):
         times = index_times(y)
         zone = None if times is None else getattr(y.index, "tz", None)
         self.result_ = found = Detector(**self.get_params())(y, times, zone)
-        self.change_points_, self.intervals_ = found.change_points, found.intervals
-        self.savings_, self.segments_ = found.savings, found.segments
-        self.segment_type_, self.noise_type_ = found.segment_type, found.noise_type
-        self.params_ = found.params
-        self.change_times_ = None if times is None else y.index[found.change_points]
+        model, self.intervals_, self.savings_ = found.model, found.intervals, found.savings
+        self.change_points_, self.segments_ = model.change_points, model.segments
+        self.segment_type_, self.noise_type_ = model.family.segments.name, model.family.noise_name
+        self.params_ = model.params
+        self.change_times_ = None if times is None else y.index[model.change_points]
         self.interval_times_ = None if times is None else np.asarray(y.index)[found.intervals]
         self._names = list(getattr(y, "columns", [getattr(y, "name", None)]))
         return self
@@ -85,7 +85,7 @@ class ChangePoints(BaseEstimator):
 
     def fitted_values(self) -> FloatArray:
         """The segments' mean, with any season, at each row of y that is not all gaps."""
-        means = self._result().drawing.means(seasonal=True)
+        means = self._result().model.means(self.result_.data)
         return means[:, 0] if means.shape[1] == 1 else means
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,64 +1,35 @@
-"""The families of segments and noise, and what it costs to name one."""
+"""The one list of segment types and noise types, and what it costs to name a family of them."""
 
 import math
-from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
-SHAPES = {"level": 0.45, "line": 0.3, "variance": 0.1, "counts": 0.2, "binary": 0.2}
-NORMAL_SHAPES = ("level", "line", "variance")
-_ORDERS, _TAILS = {0: 0.6, 1: 0.25, 2: 0.15}, {False: 0.7, True: 0.3}
+from mmlfit.changes.contract import ChangeFamily, SegmentType
+from mmlfit.changes.noise.autoregression import Autoregression
+from mmlfit.changes.noise.seasons import SharedSeason
+from mmlfit.changes.noise.tails import HeavyTails
+from mmlfit.changes.segments.counts import BinarySegments, CountSegments, Overdispersion
+from mmlfit.changes.segments.normal import Levels, Lines, Variances
 
-# Each choice of noise, as the autoregressive orders and the tails that it allows.
-NOISES = {
-    "auto": ((0, 1, 2), (False, True)),
-    "white": ((0,), (False,)),
-    "autocorrelated": ((1, 2), (False,)),
-    "heavy-tailed": ((0,), (True,)),
-}
-_OTHER_NAMES = {"ar": "autocorrelated", "heavy": "heavy-tailed"}
-
-
-@dataclass(frozen=True)
-class Family:
-    """``order`` is that of the autoregression. Heavy-tailed counts are negative binomial."""
-
-    shape: str
-    order: int = 0
-    heavy: bool = False
-    season: int = 1
-
-    @property
-    def noise(self) -> str:
-        words = ["autocorrelated"] * (self.order > 0) + ["heavy-tailed"] * self.heavy
-        return ", ".join(words) or "white"
-
-    def describe(self, cuts: int) -> str:
-        noise = " ".join(["heavy-tailed"] * self.heavy + [f"AR({self.order})"] * (self.order > 0))
-        parts = [
-            f"{cuts or 'no'} change{'s' * (cuts > 1)}",
-            self.shape,
-            f"{noise or 'white'} noise",
-        ]
-        if self.shape not in NORMAL_SHAPES:
-            parts[2:] = ["overdispersed"] * self.heavy
-        return ", ".join(parts + [f"season {self.season}"] * (self.season > 1))
+SEGMENT_TYPES = (Levels(), Lines(), Variances(), CountSegments(), BinarySegments())
+NOISE_TYPES = (
+    (HeavyTails(), Overdispersion()),
+    (Autoregression(1, odds=0.25 / 0.6), Autoregression(2, odds=0.15 / 0.6)),
+)
+"""A family takes at most one from each row, and applies them in this order, after any season."""
 
 
-def family_costs(shapes: list[str], noise: str, seasons: list[int]) -> dict[Family, float]:
+@lru_cache
+def family_costs(
+    segment_types: tuple[SegmentType, ...], noise: str, periods: tuple[int, ...]
+) -> dict[ChangeFamily, float]:
     """Every family that these choices allow, simplest first, with a code that obeys Kraft."""
-    orders, tails = NOISES[noise]
-    shares = {
-        Family(shape, order, heavy, season): SHAPES[shape] * _ORDERS[order] * _TAILS[heavy]
-        for season, heavy, order, shape in product(seasons, tails, orders, shapes)
-        if shape in NORMAL_SHAPES or not (order or season > 1 or (heavy and shape == "binary"))
-    }
-    total = sum(shares.values())
-    return {family: math.log(total / share) for family, share in shares.items()}
-
-
-def checked_choices(segments: object, noise: object) -> tuple[str, str]:
-    if not isinstance(segments, str) or segments not in ("auto", *SHAPES):
-        raise ValueError(f"segments must be one of auto, {', '.join(SHAPES)}; not {segments!r}")
-    if not isinstance(noise, str) or _OTHER_NAMES.get(noise, noise) not in NOISES:
-        raise ValueError(f"noise must be one of {', '.join(NOISES)}; not {noise!r}")
-    return segments, _OTHER_NAMES.get(noise, noise)
+    seasons = [SharedSeason(period) if period > 1 else None for period in periods]
+    odds = {}
+    for choices in product(seasons, *((None, *row) for row in NOISE_TYPES)):
+        for segments in segment_types:
+            family = ChangeFamily(segments, tuple(filter(None, choices)))
+            suited = all(isinstance(segments, part.suits) for part in family.noise)
+            if suited and noise in ("auto", family.noise_name):
+                odds[family] = math.prod(part.odds for part in family.parts)
+    return {family: math.log(sum(odds.values()) / own) for family, own in odds.items()}

@@ -1,88 +1,66 @@
 """The MML08 message of each fit, with the one-part code beside it, and their ranking."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from mmlfit.changes.finds import Found
-from mmlfit.changes.fits import Fit
+from mmlfit.changes.cut_code import CutCode
+from mmlfit.changes.descent import ScreenedFit
 from mmlfit.core.score import Candidate
 from mmlfit.kernels.cutpoints.chains import chain_around, window_chain
-from mmlfit.kernels.cutpoints.estimates import stated_cost
-from mmlfit.kernels.cutpoints.moments import summarise
-from mmlfit.kernels.cutpoints.ranking import Message, rank_messages, real_moments
-from mmlfit.kernels.cutpoints.windows import Windows
+from mmlfit.kernels.cutpoints.moments import Moments, summarise
+from mmlfit.kernels.cutpoints.priors import prior_of
+from mmlfit.kernels.cutpoints.ranking import CutMessage, rank_messages, real_moments, rough_ball
+from mmlfit.kernels.cutpoints.recursion import Chain
 
 # The most segments that one sum may weigh before it takes shortcuts. A ball needs forty sums.
 _BALL_BUDGET, _MIXTURE_BUDGET = 400, 5000
 # Where a cut is so weak that it could lie anywhere, a sum may weigh this many.
 _RESERVE = 20_000
-# For each segment, and each unit of information that heavy tails lose, a bound on what the normal
-# stand-in was seen to get wrong.
-_TAIL_ERROR = 0.4
+# With more cuts than this the budget buys no finer windows, so the search's own are used.
 _FEW = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Ranking:
-    """The fits that could be best. A lone one's length is not worked out until it is asked for."""
-
-    finalists: list[Found]
-
-    @cached_property
-    def candidates(self) -> list[Candidate]:
-        return rank_messages([_entry(found) for found in self.finalists])
-
-    @property
-    def best(self) -> Found:
-        if len(self.finalists) == 1:
-            return self.finalists[0]
-        return next(found for found in self.finalists if found.name == self.candidates[0].name)
+def rank_fits(finalists: list[ScreenedFit], code: CutCode) -> list[Candidate[Any]]:
+    """Each candidate carries its whole fit."""
+    rough = []
+    for found in finalists:
+        fit, message = found.fit, _message(found, code)
+        details = {"segments": fit.family.segments.name, "noise": fit.family.noise_name}
+        details |= {"change_points": fit.data.in_y(fit.cuts).tolist()}
+        name = fit.family.describe(len(fit.cuts))
+        rough.append((Candidate(name, found.model_cost, message.length(), found, details), message))
+    return rank_messages(rough)
 
 
-def _entry(found: Found) -> tuple[str, float, Message, dict[str, Any]]:
-    fit = found.fit
-    cuts = fit.data.in_y(fit.cuts).tolist()
-    details = {"segments": fit.family.shape, "noise": fit.family.noise, "change_points": cuts}
-    return found.name, found.model_cost, _message(fit, found.windows), details
-
-
-def _message(fit: Fit, windows: Windows) -> Message:
-    """``windows`` are those of the fit's cuts in the data, and are reused if there are many."""
-    k, information = len(fit.cuts), fit.information
-    placings = fit.data.code.log_placings(k)
-    expected = fit.expected()
+def _message(found: ScreenedFit, code: CutCode) -> CutMessage:
+    fit, information = found.fit, found.fit.information
+    placings, expected = code.log_placings(len(fit.cuts)), fit.family.segments.expected(fit)
     chain = chain_around(expected, fit.cuts, _BALL_BUDGET, _RESERVE)
-    floor, pin = stated_cost(expected, summarise(expected, fit.bounds), fit.stated), fit.pin()
+    floor = prior_of(expected).cost(Moments.of(summarise(expected, fit.bounds)), fit.stated).sum()
 
-    def own_transform(b: Any) -> Any:
-        return chain.log_sum(b * information, pin) + b * information * floor - placings
+    def own_log_z(b: Any, chain: Chain = chain) -> Any:
+        return chain.log_sum(b * information, fit.move_cost) + b * information * floor - placings
 
-    own = real_moments(own_transform)
-
-    def shared_transform(b: Any) -> Any:
-        return fit.shared_transform(b, own[1])
-
-    moments = np.add(own, real_moments(shared_transform))
+    own = real_moments(own_log_z)
+    held = real_moments(partial(own_log_z, chain=chain.held())) if len(fit.cuts) else own
+    shared_log_z = partial(fit.shared_log_z, exponent=own.mean)
+    shared = real_moments(shared_log_z)
     # The shared parameters are tied to the segments' by terms of the order of 1 / n.
-    error = (abs(own[2] - own[1]) + fit.dimension * (fit.family.season - 1)) / fit.data.n
-    error += _TAIL_ERROR * fit.stated.level.size * (1 - information)
-    # A restart's divergence is taken at one variance. That matters only if the cut can move.
-    error += k * (fit.family.shape == "variance") * pin * np.exp(-pin)
-    if k > _FEW:
-        seen = window_chain(fit.track, windows)
+    error = abs(own.variance - own.mean) / fit.data.n + fit.error
+    if len(fit.cuts) > _FEW:
+        seen = window_chain(fit.track, found.windows)
     else:
         seen = chain_around(fit.track, fit.cuts, _MIXTURE_BUDGET, _RESERVE)
     mixture = seen.log_sum(np.array([information]))[0] + information * fit.stated_cost - placings
-    mixture += fit.shared_transform(np.ones(1), fit.dimension / 2)[0].real
-    return Message(
-        transform=lambda b: own_transform(b) + shared_transform(b),
-        moments=tuple(moments),
+    return CutMessage(
+        transform=lambda b: own_log_z(b) + shared_log_z(b),
+        rough=rough_ball(np.add(own, shared), held.variance + shared.variance),
         links=chain.links,
         error=chain.error + error,
         log_likelihood=fit.log_likelihood,
-        one_part=-fit.log_likelihood - mixture,
-        one_part_error=seen.error + error,
+        one_part=-fit.log_likelihood - mixture - fit.shared_evidence,
+        # The shared parameters are stated for the best segments, and not for each in the sum.
+        one_part_error=seen.error + error + fit.dimension / fit.data.n,
     )

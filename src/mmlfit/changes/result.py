@@ -1,83 +1,79 @@
 """The changes found in one series."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmlfit.changes.data import Data
-from mmlfit.changes.length import Ranking
+from mmlfit.changes.cut_code import CutCode
+from mmlfit.changes.data import StandardSeries
+from mmlfit.changes.descent import ScreenedFit
+from mmlfit.changes.length import rank_fits
+from mmlfit.changes.segmentation import Segmentation
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.length import Codelength
 from mmlfit.core.score import Candidate
-from mmlfit.kernels.cutpoints.estimates import Stated
+from mmlfit.kernels.cutpoints.windows import find_windows
 from mmlfit.times.calendar import time_text
 
 _MOST_PRINTED = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Drawing:
-    """What it takes to give back the series and its fitted means, in y's rows and units."""
-
-    data: Data
-    size: int
-    bounds: IntArray
-    lines: Stated
-    pattern: FloatArray
-
-    def values(self) -> FloatArray:
-        return self._restored(self.data.value)
-
-    def means(self, seasonal: bool) -> FloatArray:
-        means = self.lines.curve(self.data.time, self.bounds)
-        if seasonal and self.pattern.size:
-            means += self.pattern[:, self.data.positions() % self.pattern.shape[1]]
-        return self._restored(means)
-
-    def _restored(self, standard: FloatArray) -> FloatArray:
-        values = np.full((self.size, len(standard)), np.nan)
-        values[self.data.in_y(np.arange(self.data.n))] = (
-            standard.T * self.data.unit + self.data.origin
-        )
-        return values
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Changes:
-    """`ChangePoints` describes these fields, under the same names with an underscore."""
+    """The best model, with its changes' intervals and savings. ``data`` is kept to be drawn.
 
-    change_points: IntArray
+    A lone fit needs no length to win, so it stands in ``ranking`` until one is asked for.
+    """
+
+    model: Segmentation
     intervals: IntArray
     savings: FloatArray
-    segments: list[dict[str, Any]]
-    segment_type: str
-    noise_type: str
-    params: dict[str, Any]
-    ranking: Ranking
+    ranking: list[Candidate[Segmentation]] | tuple[list[ScreenedFit], CutCode]
+    data: StandardSeries
     times: NDArray[Any] | None
     zone: tzinfo | None
-    drawing: Drawing
+
+    @classmethod
+    def of(cls, finalists: list[ScreenedFit], code: CutCode, times: Any, zone: Any) -> "Changes":
+        ranked = rank_fits(finalists, code) if len(finalists) > 1 else []
+        _, _, fit, windows = ranked[0].model if ranked else finalists[0]
+        plain = [replace(one, model=Segmentation.of(one.model.fit)) for one in ranked]
+        data, even = fit.data.lean(), fit.even_track()
+        places = find_windows(even, fit.cuts, move=False) if even else windows
+        price = code.price(max(len(fit.cuts), 1)) + fit.restart
+        return cls(
+            model=plain[0].model if plain else Segmentation.of(fit),
+            # A change just after a gap may have come anywhere in it.
+            intervals=np.column_stack([data.in_y(places.low - 1) + 1, data.in_y(places.high)]),
+            savings=fit.family.segments.evidence(fit, windows.evidence) - price,
+            ranking=plain or (finalists, code),
+            data=data,
+            times=None if times is None else np.asarray(times),
+            zone=zone,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"ranking": self.candidates}
 
     @property
-    def name(self) -> str:
-        return self.ranking.best.name
-
-    @property
-    def candidates(self) -> list[Candidate]:
-        return self.ranking.candidates
+    def candidates(self) -> list[Candidate[Segmentation]]:
+        if isinstance(ranking := self.ranking, tuple):
+            ranking = [replace(one, model=self.model) for one in rank_fits(*ranking)]
+            vars(self)["ranking"] = ranking
+        return ranking
 
     @property
     def codelength(self) -> Codelength:
         return self.candidates[0].codelength
 
     def __repr__(self) -> str:
-        lines = [f"{self.name} (weight {self.candidates[0].weight:.2f})"]
+        lines = [f"{self.model.name} (weight {self.candidates[0].weight:.2f})"]
         shown = slice(_MOST_PRINTED)
-        places = np.column_stack([self.change_points, self.intervals])[shown]
+        places = np.column_stack([self.model.change_points, self.intervals])[shown]
         for row, saving in zip(places, self.savings[shown], strict=True):
             at, low, high = self._labels(row)
             lines.append(f"  at {at} (95%: {low} to {high}), saving {saving:.1f} nats")
@@ -88,18 +84,18 @@ class Changes:
     def to_dict(self) -> dict[str, Any]:
         dated = {}
         if self.times is not None:
-            dated = {"times": self._labels(self.change_points)}
+            dated = {"times": self._labels(self.model.change_points)}
             dated["time_intervals"] = [self._labels(row) for row in self.intervals]
         return {
-            "best": self.name,
-            "change_points": self.change_points.tolist(),
+            "best": self.model.name,
+            "change_points": self.model.change_points.tolist(),
             "intervals": self.intervals.tolist(),
             **dated,
             "savings": self.savings.tolist(),
-            "segments": self.segments,
-            "segment_type": self.segment_type,
-            "noise_type": self.noise_type,
-            "params": self.params,
+            "segments": self.model.segments,
+            "segment_type": self.model.family.segments.name,
+            "noise_type": self.model.family.noise_name,
+            "params": self.model.params,
             "codelength": self.codelength.to_dict(),
         }
 
@@ -107,14 +103,12 @@ class Changes:
         """Draw each column with its segments, and each change with its interval."""
         from mmlfit.plots.changes import plot_changes
 
-        bands = None
-        if self.segment_type == "variance":
-            bands = np.array([segment["sd"] for segment in self.segments]).reshape(
-                len(self.segments), -1
-            )
-        values, means = self.drawing.values(), self.drawing.means(seasonal=False)
-        title = self.name if title is None else title
-        marks = self.change_points, self.intervals
+        model, bands = self.model, None
+        if model.family.segments.varies_noise:
+            bands = np.reshape([part["sd"] for part in model.segments], (len(model.segments), -1))
+        values, means = self.data.restored(self.data.value), model.means(self.data, shared=False)
+        title = model.name if title is None else title
+        marks = model.change_points, self.intervals
         axes = plot_changes(values, means, *marks, self.times, bands, names, title, ax)
         if self.zone is not None:
             np.ravel(axes)[-1].set_xlabel("UTC")

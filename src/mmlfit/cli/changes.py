@@ -12,7 +12,7 @@ from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeat
 from mmlfit.cli.output import deliver, report_failures, unique_names
 from mmlfit.cli.printing import table_text
 from mmlfit.core.text import counted
-from mmlfit.panels.changes import change_columns, detect, outline
+from mmlfit.panels.changes import change_columns, detect, plain_answer
 from mmlfit.panels.each import apply_to_each
 from mmlfit.tables.panel import Outcome
 from mmlfit.tables.reading.files import read_table
@@ -67,7 +67,7 @@ def changes(
         _report_one(data, detect(detector, data.panel[0]), options)
     else:
         outcome = apply_to_each(
-            data.panel, partial(outline, detector), "Finding changes", jobs, scheduler
+            data.panel, partial(plain_answer, detector), "Finding changes", jobs, scheduler
         )
         _report_many(data, outcome, detector, options)
 
@@ -77,7 +77,7 @@ def _report_one(data: SeriesTable, found: "Changes", options: Options) -> None:
     facts = counted(len(series.times), "row")
     if data.time is not None:
         facts += ", {} to {}".format(*data.time_series(series.times[[0, -1]]))
-    parts = [f"{', '.join(data.columns)}: {facts}\nBest model: {found.name}"]
+    parts = [f"{', '.join(data.columns)}: {facts}\nBest model: {found.model.name}"]
     if len(table):
         key = "Each change starts a new segment. It has a 95% interval, and saves these nats:"
         parts.append(f"{key}\n{table_text(table.drop('change_point'))}")
@@ -124,11 +124,12 @@ def _change_table(
 
 def _segment_table(data: SeriesTable, found: "Changes") -> dict[str, Any]:
     assert found.times is not None
-    starts, ends = (np.array([part[key] for part in found.segments]) for key in ("start", "end"))
+    segments = found.model.segments
+    starts, ends = (np.array([part[key] for part in segments]) for key in ("start", "end"))
     times = data.time_series(found.times[np.append(starts, ends - 1)])
     table = {"from": times[: len(starts)], "to": times[len(starts) :], "rows": ends - starts}
-    for key in [key for key in ("level", "slope", "sd") if key in found.segments[0]]:
-        values = np.reshape([part[key] for part in found.segments], (len(starts), -1))
+    for key in [key for key in segments[0] if key not in ("start", "end")]:
+        values = np.reshape([part[key] for part in segments], (len(starts), -1))
         names = [key] if len(data.columns) == 1 else [f"{name} {key}" for name in data.columns]
         table |= dict(zip(names, values.T, strict=True))
     return table
@@ -149,5 +150,5 @@ def _plot_panel(data: SeriesTable, outcome: Outcome, detector: "Detector") -> An
     figure, axes = new_grid(len(shown), len(outcome.results), "Changes", data.columns[0])
     for index, ax in zip(shown, axes, strict=True):
         found = detect(detector, data.panel[index])
-        found.plot(ax, title=f"{data.panel.ids[index]}: {found.name}")
+        found.plot(ax, title=f"{data.panel.ids[index]}: {found.model.name}")
     return figure

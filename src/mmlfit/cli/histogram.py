@@ -16,7 +16,10 @@ from mmlfit.tables.reading.table import Table
 
 Range = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
 
-_BAR_WIDTH = 30
+# A bar's characters, and the times that the tallest may outdo the next before it is cut short.
+_BAR_WIDTH, _SPIKE = 30, 3
+# Edges show so many digits of the gap to a neighbour, within limits; 17 tell any two floats apart.
+_GAP_DIGITS, _DIGITS, _MOST_ROWS = 3, (5, 17), 40
 
 
 def histogram(
@@ -53,7 +56,7 @@ def histogram(
     facts += f", recorded to {found.precision:.6g}" if found.precision else ""
     deliver(
         options,
-        text=f"{name}: {facts}\n\n{table_text(shown, 40)}",
+        text=f"{name}: {facts}\n\n{table_text(shown, _MOST_ROWS)}",
         data={"column": name, **found.to_dict()},
         table=table,
         plot=lambda: found.plot(name=name),
@@ -82,13 +85,13 @@ def _texts(edges: FloatArray) -> list[str]:
     """Each edge with enough digits to tell it from its neighbours."""
     gaps = np.pad(np.diff(edges), 1, mode="edge")
     ratio = np.abs(edges) / np.minimum(gaps[1:], gaps[:-1])
-    digits = np.clip(np.log10(ratio + 1).astype(int) + 3, 5, 17)
+    digits = np.clip(np.log10(ratio + 1).astype(int) + _GAP_DIGITS, *_DIGITS)
     texts = [f"{edge:.{count}g}" for edge, count in zip(edges, digits, strict=True)]
     return [text.rjust(max(map(len, texts))) for text in texts]
 
 
 def _bars(densities: FloatArray) -> list[str]:
     """Bars in proportion to density. One spike is cut short, so that the rest keep their shape."""
-    top = min(densities.max(), 3 * np.sort(densities)[-2:][0] or np.inf)
+    top = min(densities.max(), _SPIKE * np.sort(densities)[-2:][0] or np.inf)
     lengths = np.rint(_BAR_WIDTH * densities / top).clip(max=_BAR_WIDTH + 1).astype(int).tolist()
     return ["#" * min(length, _BAR_WIDTH) + ">" * (length > _BAR_WIDTH) for length in lengths]

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.extremes import TINY
 from mmlfit.core.length import Codelength
 from mmlfit.core.score import Candidate
 from mmlfit.histograms.average import average_masses
 from mmlfit.histograms.cells import make_cells
 from mmlfit.histograms.ends import End, find_end
-from mmlfit.histograms.sample import as_sample
-from mmlfit.histograms.search import Search
+from mmlfit.histograms.search import BinSearch
+from mmlfit.histograms.values import sorted_values
 
 _MOST_PRINTED = 20
 
@@ -45,7 +46,7 @@ class Binning:
     counts: Any
     precision: float | None
     candidates: list[Candidate]
-    search: Search
+    search: BinSearch
     ends: tuple[End, End]
 
     @property
@@ -63,7 +64,7 @@ class Binning:
         for end in self.ends:
             past = end.sign * x > end.sign * end.start
             result[past] = end.log_density(x[past])
-        return result - math.log1p(self._outside)
+        return result - math.log1p(sum(end.mass + end.shelf for end in self.ends))
 
     def __repr__(self) -> str:
         rows = zip(self.edges, self.edges[1:], self.counts[:_MOST_PRINTED], strict=False)
@@ -90,20 +91,16 @@ class Binning:
 
     @cached_property
     def _log_heights(self) -> FloatArray:
-        masses = np.maximum(average_masses(self.search, len(self.counts)), 1e-300)
+        masses = np.maximum(average_masses(self.search, len(self.counts)), TINY)
         return np.log(masses) - np.log(self.search.cells.widths)
-
-    @property
-    def _outside(self) -> float:
-        return sum(end.mass + end.shelf for end in self.ends)
 
 
 def find_bins(x: Any, range: Any = None, weights: Any = None, precision: Any = None) -> Binning:
-    sample = as_sample(x, weights, range, precision)
+    sample = sorted_values(x, weights, range, precision)
     cells = make_cells(sample)
-    search = Search(cells, sample.step)
-    candidates, bounds = search.run()
-    edges = cells.edges[bounds]
+    search = BinSearch(cells, sample.step)
+    candidates = search.run()
+    edges = cells.edges[candidates[0].model.bounds]
     counts, widths = sample.counts(edges), np.diff(edges)
     ends = find_end(sample, -1, widths[0], counts[0]), find_end(sample, 1, widths[-1], counts[-1])
     edges[[0, -1]] = ends[0].edge, ends[1].edge

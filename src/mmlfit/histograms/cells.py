@@ -9,15 +9,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray
-from mmlfit.histograms.sample import Sample
+from mmlfit.core.extremes import TINY
+from mmlfit.histograms.values import SortedValues
 
 # Every cell is halved this many times. After that only crowded or lopsided ones are.
 _FIRST_HALVINGS = 6
+# Crowded cells hold more than a share of the values. The best number of bins grows as the cube
+# root of the values, so there are this many shares for each, within limits.
+_SHARES_EACH, _FEWEST_SHARES, _MOST_SHARES = 8, 32, 700
+# Lopsided cells have halves whose counts differ by this many sd.
+_LOPSIDED = 3
+# The average over partitions takes time and memory as the square of this.
 _MOST_CELLS = 3000
+# The bulk is the first of these central ranges that has any width, and is not so narrow beside the
+# whole that the warp would overflow.
+_BULK_TAILS, _NARROWEST = np.array([0.25, 0.1, 0.01, 0.0]), 1e-200
 
 
 @dataclass(frozen=True)
-class Cells:
+class FineCells:
     """Neighbouring ``edges`` hold ``counts``. ``log_mass`` is each edge's, as a cut."""
 
     edges: FloatArray
@@ -37,13 +47,11 @@ class Warp:
     scale: float
 
     @classmethod
-    def of(cls, sample: Sample) -> "Warp":
-        lows = sample.quantiles([0.25, 0.1, 0.01, 0.0])
-        spreads = sample.quantiles([0.75, 0.9, 0.99, 1.0]) - lows
-        scale = next(iter(spreads[spreads > sample.finest / 2]), sample.high - sample.low)
-        return cls(
-            float(sample.quantiles([0.5])[0]), max(scale, (sample.high - sample.low) / 1e200)
-        )
+    def of(cls, sample: SortedValues) -> "Warp":
+        spreads = sample.quantiles(1 - _BULK_TAILS) - sample.quantiles(_BULK_TAILS)
+        span = sample.high - sample.low
+        scale = next(iter(spreads[spreads > sample.finest / 2]), span)
+        return cls(float(sample.quantiles([0.5])[0]), max(scale, span * _NARROWEST))
 
     def forward(self, x: FloatArray) -> FloatArray:
         return np.arcsinh((x - self.centre) / self.scale)
@@ -52,33 +60,33 @@ class Warp:
         return self.centre + self.scale * np.sinh(u)
 
 
-def make_cells(sample: Sample) -> Cells:
+def make_cells(sample: SortedValues) -> FineCells:
     warp = Warp.of(sample)
-    edges = _edges(sample, warp, np.clip(8 * sample.total ** (1 / 3), 32, 700))
+    crowded = np.clip(_SHARES_EACH * sample.total ** (1 / 3), _FEWEST_SHARES, _MOST_SHARES)
+    edges = _edges(sample, warp, crowded)
     # Half of the prior is even on the warped scale. Half is Cauchy, so that one far outlier does
     # not make every edge in the bulk dear.
     warped = warp.forward(edges)
     bulk = np.arctan(np.sinh(warped))
-    shares = np.diff(warped) / np.ptp(warped) + np.diff(bulk) / max(np.ptp(bulk), 1e-300)
+    shares = np.diff(warped) / np.ptp(warped) + np.diff(bulk) / max(np.ptp(bulk), TINY)
     # An edge stands for the places on both sides of it only as far as the nearer next edge.
-    masses = np.maximum(np.minimum(shares[1:], shares[:-1]), 1e-300)
+    masses = np.maximum(np.minimum(shares[1:], shares[:-1]), TINY)
     log_mass = np.concatenate(((0,), np.log(masses / masses.sum()), (0,)))
-    return Cells(edges, sample.counts(edges).astype(np.float64), log_mass)
+    return FineCells(edges, sample.counts(edges).astype(np.float64), log_mass)
 
 
-def _edges(sample: Sample, warp: Warp, crowded: float) -> FloatArray:
+def _edges(sample: SortedValues, warp: Warp, crowded: float) -> FloatArray:
     """Halve cells on the warped scale until none holds over one part in ``crowded``."""
     found = [np.array([sample.low, sample.high])]
     low, high = found[0][:1], found[0][1:]
+    # An outer cell may be half a step wide, less rounding.
+    narrowest = sample.finest * (0.499 if sample.step else 1)
     while len(low) and sum(map(len, found)) + len(low) < _MOST_CELLS:
         middle = warp.back((warp.forward(low) + warp.forward(high)) / 2)
         if sample.step:
-            middle = sample.origin + np.rint((middle - sample.origin) / sample.step) * sample.step
             middle = np.maximum(np.minimum(middle, high - sample.step), low + sample.step)
             middle = sample.origin + np.rint((middle - sample.origin) / sample.step) * sample.step
-        room = np.maximum(
-            sample.finest * (0.499 if sample.step else 1), 2 * np.spacing(abs(middle))
-        )
+        room = np.maximum(narrowest, 2 * np.spacing(abs(middle)))
         split = (middle - low >= room) & (high - middle >= room)
         if len(found) > _FIRST_HALVINGS:
             split &= _is_worth_halving(sample, low, middle, high, sample.total / crowded)
@@ -88,13 +96,13 @@ def _edges(sample: Sample, warp: Warp, crowded: float) -> FloatArray:
 
 
 def _is_worth_halving(
-    sample: Sample, low: FloatArray, middle: FloatArray, high: FloatArray, crowd: float
+    sample: SortedValues, low: FloatArray, middle: FloatArray, high: FloatArray, crowd: float
 ) -> BoolArray:
     first, second, end = (sample.values.searchsorted(edge) for edge in (low, middle, high))
     end[high == sample.high] = len(sample.values)
     start, below, above = map(sample.weight_before, (first, second, end))
     count = above - start
-    lopsided = (2 * below - start - above) ** 2.0 > 9 * count
+    lopsided = (2 * below - start - above) ** 2.0 > _LOPSIDED**2 * count
     # Halving a cell of one repeated value would go on for ever, and show nothing more.
     span = sample.values[end - 1] - sample.values[np.minimum(first, len(sample.values) - 1)]
     varied = (span > sample.finest / 2) | (sample.step > 0)

@@ -2,33 +2,47 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.score import Candidate, score
-from mmlfit.histograms.cells import Cells
+from mmlfit.core.score import Candidate
+from mmlfit.core.text import counted
+from mmlfit.histograms.cells import FineCells
 from mmlfit.kernels.cutpoints import masses
 from mmlfit.kernels.cutpoints.chains import chain_around
 from mmlfit.kernels.cutpoints.moments import summarise
-from mmlfit.kernels.cutpoints.paths import best_path
-from mmlfit.kernels.cutpoints.ranking import Message, rank_messages, real_moments
-from mmlfit.kernels.cutpoints.search import resize
+from mmlfit.kernels.cutpoints.ranking import CutMessage, rank_messages, real_moments, rough_ball
+from mmlfit.kernels.cutpoints.recursion import Chain
+from mmlfit.kernels.cutpoints.search import at_own_price, best_cuts, resize
 from mmlfit.kernels.cutpoints.track import Track
 from mmlfit.kernels.cutpoints.windows import bounds_of, find_windows
 
 # A cut is offered these nats for being loose. Each offer gives the best bins of some number.
 _OFFERS = (0.5, 1.5, 2.1, 2.5, 2.9)
+# A path's cuts are priced to within this many nats.
+_SAME_PRICE = 0.4
+# Past some offer every place is taken, so a path has at most twice the first one's bounds and
+# these. If the first has so few bounds, one bin is a rival too.
+_SPARE, _FEW = 4, 5
+# The most bins that one sum may weigh before it takes shortcuts. A ball needs forty sums.
 _BALL_BUDGET, _MIXTURE_BUDGET = 400, 1500
 
 
+class BinMasses(NamedTuple):
+    """What a message states: the bins' bounds among the cells, and their masses."""
+
+    bounds: IntArray
+    mass: FloatArray
+
+
 @dataclass(frozen=True)
-class Search:
+class BinSearch:
     """Lengths are those of the data as recorded if there is a ``step``, and else of densities."""
 
-    cells: Cells
+    cells: FineCells
     step: float
 
     @cached_property
@@ -47,72 +61,61 @@ class Search:
     def track(self) -> Track:
         return masses.bin_track(self.cells.counts, self.widths, self.cells.log_mass)
 
-    def run(self) -> tuple[list[Candidate], IntArray]:
-        """The candidates, best first, and the best one's bounds among the cells."""
-        found = {len(bounds) - 1: bounds for bounds in self._paths()}
-        entries = {bins: self._entry(bounds) for bins, bounds in sorted(found.items())}
-        best = min(entries, key=lambda bins: score(entries[bins][1], entries[bins][2].rough()))
+    def run(self) -> list[Candidate[BinMasses]]:
+        """The candidates, best first."""
+        paths = {len(bounds) - 1: bounds for bounds in self._paths()}
+        found = {bins: self.message(bounds) for bins, bounds in sorted(paths.items())}
+        best = min(found, key=lambda bins: found[bins][0].score)
         # One bin more and one fewer are the likeliest rivals.
         for bins in {max(best - 1, 1), min(best + 1, len(self.widths))} - set(found):
-            cuts = resize(self.track, found[best][1:-1], bins - 1)
-            found[bins] = bounds_of(self.track, find_windows(self.track, cuts, move=True).cuts)
-            entries[bins] = self._entry(found[bins])
-        candidates = rank_messages([entries[bins] for bins in sorted(entries)])
-        return candidates, found[candidates[0].details["bins"]]
+            cuts = resize(self.track, paths[best][1:-1], bins - 1)
+            cuts = find_windows(self.track, cuts, move=True).cuts
+            found[bins] = self.message(bounds_of(self.track, cuts))
+        return rank_messages(found[bins] for bins in sorted(found))
 
-    def _entry(self, bounds: IntArray) -> tuple[str, float, Message, dict[str, int]]:
-        bins = len(bounds) - 1
-        name = f"{bins} bin{'s' * (bins > 1)}"
-        return name, number_cost(bins), self.message(bounds), {"bins": bins}
-
-    def price(self, k: int) -> float:
+    def price(self, k: int, offer: float = 0.0) -> float:
         """What the k-th cut adds to the message, before its own place's mass."""
-        k = max(k, 1)
-        return math.log1p(self.n / k) - math.log(k) + number_cost(k + 1) - number_cost(k)
+        return math.log1p(self.n / k) - math.log(k) + number_cost(k + 1) - number_cost(k) - offer
 
-    def message(self, bounds: IntArray) -> Message:
-        counts, widths, cuts = self.cells.counts, self.widths, bounds[1:-1]
-        mass = masses.stated_masses(masses.bin_totals(counts, bounds))
+    def message(self, bounds: IntArray) -> tuple[Candidate[BinMasses], CutMessage]:
+        counts, widths, cuts, bins = self.cells.counts, self.widths, bounds[1:-1], len(bounds) - 1
+        model = BinMasses(bounds, masses.stated_masses(masses.bin_totals(counts, bounds)))
         # The places' masses sum to 1, so those of all sets of k places sum to at most 1 / k!.
-        placings = -math.lgamma(len(cuts) + 1)
-        expected = masses.expected_counts(widths, bounds, mass, self.n)
-        chain = chain_around(
-            masses.bin_track(expected, widths, self.cells.log_mass), cuts, _BALL_BUDGET
-        )
-        top = masses.log_likelihood(expected, widths, bounds, mass)
+        placings, expected = -math.lgamma(bins), masses.expected_counts(widths, *model, self.n)
+        track = masses.bin_track(expected, widths, self.cells.log_mass)
+        chain = chain_around(track, cuts, _BALL_BUDGET)
+        top = masses.log_likelihood(expected, widths, *model)
 
-        def transform(b: Any) -> Any:
+        def log_z(b: Any, chain: Chain = chain) -> Any:
             return masses.simplex_sum(chain, self.n, b) - b * top - placings
 
+        held = real_moments(partial(log_z, chain=chain.held())).variance
         seen = chain_around(self.track, cuts, _MIXTURE_BUDGET)
         units = 0.0 if self.step else self.n * math.log(self._unit)
-        return Message(
-            transform=transform,
-            moments=real_moments(transform),
+        message = CutMessage(
+            transform=log_z,
+            rough=rough_ball(real_moments(log_z), held),
             links=chain.links,
             error=chain.error,
-            log_likelihood=masses.log_likelihood(counts, widths, bounds, mass) - units,
+            log_likelihood=masses.log_likelihood(counts, widths, *model) - units,
             one_part=units + placings - masses.simplex_sum(seen, self.n, np.ones(1))[0],
             one_part_error=seen.error,
         )
+        name, details = counted(bins, "bin"), {"bins": bins}
+        return Candidate(name, number_cost(bins), message.length(), model, details), message
 
     def _paths(self) -> list[IntArray]:
         places = np.arange(len(self.widths) + 1)
         paths: list[IntArray] = []
-        table = summarise(self.track, places)
+        # The cells' own masses are in the price, so a coarse cell counts as loose.
+        find = partial(best_cuts, self.track, places, summarise(self.track, places))
         count = round(self.n ** (1 / 3))
         for offer in _OFFERS:
-            for _ in range(4):
-                price = self.price(count)
-                # The cells' own masses are in the reward, so a coarse cell counts as loose.
-                path = best_path(self.track, places, table, self.cells.log_mass + offer - price)
-                count = len(path) - 2
-                if abs(self.price(count) - price) < 0.4:
-                    break
-            # Past some offer, every place is taken: such a path is never the best.
-            if not paths or len(path) <= 2 * len(paths[0]) + 4:
+            cuts, count = at_own_price(find, partial(self.price, offer=offer), count, _SAME_PRICE)
+            path = bounds_of(self.track, cuts)
+            if not paths or len(path) <= 2 * len(paths[0]) + _SPARE:
                 paths.append(path)
-        return paths + [places[[0, -1]]] * (len(paths[0]) < 6)
+        return paths + [places[[0, -1]]] * (len(paths[0]) <= _FEW)
 
 
 def number_cost(bins: int) -> float:

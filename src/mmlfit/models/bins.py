@@ -14,11 +14,12 @@ from mmlfit.kernels.cutpoints.recursion import Chain
 from mmlfit.kernels.cutpoints.track import Track
 from mmlfit.models.contract import Family, Problem, require
 from mmlfit.models.cutpoints.positions import as_cuts
-from mmlfit.models.cutpoints.problem import CutProblem
+from mmlfit.models.cutpoints.problem import CutProblem, segment_sums
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import Dirichlet, Prior
 from mmlfit.models.priors import as_parameter
 
+# Several arrays hold a number for each cell.
 _MOST_CELLS = 10_000_000
 
 
@@ -90,7 +91,7 @@ class _Masses(CutProblem):
         self, chain: Chain, stated: FloatArray | None, size: int, rng: np.random.Generator
     ) -> dict[str, Any]:
         bounds = draw_bounds(chain, size, rng)
-        shares = rng.gamma(1 + np.diff(np.append(0, self._counts(stated).cumsum())[bounds]))
+        shares = rng.gamma(1 + segment_sums(self._counts(stated), bounds))
         return {"cuts": bounds[:, 1:-1], "mass": shares / shares.sum(axis=1, keepdims=True)}
 
     @cached_property
@@ -106,5 +107,5 @@ class _Masses(CutProblem):
 
     def _fit(self, counts: FloatArray, points: FloatArray) -> FloatArray:
         bounds = self.bounds(points)
-        totals = np.diff(np.append(0, counts.cumsum())[bounds])
+        totals = segment_sums(counts, bounds)
         return xlogy(totals, self.layout.split(points)["mass"] / np.diff(bounds)).sum(axis=1)

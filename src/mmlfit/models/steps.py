@@ -6,24 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray, IntArray, as_count
+from mmlfit.core.arrays import FloatArray, as_count
 from mmlfit.core.ball import Transform
 from mmlfit.core.quadrature import live_range, log_sum, normal_cells
 from mmlfit.kernels.cutpoints.chains import fixed_chain
 from mmlfit.kernels.cutpoints.draws import draw_bounds
+from mmlfit.kernels.cutpoints.priors import LevelPrior, new_track, prior_of
 from mmlfit.kernels.cutpoints.recursion import Chain
 from mmlfit.kernels.cutpoints.search import find_count
-from mmlfit.kernels.cutpoints.segments import NORMAL, normal_prior
-from mmlfit.kernels.cutpoints.track import Track, white_filters
+from mmlfit.kernels.cutpoints.track import Track
 from mmlfit.models.contract import Family, Problem
 from mmlfit.models.cutpoints.positions import as_cuts
-from mmlfit.models.cutpoints.problem import CutProblem
+from mmlfit.models.cutpoints.problem import CutProblem, segment_sums
 from mmlfit.models.layout import Layout
 from mmlfit.models.linear import data_scale
 from mmlfit.models.prior_maps import IndependentNormals, Prior, default_scale
 from mmlfit.models.priors import TINY, as_parameter, bounded
 
+# An unknown sd is integrated over this many nodes.
 _NODES = 32
+# Past this many values in all, sums of squares come from running sums, which lose a few digits.
+_MOST_DIRECT = 100_000
 
 
 class Steps(Family):
@@ -114,23 +117,21 @@ class _Levels(CutProblem):
         node = rng.choice(len(nodes), size, p=np.exp(terms - log_sum(terms)))
         bounds, values = np.empty((size, len(chain.anchors)), np.int64), chain.track.value[0]
         for j in np.unique(node):
-            bounds[node == j] = draw_bounds(
-                chain.on(self._track(values, nodes[j])), sum(node == j), rng
-            )
+            scaled = chain.on(self._track(values, nodes[j]))
+            bounds[node == j] = draw_bounds(scaled, (node == j).sum(), rng)
         sd = nodes[node, None]
         if len(nodes) > 1:
             within = (latent[1] - latent[0]) * rng.uniform(-0.5, 0.5, size)
             sd = self.layout.priors["sd"].from_latent((latent[node] + within)[:, None])
         centre, spread = self._level_prior
         variance = 1 / (np.diff(bounds) / sd**2 + 1 / spread**2)
-        level = rng.normal(
-            centre + variance * _sums(values - centre, bounds) / sd**2, np.sqrt(variance)
-        )
+        mean = centre + variance * segment_sums(values - centre, bounds) / sd**2
+        level = rng.normal(mean, np.sqrt(variance))
         return {"cuts": bounds[:, 1:-1], "level": level, "sd": sd}
 
     def _terms(self, chain: Chain, stated: FloatArray | None, sd: FloatArray, b: Any) -> Any:
         """The integral over cuts and levels, (b, sd)."""
-        scaled = np.multiply.outer(b, 1 / (sd**2 * chain.track.prior[0, 0]))
+        scaled = np.multiply.outer(b, 1 / (sd**2 * prior_of(chain.track).precision[0]))
         if stated is None:
             own = self.log_cell - self.n * np.log(math.sqrt(2 * math.pi) * sd)
         else:
@@ -153,9 +154,7 @@ class _Levels(CutProblem):
         return latent, prior.from_latent(latent[:, None])[:, 0], log_mass
 
     def _track(self, values: FloatArray, sd: float) -> Track:
-        return Track(
-            NORMAL, normal_prior(sd**-2, *self._level_prior), values[None], white_filters()
-        )
+        return new_track(LevelPrior(sd**-2, *self._level_prior), values[None])
 
     @cached_property
     def _level_prior(self) -> tuple[float, float]:
@@ -183,13 +182,9 @@ class _Levels(CutProblem):
     def _squares(self, values: FloatArray, points: FloatArray) -> FloatArray:
         """The sum of squares between some values and each point's means."""
         bounds, level = self.bounds(points), self.layout.split(points)["level"]
-        if len(points) * self.n < 100_000:
+        if len(points) * self.n < _MOST_DIRECT:
             curves = np.repeat(level.ravel(), np.diff(bounds).ravel()).reshape(len(points), -1)
             return ((curves - values) ** 2).sum(axis=1)
         centred, level = values - values.mean(), level - values.mean()
-        cross = level * (np.diff(bounds) * level - 2 * _sums(centred, bounds))
+        cross = level * (np.diff(bounds) * level - 2 * segment_sums(centred, bounds))
         return np.maximum(centred @ centred + cross.sum(axis=1), 0)
-
-
-def _sums(values: FloatArray, bounds: IntArray) -> FloatArray:
-    return np.diff(np.append(0, values.cumsum())[bounds])

@@ -51,15 +51,15 @@ def detect(detector: "Detector", series: PanelSeries) -> "Changes":
 def change_columns(found: "Changes") -> dict[str, Any]:
     assert found.times is not None
     return {
-        "ds": found.times[found.change_points],
+        "ds": found.times[found.model.change_points],
         "earliest": found.times[found.intervals[:, 0]],
         "latest": found.times[found.intervals[:, 1]],
-        "change_point": found.change_points,
+        "change_point": found.model.change_points,
         "saving": found.savings,
     }
 
 
-def outline(detector: "Detector", series: PanelSeries) -> dict[str, Any]:
+def plain_answer(detector: "Detector", series: PanelSeries) -> dict[str, Any]:
     """A series' answer, without its data, to send back from a worker."""
     found = detect(detector, series)
     return {**found.to_dict(), "weight": found.candidates[0].weight, "table": change_columns(found)}

@@ -11,8 +11,11 @@ from mmlfit.plots.style import BLUE, GREY, INK, SKY, get_axes, label, legend
 _LEAST_SHARE = 1 / 25
 # To that end, outer bins with no more than this share of the values may be left off.
 _STRAYS = 0.005
-# A narrow bin this many times as tall as its neighbours is cut off, and labelled.
-_SPIKE = 8
+# A bin this many times as tall as its neighbours, and under this share of the range, is cut off
+# and labelled, if the other bins hold that share of the values. More labels would overlap.
+_SPIKE, _NARROW, _MOST_LABELS = 8, 0.01, 8
+# Zero belongs on a warped axis if the median is within this many middle halves of it.
+_NEAR_ZERO = 3
 
 
 def plot_histogram(
@@ -51,11 +54,10 @@ def _draw_bins(ax: Axes, edges: Any, density: Any, floor: float) -> None:
 def _find_spikes(edges: Any, density: Any) -> Any:
     beside, widths = np.pad(density, 1), np.diff(edges)
     spikes = density > _SPIKE * np.maximum(beside[2:], beside[:-2])
-    spikes &= widths < np.ptp(edges) / 100
+    spikes &= widths < _NARROW * np.ptp(edges)
     others = density[~spikes].max(initial=0)
-    return (
-        spikes & (density > 2 * others) & (others > 0) & ((density * widths)[~spikes].sum() > 0.01)
-    )
+    spare = others > 0 and (density * widths)[~spikes].sum() > _NARROW
+    return spikes & (density > 2 * others) & spare
 
 
 def _linear_view(edges: Any, shares: Any, middle_half: float) -> tuple[int, int] | None:
@@ -84,11 +86,11 @@ def _leave_off_strays(ax: Axes, edges: Any, counts: Any, first: int, last: int) 
 def _warp_x_axis(ax: Axes, edges: Any, low: float, middle: float, high: float) -> None:
     """Logarithmic for positive values; else linear through the bulk and logarithmic beyond."""
     spread = high - low
-    if edges[0] >= 0 and middle < 3 * spread:
+    if edges[0] >= 0 and middle < _NEAR_ZERO * spread:
         ax.set_xscale("log")
         ax.set_xlim(edges[0] or edges[1] / 5, edges[-1])
         return
-    centre = middle if abs(middle) > 3 * spread else 0.0
+    centre = middle if abs(middle) > _NEAR_ZERO * spread else 0.0
 
     def warp(x: Any) -> Any:
         return np.arcsinh((x - centre) / spread)
@@ -107,7 +109,7 @@ def _cut_off_spikes(ax: Axes, edges: Any, shares: Any, density: Any, spikes: Any
         return
     top = 1.35 * density[~spikes].max()
     ax.set_ylim(0, top)
-    for index in np.flatnonzero(spikes)[:8]:
+    for index in np.flatnonzero(spikes)[:_MOST_LABELS]:
         low, high = edges[index : index + 2]
         place = 0.0 if low <= 0 <= high else (low + high) / 2
         ax.text(high, 0.96 * top, f" {shares[index]:.1%} at {place:.4g}", size=9, color=GREY)

@@ -14,9 +14,10 @@ from mmlfit.kernels.cutpoints import masses, paths
 from mmlfit.kernels.cutpoints.chains import chain_around, full_chain
 from mmlfit.kernels.cutpoints.draws import draw_bounds
 from mmlfit.kernels.cutpoints.moments import summarise
+from mmlfit.kernels.cutpoints.priors import VARIANCE, LevelPrior, new_track
 from mmlfit.kernels.cutpoints.search import find_count, find_cuts
-from mmlfit.kernels.cutpoints.segments import NORMAL, OWN_VARIANCE, normal_prior, table_weights
-from mmlfit.kernels.cutpoints.track import Track, noise_filters, white_filters
+from mmlfit.kernels.cutpoints.segments import table_weights
+from mmlfit.kernels.cutpoints.track import noise_filters, white_filters
 from mmlfit.kernels.cutpoints.windows import find_windows
 
 KINDS = ["level", "line", "variance", "autocorrelated", "two columns", "bins"]
@@ -24,7 +25,7 @@ ONE = np.ones(1)
 
 
 def levels(y, **options):
-    return Track(NORMAL, normal_prior(1.0, 0.0, 2.0), y[None], white_filters(), **options)
+    return new_track(LevelPrior(1.0, 0.0, 2.0), y[None], **options)
 
 
 def random_track(seed, kind, n, min_size=1):
@@ -39,7 +40,7 @@ def random_track(seed, kind, n, min_size=1):
     return {
         "level": track,
         "line": track._replace(time=np.arange(n) * 1.0),
-        "variance": track._replace(kind=OWN_VARIANCE),
+        "variance": track._replace(kind=VARIANCE),
         "autocorrelated": track._replace(filters=noise_filters(np.array([[0.5, -0.3]]))),
     }[kind]
 
@@ -49,9 +50,7 @@ def weigher(track):
 
     @cache
     def segment(start, end):
-        return table_weights(
-            track.kind, track.prior, summarise(track, np.array([start, end]))
-        ).sum()
+        return table_weights(track, summarise(track, np.array([start, end]))).sum()
 
     return segment
 
@@ -122,7 +121,9 @@ def test_windows_give_the_full_sum_within_their_stated_error(jump, noise):
         cuts = find_count(levels(y), 4, np.log).cuts if noise else cuts
         short, exact = chain_around(levels(y), cuts, 400), full_chain(levels(y), cuts)
         assert short.links < exact.links / 100
-        assert abs(short.log_sum(ONE) - exact.log_sum(ONE)) <= short.error
+        missed = abs(short.log_sum(ONE) - exact.log_sum(ONE))[0]
+        # The manual's figures for each clear cut, and for each that could lie anywhere.
+        assert missed <= short.error <= len(cuts) * (0.05 if jump == 4 else 3)
 
 
 def test_a_cut_that_changes_nothing_may_lie_anywhere():
@@ -137,7 +138,7 @@ def test_the_short_list_keeps_what_the_exact_path_finds():
     lengths = np.ravel([(3000, size) for size in (2, 5, 12, 30, 100, 1000)] * 3)
     heights = np.where(np.arange(len(lengths)) % 2, 12 / np.sqrt(lengths), 0)
     y = np.append(np.repeat(heights, lengths), np.zeros(50_000))
-    found = find_cuts(levels(y + rng.normal(size=len(y))), lambda k: 11.0, 512).cuts
+    found = find_cuts(levels(y + rng.normal(size=len(y))), lambda k: 11.0).cuts
     assert len(found) == len(lengths)
     assert (np.abs(found - lengths.cumsum()) <= np.repeat(lengths[1::2], 2) / 3).all()
 

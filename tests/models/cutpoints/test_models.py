@@ -1,5 +1,6 @@
 """`Steps` and `Bins` through `codelength` and `fit`."""
 
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -82,6 +83,15 @@ def test_default_priors_follow_the_units():
     assert scaled.codelength.total - 90 * np.log(1e-8) == pytest.approx(
         plain.codelength.total, abs=0.02
     )
+
+
+@pytest.mark.parametrize(("model", "y"), [(Steps(1, sd=1), Y[:60]), (Bins(2, cells=16), X)])
+def test_a_fit_pickles_without_its_data(model, y):
+    small, large = (pickle.dumps(mmlfit.fit(model, np.repeat(y, times))) for times in (1, 100))
+    assert len(large) < len(small) + 10 * y.nbytes
+    again = pickle.loads(large)
+    assert again.region.sample(3)["cuts"].shape == (3, 1)
+    assert np.size(again.simulate()) == 100 * len(y)
 
 
 def test_compare_picks_the_number_of_cuts():

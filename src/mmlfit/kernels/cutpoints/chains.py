@@ -1,21 +1,30 @@
 """Choose the places that a recursion sums over: all of them, or few enough for a budget."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
+from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels.cutpoints.moments import summarise
 from mmlfit.kernels.cutpoints.recursion import Chain
 from mmlfit.kernels.cutpoints.segments import table_weights
 from mmlfit.kernels.cutpoints.track import Track
-from mmlfit.kernels.cutpoints.windows import Windows, best_splits, bounds_of, find_windows
+from mmlfit.kernels.cutpoints.windows import SAMPLE, Windows, best_splits, bounds_of, find_windows
 
 # Neighbours count as independent where the gap between their windows is this many widths.
 _APART = 2
 # Errors for each cut, in nats, that bound those seen against the sum over every place.
 _SAMPLING_ERROR, _INDEPENDENCE_ERROR = 0.03, 0.003
 _LADDER_ERROR = 0.2
+# However the budget divides, a window is sampled at no more places than this.
+_LARGEST_SAMPLE = 256
+# A ladder has this many places for each doubling of the distance from a cut, and some even ones.
+_RUNGS, _EVEN_RUNGS = 3, 32
+# Cuts whose evidence is this many nats above that of a chance pair stay in their windows.
+_FIRM = 10
+# So many segments stand for all, in asking where else a cut could go.
+_SEGMENTS_ASKED = 8
 
 
 def fixed_chain(track: Track, cuts: IntArray) -> Chain:
@@ -37,7 +46,7 @@ def window_chain(track: Track, windows: Windows) -> Chain:
     widths = np.append(0, last[1:] - first[:-1])
     linked = first - last < _APART * (widths + np.append(widths[1:], 0)) + track.min_size
     joint = np.count_nonzero(linked[1:-1])
-    error = _strays(track, windows) + _SAMPLING_ERROR * (joint + k**0.5) + _INDEPENDENCE_ERROR * k
+    error = _missed(track, windows) + _SAMPLING_ERROR * (joint + k**0.5) + _INDEPENDENCE_ERROR * k
     return _chain(track, windows.cuts, windows.places, windows.log_mass, linked, float(error))
 
 
@@ -48,9 +57,9 @@ def chain_around(track: Track, cuts: IntArray, budget: int, reserve: int = 0) ->
         return fixed_chain(track, cuts)
     if _shared_links(n, k) <= budget:
         return full_chain(track, cuts)
-    windows = find_windows(track, cuts, move=False, sample=_sample_size(k, budget))
-    chain = window_chain(track, windows)
-    if chain.error < _LADDER_ERROR or _shared_links(8 * k, k) > reserve:
+    sample = min(max(int((budget / k) ** 0.5), SAMPLE), _LARGEST_SAMPLE)
+    chain = window_chain(track, find_windows(track, cuts, move=False, sample=sample))
+    if chain.error < _LADDER_ERROR or _shared_links(SAMPLE * k, k) > reserve:
         return chain
     # Some cut is so weak that it could lie anywhere, so all must share their places.
     places = np.arange(1, n) if _shared_links(n, k) <= reserve else _ladder(cuts, n)
@@ -58,15 +67,12 @@ def chain_around(track: Track, cuts: IntArray, budget: int, reserve: int = 0) ->
     return _shared_chain(track, cuts, places) if fits else chain
 
 
-def _sample_size(cuts: int, budget: int) -> int:
-    return int(np.clip((budget / max(cuts, 1)) ** 0.5, 8, 256))
-
-
 def _ladder(cuts: IntArray, n: int) -> IntArray:
     """Places all along the track, and closer together near each cut."""
-    steps = np.unique(np.geomspace(1, n, 3 * n.bit_length()).astype(np.int64))
+    steps = np.unique(np.geomspace(1, n, _RUNGS * n.bit_length()).astype(np.int64))
     near = cuts[:, None] + np.concatenate([steps, -steps, (0,)])
-    return np.unique(np.append(near, np.linspace(1, n - 1, 32).astype(np.int64)).clip(1, n - 1))
+    even = np.linspace(1, n - 1, _EVEN_RUNGS).astype(np.int64)
+    return np.unique(np.append(near, even).clip(1, n - 1))
 
 
 def _shared_links(places: int, cuts: int) -> int:
@@ -82,17 +88,17 @@ def _shared_chain(track: Track, cuts: IntArray, places: IntArray) -> Chain:
     return _chain(track, cuts, np.tile(places, (k, 1)), log_mass, np.ones(k + 1, dtype=bool), error)
 
 
-def _strays(track: Track, windows: Windows) -> float:
+def _missed(track: Track, windows: Windows) -> float:
     """About what a sum over windows misses, since a weak cut, or pair, could lie anywhere."""
     k, bounds = len(windows.cuts), bounds_of(track, windows.cuts)
-    if k < 2 or windows.evidence.min() > 2 * math.log(bounds[-1]) + 10:
+    if k < 2 or windows.evidence.min() > 2 * math.log(bounds[-1]) + _FIRM:
         return 0.0
-    some = np.arange(k + 1) % (k // 8 + 1) == 0
+    some = np.arange(k + 1) % (k // _SEGMENTS_ASKED + 1) == 0
     elsewhere = best_splits(track, bounds, some, -np.inf)[1][some]
     anywhere = np.logaddexp.reduce(elsewhere) + math.log((k + 1) / len(elsewhere))
 
     def weights(places: IntArray) -> FloatArray:
-        return table_weights(track.kind, track.prior, summarise(track, places)).sum(axis=1)
+        return table_weights(track, summarise(track, places)).sum(axis=1)
 
     each = weights(bounds)
     pairs = each[:-2] + each[1:-1] + each[2:] + windows.looseness[:-1] + windows.looseness[1:]
@@ -105,12 +111,7 @@ def _strays(track: Track, windows: Windows) -> float:
 
 
 def _chain(
-    track: Track,
-    cuts: IntArray,
-    stages: IntArray,
-    log_mass: FloatArray,
-    linked: BoolArray,
-    error: float,
+    track: Track, cuts: IntArray, stages: IntArray, log_mass: FloatArray, linked: Any, error: float
 ) -> Chain:
     used = stages >= 0
     members, masses = bounds_of(track, stages[used]), np.concatenate(((0,), log_mass[used], (0,)))

@@ -17,9 +17,8 @@ def draw_bounds(chain: Chain, size: int, rng: np.random.Generator) -> IntArray:
     for (starts, _), (ends, log_mass) in pairwise(stages):
         places = np.union1d(starts, ends)
         matrix = segment_matrix(chain.track, places)
-        steps.append(
-            forward + matrix[np.ix_(places.searchsorted(starts), places.searchsorted(ends))].T
-        )
+        between = matrix[np.ix_(places.searchsorted(starts), places.searchsorted(ends))]
+        steps.append(forward + between.T)
         forward = log_sum(steps[-1]) + log_mass
     chosen, bounds = np.zeros(size, dtype=np.int64), [stages[-1][0].repeat(size)]
     for (starts, _), step in zip(stages[-2::-1], steps[::-1], strict=True):

@@ -7,15 +7,14 @@ import numpy as np
 from scipy.special import loggamma, xlogy
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.kernels.cutpoints.estimates import per_row
+from mmlfit.kernels.cutpoints.priors import MassPrior, new_track
 from mmlfit.kernels.cutpoints.recursion import Chain
-from mmlfit.kernels.cutpoints.segments import BIN, bin_prior
-from mmlfit.kernels.cutpoints.track import NO_PLACES, Track, white_filters
+from mmlfit.kernels.cutpoints.stated import per_row
+from mmlfit.kernels.cutpoints.track import NO_PLACES, Track
 
 
 def bin_track(counts: FloatArray, widths: FloatArray, log_mass: FloatArray = NO_PLACES) -> Track:
-    value, weight = (counts / widths)[None], widths[None]
-    return Track(BIN, bin_prior(), value, white_filters(), weight=weight, log_mass=log_mass)
+    return new_track(MassPrior(), (counts / widths)[None], weight=widths[None], log_mass=log_mass)
 
 
 def expected_counts(widths: FloatArray, bounds: IntArray, mass: FloatArray, n: float) -> FloatArray:

@@ -4,15 +4,15 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled
-from mmlfit.kernels.cutpoints.moments import NOTHING, extend, load, store, summarise
-from mmlfit.kernels.cutpoints.segments import log_weight, prior_of
+from mmlfit.kernels.cutpoints.moments import FIELDS, NOTHING, extend, load, store, summarise
+from mmlfit.kernels.cutpoints.segments import log_weight, prior_row
 from mmlfit.kernels.cutpoints.track import Track
 
 # Up to this many places every start is kept, so the path is exact.
-EXACT_PLACES = 128
-# Past that, a start is dropped once it trails by more than any later cut could cost it.
-_MARGIN = 20.0
-_MOST_STARTS = 512
+_EXACT_PLACES = 128
+# Past that, a start is dropped once it trails by more than any later cut could cost it,
+# or if it is the worst of too many, which keeps the time linear.
+_MARGIN, _MOST_STARTS = 20.0, 512
 
 
 @compiled
@@ -21,7 +21,7 @@ def best_path(track: Track, places: IntArray, table: FloatArray, reward: FloatAr
     kind, priors, size, columns = track.kind, track.prior, len(places), len(track.prior)
     best, previous = np.zeros(size), np.zeros(size, np.int64)
     starts, expiry = np.zeros(_MOST_STARTS, np.int64), np.zeros(_MOST_STARTS, np.int64)
-    running, totals = np.empty((_MOST_STARTS, 1, columns, 7)), np.empty(_MOST_STARTS)
+    running, totals = np.empty((_MOST_STARTS, 1, columns, FIELDS)), np.empty(_MOST_STARTS)
     never, live = places[-1] + 1, 0
     for end in range(1, size):
         if best[end - 1] > -np.inf:
@@ -35,12 +35,12 @@ def best_path(track: Track, places: IntArray, table: FloatArray, reward: FloatAr
             for c in range(columns):
                 moments = extend(load(running, slot, 0, c), table, end - 1, 0, c)
                 store(running, slot, 0, c, moments)
-                total += log_weight(kind, prior_of(priors, c), moments, 1.0)
+                total += log_weight(kind, prior_row(priors, c), moments, 1.0)
             totals[slot] = total
             if total > top and places[end] - places[starts[slot]] >= track.min_size:
                 top, previous[end] = total, starts[slot]
         best[end] = top + reward[end]
-        if size <= EXACT_PLACES:
+        if size <= _EXACT_PLACES:
             continue
         for slot in range(live - 1, -1, -1):
             if totals[slot] < best[end] - _MARGIN * columns:
@@ -62,7 +62,7 @@ def best_path(track: Track, places: IntArray, table: FloatArray, reward: FloatAr
 def sweep(kind: int, priors: FloatArray, table: FloatArray, start: int, out: FloatArray) -> None:
     """Add to ``out[end]`` the weight of the segment from ``start``, for each later end."""
     for c in range(len(priors)):
-        moments, prior = NOTHING, prior_of(priors, c)
+        moments, prior = NOTHING, prior_row(priors, c)
         for piece in range(start, len(table)):
             moments = extend(moments, table, piece, 0, c)
             out[piece + 1] += log_weight(kind, prior, moments, 1.0)

@@ -5,19 +5,27 @@ import math
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.compiled import compiled
-from mmlfit.kernels.cutpoints.moments import COUNT, NOTHING, load, merge, summarise
+from mmlfit.core.compiled import inner
+from mmlfit.kernels.cutpoints.moments import NOTHING, load, merge, summarise
 from mmlfit.kernels.cutpoints.paths import sweep
-from mmlfit.kernels.cutpoints.segments import log_weight, prior_of
+from mmlfit.kernels.cutpoints.segments import log_weight, prior_row
 from mmlfit.kernels.cutpoints.track import Track
 
 # A window holds the places within this many nats of the best.
 _DEPTH = 10.0
 # Up to this many places are all tried. A window wider than the second figure is strided.
 _NEAR, _WIDEST = 96, 2048
+# The ladder is centred anew, so many times at most, until its peak is this part of a window away.
+_LOOKS, _CENTRED = 8, 4
+# The nats by which the peak may stand above the ladder's best rung.
+_SLACK = 4
+# Rungs close in on the centre and on the ends by these factors, down to these steps, since the
+# profile is sharpest there. They cross the whole in no fewer than this many.
+_CENTRE_FACTOR, _END_FACTOR, _CENTRE_STEP, _END_STEP = 3, 6, 8, 24
+_FEWEST_RUNGS, _MOST_RUNGS = 6, 128
 
 
-@compiled
+@inner
 def find_profile(
     track: Track, start: int, cut: int, end: int, enough: float
 ) -> tuple[IntArray, FloatArray, int]:
@@ -27,16 +35,16 @@ def find_profile(
     """
     low, high = start + track.min_size, end - track.min_size
     first, last, centre = low, high, cut
-    for _ in range(8):
+    for _ in range(_LOOKS):
         if last - first <= _NEAR:
             break
         places = _ladder(start, low, centre, high, end)
         profile = _profile(track, places)
         best = highest(profile)
-        if profile[best] + math.log(high - low) / 2 < enough - 4:
+        if profile[best] + math.log(high - low) / 2 < enough - _SLACK:
             return places, profile, 0
         first, last = _span(places, profile, profile[best] - _DEPTH)
-        if abs(places[1 + best] - centre) <= (last - first) // 4:
+        if abs(places[1 + best] - centre) <= (last - first) // _CENTRED:
             break
         centre = places[1 + best]
     first, last = min(first, cut), max(last, cut)
@@ -49,7 +57,7 @@ def find_profile(
     return places, _profile(track, places), stride
 
 
-@compiled
+@inner
 def _span(places: IntArray, profile: FloatArray, floor: float) -> tuple[int, int]:
     """Where the profile, joined by straight lines, first and last reaches the floor."""
     low, high = 0, len(profile) - 1
@@ -67,22 +75,23 @@ def _span(places: IntArray, profile: FloatArray, floor: float) -> tuple[int, int
     return max(first, places[1]), min(last, places[-2])
 
 
-@compiled
+@inner
 def _ladder(start: int, low: int, centre: int, high: int, end: int) -> IntArray:
     """The ends, and places from low to high: closer together near the centre and the limits."""
-    places, size, place = np.empty(128, np.int64), 1, low
+    places, size, place = np.empty(_MOST_RUNGS, np.int64), 1, low
     places[0] = start
     while place < high:
         places[size], size = place, size + 1
-        near = (centre - place) * 2 // 3 if place < centre else 2 * (place - centre)
-        ends = min(5 * (place - low), (high - place) * 5 // 6) + 24
-        step = min(max(near, 8), (high - low) // 6, ends)
+        near = (_CENTRE_FACTOR - 1) * abs(place - centre)
+        near //= _CENTRE_FACTOR if place < centre else 1
+        ends = (_END_FACTOR - 1) * min(_END_FACTOR * (place - low), high - place) // _END_FACTOR
+        step = min(max(near, _CENTRE_STEP), (high - low) // _FEWEST_RUNGS, ends + _END_STEP)
         place = min(place + step, centre) if place < centre else place + step
     places[size], places[size + 1] = high, end
     return places[: size + 2]
 
 
-@compiled
+@inner
 def _profile(track: Track, places: IntArray) -> FloatArray:
     """What a cut at each inner place gains over no cut between the two outer ones."""
     kind, priors, table = track.kind, track.prior, summarise(track, places)
@@ -90,9 +99,9 @@ def _profile(track: Track, places: IntArray) -> FloatArray:
     sweep(kind, priors, table, 0, gains)
     for c in range(len(priors)):
         # The rest of the stretch, for a segment that began 0, 1 or 2 rows before it.
-        prior, fresh, second, later = prior_of(priors, c), NOTHING, NOTHING, NOTHING
+        prior, fresh, second, later = prior_row(priors, c), NOTHING, NOTHING, NOTHING
         for i in range(len(table) - 1, 0, -1):
-            count = table[i, 0, c, COUNT]
+            count = load(table, i, 0, c).rows
             if order == 0:
                 fresh = merge(load(table, i, 0, c), fresh)
             elif count > 0:
@@ -106,7 +115,7 @@ def _profile(track: Track, places: IntArray) -> FloatArray:
     return gains[1:-1]
 
 
-@compiled
+@inner
 def highest(values: FloatArray) -> int:
     best = 0
     for i in range(len(values)):

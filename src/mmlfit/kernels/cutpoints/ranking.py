@@ -1,67 +1,70 @@
 """Rank messages by the gamma form, then invert the transform for those that could be best."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmlfit.core.ball import Ball, gamma_ball, transform_ball
 from mmlfit.core.length import Codelength
-from mmlfit.core.score import Candidate, rank
+from mmlfit.core.score import Candidate, Fitted, rank
 
-Moments = tuple[float, float, float]
-
-# Past this many links there are many parameters, and the gamma form is as good as the rest.
+# Inversion takes forty sums or more, so past this many links the gamma form stands, with its error.
 _MOST_LINKS = 1000
+# Inversion stops well inside the error of the sums themselves.
+_TOLERANCE, _MOST_TERMS = 2e-3, 128
 
 
 @dataclass(frozen=True)
-class Message:
-    """All that a length needs. ``error`` is that of the transform, which sums over ``links``."""
+class CutMessage:
+    """All that a length needs. ``error`` is that of the transform, which sums over ``links``.
+
+    ``rough`` is the transform's gamma form.
+    """
 
     transform: Callable[[Any], Any]
-    moments: Moments
+    rough: Ball
     links: int
     error: float
     log_likelihood: float
     one_part: float
     one_part_error: float
 
-    def rough(self) -> Codelength:
-        return self._length(gamma_ball(*self.moments))
-
-    def exact(self) -> Codelength:
-        if self.links > _MOST_LINKS:
-            return self.rough()
-        return self._length(transform_ball(self.transform, 2e-3, most_terms=128))
-
-    def _length(self, ball: Ball) -> Codelength:
+    def length(self, exact: bool = False) -> Codelength:
+        ball = self.rough
+        if exact and self.links <= _MOST_LINKS:
+            ball = transform_ball(self.transform, _TOLERANCE, _MOST_TERMS)
         ball = replace(ball, error=ball.error + self.error)
         return Codelength.from_ball(ball, self.log_likelihood, self.one_part, self.one_part_error)
 
 
-def rank_messages(
-    entries: Sequence[tuple[str, float, Message, Mapping[str, Any]]],
-) -> list[Candidate]:
-    """As `rank`, for entries with distinct names."""
-    rough: list[Candidate[Any]] = rank(
-        Candidate(name, cost, message.rough(), message, rest)
-        for name, cost, message, rest in entries
-    )
-
+def rank_messages(rough: Iterable[tuple[Candidate[Fitted], CutMessage]]) -> list[Candidate[Fitted]]:
+    """A candidate keeps its rough length only if no error of the gamma form could make it win."""
     refined, shortest = [], math.inf
-    for one in rough:
-        least = max(one.mml08 - gamma_ball(*one.model.moments).error, one.one_part)
-        could_win = one.model_cost + least < shortest
-        refined.append(replace(one, codelength=one.model.exact()) if could_win else one)
+    for one, message in sorted(rough, key=lambda pair: pair[0].score):
+        least = one.model_cost + max(one.mml08 - message.rough.error, one.one_part)
+        refined.append(replace(one, codelength=message.length(exact=least < shortest)))
         shortest = min(shortest, refined[-1].score)
-    return rank(replace(candidate, model=None) for candidate in refined)
+    return rank(refined)
 
 
-def real_moments(log_z: Callable[[Any], Any]) -> Moments:
+class TiltedMoments(NamedTuple):
+    log_z1: float
+    mean: float
+    variance: float
+
+
+def rough_ball(moments: Any, held: float) -> Ball:
+    """The gamma form. ``held`` is the variance that is left if the cuts are held in place."""
+    log_z1, mean, variance = moments
+    return gamma_ball(log_z1, mean, variance, held / variance if variance else 1.0)
+
+
+def real_moments(log_z: Callable[[Any], Any]) -> TiltedMoments:
     """As `transform_moments`, but from real b, which is several times faster here."""
     step = 1 / 64
     below, centre, above = log_z(np.array([1 - step, 1, 1 + step])).real
-    return centre, (below - above) / (2 * step), max((below - 2 * centre + above) / step**2, 0.0)
+    variance = max((below - 2 * centre + above) / step**2, 0.0)
+    return TiltedMoments(centre, (below - above) / (2 * step), variance)

@@ -1,19 +1,21 @@
 """The sum over all placings of the cuts, ``ln E_prior exp(-b L)``, by a forward recursion."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
-from mmlfit.core.compiled import compiled
-from mmlfit.kernels.cutpoints.moments import NOTHING, extend, load, store, summarise
-from mmlfit.kernels.cutpoints.segments import log_weight, prior_of
+from mmlfit.core.compiled import compiled, inner
+from mmlfit.core.extremes import LOG_ZERO
+from mmlfit.kernels.cutpoints.moments import FIELDS, NOTHING, extend, load, store, summarise
+from mmlfit.kernels.cutpoints.segments import log_weight, prior_row
 from mmlfit.kernels.cutpoints.track import Track
 
+# A term this many nats below the largest adds nothing to a sum.
+_NEGLIGIBLE = 30
 
-@dataclass(frozen=True)
-class Chain:
+
+class Chain(NamedTuple):
     """The places that each cut may take, as stages between the track's two ends.
 
     Stage m is ``members[offsets[m]:offsets[m + 1]]``: indices of ``places``, each with a
@@ -29,7 +31,7 @@ class Chain:
     log_mass: FloatArray
     anchors: IntArray
     linked: BoolArray
-    error: float = 0.0
+    error: float
 
     @property
     def links(self) -> int:
@@ -45,63 +47,49 @@ class Chain:
 
     def on(self, track: Track) -> "Chain":
         """The same places, on a track with other values."""
-        return replace(self, track=track, table=summarise(track, self.places))
+        return self._replace(track=track, table=summarise(track, self.places))
 
-    def log_sum(self, b: Any, pin: float = 0.0) -> Any:
-        """The sum at each real or complex b. A cut off its stated place adds ``pin`` to L."""
-        stages = self.members, self.offsets, self.log_mass, self.anchors, self.linked
-        return _forward(self.track, self.places, self.table, *stages, float(pin), b)
+    def held(self) -> "Chain":
+        """Every cut at its stated place alone."""
+        offsets, log_mass = np.arange(len(self.anchors) + 1), np.zeros(len(self.anchors))
+        return self._replace(members=self.anchors, offsets=offsets, log_mass=log_mass, error=0.0)
+
+    def log_sum(self, b: Any, move_cost: float = 0.0) -> Any:
+        """The sum at each real or complex b. Each cut off its stated place adds a cost to L."""
+        return _forward(self, float(move_cost), b)
 
 
 @compiled
-def _forward(
-    track: Track,
-    places: IntArray,
-    table: FloatArray,
-    members: IntArray,
-    offsets: IntArray,
-    log_mass: FloatArray,
-    anchors: IntArray,
-    linked: BoolArray,
-    pin: float,
-    b: Any,
-) -> Any:
+def _forward(chain: Chain, move_cost: float, b: Any) -> Any:
+    members, offsets, anchors = chain.members, chain.offsets, chain.anchors
     sums = np.zeros((len(members), len(b)), b.dtype)
     through, stated = np.zeros((1, len(b)), b.dtype), np.zeros((1, len(b)), b.dtype)
     for m in range(len(anchors) - 1):
         here, there = members[offsets[m] : offsets[m + 1]], members[offsets[m + 1] : offsets[m + 2]]
         before, after = sums[offsets[m] : offsets[m + 1]], sums[offsets[m + 1] : offsets[m + 2]]
-        if linked[m]:
-            _step(track, places, table, here, before, there, after, b)
+        if chain.linked[m]:
+            _step(chain, here, before, there, after, b)
         else:
             # Far apart, w(s, t) = w(s, next anchor) w(anchor, t) / w(anchor, next anchor).
             anchor, following = anchors[m : m + 1], anchors[m + 1 : m + 2]
-            _step(track, places, table, here, before, following, through, b)
-            _step(track, places, table, anchor, sums[:1], following, stated, b)
+            _step(chain, here, before, following, through, b)
+            _step(chain, anchor, sums[:1], following, stated, b)
             for j in range(len(b)):
                 through[0, j] -= stated[0, j]
-            _step(track, places, table, anchor, through, there, after, b)
+            _step(chain, anchor, through, there, after, b)
         for i in range(len(there)):
-            moved = pin if there[i] != anchors[m + 1] else 0.0
+            moved = move_cost if there[i] != anchors[m + 1] else 0.0
             for j in range(len(b)):
-                after[i, j] += log_mass[offsets[m + 1] + i] - b[j] * moved
+                after[i, j] += chain.log_mass[offsets[m + 1] + i] - b[j] * moved
     return sums[-1]
 
 
-@compiled
-def _step(
-    track: Track,
-    places: IntArray,
-    table: FloatArray,
-    starts: IntArray,
-    before: Any,
-    ends: IntArray,
-    after: Any,
-    b: Any,
-) -> None:
+@inner
+def _step(chain: Chain, starts: IntArray, before: Any, ends: IntArray, after: Any, b: Any) -> None:
     """``after[t] = ln sum over s of exp(before[s] + weight of the segment from s to t)``."""
+    track, places, table = chain.track, chain.places, chain.table
     kind, priors, columns = track.kind, track.prior, len(track.prior)
-    running, terms = np.empty((len(starts), 1, columns, 7)), np.empty(len(starts), b.dtype)
+    running, terms = np.empty((len(starts), 1, columns, FIELDS)), np.empty(len(starts), b.dtype)
     live, piece = 0, starts[0]
     for e in range(len(ends)):
         while piece < ends[e]:
@@ -117,17 +105,17 @@ def _step(
         while usable and places[ends[e]] - places[starts[usable - 1]] < track.min_size:
             usable -= 1
         for j in range(len(b)):
-            top = b[j] * 0 - 1e300
+            top = b[j] * 0 + LOG_ZERO
             for s in range(usable):
                 terms[s] = before[s, j]
                 for c in range(columns):
-                    terms[s] += log_weight(kind, prior_of(priors, c), load(running, s, 0, c), b[j])
+                    terms[s] += log_weight(kind, prior_row(priors, c), load(running, s, 0, c), b[j])
                 if terms[s].real > top.real:
                     top = terms[s]
             if usable > 1:
                 total = b[j] * 0
                 for s in range(usable):
-                    if terms[s].real > top.real - 30:
+                    if terms[s].real > top.real - _NEGLIGIBLE:
                         total += np.exp(terms[s] - top)
-                top += np.log(total) if top.real > -1e299 else 0.0
+                top += np.log(total) if top.real > LOG_ZERO / 2 else 0.0
             after[e, j] = top

@@ -1,10 +1,12 @@
 """Find the cuts with the shortest message, counting what each saves by being stated loosely."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.arrays import IntArray
 from mmlfit.kernels.cutpoints.moments import summarise
 from mmlfit.kernels.cutpoints.paths import best_of_count, best_path, segment_matrix
 from mmlfit.kernels.cutpoints.shortlist import block_size, shortlist
@@ -22,40 +24,62 @@ Price = Callable[[int], float]
 
 # The first path is paid this much for each cut, since looseness may yet save it.
 _LENIENCY = 2.0
-_ROUNDS = 8
-# The most steps that an exact search for a given number of cuts may take.
-_MOST_STEPS = 3e8
+# A search that has not settled in this many rounds stops. Prices this near count as settled.
+_ROUNDS, _SAME_PRICE = 8, 0.5
+# The short list keeps any place that gains one part in this of a cut's price. It is made again if
+# the cuts prove so dense as to ask for blocks this many times finer.
+_PART_OF_PRICE, _FINER = 3, 3
+# Its length grows as twice the root of the rows between these limits, or is the last figure at
+# least if the number of cuts is given.
+_FEWEST_PLACES, _MOST_PLACES, _COUNTED_PLACES = 96, 512, 384
+# The most steps that an exact search for a given number of cuts may take, and those that
+# weighing a segment counts as.
+_MOST_STEPS, _WEIGHING_STEPS = 3e8, 20
 
 
-def find_cuts(track: Track, price: Price, least: int = 96, pin: float = 0.0) -> Windows:
+def find_cuts(track: Track, price: Price, move_cost: float = 0.0) -> Windows:
     """Take the best path through a short list of places, then move, drop and add cuts."""
     n = track.value.shape[1]
+    least = min(max(int(2 * n**0.5), _FEWEST_PLACES), _MOST_PLACES)
     cuts = _first_cuts(track, price, least, block := block_size(n, least))
-    if (finer := block_size(n, least, len(cuts))) <= block // 3:
+    if (finer := block_size(n, least, len(cuts))) <= block // _FINER:
         cuts = _first_cuts(track, price, least, finer, len(cuts))
-    return _refine(track, cuts, price, pin)
+    return _refine(track, cuts, price, move_cost)
+
+
+def at_own_price(find: Callable[[float], Any], price: Price, count: int, near: float) -> Any:
+    """The price depends on the number of cuts, so find both again until they agree so nearly.
+
+    ``find`` gives an answer and its number of cuts, as this does.
+    """
+    for _ in range(_ROUNDS):
+        answer, count = find(paid := price(max(count, 1)))
+        if abs(price(max(count, 1)) - paid) < near:
+            break
+    return answer, count
+
+
+def best_cuts(track: Track, places: IntArray, table: Any, price: Any) -> tuple[IntArray, int]:
+    """The best of these places, at one price for all or one for each, and their number."""
+    masses = track.log_mass[places] if track.log_mass.size else np.zeros(len(places))
+    cuts = places[best_path(track, places, table, masses - price)[1:-1]]
+    return cuts, len(cuts)
 
 
 def _first_cuts(track: Track, price: Price, least: int, block: int, count: int = 1) -> IntArray:
-    """The price depends on the number of cuts, so the path is found again until they agree."""
-    places, table = shortlist(track, least, price(count) / 3, block)
-    for _ in range(_ROUNDS):
-        cuts = _path(track, places, table, _LENIENCY - price(count))
-        if abs(price(max(len(cuts), 1)) - price(count)) < 0.5:
-            break
-        count = max(len(cuts), 1)
-    return cuts
+    find = partial(best_cuts, track, *shortlist(track, least, price(count) / _PART_OF_PRICE, block))
+    return at_own_price(find, lambda k: price(k) - _LENIENCY, count, _SAME_PRICE)[0]
 
 
-def _refine(track: Track, cuts: IntArray, price: Price, pin: float = 0.0) -> Windows:
+def _refine(track: Track, cuts: IntArray, price: Price, move_cost: float) -> Windows:
     """Move, drop and add cuts until none of those shortens the message."""
-    windows = searched = None
+    windows, searched = None, None
     for _ in range(_ROUNDS):
         windows = find_windows(track, cuts, move=True, known=windows)
         cuts, bounds = windows.cuts, bounds_of(track, windows.cuts)
         if len(cuts):
-            reward = np.concatenate(((0,), windows.credit(pin), (0,))) - price(len(cuts))
-            cuts = _path(track, bounds, summarise(track, bounds), reward)
+            prices = price(len(cuts)) - np.concatenate(((0,), windows.credit(move_cost), (0,)))
+            cuts = best_cuts(track, bounds, summarise(track, bounds), prices)[0]
         if len(cuts) == len(windows.cuts):
             due = np.diff(bounds) > 0 if searched is None else new_segments(bounds, searched)
             splits, evidence = best_splits(track, bounds, due, price(len(cuts) + 1))
@@ -69,11 +93,11 @@ def _refine(track: Track, cuts: IntArray, price: Price, pin: float = 0.0) -> Win
 
 def find_count(track: Track, count: int, price: Price) -> Windows:
     """The best cuts of a given number: exact on short tracks, and then improved by moves."""
-    least = max(384, 2 * count)
+    least = max(_COUNTED_PLACES, 2 * count)
     places = shortlist(track, least, np.inf, block_size(track.value.shape[1], least))[0]
     # With evenly spaced places as well, there is room for any number that fits at all.
     places = np.union1d(places, np.linspace(0, places[-1], count + 2).astype(np.int64))
-    if (count + 20) * len(places) ** 2 <= _MOST_STEPS:
+    if (count + _WEIGHING_STEPS) * len(places) ** 2 <= _MOST_STEPS:
         path = best_of_count(segment_matrix(track, places), count)
         assert path is not None
         cuts = places[path[1:-1]]
@@ -99,10 +123,3 @@ def resize(track: Track, cuts: IntArray, count: int) -> IntArray:
             break
         cuts = np.union1d(cuts, splits[strongest[evidence[strongest] > -np.inf]])
     return cuts
-
-
-def _path(
-    track: Track, places: IntArray, table: FloatArray, reward: FloatArray | float
-) -> IntArray:
-    masses = track.log_mass[places] if track.log_mass.size else np.zeros(len(places))
-    return places[best_path(track, places, table, masses + reward)[1:-1]]

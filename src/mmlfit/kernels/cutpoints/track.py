@@ -1,6 +1,7 @@
 """A sequence to be cut, with all that is needed to weigh any segment of it."""
 
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ NO_PLACES = np.empty(0)
 class Track(NamedTuple):
     """Rows 0 to n - 1 of some columns that share their cuts. A cut is a segment's first row.
 
-    ``kind`` and ``prior``, (columns, 5), come from `segments`. ``value`` is (columns, n), with NaN
+    ``kind`` and ``prior`` come from `priors`. ``value`` is (columns, n), with NaN
     only if ``gaps``. ``filters`` comes from `noise_filters`. The other arrays may be left empty:
 
     - ``weight``, like ``value``: each row's relative precision, or its width;
@@ -33,25 +34,49 @@ class Track(NamedTuple):
     gaps: bool = False
     min_size: int = 1
 
+    @property
+    def order(self) -> int:
+        """The rows that the noise remembers."""
+        return self.filters.shape[1] - 1
+
+    def white(self) -> "Track":
+        return self._replace(filters=white_filters(len(self.value)))
+
+
+class Filter(NamedTuple):
+    """What whitens a row: the coefficients of the last two rows, and one less their sum.
+
+    ``precision`` is that of what they leave.
+    """
+
+    last: Any
+    before: Any
+    rest: Any
+    precision: Any
+
+    @classmethod
+    def of(cls, filters: FloatArray) -> "Filter":
+        """Views of a track's filters, (columns, order + 1)."""
+        return cls(*filters.transpose(2, 0, 1))
+
 
 def noise_filters(pacf: FloatArray) -> FloatArray:
     """Whiten autoregressive noise with these partial autocorrelations, (columns, order <= 2).
 
     The noise starts afresh in each segment, which keeps segments independent. Entry
-    ``[column, v]`` serves a row with v rows before it in its segment. It holds the coefficients
-    of the last two rows, one less their sum, and the precision of what they leave.
+    ``[column, v]`` is the `Filter` of a row with v rows before it in its segment.
     """
     columns, order = pacf.shape
-    filters = np.zeros((columns, order + 1, 4))
-    filters[:, :, 2:] = 1
-    for lag in range(order):
-        partial = pacf[:, lag]
-        filters[:, lag + 1, 0] = filters[:, lag, 0] * (1 - partial)
-        filters[:, lag + 1, lag] = partial
-        filters[:, lag + 1, 2] = filters[:, lag, 2] * (1 - partial)
-        filters[:, : lag + 1, 3] *= (1 - partial**2)[:, None]
+    filters = np.full((columns, order + 1, len(Filter._fields)), Filter(0.0, 0.0, 1.0, 1.0))
+    last, before, rest, precision = Filter.of(filters)
+    for lag, partial in enumerate(pacf.T):
+        last[:, lag + 1] = last[:, lag] * (1 - partial)
+        (last, before)[lag][:, lag + 1] = partial
+        rest[:, lag + 1] = rest[:, lag] * (1 - partial)
+        precision[:, : lag + 1] *= (1 - partial**2)[:, None]
     return filters
 
 
-def white_filters(columns: int = 1) -> FloatArray:
+@cache
+def white_filters(columns: int) -> FloatArray:
     return noise_filters(np.empty((columns, 0)))

@@ -6,10 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
-from mmlfit.core.compiled import compiled
+from mmlfit.core.compiled import compiled, inner
+from mmlfit.core.extremes import TINY
 from mmlfit.kernels.cutpoints.profiles import find_profile, highest
 from mmlfit.kernels.cutpoints.track import Track
 
+SAMPLE = 8
+"""The fewest places that stand for a window in a sum."""
+
+# The weight beyond each end of a 95% interval.
 _TAIL = 0.025
 
 
@@ -29,15 +34,15 @@ class Windows(NamedTuple):
     places: IntArray
     log_mass: FloatArray
 
-    def credit(self, pin: float) -> FloatArray:
-        """The looseness that a message can claim, if moving a cut at all costs ``pin`` nats."""
-        if not pin:
+    def credit(self, move_cost: float) -> FloatArray:
+        """The looseness that a message can claim, if moving a cut at all has this divergence."""
+        if not move_cost:
             return self.looseness
-        return np.logaddexp(self.looseness - pin, math.log(-math.expm1(-pin)))
+        return np.logaddexp(self.looseness - move_cost, math.log(-math.expm1(-move_cost)))
 
 
 def find_windows(
-    track: Track, cuts: IntArray, *, move: bool, sample: int = 8, known: Windows | None = None
+    track: Track, cuts: IntArray, *, move: bool, sample: int = SAMPLE, known: Windows | None = None
 ) -> Windows:
     """Survey each cut between its neighbours. With ``move``, each goes to its best place.
 
@@ -117,7 +122,7 @@ def _survey(track: Track, bounds: IntArray, due: BoolArray, move: bool, out: Win
         _sample(places[1:-1], roots, own, stride, out.places[m], out.log_mass[m])
 
 
-@compiled
+@inner
 def _sample(
     places: IntArray, roots: FloatArray, own: int, stride: int, kept: IntArray, log_mass: FloatArray
 ) -> None:
@@ -128,7 +133,7 @@ def _sample(
     total = whole = sampled = 0.0
     for i in range(len(places)):
         total += roots[i] if i != own else 0.0
-    rate = np.inf if len(places) <= len(kept) else (len(kept) - 1) / max(total, 1e-300)
+    rate = np.inf if len(places) <= len(kept) else (len(kept) - 1) / max(total, TINY)
     size, due = 0, 0.5
     for i in range(len(places)):
         chance = min(rate * roots[i], 1.0) if roots[i] > 0 else 0.0
@@ -142,6 +147,6 @@ def _sample(
             size += 1
     for j in range(len(kept)):
         if j < size:
-            log_mass[j] = math.log(log_mass[j] * stride * whole / max(sampled, 1e-300))
+            log_mass[j] = math.log(log_mass[j] * stride * whole / max(sampled, TINY))
         else:
             kept[j] = -1

@@ -19,8 +19,18 @@ from mmlfit.kernels.cutpoints.track import Track
 from mmlfit.models.contract import Problem
 
 # The segments weighed in one sum: for the one-part code and draws, for a ball, and for a search.
-# Where some cut is very weak, eight times as many may be.
 _MIXTURE_BUDGET, _BALL_BUDGET, _SEARCH_BUDGET = 1_500_000, 30_000, 2000
+# Where some cut is very weak, this many times as many may be.
+_RESERVE = 8
+# Draws keep the weights between every two places of neighbouring cuts, so they get fewer.
+_DRAW_BUDGET, _MOST_DRAWN_PLACES = _MIXTURE_BUDGET // 4, 1000
+# Inversion and descent stop at this many nats, well inside the error of the sums.
+_TOLERANCE, _MOST_TERMS = 1e-4, 256
+# A search tries the cuts drawn most often, if any repeat enough to mean something, each at the
+# mean of some draws. It descends from the best few that are within reach, in nats, of the best.
+_LIKELIEST, _REPEATS, _START_DRAWS, _DESCENTS, _REACH = 4, 5, 400, 3, 0.7
+# Up to this many links, a search can afford to invert the transform.
+_MOST_INVERTED = 300
 # With more continuous parameters than this, the posterior's centre is as good as any search.
 _MOST_SEARCHED = 12
 
@@ -35,6 +45,7 @@ class CutProblem(Problem):
     size: int
     conjugate: bool
     passes = 1
+    likelihood_only = ("y",)
 
     @abstractmethod
     def track(self, stated: FloatArray | None) -> Track:
@@ -58,7 +69,7 @@ class CutProblem(Problem):
         if not self.conjugate:
             return None
         chain = self._chain(stated, _BALL_BUDGET)
-        ball = transform_ball(self._mean(chain, stated), 1e-4, most_terms=256)
+        ball = transform_ball(self._mean(chain, stated), _TOLERANCE, _MOST_TERMS)
         return replace(ball, error=ball.error + chain.error)
 
     def likelihood_transform(self) -> Transform | None:
@@ -78,21 +89,21 @@ class CutProblem(Problem):
     ) -> FloatArray | None:
         if not self.conjugate:
             return None
-        chain = self._chain(stated, _MIXTURE_BUDGET // 4)
-        if np.diff(chain.offsets).max() > 1000:
-            chain = self._chain(stated, 1000 * self.passes)
-        draws = self.draw(chain, stated, size, rng)
-        return np.column_stack([draws[name] for name in self.layout.priors]).astype(np.float64)
+        chain = self._chain(stated, _DRAW_BUDGET)
+        if np.diff(chain.offsets).max() > _MOST_DRAWN_PLACES:
+            chain = self._chain(stated, _MOST_DRAWN_PLACES * self.passes)
+        return self._points(chain, stated, size, rng)
 
     def estimate(self, draws: FloatArray) -> FloatArray | None:
         """Descend from the best and the likeliest cuts, with the other parameters free."""
         if not self.conjugate:
             return None
         found, counts = np.unique(self.bounds(draws)[:, 1:-1], axis=0, return_counts=True)
-        likeliest = found[np.argsort(-counts, kind="stable")[: 4 if counts.max() > 5 else 0]]
+        tried = _LIKELIEST if counts.max() > _REPEATS else 0
+        likeliest = found[np.argsort(-counts, kind="stable")[:tried]]
         starts = [self._start(cuts) for cuts in np.unique([self._best_cuts, *likeliest], axis=0)]
         starts.sort(key=lambda start: start[0])
-        near = [start for start in starts[:3] if start[0] < starts[0][0] + 0.7]
+        near = [start for start in starts[:_DESCENTS] if start[0] < starts[0][0] + _REACH]
         return min((self._descend(*start) for start in near), key=lambda pair: pair[0])[1]
 
     @cached_property
@@ -106,9 +117,12 @@ class CutProblem(Problem):
         cuts = self._best_cuts if stated is None else self.bounds(stated)[0, 1:-1]
         if "cuts" in self.layout.known:
             return fixed_chain(self.track(stated), cuts)
-        return chain_around(
-            self.track(stated), cuts, budget // self.passes, 8 * budget // self.passes
-        )
+        budget //= self.passes
+        return chain_around(self.track(stated), cuts, budget, _RESERVE * budget)
+
+    def _points(self, *arguments: Any) -> FloatArray:
+        draws = self.draw(*arguments)
+        return np.column_stack([draws[name] for name in self.layout.priors]).astype(np.float64)
 
     def _mean(self, chain: Chain, stated: FloatArray | None) -> Transform:
         count = 0 if "cuts" in self.layout.known else len(chain.anchors) - 2
@@ -117,8 +131,8 @@ class CutProblem(Problem):
 
     def _start(self, cuts: IntArray) -> tuple[float, FloatArray, FloatArray, Chain]:
         """The length at the posterior's centre for these cuts, that centre, and its spread."""
-        draws = self.draw(fixed_chain(self.track(None), cuts), None, 400, np.random.default_rng(0))
-        points = np.column_stack([draws[name] for name in self.layout.priors]).astype(np.float64)
+        held = fixed_chain(self.track(None), cuts)
+        points = self._points(held, None, _START_DRAWS, np.random.default_rng(0))
         stated, spread = points.mean(axis=0), self.layout.to_latent(points).std(axis=0)
         chain = self._chain(stated, _SEARCH_BUDGET)
         return self._length(stated, chain), stated, spread, chain
@@ -133,17 +147,21 @@ class CutProblem(Problem):
         def lengths(latent: FloatArray) -> FloatArray:
             return np.array([self._length(row, chain) for row in self.layout.from_latent(latent)])
 
-        best = minimise(
-            lengths, self.layout.to_latent(stated[None])[0], np.diag(spread)[:, free], 1e-4
-        )
+        start = self.layout.to_latent(stated[None])[0]
+        best = minimise(lengths, start, np.diag(spread)[:, free], _TOLERANCE)
         return best.value, self.layout.from_latent(best.point[None])[0]
 
     def _length(self, stated: FloatArray, chain: Chain) -> float:
         """MML08 on fixed places, so that it is smooth; if they are many, its gamma form."""
         log_z = self._mean(chain.on(self.track(stated)), stated)
-        if chain.links * self.passes < 300:
+        if chain.links * self.passes < _MOST_INVERTED:
             penalty = transform_ball(log_z, np.inf).penalty
         else:
             log_z1, _, variance = real_moments(log_z)
             penalty = gamma_penalty(float(log_z1), float(variance))
         return penalty - float(self.log_likelihood(stated[None])[0])
+
+
+def segment_sums(values: FloatArray, bounds: IntArray) -> FloatArray:
+    """The sums between each row of bounds."""
+    return np.diff(np.append(0, values.cumsum())[bounds])

@@ -5,16 +5,16 @@ from functools import cache
 import numpy as np
 import pytest
 from cutpoint_oracles import all_cuts, log_mean, noise_covariance, normal_marginal
-from scipy import integrate, stats
+from scipy import stats
 from scipy.linalg import block_diag
 from scipy.special import logsumexp
 
 import mmlfit
 from mmlfit import ChangePoints
-from mmlfit.changes import tails
-from mmlfit.changes.autocorrelation import restart_divergence
-from mmlfit.changes.cut_code import CutCode
-from mmlfit.changes.families import SHAPES, family_costs
+from mmlfit.changes.cut_code import CutCode, cut_rate
+from mmlfit.changes.families import SEGMENT_TYPES, family_costs
+from mmlfit.changes.noise.autoregression import restart_divergence
+from mmlfit.changes.segmentation import Segmentation
 from mmlfit.core.ball import best_ball
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.models import Steps
@@ -24,29 +24,39 @@ def stepped(seed, n, jump):
     return np.random.default_rng(seed).normal(size=n) + jump * (np.arange(n) >= n // 2)
 
 
-def best_fit(model):
-    return model.result_.ranking.best.fit
+@pytest.fixture
+def best_fit(monkeypatch):
+    """The whole fit behind a model, which itself keeps only plain state."""
+    fits, plain = {}, Segmentation.of
+
+    def remember(fit):
+        fits[model := plain(fit)] = fit
+        return model
+
+    monkeypatch.setattr(Segmentation, "of", remember)
+    return lambda model: fits[model.candidates_[0].model]
 
 
 @pytest.mark.parametrize(
     ("n", "jump", "count"), [(40, 2, 1), (300, 0.5, 1), (60, 3, 2), (50, 0, 0)]
 )
-def test_a_level_in_white_noise_has_the_length_of_steps(n, jump, count):
+def test_a_level_in_white_noise_has_the_length_of_steps(n, jump, count, best_fit):
     y = stepped(n, n, jump)
     model = ChangePoints("level", "white", n_changes=count, min_size=1).fit(y)
     fit, ours = best_fit(model), model.codelength_
     level = fit.stated.level[:, 0] * fit.data.unit + fit.data.origin
     at = {"cuts": model.change_points_, "level": level, "sd": model.params_["sd"]}
     exact = mmlfit.codelength(Steps(count), y, at=at)
-    assert abs(ours.total - exact.total) <= ours.error + exact.error + 0.01
-    assert abs(ours.one_part - exact.one_part) <= ours.one_part_error + 0.1
+    # The manual promises a tenth of a nat here, and errors that are honest.
+    assert ours.total == pytest.approx(exact.total, abs=0.1)
+    assert abs(ours.one_part - exact.one_part) <= min(ours.one_part_error, 0.1)
 
 
 @pytest.mark.parametrize("segments", ["level", "line"])
-def test_the_one_part_length_in_autocorrelated_noise_matches_dense_algebra(segments):
+def test_the_one_part_length_in_autocorrelated_noise_matches_dense_algebra(segments, best_fit):
     y = np.convolve(stepped(1, 41, 3), [1, 0.8], "valid")
     model = ChangePoints(segments, "autocorrelated", n_changes=1).fit(y)
-    pacf, time = best_fit(model).noise.pacf[0], np.arange(40.0)
+    ((pacf,),), time = best_fit(model).state.values(), np.arange(40.0)
 
     def given_sd(sd):
         def segment(a, b):
@@ -85,10 +95,10 @@ def penalty(model):
     return model.codelength_.assertion + model.codelength_.round_off
 
 
-def test_the_ball_of_counts_matches_draws_from_the_prior():
+def test_the_ball_of_counts_matches_draws_from_the_prior(best_fit):
     model = ChangePoints("counts", "white", n_changes=1).fit([1, 0, 2, 1, 0, 1, 5, 4, 6, 3, 7, 4])
     fit = best_fit(model)
-    shape, rate = fit.track.prior[0, :2]
+    shape, rate = fit.prior.shape, fit.prior.rate
     drawn = np.random.default_rng(0).gamma(shape, 1 / rate, (100_000, 2))
     rows = [own * np.log(own / drawn) + drawn - own for own in fit.stated.level[:, 0]]
     assert model.change_points_ == [6]
@@ -97,7 +107,7 @@ def test_the_ball_of_counts_matches_draws_from_the_prior():
     )
 
 
-def test_the_ball_of_variances_matches_draws_from_the_prior():
+def test_the_ball_of_variances_matches_draws_from_the_prior(best_fit):
     y = (
         np.array([0.1, -0.3, 0.2, 0.25, -0.15, 1.6, -2.1, 2.4, -1.2, 1.9])
         + np.pi * 1e-4 * np.arange(10) ** 0.5
@@ -105,10 +115,10 @@ def test_the_ball_of_variances_matches_draws_from_the_prior():
     model = ChangePoints("variance", "white", n_changes=1).fit(y)
     fit, rng, size = best_fit(model), np.random.default_rng(0), 400_000
     ratio = rng.exponential(size=(size, 2))
-    level = rng.normal(fit.noise.centre, fit.noise.spread / np.sqrt(ratio))
+    level = rng.normal(fit.prior.centre, fit.prior.spread / np.sqrt(ratio))
     rows = [
         (
-            ratio * (variance + fit.noise.precision * (level - own) ** 2)
+            ratio * (variance + fit.prior.precision * (level - own) ** 2)
             - 1
             - np.log(ratio * variance)
         )
@@ -122,7 +132,7 @@ def test_the_ball_of_variances_matches_draws_from_the_prior():
 
 
 @pytest.mark.parametrize("jump", [1.5, 4, 12])
-def test_the_ball_under_heavy_tails_is_within_its_stated_error(jump):
+def test_the_ball_under_heavy_tails_is_within_its_stated_error(jump, best_fit):
     rng, n, size = np.random.default_rng(3), 80, 10_000
     noise = rng.standard_t(3, n)
     noise[38:42] = [0.1, -0.5, 0.5, 0.1]
@@ -130,9 +140,9 @@ def test_the_ball_under_heavy_tails_is_within_its_stated_error(jump):
         noise + jump * (np.arange(n) >= 40)
     )
     fit, t = best_fit(model), stats.t(model.params_["degrees_of_freedom"])
-    sd, stated = fit.noise.precision[0] ** -0.5, fit.stated.level[:, 0]
+    sd, stated = fit.prior.precision[0] ** -0.5, fit.stated.level[:, 0]
     level, stretch = rng.normal(stated, 0.5 * sd, (size, 2)), rng.normal(0, 0.3, (size, 1))
-    log_mass = stats.norm.logpdf(level, fit.noise.centre, fit.noise.spread).sum(axis=1)
+    log_mass = stats.norm.logpdf(level, fit.prior.centre, fit.prior.spread).sum(axis=1)
     log_mass -= stats.norm.logpdf(level, stated, 0.5 * sd).sum(axis=1) + np.log(size)
     log_mass -= stats.norm.logpdf(stretch[:, 0], 0, 0.3) + np.log(SCALE_LOG_WIDTH)
     nodes = np.sinh(np.linspace(-7, 7, 57))[:, None, None]
@@ -145,17 +155,12 @@ def test_the_ball_under_heavy_tails_is_within_its_stated_error(jump):
         for own in stated
     ]
     assert model.change_points_ == [40]
-    assert abs(penalty(model) - sampled_penalty(n, rows, log_mass)) <= model.codelength_.error
-
-
-@pytest.mark.parametrize("tail", range(7))
-def test_each_tail_is_a_density(tail):
-    area = integrate.quad(lambda r: tails.tail_terms(np.array(r * r), tail)[0], -np.inf, np.inf)[0]
-    assert area == pytest.approx(1, abs=1e-6)
+    missed = abs(penalty(model) - sampled_penalty(n, rows, log_mass))
+    assert missed <= model.codelength_.error <= 2 * 0.25  # The manual's figure for two segments.
 
 
 def test_model_costs_obey_kraft():
-    costs = family_costs(list(SHAPES), "auto", [1, 12])
+    costs = family_costs(SEGMENT_TYPES, "auto", (1, 12))
     assert np.exp(-np.array(list(costs.values()))).sum() == pytest.approx(1)
     code = CutCode(12, 2, 0.5)
     assert sum(np.exp(-code.number_cost(k)) for k in range(60)) == pytest.approx(1)
@@ -176,7 +181,7 @@ def test_the_search_finds_the_number_of_cuts_that_enumeration_favours():
             total = sds**2 + size * y.var()
             return within - np.log(total) / 2 - size * (mean - y.mean()) ** 2 / (2 * total)
 
-        code = best_fit(model).data.code
+        code = CutCode(14, 2, cut_rate(14, [model.candidates_[0].model.family]))
         lengths = [
             code.number_cost(k)
             + code.log_placings(k)

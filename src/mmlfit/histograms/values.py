@@ -8,11 +8,14 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.precision import Precision
 
-MOST_VALUES = 200_000_000
+# The values are copied and sorted, so more would not fit in an ordinary machine's memory.
+_MOST_VALUES = 200_000_000
+# Past these, a bin's width would overflow, and log-gamma would lose the digits that rank bins.
+_LARGEST, _MOST_WEIGHT = 1e300, 1e13
 
 
 @dataclass(frozen=True)
-class Sample:
+class SortedValues:
     """Sorted ``values`` within ``low`` and ``high``, the outer edges.
 
     ``cumulative``, (n + 1,), is the weight before each value, if there are weights. If ``step``
@@ -37,10 +40,9 @@ class Sample:
         return index if self.cumulative is None else self.cumulative[index]
 
     def quantiles(self, shares: Any) -> FloatArray:
-        ranks = np.asarray(shares) * self.total
-        index = (
-            ranks if self.cumulative is None else self.cumulative[1:].searchsorted(ranks, "right")
-        )
+        index = np.asarray(shares) * self.total
+        if self.cumulative is not None:
+            index = self.cumulative[1:].searchsorted(index, "right")
         return self.values[np.minimum(index.astype(np.int64), len(self.values) - 1)]
 
     def counts(self, edges: FloatArray) -> Any:
@@ -49,7 +51,7 @@ class Sample:
         return np.diff(self.weight_before(index))
 
 
-def as_sample(x: Any, weights: Any, range: Any, precision: Any) -> Sample:
+def sorted_values(x: Any, weights: Any, range: Any, precision: Any) -> SortedValues:
     values, weights = _sorted(x, weights)
     if range is not None:
         low, high = _checked_range(range)
@@ -57,7 +59,7 @@ def as_sample(x: Any, weights: Any, range: Any, precision: Any) -> Sample:
         values, weights = values[inside], None if weights is None else weights[inside]
         if not len(values):
             raise ValueError(f"x has no values in the range {low:g} to {high:g}")
-    if max(-values[0], values[-1]) > 1e300:
+    if max(-values[0], values[-1]) > _LARGEST:
         raise ValueError("x has a value beyond 1e300, too large for a bin to have a width")
     cumulative = None if weights is None else np.append(0.0, weights.cumsum())
     recorded = Precision(values, weights, precision)
@@ -71,13 +73,13 @@ def as_sample(x: Any, weights: Any, range: Any, precision: Any) -> Sample:
         low, high = min(origin + cells[0] * step, first), max(origin + (cells[1] + 1) * step, last)
     elif range is None:
         low, high = first, last
-    return Sample(values, cumulative, low, high, origin, step, finest, range is not None)
+    return SortedValues(values, cumulative, low, high, origin, step, finest, range is not None)
 
 
 def _sorted(x: Any, weights: Any) -> tuple[FloatArray, FloatArray | None]:
     values = as_floats(x, "x", gaps=True)
-    if len(values) > MOST_VALUES:
-        raise ValueError(f"x has {len(values):,} values, and the limit is {MOST_VALUES:,}")
+    if len(values) > _MOST_VALUES:
+        raise ValueError(f"x has {len(values):,} values, and the limit is {_MOST_VALUES:,}")
     if weights is None:
         values.sort()
         return values[: values.searchsorted(np.nan)], None
@@ -87,7 +89,7 @@ def _sorted(x: Any, weights: Any) -> tuple[FloatArray, FloatArray | None]:
     if (weights < 0).any():
         raise ValueError(f"weights has a negative value at position {np.argmax(weights < 0)}")
     kept = (weights > 0) & ~np.isnan(values)
-    if not 1 - 1e-9 <= weights[kept].sum() <= 1e13:
+    if not 1 - 1e-9 <= weights[kept].sum() <= _MOST_WEIGHT:
         raise ValueError(
             "weights are frequencies, so they must sum to the number of observations "
             f"(from 1 to 1e13), not {weights[kept].sum():g}"
@@ -98,6 +100,6 @@ def _sorted(x: Any, weights: Any) -> tuple[FloatArray, FloatArray | None]:
 
 def _checked_range(range: Any) -> tuple[float, float]:
     ends = as_floats(range, "range", ndim=(0, 1))
-    if ends.shape != (2,) or not 0 < ends[1] / 2 - ends[0] / 2 < 1e300:
+    if ends.shape != (2,) or not 0 < ends[1] / 2 - ends[0] / 2 < _LARGEST:
         raise ValueError(f"range must be two numbers, the lower first, not {range!r}")
     return float(ends[0]), float(ends[1])

@@ -11,9 +11,9 @@ from scipy.special import gammaln
 import mmlfit
 from mmlfit.core.codes import log_choose
 from mmlfit.histograms.average import average_masses
-from mmlfit.histograms.cells import Cells, make_cells
-from mmlfit.histograms.sample import as_sample
-from mmlfit.histograms.search import Search
+from mmlfit.histograms.cells import FineCells, make_cells
+from mmlfit.histograms.search import BinSearch
+from mmlfit.histograms.values import sorted_values
 from mmlfit.kernels.cutpoints import masses
 from mmlfit.kernels.cutpoints.chains import full_chain
 from mmlfit.models import Bins
@@ -22,7 +22,8 @@ from mmlfit.models import Bins
 def even_search(counts):
     size = len(counts)
     log_mass = np.concatenate([[0], np.full(size - 1, -math.log(size - 1)), [0]])
-    return Search(Cells(np.arange(size + 1) - 0.5, np.array(counts, dtype=float), log_mass), 1.0)
+    cells = FineCells(np.arange(size + 1) - 0.5, np.array(counts, dtype=float), log_mass)
+    return BinSearch(cells, 1.0)
 
 
 def test_the_average_is_near_that_over_all_partitions():
@@ -55,7 +56,7 @@ def test_the_edges_are_the_best_of_all_partitions_with_as_many_bins():
 
 def test_lengths_on_even_cells_are_those_of_bins():
     counts = [20, 25, 18, 22, 3, 6, 2, 4, 5, 11, 14, 12]
-    length = even_search(counts).message(np.array([0, 4, 9, 12])).exact()
+    length = even_search(counts).message(np.array([0, 4, 9, 12]))[1].length(exact=True)
     at = {"cuts": [4, 9], "mass": masses.stated_masses(np.array([85, 20, 37]))}
     exact = mmlfit.codelength(Bins(3, cells=12), np.repeat(np.arange(12), counts), at=at)
     waste = 2 * math.log(11) - math.log(2) - log_choose(11, 2)
@@ -67,12 +68,13 @@ def test_lengths_on_even_cells_are_those_of_bins():
 @pytest.mark.parametrize("n", [200, 3000])
 def test_windows_give_the_lengths_within_their_stated_errors(draw, n, monkeypatch):
     x = getattr(np.random.default_rng(0), draw)(size=n)
-    search = Search(make_cells(as_sample(x, None, None, None)), 0.0)
-    bounds = search.run()[1]
-    short = search.message(bounds).rough()
+    search = BinSearch(make_cells(sorted_values(x, None, None, None)), 0.0)
+    bounds = search.run()[0].model.bounds
+    short = search.message(bounds)[1].length()
     monkeypatch.setattr(
         "mmlfit.histograms.search.chain_around", lambda track, cuts, _: full_chain(track, cuts)
     )
-    exact = search.message(bounds).rough()
-    assert abs(short.total - exact.total) <= short.error
-    assert abs(short.one_part - exact.one_part) <= short.one_part_error
+    exact = search.message(bounds)[1].length()
+    promised = 0.5 * (len(bounds) - 1)  # The manual's figure for each bin.
+    assert abs(short.total - exact.total) <= short.error <= promised
+    assert abs(short.one_part - exact.one_part) <= short.one_part_error <= promised

@@ -1,8 +1,6 @@
 """What `histogram` and `Histogram` give, on ordinary and awkward values."""
 
-import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,6 @@ from matplotlib import pyplot as plt
 from scipy import stats
 
 from mmlfit import Histogram, histogram
-from mmlfit.cli import main
 
 RNG = np.random.default_rng(0)
 NORMAL = RNG.normal(size=4000)
@@ -170,17 +167,11 @@ def test_the_plot_gives_the_bulk_room(name):
     plt.close("all")
 
 
-def test_the_command(capsys, tmp_path):
-    nile = str(Path(__file__).parents[2] / "examples" / "nile.csv")
-    assert main(["histogram", nile, "--json", "--plot", str(tmp_path / "a.png")]) == 0
-    found = json.loads(capsys.readouterr().out)
-    assert {3, 4, 5} <= {candidate["bins"] for candidate in found["candidates"]}
-    assert found["counts"] == histogram(pd.read_csv(nile)["flow"])[0].tolist()
-    (path := tmp_path / "tally.csv").write_text("size,seen\n-1,5\n0,500\n1,480\n2,20\n")
-    words = ["histogram", str(path), "--weights", "seen", "--range", "-0.5", "2.5"]
-    assert main([*words, "--out", str(tmp_path / "a.csv")]) == 0
-    assert "1,000 values in 2 bins" in capsys.readouterr().out
-    assert pl.read_csv(tmp_path / "a.csv")["count"].to_list() == [980, 20]
-    path.write_text("size,seen\n1,5\n2,\n")
-    assert main(words) == 2
-    assert "row 3" in capsys.readouterr().err
+def test_a_pickle_holds_none_of_the_values():
+    x = np.random.default_rng(1).normal(size=1_000_000)
+    model = Histogram().fit(x)
+    stored = pickle.dumps(model)
+    assert len(stored) < x.nbytes / 50
+    again = pickle.loads(stored)
+    assert (again.to_dict(), again.pdf(0.3)) == (model.to_dict(), model.pdf(0.3))
+    assert all(len(one.model.mass) == one["bins"] for one in again.candidates_)

@@ -1,0 +1,111 @@
+"""The best cuts so far for each family and number of cuts, and the descent that finds them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlfit.changes.contract import ChangeFamily
+from mmlfit.changes.cut_code import CutCode
+from mmlfit.changes.fits import SMALL_GAIN, CutFit, Setup
+from mmlfit.kernels.cutpoints.search import find_count, find_cuts, resize
+from mmlfit.kernels.cutpoints.windows import Windows, bounds_of, find_windows
+
+# A descent that has not settled in this many rounds stops.
+_ROUNDS = 5
+# Past this many cuts, one more or fewer is no rival worth showing.
+_FEW = 20
+
+
+class ScreenedFit(NamedTuple):
+    """A fit and its cuts' windows. ``length`` is its model's cost plus a quick one-part length."""
+
+    length: float
+    model_cost: float
+    fit: CutFit
+    windows: Windows
+
+
+@dataclass
+class CutDescent:
+    """``costs`` holds the families on offer, and ``count`` the number of cuts if that is given."""
+
+    code: CutCode
+    costs: dict[ChangeFamily, float]
+    count: int | None = None
+    found: dict[tuple[ChangeFamily, int], ScreenedFit] = field(default_factory=dict)
+
+    def shortest(self, keep: Callable[[ChangeFamily], bool] = bool) -> list[ScreenedFit]:
+        """The fits whose family passes a test, shortest first."""
+        kept = [found for (family, _), found in self.found.items() if keep(family)]
+        return sorted(kept, key=lambda found: found.length)
+
+    def keep(self, fit: CutFit, windows: Windows | None = None, force: bool = False) -> ScreenedFit:
+        """Measure a fit, and keep it if it is the shortest of its kind."""
+        k, family = len(fit.cuts), fit.family
+        windows = windows or find_windows(fit.track, fit.cuts, move=False)
+        cost = self.costs[family] + fit.cost + (self.count is None) * self.code.number_cost(k)
+        placing = self.code.log_placings(k) - windows.credit(fit.move_cost).sum()
+        found = ScreenedFit(cost + placing + fit.fixed_length, cost, fit, windows)
+        twin = not k and any(one.segments.name == family.segments.plainer for one in self.costs)
+        old = self.found.get((family, k))
+        if self.count in (None, k) and not twin and (force or not old or found.length < old.length):
+            self.found[family, k] = found
+        return found
+
+    def forget(self, reach: float) -> None:
+        """Free the memory of fits that are out of the running."""
+        limit = self.shortest()[0].length + reach
+        self.found = {key: found for key, found in self.found.items() if found.length < limit}
+
+    def descend_from_guess(self, guess: Setup) -> CutFit:
+        windows = self._cuts(guess)
+        fit = guess.fit(bounds_of(guess.track, windows.cuts))
+        return self.keep(fit, windows).fit if fit.is_settled(guess) else self.descend(fit)
+
+    def descend(self, fit: CutFit) -> CutFit:
+        """Find cuts for the noise, and noise for the cuts, until neither changes."""
+        shortest = np.inf
+        for _ in range(_ROUNDS):
+            windows = self._cuts(fit)
+            same = np.array_equal(windows.cuts, fit.cuts)
+            before, fit = fit, fit if same else fit.fit(bounds_of(fit.track, windows.cuts))
+            settled = same or fit.is_settled(before)
+            length = self.keep(fit, windows if settled else None).length
+            if settled or length > shortest - SMALL_GAIN:
+                break
+            shortest = length
+        return fit
+
+    def try_moves(self, fit: CutFit) -> None:
+        """Move the cuts that a stand-in's weights have held in place."""
+        if track := fit.even_track():
+            cuts = find_windows(track, fit.cuts, move=True).cuts
+            if not np.array_equal(cuts, fit.cuts):
+                self.keep(fit.fit(bounds_of(track, cuts)), force=True)
+
+    def try_neighbours(self, fit: CutFit) -> None:
+        """One cut more and one fewer are the likeliest rivals."""
+        k = len(fit.cuts)
+        for count in (k - 1, k + 1) if self.count is None and k < _FEW else ():
+            # Weighted rows may lead to other cuts than they did before.
+            untried = (fit.family, count) not in self.found or fit.track.weight.size
+            if untried and 0 <= count <= self._most_cuts(fit):
+                self.keep(fit.fit(bounds_of(fit.track, resize(fit.track, fit.cuts, count))))
+
+    def _cuts(self, setup: Setup) -> Windows:
+        def price(k: int) -> float:
+            return self.code.price(k) + setup.restart
+
+        if self.count is not None:
+            return find_count(setup.track, self.count, price)
+        windows = find_cuts(setup.track, price, setup.move_cost)
+        if len(windows.cuts) > (most := self._most_cuts(setup)):
+            windows = find_windows(setup.track, resize(setup.track, windows.cuts, most), move=True)
+        return windows
+
+    def _most_cuts(self, setup: Setup) -> int:
+        """Some rows must be left to show the noise."""
+        segments = (setup.data.n - setup.family.shared - 1) // setup.family.segments.size
+        return max(min(segments - 1, setup.data.most_cuts()), 0)

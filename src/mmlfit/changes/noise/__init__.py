@@ -1,0 +1,1 @@
+"""The noise types: what all segments share."""

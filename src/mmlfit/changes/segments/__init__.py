@@ -1,0 +1,1 @@
+"""The segment types: what may change at a cut."""
