@@ -19,14 +19,14 @@ from mmlfit.core.score import score
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.models import Model
 from mmlfit.regression.design import Design
-from mmlfit.regression.linear.lasso import lasso_member
-from mmlfit.regression.linear.newton import Logit
+from mmlfit.regression.layers import with_ones
+from mmlfit.regression.likelihoods import NormalNoise, Softmax
+from mmlfit.regression.linear.generalised import GeneralisedLinear
+from mmlfit.regression.linear.lasso import lasso_candidate
 from mmlfit.regression.linear.squares import Squares
-from mmlfit.regression.losses import Softmax, SquaredError
-from mmlfit.regression.networks.layers import with_ones
-from mmlfit.regression.networks.search import Search
-from mmlfit.regression.networks.training import Task
-from mmlfit.regression.priors import FIXED_WIDTH
+from mmlfit.regression.networks.search import NetworkSearch
+from mmlfit.regression.networks.training import NetworkInputs
+from mmlfit.regression.priors import FIXED_WIDTH, Penalty
 from mmlfit.regression.rows import Rows
 
 HEADER = ["case", "MML08", "stated error", "less sampler's", "one-part less sampler's", "sampler ±"]
@@ -57,16 +57,18 @@ def lasso_row(n, size, strength, seed):
     rng = np.random.default_rng(seed)
     X = standard(correlated_columns(rng, n, size))
     y = standard(X @ rng.laplace(0, strength, size) + rng.standard_normal(n))
-    member = lasso_member(Squares(Design(Rows(X.copy(), y, np.ones(n))), y), np.arange(size))
+    rows = Rows(X.copy(), y, np.ones(n))
+    lasso = lasso_candidate(Squares(Design(rows), NormalNoise.of(rows)), np.arange(size))
+    noise = lasso["noise"]
     model = Model(
         lambda intercept, t, sd: norm(intercept + sd * (t @ X.T), sd),
         intercept=uniform(-FIXED_WIDTH / 2, FIXED_WIDTH),
-        t=laplace(np.zeros(size), member.noise / (member.alpha * n)),
-        sd=noise_near(member.noise),
+        t=laplace(np.zeros(size), noise / (lasso["alpha"] * n)),
+        sd=noise_near(noise),
     )
-    at = {"intercept": 0.0, "t": member.coef / member.noise, "sd": member.noise}
+    at = {"intercept": 0.0, "t": lasso.model.stated[0, 1:] / noise, "sd": noise}
     case = f"lasso, {n} x {size}, scale {strength}"
-    return row(case, member.length, widened(mmlfit.codelength(model, y, at)))
+    return row(case, lasso.codelength, widened(mmlfit.codelength(model, y, at)))
 
 
 def logistic_row(n, size, strength, seed):
@@ -74,30 +76,32 @@ def logistic_row(n, size, strength, seed):
     X = standard(correlated_columns(rng, n, size))
     y = (X @ rng.normal(0, strength, size) + rng.logistic(size=n) > 0).astype(float)
     features = with_ones(X.T)[::-1].copy()
-    logit = Logit(Softmax(y, np.ones(n), 2), features, 1, size).fit(np.zeros((1, size + 1)), 1.0)
-    model = Model(lambda w: bernoulli(expit(w @ features)), w=norm(0, logit.normal.decay**-0.5))
-    sampled = mmlfit.codelength(model, y, {"w": logit.weights[0]})
-    return row(f"logistic, {n} x {size}, scale {strength}", logit.length(), sampled)
+    likelihood = Softmax.of(Rows(X, y, np.ones(n)))
+    penalty = Penalty(1 + np.arange(size), 1.0, size / likelihood.row_variance, size)
+    fit = GeneralisedLinear(likelihood, features, [np.zeros((1, size + 1))], [penalty]).fit()
+    model = Model(lambda w: bernoulli(expit(w @ features)), w=norm(0, fit.normal.decay**-0.5))
+    sampled = mmlfit.codelength(model, y, {"w": fit.weights})
+    return row(f"logistic, {n} x {size}, scale {strength}", fit.length(), sampled)
 
 
 def network_rows(units, noise, seed, n=40):
     """Every network of up to two units that the search tries, and the choice among them."""
     X, y, *_ = teacher(seed, units, n, 1, noise)
     X, y = with_ones(standard(X).T), standard(y)
-    task, scores = Task(X, np.arange(1), SquaredError(y, np.ones(n))), {}
-    for trained in Search(task, 1.0, seed, lambda: None).run():
-        if trained.task is task and trained.sizes in [(), (1,), (2,)]:
-            network = trained.network()
-            at = {"w": network.weights, "sd": network.precision**-0.5}
+    inputs, scores = NetworkInputs(X, np.arange(1)), {}
+    for one in NetworkSearch(inputs, NormalNoise(y[None], np.ones(n)), seed, lambda: None).run():
+        if one.model.inputs is inputs and (sizes := one.model.sizes) in [(), (1,), (2,)]:
+            network = one.model.network()
+            at = {"w": network.weights, "sd": network.likelihood.precision**-0.5}
             sampled = widened(mmlfit.codelength(network_model(network), y, at))
-            scores[trained.sizes] = trained.score, score(trained.cost, sampled)
-            yield row(f"teacher {units}, noise {noise}, {trained.sizes}", trained.length, sampled)
+            scores[sizes] = one.score, score(one.model_cost, sampled)
+            yield row(f"teacher {units}, noise {noise}, {sizes}", one.codelength, sampled)
     fast, slow = (min(scores, key=lambda sizes: scores[sizes][way]) for way in (0, 1))
     print(f"Teacher {units}, noise {noise}: the fast choice is {fast}, the sampler's {slow}")
 
 
 def network_model(network):
-    inputs, n = network.task.inputs, network.task.n
+    inputs, n = network.inputs.values, network.likelihood.n
 
     def misfit(y, w, sd):
         squares = ((many_networks(w, network.layers, inputs) - y) ** 2).sum(axis=1)
@@ -112,7 +116,7 @@ def network_model(network):
         lambda y, w, sd: -misfit(y, w, sd) - n * np.log(2 * np.pi) / 2,
         divergence,
         w=norm(0, network.decay**-0.5),
-        sd=noise_near(network.precision**-0.5),
+        sd=noise_near(network.likelihood.precision**-0.5),
     )
 
 

@@ -50,6 +50,24 @@ def test_a_pipeline_pickles(kind):
 
 
 @pytest.mark.parametrize("kind", ALL)
+def test_a_pickle_holds_no_rows(kind):
+    """One number for each of 12,000 rows would take 96 kB."""
+    X, y = table(kind, 12_000, 3)
+    X += np.random.default_rng(1).random(X.shape)
+    model = kind().fit(X, y)
+    stored = pickle.dumps(model)
+    assert len(stored) < 96_000
+    if kind in REGRESSORS:
+        found = pickle.loads(stored).predict_interval(X[:9])
+        np.testing.assert_array_equal(found, model.predict_interval(X[:9]))
+
+
+def test_a_ridge_with_no_share_keeps_no_wide_table():
+    X, y = table(mmlfit.LinearMML, 100, 2000)
+    assert len(pickle.dumps(mmlfit.LinearMML().fit(X, y))) < X.nbytes / 5
+
+
+@pytest.mark.parametrize("kind", ALL)
 @pytest.mark.parametrize(("unit", "shift"), [(1e-8, 0), (1e12, 0), (1, 1e9)])
 def test_units_change_no_choice(kind, unit, shift):
     X, y = table(kind)
@@ -58,7 +76,9 @@ def test_units_change_no_choice(kind, unit, shift):
     assert other.candidates_[0].name == model.candidates_[0].name
     changed = answers(other, X * unit + shift)
     restored = (changed - shift) / unit if numeric else changed
-    np.testing.assert_allclose(restored, answers(model, X), atol=1e-4)
+    # Training a network magnifies rounding, but it must stay far below what the noise leaves open.
+    tolerance = 1e-2 if kind is mmlfit.MLPRegressorMML else 1e-4
+    np.testing.assert_allclose(restored, answers(model, X), atol=tolerance)
     gap = other.codelength_.total - model.codelength_.total
     assert gap == pytest.approx(numeric * len(y) * np.log(unit), abs=1e-3)
 

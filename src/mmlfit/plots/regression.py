@@ -5,12 +5,26 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike
 
-from mmlfit.plots.style import BLUE, GREY, LIGHT, ORANGE, RED, get_axes, label, legend, plain
+from mmlfit.plots.style import (
+    BLUE,
+    GREY,
+    LIGHT,
+    ORANGE,
+    RED,
+    get_axes,
+    label,
+    legend,
+    new_figure,
+    plain,
+)
+from mmlfit.plots.weights import plot_weights
 
 Scored = Sequence[Mapping[str, Any]]
-"""Candidates as dicts, best first."""
+"""Candidates or columns as dicts, best first."""
+
+_MOST_BARS = 15  # More names would not be legible.
+_DECADES = 4.1  # of penalties on each side of the best: further out, the path only flattens
 
 
 def plot_path(paths: Mapping[str, Any], candidates: Scored, ax: Axes | None = None) -> Axes:
@@ -24,7 +38,7 @@ def plot_path(paths: Mapping[str, Any], candidates: Scored, ax: Axes | None = No
         place = len(best["columns"]) if best["family"] == "sparse" else None
     elif "dense" in paths:
         penalty, score = paths["dense"].T
-        near = np.abs(np.log10(penalty / best["alpha"])) < 4.1
+        near = np.abs(np.log10(penalty / best["alpha"])) < _DECADES
         ax.semilogx(penalty[near], score[near], color=BLUE, label="ridge path")
         label(ax, x="penalty (alpha)")
         place = best["alpha"]
@@ -41,20 +55,20 @@ def mark_shortest(ax: Axes, place: float, score: float) -> None:
     ax.plot(place, score, "o", markersize=12, fillstyle="none", color=RED, label="shortest")
 
 
-def plot_effects(
-    names: Sequence[str], effects: ArrayLike, matter: ArrayLike, unit: str, ax: Axes | None = None
-) -> Axes:
-    """Draw a bar for each of the first columns; those that do not ``matter`` are pale."""
-    names, effects = names[:15], np.asarray(effects)[:15]
-    ax = get_axes(ax, (7.0, 1.2 + 0.32 * len(names)))
-    colours = [BLUE if one else LIGHT for one in np.asarray(matter)[:15]]
-    ax.barh(range(len(names)), effects, color=colours, height=0.7)
-    ax.set_yticks(range(len(names)), [plain(name, 30) for name in names])
-    ax.set(xlim=(0, None), ylim=(len(names) - 0.4, -0.6))
+def plot_table(columns: Scored, unit: str, candidates: Scored) -> Any:
+    """Draw the first columns' effects, pale unless they matter, and the candidates' weights."""
+    figure, (ax, right) = new_figure(1, 2, (11.0, 4.4))
+    columns = columns[:_MOST_BARS]
+    colours = [BLUE if one["matters"] else LIGHT for one in columns]
+    ax.barh(range(len(columns)), [one["effect"] for one in columns], color=colours, height=0.7)
+    ax.set_yticks(range(len(columns)), [plain(one["column"], 30) for one in columns])
+    ax.set(xlim=(0, None), ylim=(len(columns) - 0.4, -0.6))
     ax.tick_params(axis="y", length=0)
     ax.grid(False)
     label(ax, "Columns that matter", x=f"typical effect on {unit}")
-    return ax
+    names, weights = ([one[key] for one in candidates] for key in ("name", "weight"))
+    plot_weights(names, weights, right, top=6)
+    return figure
 
 
 def _draw_supports(ax: Axes, path: Any, candidates: Scored) -> None:

@@ -17,13 +17,14 @@ from mmlfit.regression.rows import Matrix, Rows, dense
 ROUNDING = 1e-14
 """A spread below this share of the mean is rounding error: the column is constant."""
 
-MOST_CELLS = 200_000_000
-
-_COLLINEAR = 1e-6
+MOST_CELLS = 200_000_000  # 1.6 GB
+_COLLINEAR = 1e-6  # Standard columns this close differ by little more than single precision.
+_DIRECTIONS = 4  # Columns that differ all but never agree along this many random directions.
+_TWO_VALUES = 1 - 1e-9  # of the most variance that a range allows: only rounding is short of it
 
 
 @dataclass(frozen=True)
-class Units:
+class ColumnUnits:
     """The way between the user's columns and the fixed and free ones."""
 
     mean: FloatArray
@@ -33,20 +34,32 @@ class Units:
     whitener: FloatArray
     loadings: FloatArray
 
-    def standardise(self, X: Matrix) -> tuple[FloatArray, FloatArray]:
-        """The fixed and the free columns of new rows."""
-        scaled = (dense(X) - self.mean) / self.scale
-        fixed = np.column_stack([np.ones(len(scaled)), scaled[:, self.kept] @ self.whitener])
-        return fixed, scaled[:, self.free] - fixed @ self.loadings
+    def standardise(self, X: Matrix, support: IntArray) -> tuple[FloatArray, FloatArray]:
+        """The fixed columns of new rows, and the free ones in ``support``."""
+        used = np.append(self.kept, self.free[support])
+        scaled = dense(X[:, used])
+        scaled -= self.mean[used]
+        scaled /= self.scale[used]
+        kept, free = scaled[:, : self.kept.size], scaled[:, self.kept.size :]
+        fixed = np.column_stack([np.ones(len(kept)), kept @ self.whitener])
+        # The columns are centred, so without kept ones the loadings are 0.
+        return fixed, free - fixed @ self.loadings[:, support] if kept.size else free
 
-    def restore(self, fixed: FloatArray, free: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Coefficients and intercepts for the user's columns. Each row is one output."""
-        fixed = fixed - free @ self.loadings.T
+    def restore(self, weights: FloatArray, support: IntArray) -> FloatArray:
+        """From rows of weights on the fixed columns and then the free ones in ``support``, to rows
+        of an intercept and then a slope for each of the user's columns."""
+        free = weights[:, len(self.loadings) :]
+        fixed = weights[:, : len(self.loadings)] - free @ self.loadings[:, support].T
         coef = np.zeros((len(free), self.mean.size))
-        coef[:, self.free] = free
+        coef[:, self.free[support]] = free
         coef[:, self.kept] = fixed[:, 1:] @ self.whitener.T
         coef /= self.scale
-        return coef, fixed[:, 0] - coef @ self.mean
+        return np.column_stack([fixed[:, 0] - coef @ self.mean, coef])
+
+    def apply(self, weights: FloatArray, support: IntArray, X: Matrix) -> FloatArray:
+        """The sums, (weights' rows, new rows), without the cost of standardising the rows."""
+        restored = self.restore(weights, support)
+        return restored[:, 1:] @ X.T + restored[:, :1]
 
 
 class Design:
@@ -78,7 +91,7 @@ class Design:
         if free.size < mean.size:
             self.matrix, self.pending = self.matrix[:, free], self.pending[:, free]
         self.size = free.size
-        self.units = Units(mean, scale, kept, free, whitener, loadings[:, free])
+        self.units = ColumnUnits(mean, scale, kept, free, whitener, loadings[:, free])
 
     def take(self, columns: IntArray | slice) -> FloatArray:
         """Some free columns, dense."""
@@ -127,12 +140,12 @@ class Design:
         return kernel
 
     def _distinct(self, columns: IntArray) -> IntArray:
-        """Drop columns that are zero, or match an earlier one up to sign, on random probes."""
-        probes = np.random.default_rng(0).standard_normal((self.weight.size, 4))
-        prints = self.cross(probes)[columns] / math.sqrt(self.n)
-        prints *= np.where(prints[:, :1] < 0, -1, 1)
-        order = np.argsort(prints[:, 0])
-        steps = np.diff(prints[order], axis=0, prepend=np.zeros((1, 4)))
+        """Drop columns that are zero or, up to sign, an earlier one, along random directions."""
+        directions = np.random.default_rng(0).standard_normal((self.weight.size, _DIRECTIONS))
+        images = self.cross(directions)[columns] / math.sqrt(self.n)
+        images *= np.where(images[:, :1] < 0, -1, 1)
+        order = np.argsort(images[:, 0])
+        steps = np.diff(images[order], axis=0, prepend=np.zeros((1, _DIRECTIONS)))
         starts = np.flatnonzero(np.abs(steps).max(axis=1) > _COLLINEAR)
         return np.sort(np.minimum.reduceat(columns[order], starts))
 
@@ -174,5 +187,5 @@ def _scales(
     """
     width = high - low
     varies = width > ROUNDING * np.abs(low)
-    two_values = variance > (1 - 1e-9) * centre * (width - centre)
+    two_values = variance > _TWO_VALUES * centre * (width - centre)
     return np.where(varies, np.where(two_values, width / 2, np.sqrt(variance)), 1.0), varies

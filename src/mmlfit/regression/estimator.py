@@ -1,5 +1,6 @@
 """What the scikit-learn estimators share: checking input, and reporting a fit."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,16 @@ from sklearn.utils.validation import (
 )
 
 from mmlfit.core.arrays import FloatArray, as_floats
-from mmlfit.regression.average import Average, interval
+from mmlfit.core.ensemble import Ensemble
+from mmlfit.regression.model import Regression, in_blocks, interval, predict
 from mmlfit.regression.rows import Matrix, Rows, code_classes, gather_rows
+
+# While the model with no free column has this weight, no column has earned its place.
+_LIVE_RIVAL = 0.1
 
 
 class Estimator(BaseEstimator):
-    """Subclasses fit an `Average` and hand it to ``_adopt``."""
+    """Subclasses fit an `Ensemble` and hand it to ``_adopt``."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -36,12 +41,34 @@ class Estimator(BaseEstimator):
             "candidates": [candidate.to_dict() for candidate in self.candidates_],
         }
 
-    def _adopt(self, fit: Average[Any], support: Any = None) -> None:
-        self._fit, self.candidates_ = fit, fit.candidates
-        self.codelength_, self.inclusion_ = fit.candidates[0].codelength, fit.inclusion
-        self.support_ = fit.support if support is None else support
+    def _adopt(self, ensemble: Ensemble[Regression], support: Any = None) -> None:
+        self._ensemble, self.candidates_ = ensemble, list(ensemble.candidates)
+        self.codelength_, inclusion = self.candidates_[0].codelength, np.zeros(self.n_features_in_)
+        for share, model in ensemble.members:
+            inclusion[model.columns] += share
+        self.inclusion_ = inclusion.clip(max=1)
+        if support is None:
+            support = inclusion > 0.5
+            empty = sum(one.weight for one in self.candidates_ if not one.model.support.size)
+            support[ensemble.best.units.free] &= empty <= _LIVE_RIVAL
+        self.support_ = support
         names = self._names()
         self.selected_ = [names[column] for column in np.flatnonzero(self.support_)]
+
+    def _predict(self, X: Matrix) -> FloatArray:
+        return predict(self._ensemble, X)
+
+    def _spread(self, X: Matrix, moments: Callable[[Any, Matrix], Any]) -> FloatArray:
+        """The root mean square distance from the predictions, given each member's ``moments``."""
+
+        def spread(rows: Matrix) -> FloatArray:
+            centre, squares = self._predict(rows), 0.0
+            for share, model in self._ensemble.members:
+                mean, variance = moments(model, rows)
+                squares += share * (variance + (mean - centre) ** 2)
+            return np.sqrt(squares)
+
+        return in_blocks(X, spread)
 
     def _names(self) -> list[str]:
         if hasattr(self, "feature_names_in_"):
@@ -81,13 +108,13 @@ class Regressor(RegressorMixin, Estimator):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predict. With ``return_std``, also give the standard deviation of each new target."""
         X = self._table(X)
-        centre = self._fit.predict(X)
-        return (centre[:, 0], self._fit.spread(X, centre)[:, 0]) if return_std else centre[:, 0]
+        centre = self._predict(X)[:, 0]
+        return (centre, self._spread(X, _target_moments)[:, 0]) if return_std else centre
 
     def predict_interval(self, X: Any, level: float = 95) -> FloatArray:
         """A lower and an upper column, which hold a new target with chance ``level`` percent."""
-        centre, spread = self.predict(X, return_std=True)
-        return interval(centre[:, None], spread[:, None], self._fit.freedom, level)
+        X = self._table(X)
+        return interval(self._ensemble, X, level)
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         X = self._table(X, fitting=True)
@@ -102,8 +129,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, in the order of ``classes_``."""
-        X = self._table(X)
-        return self._fit.predict(X)
+        return self._predict(self._table(X))
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         X = self._table(X, fitting=True)
@@ -117,6 +143,11 @@ class Classifier(ClassifierMixin, Estimator):
         rows, present = code_classes(gather_rows(X, codes.astype(np.float64), sample_weight))
         self.classes_ = labels[present]
         return rows
+
+
+def _target_moments(model: Any, X: Matrix) -> tuple[FloatArray, FloatArray]:
+    law = model.law(X)
+    return law.centre[:, None], law.scale[:, None] ** 2
 
 
 def _refuse_missing(labels: Any) -> None:

@@ -5,16 +5,13 @@ is log-uniform over the default range, and the fixed columns' coefficients are u
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray
+from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.codes import log_choose
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
-from mmlfit.regression.design import ROUNDING
-from mmlfit.regression.rows import Rows
 
 FIXED_WIDTH = 10.0
 """The range of the intercept, in standard deviations of the target."""
@@ -25,10 +22,12 @@ FIXED_DECAY = 2 * math.pi / FIXED_WIDTH**2
 PRIOR_VARIANCES = (1e-8, 1e14)
 """The range in which a prior's variance is sought, in standard units."""
 
-TWO_FAMILIES = math.log(2)
+MARGIN = 5.0
+"""A model this many nats behind has under 1% of the weight, and gets no more work."""
 
-_SIGNAL_SPREAD = 2.0
-_UNIFORM_SIZE = 0.01
+_SIGNAL_SPREAD = 2.0  # of the log signal's Cauchy prior, so that half of it lies from 0.14 to 7.4
+_UNIFORM_SIZE = 0.01  # the chance of a support's size being uniform: it costs 4.6 nats at most
+_TINY = 1e-12  # keeps a ratio finite where the data determine no weight
 
 
 def least_squares_floor(n: float) -> float:
@@ -50,15 +49,27 @@ def penalty_cost(count: Any, signal: Any = 1.0) -> Any:
     return 0.5 - np.log((np.arctan(centre + half) - np.arctan(centre - half)) / np.pi)
 
 
-def decay_step(decay: float, inputs: float, determined: float, norm: float) -> float:
-    """MacKay's change of ``ln(decay)`` towards the most probable, with the pull of its prior.
+class Penalty(NamedTuple):
+    """A normal prior around 0 for a group of weights, with precision ``alpha * shares``."""
 
-    ``norm`` is the weights' sum of squares, and ``determined`` how many the data determine.
-    """
-    log_signal = math.log(inputs / decay)
-    pull = 4 * log_signal / (_SIGNAL_SPREAD**2 + log_signal**2)
-    tiny = 1e-12
-    return math.log((determined + max(pull, tiny)) / (decay * norm + max(-pull, tiny)))
+    places: IntArray
+    alpha: float
+    inputs: float  # ``inputs / alpha`` is the signal of `penalty_cost`
+    coefficients: int  # the weights that tell of ``alpha``: biases do not count
+    shares: FloatArray | float = 1.0
+    least: float = 1 / PRIOR_VARIANCES[1]  # bounds ``alpha``
+
+    @property
+    def cost(self) -> float:
+        count = self.coefficients
+        return float(penalty_cost(count, self.inputs / self.alpha)) if count else 0.0
+
+    def step(self, weights: FloatArray, determined: float, flattening: float) -> float:
+        """MacKay's change of ``ln(alpha)`` towards the most probable, with its prior's pull."""
+        size = self.alpha * float((self.shares * weights[self.places] ** 2).sum()) + flattening
+        log_signal = math.log(self.inputs / self.alpha)
+        pull = 4 * log_signal / (_SIGNAL_SPREAD**2 + log_signal**2)
+        return math.log((determined + max(pull, _TINY)) / (size + max(-pull, _TINY)))
 
 
 def support_cost(columns: int, size: int) -> float:
@@ -76,22 +87,3 @@ def flat_log_mass(n: float, fixed: int) -> float:
     return fixed * (math.log(2 * math.pi / n) / 2 - math.log(FIXED_WIDTH)) - math.log(
         SCALE_LOG_WIDTH
     )
-
-
-@dataclass(frozen=True)
-class Target:
-    """A numeric target in standard units. A constant one is all zeros."""
-
-    values: FloatArray
-    mean: float
-    scale: float
-
-    @classmethod
-    def of(cls, rows: Rows) -> "Target":
-        shifted = rows.y - rows.y[0]
-        centre = np.average(shifted, weights=rows.weight)
-        spread = math.sqrt(np.average((shifted - centre) ** 2, weights=rows.weight))
-        mean = float(rows.y[0] + centre)
-        if spread <= ROUNDING * abs(mean):
-            return cls(np.zeros(rows.y.size), mean, abs(mean) or 1.0)
-        return cls((shifted - centre) / spread, mean, spread)

@@ -1,16 +1,19 @@
 """The message of weights under a normal prior, where the divergence is close to quadratic."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg.blas import dsymv
 from scipy.linalg.lapack import dpotrf, dpotri
 
 from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.kernels.pruning import prune
+
+# Shares of the diagonal to add, from the rounding of doubles to beyond that of singles.
+_JITTERS = (0.0, 1e-13, 1e-10, 1e-7, 1e-4)
 
 
-class Gaussian:
+class WeightPosterior:
     """The normal distribution with precision ``curvature + diag(decay)``.
 
     It is proper even where the curvature is singular: such directions cost nothing.
@@ -27,9 +30,6 @@ class Gaussian:
     def solve(self, vector: FloatArray) -> FloatArray:
         """The covariance times a vector."""
         return dsymv(1.0, self.triangle, vector, lower=1)
-
-    def covariance(self) -> FloatArray:
-        return self.triangle + np.tril(self.triangle, -1).T
 
     def divergence_moments(self, offset: FloatArray, pull: FloatArray) -> tuple[float, float]:
         """The mean and variance of ``(t - point)' curvature (t - point) / 2``, where the mean of
@@ -51,33 +51,23 @@ class Gaussian:
         log_z1 = -self.mixture_penalty(point) - float(slope @ offset) / 2
         return log_z1, *self.divergence_moments(offset, -slope - self.decay * offset)
 
+    def drops(self, mode: FloatArray, groups: IntArray) -> tuple[IntArray, FloatArray, FloatArray]:
+        """Set groups of weights to 0, the least useful first. Each row of ``groups`` lists one.
 
-def conditional_drops(
-    normal: Gaussian, mode: FloatArray, groups: IntArray
-) -> Iterator[tuple[IntArray, FloatArray, float]]:
-    """Set groups of weights to 0, the least useful first, until one group is left.
-
-    Each row of ``groups`` lists one group's weights. Yields the groups that are left, the new
-    mode, and the rise of the one-part length so far (by the Savage-Dickey ratio).
-    """
-    covariance, left, rise = normal.covariance(), np.arange(len(groups)), 0.0
-    prior = np.log(normal.decay[groups]).sum(axis=1)
-    while left.size > 1:
-        places = groups[left]
-        own = covariance[places[:, :, None], places[:, None]]
-        pulls = np.linalg.solve(own, mode[places, None])[:, :, 0]
-        rises = ((pulls * mode[places]).sum(axis=1) + np.linalg.slogdet(own)[1] + prior[left]) / 2
-        worst = rises.argmin()
-        shared = covariance[places[worst]]
-        mode, rise = mode - pulls[worst] @ shared, rise + float(rises[worst])
-        covariance -= np.dot(shared.T, np.linalg.solve(own[worst], shared))
-        left = np.delete(left, worst)
-        yield left, mode, rise
+        Returns their order and, for each number that is gone, the mode and the rise of the
+        one-part length (by the Savage-Dickey ratio).
+        """
+        entries = np.append(groups, np.delete(np.arange(mode.size), groups))
+        covariance = (self.triangle + np.tril(self.triangle, -1).T)[np.ix_(entries, entries)]
+        log_prior = np.log(self.decay[groups]).sum(axis=1)
+        order, modes, squares, log_det = prune(covariance, mode[entries], groups.shape, log_prior)
+        rises = (squares + log_det + log_prior[order].cumsum() - log_prior[order]) / 2
+        return order, modes[:, entries.argsort()], rises
 
 
 def cholesky(curvature: FloatArray, decay: FloatArray) -> FloatArray:
     """The lower factor of ``curvature + diag(decay)``, with a jitter if rounding needs one."""
-    for jitter in (0.0, 1e-13, 1e-10, 1e-7, 1e-4):
+    for jitter in _JITTERS:
         matrix = curvature.astype(np.float64)
         diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
         diagonal += decay + jitter * diagonal

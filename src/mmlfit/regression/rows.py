@@ -13,7 +13,9 @@ Matrix = Any
 BLOCK_CELLS = 4_000_000
 """Work on dense blocks of about this many numbers. Smaller sparse tables are made dense."""
 
-_MOST_REPEATS = 5
+# Whole weights that average more, on more distinct targets than classes have, are no repeats.
+_MOST_REPEATS, _MOST_CLASSES = 5, 10
+_SORTING_COLUMNS = 4  # Each costs a sort, and a few break nearly every tie between targets.
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def gather_rows(X: Matrix, y: FloatArray, sample_weight: Any = None) -> Rows:
     order = np.argsort(keys)
     order = order[weight[order] > 0]
     # Bytes bring identical rows together; values give an order that no change of units alters.
-    order = order[np.lexsort([*X[order, :4].T, y[order]])]
+    order = order[np.lexsort([*X[order, :_SORTING_COLUMNS].T, y[order]])]
     X, y, weight = X[order], y[order], weight[order]
     new = np.append(True, y[1:] != y[:-1])
     if not new.all():
@@ -86,5 +88,5 @@ def _counts(sample_weight: Any, y: FloatArray) -> FloatArray:
         raise ValueError("every sample weight is zero: at least one must be positive")
     used = y[weight > 0]
     average = weight.sum() / used.size
-    exposures = average > _MOST_REPEATS and np.unique(used).size > max(used.size / 2, 10)
+    exposures = average > _MOST_REPEATS and np.unique(used).size > max(used.size / 2, _MOST_CLASSES)
     return weight if (weight == np.round(weight)).all() and not exposures else weight / average

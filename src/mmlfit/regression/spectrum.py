@@ -9,6 +9,8 @@ from mmlfit.regression.design import Design
 MOST_AXES = 8000
 """A dense model needs a table with at most this many rows, or at most this many columns."""
 
+_EMPTY = 1e-13  # An eigenvalue under this share of the largest is rounding error.
+
 
 class Spectrum:
     """``free = U sqrt(values) V'``, largest first, without the directions that are empty.
@@ -30,7 +32,7 @@ class Spectrum:
         elif gram is None:
             gram = design.gram()
         values, vectors = eigh(gram, driver="evd", check_finite=False)
-        used = np.flatnonzero(values > 1e-13 * values.max(initial=0))[::-1]
+        used = np.flatnonzero(values > _EMPTY * values.max(initial=0))[::-1]
         self.values, self._vectors = values[used], vectors[:, used]
 
     def rotate(self, free: FloatArray) -> FloatArray:

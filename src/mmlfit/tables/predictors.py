@@ -1,4 +1,4 @@
-"""A table's columns as numbers for ``mmlfit regress``: the target, and the predictors."""
+"""A table's columns as the features of a regression."""
 
 import re
 from collections.abc import Collection
@@ -8,54 +8,18 @@ import numpy as np
 import polars as pl
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.text import counted, listed, note, quoted
+from mmlfit.core.text import counted, note, quoted
 from mmlfit.tables.reading.columns import is_counter
 from mmlfit.tables.reading.table import Table, simple_name
 from mmlfit.tables.spellings import respell, usual_spellings
 
-MOST_CLASSES = 50
-MOST_CATEGORIES = 200
-MOST_CELLS = 200_000_000
+MOST_CATEGORIES, MOST_CELLS = 200, 200_000_000
+"""Features are dense, with one for each category, and this many cells take 1.6 GB."""
+
+FEW_TEXTS = 4
+"""Up to this many texts are categories, even if they differ in most rows of a small table."""
 
 _ROW_NUMBERS = r"unnamed: 0|(.* )?id|index|row|rownames|no\.?|nr\.?|#|obs"
-
-
-def read_target(table: Table, name: str, task: str | None) -> tuple[FloatArray, list[str]]:
-    """The target, with NaN for gaps. If it holds classes: their codes, and their names."""
-    kind = table.kind(name)
-    if kind == "gap":
-        raise ValueError(f"the target {quoted(name)} is empty")
-    if kind != "number" and task != "numbers":
-        labels = table.text(name, marks_are_gaps=True)
-        classes = sorted(label for label in usual_spellings(labels) if label is not None)
-        labels = respell(labels, classes)
-        values = labels.cast(pl.Enum(classes)).to_physical().cast(pl.Float64).to_numpy()
-    else:
-        values = table.numbers(name)
-        seen = np.unique(values[~np.isnan(values)])
-        if task == "numbers" or (task is None and not _are_codes(seen, values.size)):
-            return values, []
-        if task is None and seen.size > 2:
-            note(f"{quoted(name)} is read as {seen.size} classes; else use --task numbers")
-        classes = [f"{value:.12g}" for value in seen]
-        values = np.where(np.isnan(values), np.nan, np.searchsorted(seen, values))
-    if task is None and len(classes) > max(values.size / 2, 4):
-        raise ValueError(
-            f"the target {quoted(name)} holds no numbers, and is different in most rows: "
-            f"{listed(classes, 3)}"
-        )
-    if not 2 <= len(classes) <= MOST_CLASSES:
-        raise ValueError(
-            f"the target {quoted(name)} has {counted(len(classes), 'distinct value')}, "
-            f"but needs numbers or 2 to {MOST_CLASSES} classes: {listed(classes, 5)}"
-        )
-    return values, classes
-
-
-def _are_codes(seen: FloatArray, rows: int) -> bool:
-    """Two values, or a few whole numbers from 0 or 1 up, each of them in several rows."""
-    from_start = seen[0] in (0, 1) and (np.diff(seen) == 1).all()
-    return bool(rows >= 4 * seen.size and (seen.size == 2 or (from_start and 2 < seen.size <= 10)))
 
 
 @dataclass(frozen=True)
@@ -161,7 +125,7 @@ def _unusable(
         return "is constant"
     if predictor.kind == "text":
         repeated = cells.drop_nulls().is_duplicated()
-        rare = repeated.sum() < (2 if asked else len(repeated) / 2) and cells.n_unique() > 4
+        rare = repeated.sum() < (2 if asked else len(repeated) / 2) and cells.n_unique() > FEW_TEXTS
         return "has a different text in most rows" if rare else ""
     name = simple_name(predictor.name)
     if re.fullmatch(_ROW_NUMBERS, name):

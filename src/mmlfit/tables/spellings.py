@@ -8,7 +8,7 @@ import polars as pl
 
 from mmlfit.core.text import listed, note, quoted
 
-_RARE = 0.2
+_RARE = 0.2  # A spelling this much rarer than its like is taken for a slip of the keyboard.
 
 
 def usual_spellings(labels: pl.Series) -> list[str | None]:

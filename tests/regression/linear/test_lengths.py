@@ -13,16 +13,18 @@ from mmlfit.core.ball import best_ball
 from mmlfit.core.codes import log_choose
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.regression.design import Design
+from mmlfit.regression.likelihoods import NormalNoise, Softmax
 from mmlfit.regression.linear.descent import solve_lasso
-from mmlfit.regression.linear.lasso import lasso_member
-from mmlfit.regression.linear.newton import Logit
-from mmlfit.regression.linear.ridge import ridge_member
+from mmlfit.regression.linear.generalised import GeneralisedLinear
+from mmlfit.regression.linear.lasso import lasso_candidate
+from mmlfit.regression.linear.ridge import ridge_candidate
 from mmlfit.regression.linear.squares import Squares
-from mmlfit.regression.linear.supports import _eliminate, _rough_length
-from mmlfit.regression.losses import Softmax
-from mmlfit.regression.priors import FIXED_WIDTH, penalty_cost, support_cost
-from mmlfit.regression.quadratic import Gaussian, conditional_drops
+from mmlfit.regression.priors import FIXED_WIDTH, Penalty, penalty_cost, support_cost
+from mmlfit.regression.quadratic import WeightPosterior
 from mmlfit.regression.rows import Rows
+
+# The manual promises a tenth of a nat on small problems, so that weights are right to a tenth.
+TOLERANCE = 0.1
 
 seeds = st.integers(0, 10_000)
 
@@ -32,7 +34,8 @@ def problem(n, p, strength, seed):
     X = rng.standard_normal((n, p)) + 0.7 * rng.standard_normal((n, 1))
     y = X @ rng.normal(0, strength, p) + rng.standard_normal(n)
     X, y = ((values - values.mean(axis=0)) / values.std(axis=0) for values in (X, y))
-    return X, y, Squares(Design(Rows(X.copy(), y, np.ones(n))), y)
+    rows = Rows(X.copy(), y, np.ones(n))
+    return X, y, Squares(Design(rows), NormalNoise.of(rows))
 
 
 def around(centre, precision, count=60_000):
@@ -42,54 +45,58 @@ def around(centre, precision, count=60_000):
     return points, -proposal.logpdf(points) - np.log(count)
 
 
-def sampled_linear(X, y, member, prior):
+def sampled_linear(X, y, candidate, prior):
     """MML08 and the one-part length, from the definitions."""
     n, columns = len(y), np.column_stack([np.ones(len(y)), X])
-    precision = np.diag([2.0 * n, 0, *[1 / prior.var() / member.noise**2] * X.shape[1]])
-    precision[1:, 1:] += columns.T @ columns / member.noise**2
-    points, log_mass = around([np.log(member.noise), 0, *member.coef], precision)
+    noise, coef = candidate["noise"], candidate.model.stated[0, 1:]
+    precision = np.diag([2.0 * n, 0, *[1 / prior.var() / noise**2] * X.shape[1]])
+    precision[1:, 1:] += columns.T @ columns / noise**2
+    points, log_mass = around([np.log(noise), 0, *coef], precision)
     sd, means = np.exp(points[:, :1]), points[:, 1:] @ columns.T
     log_mass += (prior.logpdf(points[:, 2:] / sd) - np.log(sd)).sum(axis=1)
     log_mass -= np.log(FIXED_WIDTH * SCALE_LOG_WIDTH)
-    stated, ratio = X @ member.coef, member.noise / sd
+    stated, ratio = X @ coef, noise / sd
     divergence = (ratio**2 - 1 - 2 * np.log(ratio) + ((means - stated) / sd) ** 2).sum(axis=1) / 2
-    mml08 = best_ball(divergence, log_mass).penalty - norm.logpdf(y, stated, member.noise).sum()
+    mml08 = best_ball(divergence, log_mass).penalty - norm.logpdf(y, stated, noise).sum()
     return mml08, -logsumexp(norm.logpdf(y, means, sd).sum(axis=1) + log_mass)
 
 
 @pytest.mark.parametrize(("p", "strength"), [(1, 1), (3, 0.2), (3, 3)])
 def test_the_lasso_length(p, strength):
     X, y, squares = problem(25, p, strength, p)
-    member = lasso_member(squares, np.arange(p))
-    mml08, one_part = sampled_linear(X, y, member, laplace(0, member.noise / member.alpha / 25))
-    assert member.length.total == pytest.approx(mml08, abs=member.length.error)
-    assert member.length.one_part == pytest.approx(one_part, abs=0.05)
+    candidate = lasso_candidate(squares, np.arange(p))
+    mml08, one_part = sampled_linear(
+        X, y, candidate, laplace(0, candidate["noise"] / candidate["alpha"] / 25)
+    )
+    assert (candidate.mml08, candidate.one_part) == pytest.approx((mml08, one_part), abs=TOLERANCE)
 
 
 @pytest.mark.parametrize("strength", [0.2, 3])
 def test_the_ridge_length(strength):
     X, y, squares = problem(25, 3, strength, 0)
-    member, _ = ridge_member(squares)
-    expected = sampled_linear(X, y, member, norm(0, member.alpha**-0.5))
-    assert (member.length.total, member.length.one_part) == pytest.approx(expected, abs=0.03)
+    candidate, _ = ridge_candidate(squares)
+    expected = sampled_linear(X, y, candidate, norm(0, candidate["alpha"] ** -0.5))
+    # A closed form is exact, so this is the sampling's own error: three times about 0.01.
+    assert (candidate.mml08, candidate.one_part) == pytest.approx(expected, abs=0.03)
 
 
 def test_the_logistic_length():
     X, y, _ = problem(40, 2, 1, 0)
     y, features = (y > 0).astype(float), np.vstack([np.ones(40), X.T])
-    logit = Logit(Softmax(y, np.ones(40), 2), features, 1, 2).fit(np.zeros((1, 3)), 1.0)
-    points, log_mass = around(logit.weights[0], np.linalg.inv(logit.normal.covariance()))
-    log_mass += norm.logpdf(points, 0, logit.normal.decay**-0.5).sum(axis=1)
+    likelihood, penalty = Softmax.of(Rows(X, y, np.ones(40))), Penalty(np.arange(1, 3), 1.0, 0.5, 2)
+    fit = GeneralisedLinear(likelihood, features, [np.zeros((1, 3))], [penalty]).fit()
+    points, log_mass = around(fit.weights, fit.normal.factor @ fit.normal.factor.T)
+    log_mass += norm.logpdf(points, 0, fit.normal.decay**-0.5).sum(axis=1)
 
-    def surprise(chance, odds):
+    def loss(chance, odds):
         return -(chance * log_expit(odds) + (1 - chance) * log_expit(-odds)).sum(axis=-1)
 
-    odds, stated = points @ features, logit.outputs[0]
+    odds, stated = points @ features, fit.outputs[0]
     chance = np.exp(log_expit(stated))
-    ball = best_ball(surprise(chance, odds) - surprise(chance, stated), log_mass)
-    length = logit.length()
-    assert length.total == pytest.approx(surprise(y, stated) + ball.penalty, abs=length.error)
-    assert length.one_part == pytest.approx(-logsumexp(log_mass - surprise(y, odds)), abs=0.1)
+    ball = best_ball(loss(chance, odds) - loss(chance, stated), log_mass)
+    length = fit.length()
+    assert length.total == pytest.approx(loss(y, stated) + ball.penalty, abs=TOLERANCE)
+    assert length.one_part == pytest.approx(-logsumexp(log_mass - loss(y, odds)), abs=TOLERANCE)
 
 
 @pytest.mark.parametrize("columns", [1, 5, 300])
@@ -126,35 +133,25 @@ def test_the_lasso_solver(seed, penalty, independence):
 
 
 @given(seeds)
-def test_backward_elimination(seed):
-    X, y, _ = problem(30, 7, 1, seed)
-
-    def least_squares(support):
-        gram = X[:, support].T @ X[:, support]
-        coef = np.linalg.solve(gram, y @ X[:, support])
-        return coef, ((y - X[:, support] @ coef) ** 2).sum(), np.linalg.slogdet(gram)[1]
-
-    support, lengths = np.arange(7), np.zeros(8)
-    coef, residual, log_det = least_squares(support)
-    _eliminate(np.triu(np.linalg.inv(X.T @ X)), coef, support, lengths, 29.0, residual, log_det)
-    for size in range(2, 8):
-        left = support[-size:]
-        coef, residual, log_det = least_squares(left)
-        assert lengths[size] == pytest.approx(
-            _rough_length(29.0, size, residual, log_det, coef @ coef)
-        )
-        assert np.argmin([least_squares(np.delete(left, j))[1] for j in range(size)]) == 0
-
-
-@given(seeds)
 def test_dropping_groups_gives_the_smaller_models_evidence(seed):
-    X, y, _ = problem(30, 8, 1, seed)
-    decay, groups = np.linspace(0.5, 3, 8), np.arange(8).reshape(2, 4).T
+    X, y, _ = problem(30, 13, 1, seed)
+    decay, groups = np.linspace(0.5, 3, 13), np.arange(1, 13).reshape(3, 4).T
 
     def one_part(used):
+        used = np.append(used, 0)
         covariance = np.eye(30) + X[:, used] / decay[used] @ X[:, used].T
         return -multivariate_normal.logpdf(y, cov=covariance)
 
-    normal = Gaussian(X.T @ X, decay)
-    for left, _, rise in conditional_drops(normal, normal.solve(X.T @ y), groups):
-        assert rise == pytest.approx(one_part(groups[left].ravel()) - one_part(groups.ravel()))
+    normal = WeightPosterior(X.T @ X, decay)
+    order, modes, rises = normal.drops(normal.solve(X.T @ y), groups)
+    for gone in range(4):
+        used = groups[order[gone:]].ravel()
+        assert rises[gone] == pytest.approx(one_part(used) - one_part(groups.ravel()), abs=1e-9)
+        used = np.append(used, 0)
+        mode = np.linalg.solve(X[:, used].T @ X[:, used] + np.diag(decay[used]), y @ X[:, used])
+        np.testing.assert_allclose(modes[gone, used], mode)
+        if gone < 3:
+            left = groups[order[gone:]]
+            assert (
+                np.argmin([one_part(np.delete(left, j, 0).ravel()) for j in range(4 - gone)]) == 0
+            )

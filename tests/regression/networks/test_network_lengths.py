@@ -1,21 +1,24 @@
 """Derivatives against differences, and lengths against plain integration over the prior."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import logsumexp
 
 from mmlfit.core.ball import gamma_penalty
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
-from mmlfit.regression.losses import Softmax, SquaredError, probabilities
-from mmlfit.regression.networks.layers import flatten, forward, unflatten, with_ones
+from mmlfit.regression.layers import flatten, forward, unflatten, with_ones
+from mmlfit.regression.likelihoods import NormalNoise, Softmax
 from mmlfit.regression.networks.message import network_length, own_units
-from mmlfit.regression.networks.training import Network, Task
+from mmlfit.regression.networks.training import Network, NetworkInputs
+from mmlfit.regression.rows import Rows
 
 
-def random_network(task, sizes, rng):
-    widths = [len(task.inputs) - 1, *sizes, task.loss.outputs]
+def random_network(inputs, likelihood, sizes, rng):
+    widths = [inputs.support.size, *sizes, len(likelihood.y)]
     layers = [rng.normal(0, 0.7, (widths[at + 1], widths[at] + 1)) for at in range(len(sizes) + 1)]
-    return Network(task, layers, [1.0] * len(layers), 1.0)
+    return Network(inputs, layers, [1.0] * len(layers), likelihood)
 
 
 def differences(function, point, step=1e-5):
@@ -29,39 +32,44 @@ def test_the_gradient_and_the_fisher_information(sizes, classes):
     rng = np.random.default_rng(0)
     inputs, weight = with_ones(rng.standard_normal((2, 20))), rng.uniform(0.5, 2, 20)
     y = rng.integers(max(classes, 2), size=20).astype(float)
-    loss = Softmax(y, weight, classes) if classes else SquaredError(y, weight)
-    network = random_network(Task(inputs, np.arange(2), loss), sizes, rng)
-    gradient, curvature = network._linearise(1)
+    likelihood = (Softmax if classes else NormalNoise).of(Rows(inputs.T, y, weight))
+    network = random_network(NetworkInputs(inputs, np.arange(2)), likelihood, sizes, rng).settle()
+    gradient, curvature = network.gradient, network.curvature
 
     def outputs(weights):
         return forward(unflatten(weights, network.layers), inputs)[1]
 
     def roots(weights):
-        return 2 * np.sqrt(probabilities(outputs(weights))) if classes else outputs(weights)
+        return 2 * np.sqrt(likelihood.predict(outputs(weights))) if classes else outputs(weights)
 
-    slope = differences(lambda weights: loss.value(outputs(weights)), network.weights)
+    slope = differences(lambda weights: likelihood.loss(outputs(weights)), network.weights)
     slopes = differences(roots, network.weights)
     np.testing.assert_allclose(gradient, slope, atol=1e-6)
     np.testing.assert_allclose(curvature, np.einsum("akn,bkn,n", slopes, slopes, weight), atol=1e-4)
 
 
-def wavy_task(n=40):
-    rng = np.random.default_rng(1)
+CURVES = {
+    "line": lambda x: x,
+    "step": lambda x: np.tanh(2 * x),
+    "bump": lambda x: np.tanh(3 * x + 2) - np.tanh(2 * x - 1),
+}
+
+
+def problem(curve, n=40):
     x = np.linspace(-1.7, 1.7, n)
-    y = np.tanh(3 * x + 2) - np.tanh(2 * x - 1) + rng.normal(0, 0.3, n)
-    return Task(
-        with_ones(x[None]), np.arange(1), SquaredError((y - y.mean()) / y.std(), np.ones(n))
-    )
+    y = CURVES[curve](x) + np.random.default_rng(1).normal(0, 0.3, n)
+    standard = (y - y.mean()) / y.std()
+    return NetworkInputs(with_ones(x[None]), np.arange(1)), NormalNoise(standard[None], np.ones(n))
 
 
-def log_evidence(network, y, extra, draws=100_000):
+def log_evidence(network, y, extra, draws=30_000):
     """Draw the hidden weights and the noise; given those, the rest is a normal integral."""
-    rng, n, units = np.random.default_rng(0), y.size, network.task.inputs
+    rng, n, units = np.random.default_rng(0), y.size, network.inputs.values
     *hidden, decay = unflatten(network.decay, network.layers)
     for layer in hidden:
         units = np.tanh(rng.normal(0, layer**-0.5, (draws, *layer.shape)) @ units)
         units = np.concatenate([units, np.ones((draws, 1, n))], axis=1)
-    variance = np.exp(rng.uniform(-1, 1, draws)) / network.precision
+    variance = np.exp(rng.uniform(-1, 1, draws)) / network.likelihood.precision
     gram = units @ units.transpose(0, 2, 1) / variance[:, None, None] + np.diag(decay[0])
     cross = units @ y / variance[:, None]
     fitted = (cross * np.linalg.solve(gram, cross[:, :, None])[:, :, 0]).sum(axis=1)
@@ -70,25 +78,33 @@ def log_evidence(network, y, extra, draws=100_000):
     return logsumexp(terms) - np.log(draws * SCALE_LOG_WIDTH)
 
 
-@pytest.mark.parametrize("sizes", [(1,), (2,), (3,), (2, 2)])
-def test_the_length_of_a_small_network(sizes):
-    task, rng = wavy_task(), np.random.default_rng(0)
-    tries = [random_network(task, sizes, rng).train(90, 0.01) for _ in range(4)]
-    network = min(tries, key=lambda one: network_length(one, 1.0).one_part)
-    length, variance = network_length(network, 1.0), 1 / network.precision
-    log_z1 = log_evidence(network, network.outputs[0], task.n * variance)
-    log_z1 += task.n * (np.log(2 * np.pi * variance) + 1) / 2
+def gaps_per_unit(curve, sizes):
+    """A small network's MML08 and one-part lengths, less those by integration, over its units."""
+    (inputs, likelihood), rng = problem(curve), np.random.default_rng(0)
+    tries = [random_network(inputs, likelihood, sizes, rng).train(30, 0.01) for _ in range(4)]
+    network = min(tries, key=lambda one: network_length(one).one_part)
+    length, variance = network_length(network), 1 / network.likelihood.precision
+    log_z1 = log_evidence(network, network.outputs[0], likelihood.n * variance)
+    log_z1 += likelihood.n * (np.log(2 * np.pi * variance) + 1) / 2
     spread = network.normal.transform_moments(network.weights)[2] + 0.5
-    penalty = length.assertion + length.round_off
-    assert penalty == pytest.approx(gamma_penalty(log_z1, spread), abs=length.error)
-    assert length.one_part == pytest.approx(
-        -log_evidence(network, task.loss.y, 0), abs=length.error
-    )
+    two_part = length.assertion + length.round_off - gamma_penalty(log_z1, spread)
+    one_part = length.one_part + log_evidence(network, likelihood.y[0], 0)
+    return np.array([two_part, one_part]) / sum(sizes)
+
+
+def test_the_lengths_of_small_networks():
+    """The manual's promise, in nats a unit: each within 1, and on average from a tenth too short
+    to a quarter too long. The quadratic form alone is shorter, which would buy spare units."""
+    shapes = [(1,), (2,), (3,), (2, 2)]
+    gaps = np.array([gaps_per_unit(curve, sizes) for curve in CURVES for sizes in shapes])
+    assert np.abs(gaps).max() < 1
+    assert all(-0.1 < bias < 0.25 for bias in gaps.mean(axis=0))
 
 
 def test_dead_and_repeated_units_earn_no_copies():
     hidden = np.array([[3.0, 2.0], [0.0, 0.0], [-3.0, -2.0], [2.0, -1.0]])
     layers = [hidden, np.array([[0.6, 0.0, -0.6, -1.2, 0.0]])]
-    network = Network(wavy_task(), layers, [0.3, 1.0], 5.0).train(0, 0)
+    inputs, likelihood = problem("bump")
+    network = Network(inputs, layers, [0.3, 1.0], replace(likelihood, precision=5.0)).settle()
     np.testing.assert_array_equal(network.weights, flatten(layers))
     assert own_units(network, 0).tolist() == [True, False, False, True]

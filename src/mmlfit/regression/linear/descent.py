@@ -9,8 +9,11 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import vectorised
 from mmlfit.regression.linear.squares import Squares
 
-_STEP = 0.75
-_STEPS = 48
+_STEP, _STEPS = 0.75, 48  # The path's penalty falls by this factor, to a millionth in all.
+_LEAST_ROOM = 10  # A step may double the support, and add this many columns more.
+# Descent's tolerance and sweeps: for a proposal, and between the Newton steps of a stated point.
+_ROUGH, _ROUGH_SWEEPS, _EXACT, _EXACT_SWEEPS = 0.02, 30, 1e-7, 40
+_MOST_NEWTON_STEPS = 50  # only a guard: each settles a coefficient's sign
 
 
 def path_supports(squares: Squares, largest: int) -> Iterator[IntArray]:
@@ -26,11 +29,11 @@ def path_supports(squares: Squares, largest: int) -> Iterator[IntArray]:
         penalty *= _STEP
         pull = np.where(coef == 0, np.abs(gradient), np.inf)
         working = np.flatnonzero(pull > penalty)
-        room = min(2 * support.size + 10, largest)
+        room = min(2 * support.size + _LEAST_ROOM, largest)
         if working.size > room:
             working = np.sort(working[np.argsort(-pull[working])[:room]])
         part = coef[working]
-        descend(squares.block(working), gradient[working], part, penalty, 0.02, 30)
+        descend(squares.block(working), gradient[working], part, penalty, _ROUGH, _ROUGH_SWEEPS)
         coef[working] = part
         gradient = squares.gradient(coef)
         if not np.array_equal(support, support := np.flatnonzero(coef)):
@@ -42,8 +45,8 @@ def solve_lasso(
 ) -> FloatArray:
     """Solve the lasso from a nearby point, with Newton steps where descent alone is slow."""
     coef = start.copy()
-    for _ in range(50):
-        if descend(gram, cross - gram @ coef, coef, penalty, 1e-7, 40):
+    for _ in range(_MOST_NEWTON_STEPS):
+        if descend(gram, cross - gram @ coef, coef, penalty, _EXACT, _EXACT_SWEEPS):
             break
         active = np.flatnonzero(coef)
         now = coef[active]

@@ -1,20 +1,25 @@
 """The linear estimators, in scikit-learn's form."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.regression.design import Design
 from mmlfit.regression.estimator import Classifier, Estimator, Regressor
-from mmlfit.regression.linear.logistic import LogisticFit
-from mmlfit.regression.linear.normal import LinearFit
+from mmlfit.regression.likelihoods import Likelihood, NormalNoise, Softmax
+from mmlfit.regression.linear.family import BOTH, search_linear
+from mmlfit.regression.linear.model import LinearModel
+from mmlfit.regression.rows import Matrix, Rows
 
 
 class _Coefficients(Estimator):
     coef_: FloatArray
     intercept_: Any
+    _kinds: ClassVar[tuple[str, ...]] = BOTH
 
     def __init__(self, keep: Any = None) -> None:
         self.keep = keep
@@ -35,9 +40,19 @@ class _Coefficients(Estimator):
         check_is_fitted(self)
         return plot_path(self.path_, [one.to_dict() for one in self.candidates_], ax)
 
-    def _adopt(self, fit: Any, support: Any = None) -> None:
-        super()._adopt(fit, support)
-        self.path_, self.alpha_ = fit.paths, fit.candidates[0].details["alpha"]
+    def _search(self, rows: Rows, kind: type[Likelihood]) -> None:
+        """With one kind the coefficients are the best candidate's stated point. With both they
+        are the candidates' weighted average."""
+        ensemble, self.path_ = search_linear(Design(rows, self._kept()), kind.of(rows), self._kinds)
+        if self._kinds == BOTH:
+            table, support = ensemble.mean(LinearModel.coefficients), None
+        else:
+            best: Any = ensemble.best
+            table = replace(best, weights=best.stated).coefficients()
+            support = table[0, 1:] != 0
+        self.intercept_, self.coef_ = table[:, 0], table[:, 1:].copy()
+        self._adopt(ensemble, support)
+        self.alpha_ = self.candidates_[0]["alpha"]
 
     def _kept(self) -> list[int]:
         """The positions of the columns in ``keep``: names, positions or a mask."""
@@ -57,18 +72,18 @@ class _Coefficients(Estimator):
 
 
 class _Linear(Regressor, _Coefficients):
-    _families: ClassVar[tuple[str, ...]]
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the support, the penalty and the noise.
 
         Small whole sample weights count repeats of a row. Others are relative.
         """
-        fit = LinearFit(self._rows(X, y, sample_weight), self._kept(), self._families)
-        self.coef_, self.intercept_ = fit.coef[0], float(fit.intercept[0])
-        self._adopt(fit, self.coef_ != 0 if len(self._families) == 1 else None)
-        self.noise_ = fit.candidates[0].details["noise"]
+        self._search(self._rows(X, y, sample_weight), NormalNoise)
+        self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
+        self.noise_ = self.candidates_[0]["noise"]
         return self
+
+    def _predict(self, X: Matrix) -> FloatArray:
+        return X @ self.coef_[:, None] + self.intercept_
 
 
 class LassoMML(_Linear):
@@ -78,7 +93,7 @@ class LassoMML(_Linear):
     On its standardised support, ``coef_`` minimises ``RSS / 2n + alpha_ * sum(abs(coef))``.
     """
 
-    _families = ("sparse",)
+    _kinds = ("sparse",)
 
 
 class RidgeMML(_Linear):
@@ -88,7 +103,7 @@ class RidgeMML(_Linear):
     On standardised columns, ``coef_`` minimises ``RSS + alpha_ * sum(coef**2)``.
     """
 
-    _families = ("dense",)
+    _kinds = ("dense",)
 
 
 class LinearMML(_Linear):
@@ -98,8 +113,6 @@ class LinearMML(_Linear):
     where it is over a half, unless the model with no column has a tenth of the weight.
     ``keep`` names columns that are always used and never shrunk.
     """
-
-    _families = ("sparse", "dense")
 
 
 class LogisticMML(Classifier, _Coefficients):
@@ -115,17 +128,22 @@ class LogisticMML(Classifier, _Coefficients):
 
         Small whole sample weights count repeats of a row. Others are relative.
         """
-        fit = LogisticFit(self._rows(X, y, sample_weight), len(self.classes_), self._kept())
-        self.coef_, self.intercept_ = fit.coef, fit.intercept
-        self._adopt(fit)
+        self._search(self._rows(X, y, sample_weight), Softmax)
         return self
 
     def decision_function(self, X: Any) -> FloatArray:
         """The log odds of the second class or, with more classes, a score for each."""
-        scores = self._table(X) @ self.coef_.T + self.intercept_
-        return scores[:, 0] if len(self.classes_) == 2 else scores
+        scores = self._scores(self._table(X))
+        return scores[1] if len(scores) == 2 else scores.T
 
     def predict_log_proba(self, X: Any) -> FloatArray:
         """The logarithms of `predict_proba`."""
-        scores = self.decision_function(X)
-        return log_softmax(np.outer(scores, [0, 1]) if scores.ndim == 1 else scores, axis=1)
+        return log_softmax(self._scores(self._table(X)), axis=0).T
+
+    def _predict(self, X: Matrix) -> FloatArray:
+        return softmax(self._scores(X), axis=0).T
+
+    def _scores(self, X: Matrix) -> FloatArray:
+        """Shape (classes, rows). Of two classes, the first has 0."""
+        scores = self.coef_ @ X.T + self.intercept_[:, None]
+        return np.outer([0, 1], scores) if len(scores) == 1 else scores

@@ -10,14 +10,15 @@ from scipy.linalg.lapack import dposv
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.ball import gamma_ball
 from mmlfit.core.length import Codelength
-from mmlfit.core.score import score
+from mmlfit.core.score import Candidate
 from mmlfit.regression.linear.descent import solve_lasso
-from mmlfit.regression.linear.members import Member
+from mmlfit.regression.linear.model import SquaresModel
 from mmlfit.regression.linear.propagation import Sites
-from mmlfit.regression.linear.ridge import empty_member
+from mmlfit.regression.linear.ridge import empty_candidate
 from mmlfit.regression.linear.squares import Squares
-from mmlfit.regression.linear.supports import Screen
+from mmlfit.regression.linear.supports import SupportScreen
 from mmlfit.regression.priors import (
+    MARGIN,
     flat_log_mass,
     least_squares_floor,
     penalty_cost,
@@ -25,29 +26,28 @@ from mmlfit.regression.priors import (
 )
 from mmlfit.regression.quadratic import quadratic_form
 
-_MARGIN = 6.0
-_MOST_MEMBERS = 8
-_WORK = 400.0**3
+_ROUGH_MARGIN = MARGIN + 1  # The screen's lengths are rough.
+# Supports that differ by a few columns predict alike, and each costs the cube of its size.
+_MOST_SCORED, _MOST_WORK = 8, 400.0**3
 
 
-def lasso_members(squares: Squares) -> tuple[list[Member], FloatArray]:
+def lasso_candidates(squares: Squares) -> tuple[list[Candidate[SquaresModel]], FloatArray]:
     """Score the supports that could matter. The path has rows of a size and its rough score."""
-    screen = Screen(squares)
-    members, work = [empty_member(squares)], 0.0
+    screen = SupportScreen(squares)
+    found, work = [empty_candidate(squares)], 0.0
     rough = screen.lengths
     order = [size for size in np.argsort(rough) if size and rough[size] < np.inf]
-    for place, size in enumerate(order[:_MOST_MEMBERS]):
-        # Large supports that differ by a few columns predict alike, and each costs size**3.
-        if work > _WORK or (place and rough[size] > rough.min() + _MARGIN):
+    for place, size in enumerate(order[:_MOST_SCORED]):
+        if work > _MOST_WORK or (place and rough[size] > rough.min() + _ROUGH_MARGIN):
             break
-        members.append(lasso_member(squares, np.sort(screen.supports[size])))
+        found.append(lasso_candidate(squares, np.sort(screen.supports[size])))
         work += float(size) ** 3
     sizes = np.flatnonzero(rough < np.inf)
-    level = score(members[0].cost, members[0].length) - rough[0]
-    return members, np.column_stack([sizes, rough[sizes] + level])
+    level = found[0].score - rough[0]
+    return found, np.column_stack([sizes, rough[sizes] + level])
 
 
-def lasso_member(squares: Squares, support: IntArray) -> Member:
+def lasso_candidate(squares: Squares, support: IntArray) -> Candidate[SquaresModel]:
     """The message for one support, at the penalty that the data make most probable."""
     gram, cross, n = squares.block(support), squares.cross[support], squares.n
     floor, flat = least_squares_floor(n), flat_log_mass(n, squares.fixed)
@@ -75,7 +75,7 @@ def lasso_member(squares: Squares, support: IntArray) -> Member:
     )
     cost = support_cost(squares.size, support.size)
     cost += float(penalty_cost(support.size, 2 * support.size / sites.rate**2))
-    alpha = sites.rate * noise / n
-    return Member(
-        "sparse", cost, length, support, coef, posterior.mean * noise, alpha, noise, leverage
-    )
+    # The lasso's penalty is in the target's units, as in scikit-learn.
+    alpha = float(sites.rate * noise / n * squares.likelihood.scale)
+    model = squares.model(support, coef, posterior.mean * noise, noise, leverage)
+    return model.candidate("lasso", cost, length, family="sparse", alpha=alpha)

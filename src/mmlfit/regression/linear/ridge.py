@@ -9,7 +9,8 @@ from scipy.special import loggamma
 from mmlfit.core.arrays import ComplexArray, FloatArray
 from mmlfit.core.ball import transform_ball
 from mmlfit.core.length import Codelength
-from mmlfit.regression.linear.members import Member
+from mmlfit.core.score import Candidate
+from mmlfit.regression.linear.model import SquaresModel
 from mmlfit.regression.linear.squares import Squares
 from mmlfit.regression.priors import (
     PRIOR_VARIANCES,
@@ -21,36 +22,39 @@ from mmlfit.regression.priors import (
 from mmlfit.regression.quadratic import quadratic_form
 from mmlfit.regression.spectrum import Spectrum
 
+# The prior's variance is sought in steps of 0.55 in its logarithm, then in a tenth of those.
+_COARSE, _FINE = np.geomspace(*PRIOR_VARIANCES, 93), np.exp(np.linspace(-0.5, 0.5, 21))
+_TOLERANCE, _MOST_TERMS = 1e-4, 256  # Of the ball: further digits would move no weight.
 
-def empty_member(squares: Squares) -> Member:
+
+def empty_candidate(squares: Squares) -> Candidate[SquaresModel]:
     """The model with no free column, and the least lasso penalty that gives it."""
     nothing = np.zeros(0)
     length, noise = _Axes(squares, nothing, nothing).message(0.0)
     cost, leverage = support_cost(squares.size, 0), partial(quadratic_form, np.zeros((0, 0)))
-    support = nothing.astype(np.int64)
-    alpha = np.abs(squares.cross).max(initial=0) / squares.n
-    return Member("sparse", cost, length, support, nothing, nothing, alpha, noise, leverage)
+    alpha = float(np.abs(squares.cross).max(initial=0) / squares.n * squares.likelihood.scale)
+    model = squares.model(np.arange(0), nothing, nothing, noise, leverage)
+    return model.candidate("lasso", cost, length, family="sparse", alpha=alpha)
 
 
-def ridge_member(squares: Squares) -> tuple[Member, FloatArray]:
+def ridge_candidate(squares: Squares) -> tuple[Candidate[SquaresModel], FloatArray]:
     """The best ridge, and the path: rows of a penalty and its rough score."""
     spectrum = Spectrum(squares.design, squares.gram)
     axes = _Axes(squares, spectrum.values, spectrum.rotate(squares.cross[None])[0])
 
-    def cost(variance: FloatArray) -> FloatArray:
+    def cost(variance: FloatArray | float) -> FloatArray:
         return penalty_cost(spectrum.values.size, squares.size * variance)
 
-    grid = np.geomspace(*PRIOR_VARIANCES, 93)
-    scores = cost(grid) + axes.one_part(grid)
-    near = grid[scores.argmin()] * np.exp(np.linspace(-0.5, 0.5, 21))
-    variance = near[np.argmin(cost(near) + axes.one_part(near))]
+    scores = cost(_COARSE) + axes.one_part(_COARSE)
+    near = _COARSE[scores.argmin()] * _FINE
+    variance = float(near[np.argmin(cost(near) + axes.one_part(near))])
     length, noise = axes.message(variance)
     coef = spectrum.unrotate(axes.cross / (axes.values + 1 / variance))
     leverage, columns = partial(_leverage, spectrum, variance), np.arange(squares.size)
-    member = Member(
-        "dense", float(cost(variance)), length, columns, coef, coef, 1 / variance, noise, leverage
+    ridge = squares.model(columns, coef, coef, noise, leverage).candidate(
+        "ridge", float(cost(variance)), length, family="dense", alpha=1 / variance
     )
-    return member, np.column_stack([1 / grid, scores])
+    return ridge, np.column_stack([1 / _COARSE, scores])
 
 
 def _leverage(spectrum: Spectrum, variance: float, free: FloatArray) -> FloatArray:
@@ -92,7 +96,7 @@ class _Axes:
 
         residual = self.least + float(self.fitted @ left**2)
         length = Codelength.from_ball(
-            transform_ball(log_z, tolerance=1e-4, most_terms=256),
+            transform_ball(log_z, _TOLERANCE, _MOST_TERMS),
             squares.log_likelihood(residual, noise_variance),
             float(self.one_part(np.array(variance))),
         )

@@ -1,151 +1,168 @@
-"""The search for logistic models: the dense one, and supports that grow and are pruned."""
+"""Linear models under any likelihood: the dense one, and supports that grow and are pruned."""
 
 import math
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.length import Codelength
-from mmlfit.core.score import score
+from mmlfit.core.score import Candidate, score
 from mmlfit.regression.design import Design
-from mmlfit.regression.linear.newton import Logit
-from mmlfit.regression.losses import Softmax
-from mmlfit.regression.priors import support_cost
-from mmlfit.regression.quadratic import conditional_drops
+from mmlfit.regression.likelihoods import Likelihood
+from mmlfit.regression.linear.generalised import TOLERANCE, GeneralisedLinear
+from mmlfit.regression.linear.model import LinearModel
+from mmlfit.regression.priors import MARGIN, Penalty, support_cost
 from mmlfit.regression.spectrum import Spectrum
 
 MOST_WEIGHTS = 8000
 """The dense candidate's weights: the classes less one, times the lesser of rows and columns."""
 
-_SPARSE_WEIGHTS = 1000
-_OPENING_WEIGHTS = 40
-_FIRST_SIGNAL = 4.0
-_MARGIN = 5.0
+# Each step costs the cube of the weights. Supports stop at the first number; under the second
+# they are so cheap that they come before the dense model, and spare it most of its steps.
+_SPARSE_WEIGHTS, _OPENING_WEIGHTS = 1000, 40
+_FIRST_SIGNAL = 4.0  # the variance of each output that the dense model's first penalty expects
+# A round offers as many columns as the support has, and at least this many. Their fit is only
+# there to be pruned, so it may leave this many nats.
+_LEAST_OFFERED, _OFFER_TOLERANCE = 10, 1.0
+# If this share of the offer stays, more is to be had: this many times the round's own gain.
+_NEARLY_ALL, _MORE_TO_GAIN = 0.8, 4
+_RUNNERS_UP = 3  # each costs a fit, and later ones seldom have weight
 
-Pruning = tuple[float, IntArray, FloatArray]
-"""Part of a support: its rough score, its columns, and weights to start from."""
 
-
-@dataclass(frozen=True)
-class Member:
-    """``weights`` has a row for each contrast: the fixed columns, then those in ``support``."""
-
-    family: str
-    cost: float
-    length: Codelength
+class _SupportFit(NamedTuple):
     support: IntArray
-    weights: FloatArray
-    alpha: float
-    logit: Logit | None
+    cost: float
+    fit: GeneralisedLinear
+    score: float
 
     @property
-    def score(self) -> float:
-        return score(self.cost, self.length)
+    def alpha(self) -> float:
+        return self.fit.penalties[0].alpha
 
 
-class Search:
+class _Subset(NamedTuple):
+    """Part of a support, with its rough score and weights to start from."""
+
+    score: float
+    support: IntArray
+    start: FloatArray
+
+
+class SupportSearch:
     """Grow a support by the columns that its residuals favour, then prune it, while that helps."""
 
-    def __init__(self, design: Design, loss: Softmax) -> None:
-        self.design, self.loss, self.fixed = design, loss, design.fixed.shape[1]
-        weights = loss.outputs * min(design.size, design.weight.size)
+    def __init__(self, design: Design, likelihood: Likelihood) -> None:
+        self.design, self.likelihood, self.fixed = design, likelihood, design.fixed.shape[1]
+        outputs = len(likelihood.y)
+        weights = outputs * min(design.size, design.weight.size)
         if weights > MOST_WEIGHTS:
             raise ValueError(
                 f"LogisticMML takes at most {MOST_WEIGHTS:,} weights (the classes less one, times "
                 f"the lesser of rows and columns), but this table needs {weights:,}"
             )
-        self.largest = min(design.size, max(_SPARSE_WEIGHTS // loss.outputs, 1))
-        nothing = np.zeros(0, dtype=np.int64)
-        self.best_score, self.found = math.inf, dict[frozenset[int], Member]()
-        self.empty = self._sparse(nothing, np.zeros((loss.outputs, self.fixed)), math.inf)
+        self.largest = min(design.size, max(_SPARSE_WEIGHTS // outputs, 1))
+        self.best_score, self.found = math.inf, dict[frozenset[int], _SupportFit]()
+        self.empty = self._fit(np.arange(0), np.zeros((outputs, self.fixed)), math.inf)
         self.last, self.best_score, self.promise = self.empty, self.empty.score, math.inf
-        self.prunings: list[Pruning] = []
         self.path = {0: self.empty.score}
 
-    def members(self) -> list[Member]:
-        """Small supports come first: a good one spares the dense model most of its steps."""
-        members = [self.empty]
-        if self.design.size:
-            while self.promise > 0 and self.last.weights.size < _OPENING_WEIGHTS:
+    def run(self) -> tuple[list[Candidate[LinearModel]], FloatArray]:
+        """The candidates, and the path: rows of a size and its rough score."""
+        design, fits, spectrum = self.design, [], None
+        if design.size:
+            while self.promise > 0 and self.last.fit.weights.size < _OPENING_WEIGHTS:
                 self._grow()
-            dense = self._dense()
+            design.check_dense()
+            spectrum = Spectrum(design) if design.size > design.weight.size else None
+            fits.append(dense := self._dense(spectrum))
             self.best_score = min(self.best_score, dense.score)
             while self.promise > max(self.last.score - dense.score, 0):
                 self._grow()
             self._fit_runners_up()
-            members += [dense, *self.found.values()]
-            self.path |= {member.support.size: member.score for member in self.found.values()}
-        return [_finish(member, member.score < self.best_score + _MARGIN) for member in members]
+            self.path |= {one.support.size: one.score for one in self.found.values()}
+        candidates = [self._candidate("sparse", one) for one in (self.empty, *self.found.values())]
+        candidates += [self._candidate("dense", one, spectrum) for one in fits]
+        return candidates, np.array(sorted(self.path.items()))
 
-    def _dense(self) -> Member:
-        design = self.design
-        design.check_dense()
-        spectrum = Spectrum(design) if design.size > design.weight.size else None
+    def _dense(self, spectrum: Spectrum | None) -> _SupportFit:
+        design, start = self.design, self.empty.fit.layers[0]
         free = spectrum.scores(design) if spectrum else design.take(slice(None))
-        logit = Logit(self.loss, design.unweighted(design.fixed, free), self.fixed, design.size)
-        start = np.pad(self.empty.weights, ((0, 0), (0, free.shape[1])))
-        logit.fit(start, design.size / _FIRST_SIGNAL / self.loss.outputs, self.best_score)
-        weights = logit.weights
-        if spectrum:
-            free = spectrum.unrotate(weights[:, self.fixed :])
-            weights = np.column_stack([weights[:, : self.fixed], free])
-        length, everything = logit.quadratic_length(), np.arange(design.size)
-        return Member("dense", logit.penalty_cost, length, everything, weights, logit.alpha, logit)
+        alpha = design.size / _FIRST_SIGNAL / len(start)
+        return self._fit(np.arange(design.size), start, alpha, dense=free)
 
     def _grow(self) -> None:
         """One round. ``promise`` is the most that further rounds seem likely to gain."""
         wide = self._widen(self.last)
-        self.prunings = sorted(self._prunings(wide), key=lambda pruning: pruning[0])
-        _, support, weights = self.prunings[0]
+        self.best_subset, *self.runners_up = self._subsets(wide)
+        _, support, start = self.best_subset
         self.promise = 0.0
         if frozenset(support) not in self.found:
-            new = self.found[frozenset(support)] = self._sparse(support, weights, wide.alpha)
+            new = self.found[frozenset(support)] = self._fit(support, start, wide.alpha)
             if wide.support.size < self.largest:
-                full = support.size > 0.8 * wide.support.size
-                self.promise = (self.last.score - new.score) * (4 if full else 1)
+                full = support.size > _NEARLY_ALL * wide.support.size
+                self.promise = (self.last.score - new.score) * (_MORE_TO_GAIN if full else 1)
             self.last, self.best_score = new, min(self.best_score, new.score)
 
     def _fit_runners_up(self) -> None:
-        for rough, support, weights in self.prunings[1:4]:
-            behind = rough - self.prunings[0][0] + self.last.score - self.best_score
-            if behind < _MARGIN and frozenset(support) not in self.found:
-                self.found[frozenset(support)] = self._sparse(support, weights, self.last.alpha)
+        for rough, support, start in self.runners_up:
+            behind = rough - self.best_subset.score + self.last.score - self.best_score
+            if behind < MARGIN and frozenset(support) not in self.found:
+                self.found[frozenset(support)] = self._fit(support, start, self.last.alpha)
 
-    def _widen(self, member: Member) -> Member:
-        assert member.logit
-        pull = (self.design.cross((member.logit.slope / self.design.root_weight).T) ** 2).sum(1)
-        pull[member.support] = -1
-        count = min(max(member.support.size, 10), self.largest - member.support.size)
-        support = np.append(member.support, np.argsort(-pull)[:count])
-        weights = np.pad(member.weights, ((0, 0), (0, count)))
-        return self._sparse(support, weights, min(member.alpha, support.size), tolerance=1.0)
+    def _widen(self, last: _SupportFit) -> _SupportFit:
+        pull = (self.design.cross((last.fit.slope / self.design.root_weight).T) ** 2).sum(axis=1)
+        pull[last.support] = -1
+        count = min(max(last.support.size, _LEAST_OFFERED), self.largest - last.support.size)
+        support = np.append(last.support, np.argsort(-pull)[:count])
+        alpha = min(last.alpha, support.size)
+        return self._fit(support, last.fit.layers[0], alpha, _OFFER_TOLERANCE)
 
-    def _prunings(self, wide: Member) -> list[Pruning]:
-        assert wide.logit
-        shape, prunings = wide.weights.shape, [(wide.score, wide.support, wide.weights)]
-        groups = np.arange(wide.weights.size).reshape(shape)[:, self.fixed :].T
-        length = wide.score - support_cost(self.design.size, wide.support.size)
-        for left, mode, rise in conditional_drops(wide.logit.normal, wide.weights.ravel(), groups):
-            used = np.append(np.arange(self.fixed), self.fixed + left)
-            rough = length + rise + support_cost(self.design.size, left.size)
-            prunings.append((rough, wide.support[left], mode.reshape(shape)[:, used]))
-        for rough, support, _ in prunings:
-            self.path[support.size] = min(rough, self.path.get(support.size, math.inf))
-        return prunings
+    def _subsets(self, wide: _SupportFit) -> list[_Subset]:
+        """The best few on the way from a support down to one column."""
+        shape, sizes = wide.fit.layers[0].shape, range(wide.support.size, 0, -1)
+        groups = wide.fit.penalties[0].places.reshape(len(wide.fit.outputs), -1).T
+        order, modes, rises = wide.fit.normal.drops(wide.fit.weights, groups)
+        scores = wide.score - support_cost(self.design.size, wide.support.size) + rises
+        scores += [support_cost(self.design.size, size) for size in sizes]
+        for size, rough in zip(sizes, scores.tolist(), strict=True):
+            self.path[size] = min(rough, self.path.get(size, math.inf))
+        subsets = []
+        for gone in np.argsort(scores, kind="stable")[: 1 + _RUNNERS_UP]:
+            left = np.sort(order[gone:])
+            start = modes[gone].reshape(shape)[:, np.r_[: self.fixed, self.fixed + left]]
+            subsets.append(_Subset(scores[gone], wide.support[left], start))
+        return subsets
 
-    def _sparse(
-        self, support: IntArray, weights: FloatArray, alpha: float, tolerance: float = 0.02
-    ) -> Member:
-        features = self.design.unweighted(self.design.fixed, self.design.take(support))
-        cost = support_cost(self.design.size, support.size)
-        logit = Logit(self.loss, features, self.fixed, support.size)
-        length = logit.fit(weights, alpha, self.best_score - cost, tolerance).quadratic_length()
-        cost += logit.penalty_cost
-        return Member("sparse", cost, length, support, logit.weights, logit.alpha, logit)
+    def _fit(
+        self,
+        support: IntArray,
+        start: FloatArray,
+        alpha: float,
+        tolerance: float = TOLERANCE,
+        dense: FloatArray | None = None,
+    ) -> _SupportFit:
+        """Fit a support, or the ``dense`` model's features. Weights beyond ``start`` start at 0."""
+        cost = support_cost(self.design.size, support.size) if dense is None else 0.0
+        free = self.design.take(support) if dense is None else dense
+        features = self.design.unweighted(self.design.fixed, free)
+        weights = np.zeros((len(start), len(features)))
+        weights[:, : start.shape[1]] = start
+        places = np.arange(weights.size).reshape(weights.shape)[:, self.fixed :].ravel()
+        penalty = Penalty(places, alpha, support.size / self.likelihood.row_variance, places.size)
+        fit = GeneralisedLinear(self.likelihood, features, [weights], [penalty])
+        length = fit.fit(self.best_score - cost, tolerance).quadratic_length()
+        cost += fit.penalties[0].cost
+        return _SupportFit(support, cost, fit, score(cost, length))
 
-
-def _finish(member: Member, matters: bool) -> Member:
-    """Sample the length of a member that could matter, and let go of the training rows."""
-    assert member.logit
-    return replace(member, length=member.logit.length(sample=matters), logit=None)
+    def _candidate(
+        self, family: str, one: _SupportFit, spectrum: Spectrum | None = None
+    ) -> Candidate[LinearModel]:
+        """Sample the length of a fit that could matter, and let go of the training rows."""
+        weights, likelihood = one.fit.layers[0], one.fit.likelihood.without_rows()
+        if spectrum:
+            fixed, free = np.hsplit(weights, [self.fixed])
+            weights = np.hstack([fixed, spectrum.unrotate(free)])
+        length = one.fit.length(sample=one.score < self.best_score + MARGIN)
+        return LinearModel(likelihood, self.design.units, one.support, weights).candidate(
+            f"{family} {likelihood.name}", one.cost, length, family=family, alpha=float(one.alpha)
+        )

@@ -5,9 +5,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
+from mmlfit.core.arrays import FloatArray
+from mmlfit.regression.design import Design
 from mmlfit.regression.estimator import Classifier, Estimator, Regressor
-from mmlfit.regression.networks.ensemble import NetworkFit
-from mmlfit.regression.rows import Rows
+from mmlfit.regression.likelihoods import Likelihood, NormalNoise, Softmax
+from mmlfit.regression.networks.family import fit_networks
+from mmlfit.regression.rows import Matrix, Rows
 
 
 class _Networks(Estimator):
@@ -21,13 +24,12 @@ class _Networks(Estimator):
         check_is_fitted(self)
         return plot_sizes([candidate.to_dict() for candidate in self.candidates_], ax)
 
-    def _search(self, rows: Rows, classes: int = 0) -> None:
+    def _search(self, rows: Rows, kind: type[Likelihood]) -> None:
         seed = int(check_random_state(self.random_state).randint(2**31))
-        fit = NetworkFit(rows, classes, seed)
-        self._adopt(fit)
-        best = fit.candidates[0].details
+        self._adopt(fit_networks(Design(rows), kind.of(rows), seed))
+        best = self.candidates_[0]
         self.hidden_layer_sizes_, self.alpha_ = best["hidden_layer_sizes"], np.array(best["alpha"])
-        self.shares_ = np.array(fit.shares())
+        self.shares_ = np.array(self._ensemble.shares)
 
 
 class MLPRegressorMML(Regressor, _Networks):
@@ -39,8 +41,8 @@ class MLPRegressorMML(Regressor, _Networks):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the width, the depth, the columns, the weight decays and the noise."""
-        self._search(self._rows(X, y, sample_weight))
-        self.noise_ = self.candidates_[0].details["noise"]
+        self._search(self._rows(X, y, sample_weight), NormalNoise)
+        self.noise_ = self.candidates_[0]["noise"]
         return self
 
 
@@ -49,11 +51,19 @@ class MLPClassifierMML(Classifier, _Networks):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the width, the depth, the columns and the weight decays."""
-        self._search(self._rows(X, y, sample_weight), len(self.classes_))
+        self._search(self._rows(X, y, sample_weight), Softmax)
         return self
 
     def predict_proba(self, X: Any, return_std: bool = False) -> Any:
         """The probability of each class. With ``return_std``, also its standard deviation."""
         X = self._table(X)
-        chances = self._fit.predict(X)
-        return (chances, self._fit.spread(X, chances)) if return_std else chances
+        chances = self._predict(X)
+        return (chances, self._spread(X, _chance_moments)) if return_std else chances
+
+
+def _chance_moments(model: Any, X: Matrix) -> tuple[FloatArray, FloatArray]:
+    received, outputs = model.forward(X)
+    chances, contrast = model.likelihood.predict(outputs), model.likelihood.contrast
+    slopes = chances[:, None] * (contrast[:, :, None] - contrast.T @ chances)
+    variances = np.array([model.variance(received, slope) for slope in slopes])
+    return chances.T, np.minimum(variances, chances * (1 - chances)).T

@@ -1,58 +1,42 @@
 """The length of a trained network, from the Gauss-Newton form of its divergence."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray
-from mmlfit.core.ball import Ball, gamma_ball
 from mmlfit.core.codes import log_star
 from mmlfit.core.length import Codelength
-from mmlfit.core.transforms import scale_transform
-from mmlfit.regression.losses import SquaredError
-from mmlfit.regression.networks.layers import hidden_sizes, unit_places
+from mmlfit.regression.layers import hidden_sizes, places
 from mmlfit.regression.networks.training import Network
-from mmlfit.regression.priors import least_squares_floor, penalty_cost, support_cost
+from mmlfit.regression.newton import ERROR_PER_WEIGHT
+from mmlfit.regression.priors import support_cost
 
 _APART = 16.0
 """Two copies of a network are distinct beyond this squared distance, in standard errors."""
 
 _BIAS_PER_UNIT = 0.4
-"""By about this the quadratic form is too short, against exact integration of small networks."""
+"""By up to about this the quadratic form is too short, by exact integration of small networks."""
 
 _ERROR_PER_UNIT = 1.0
+"""That bias varies from one network to the next, by less than this in those small ones."""
 
 
 def network_cost(network: Network, columns: int) -> float:
     """The length that names the depth, the widths, the columns used and each layer's decay."""
-    used = network.task.support.size
+    used = network.inputs.support.size
     cost = math.log(3) + sum(map(log_star, hidden_sizes(network.layers)))
     cost += math.log(2) + (support_cost(columns, used) if used < columns else 0.0)
-    for layer, alpha, fan_in in zip(network.layers, network.alphas, network.fan_ins, strict=True):
-        if fan_in:
-            cost += float(penalty_cost(layer[:, 1:].size, fan_in / alpha))
-    return cost
+    return cost + sum(penalty.cost for penalty in network.penalties)
 
 
-def network_length(network: Network, scale: float) -> Codelength:
-    """The message that states the trained weights. ``scale`` is the numeric target's unit."""
-    normal, n, surprise = network.normal, network.task.n, network.misfit
-    log_z1, mean, variance = normal.transform_moments(network.weights)
-    mixture, determined = normal.mixture_penalty(network.weights), float(normal.determined.sum())
-    if isinstance(network.task.loss, SquaredError):
-        freedom = max(n - determined, 0.5)
-        surprise = (network.misfit + least_squares_floor(n) / 2) * network.precision
-        surprise += n * math.log(2 * math.pi * scale**2 / network.precision) / 2
-        noise = float(scale_transform(np.ones(1, dtype=np.complex128), freedom)[0].real)
-        # The ball widens with the noise, so most of its mass lies at more noise than is stated.
-        log_z1 += noise + (freedom * math.log(freedom / n) + n - freedom) / 2
-        mixture, mean, variance = mixture - noise, mean + 0.5, variance + 0.5
+def network_length(network: Network) -> Codelength:
+    """The message that states the trained weights."""
     units = sum(hidden_sizes(network.layers))
-    copies = _log_copies(network) - _BIAS_PER_UNIT * units
-    ball = gamma_ball(log_z1 + copies, mean, variance, quadratic=1)
-    doubt = _ERROR_PER_UNIT * units + determined / 20
-    ball = Ball(ball.assertion, ball.round_off, ball.error + doubt)
-    return Codelength.from_ball(ball, -surprise, surprise + mixture - copies, doubt)
+    length = network.quadratic_length(_log_copies(network) - _BIAS_PER_UNIT * units)
+    doubt = _ERROR_PER_UNIT * units + ERROR_PER_WEIGHT * network.determined
+    return replace(length, error=length.error + doubt, one_part_error=doubt)
 
 
 def own_units(network: Network, depth: int) -> BoolArray:
@@ -60,9 +44,10 @@ def own_units(network: Network, depth: int) -> BoolArray:
 
     Flipping such a unit's signs, or swapping it with another, moves the weights far.
     """
-    where = unit_places(network.layers, depth)
+    into, out = places(network.layers)[depth : depth + 2]
+    where = np.hstack([into, out[:, :-1].T])
     units, flat = network.weights[where], where.ravel()
-    precision = network.curvature[flat][:, flat] + np.diag(network.normal.decay[flat])
+    precision = network.curvature[flat][:, flat] + np.diag(network.decay[flat])
     pairs = precision.reshape(where.shape * 2).transpose(0, 2, 1, 3)
     own = pairs[np.arange(len(units)), np.arange(len(units))]
     alive = 4 * np.einsum("ai,aij,aj->a", units, own, units) > _APART

@@ -1,125 +1,142 @@
 """The search over networks: grow the width, trim it, drop columns, then try a second layer."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from mmlfit.core.length import Codelength
-from mmlfit.core.score import score
+from mmlfit.core.score import Candidate
+from mmlfit.regression.layers import Layers, hidden_sizes, places, unflatten
+from mmlfit.regression.likelihoods import Likelihood
 from mmlfit.regression.networks import edits
-from mmlfit.regression.networks.layers import Layers, hidden_sizes, places, unflatten
 from mmlfit.regression.networks.message import network_cost, network_length, own_units
-from mmlfit.regression.networks.training import Network, Task
-from mmlfit.regression.priors import support_cost
-from mmlfit.regression.quadratic import conditional_drops
+from mmlfit.regression.networks.training import Network, NetworkInputs
+from mmlfit.regression.priors import MARGIN, support_cost
 
-MOST_UNITS = 32
-MOST_WEIGHTS = 2500
+MOST_UNITS, MOST_WEIGHTS = 32, 2500
+"""Each step costs the cube of the weights."""
 
-_STEPS = 30
-_MOST_ROUNDS = 12
-_MARGIN = 5.0
-_RESTART_WEIGHTS = 400
+# Rounds of training, and the share of them for a network that has only lost idle units.
+_ROUNDS, _REPAIR_SHARE = 10, 1 / 3
+# The best few predict, so they are trained again: for longer, and to a share of the tolerance.
+_POLISHED, _POLISH_ROUNDS, _POLISH_SHARE = 2, 20, 0.15
+# The nats that a length is trained to: at least, for each row and for each weight. More rows make
+# larger gaps between sizes, so the lengths need fewer digits.
+_RESOLUTION, _PER_ROW, _PER_WEIGHT = 0.3, 1 / 4000, 1 / 200
+# A layer grows by a share of its width, so that few trainings reach the limit. It has failed
+# unless it gains this many resolutions, which looser training alone could not explain.
+_GROWTH, _MOST_GROWTHS, _CLEAR_GAIN = 0.4, 12, 3
+# Growth can settle in a poor optimum, so cheap networks are also started afresh, this much wider.
+_RESTART_WEIGHTS, _RESTART_EXTRAS = 400, (0, 1, 2, 4)
+
+_score = attrgetter("score")
 
 
-@dataclass(frozen=True)
-class Trained:
-    """A network's weights and its message, without the large arrays of its training."""
+class TrainedNetwork(NamedTuple):
+    """A network without the large arrays of its training."""
 
-    task: Task
+    inputs: NetworkInputs
     layers: Layers
     alphas: list[float]
-    precision: float
-    cost: float
-    length: Codelength
-
-    @property
-    def score(self) -> float:
-        return score(self.cost, self.length)
+    likelihood: Likelihood
 
     @property
     def sizes(self) -> tuple[int, ...]:
         return hidden_sizes(self.layers)
 
     def network(self) -> Network:
-        return Network(self.task, self.layers, self.alphas, self.precision)
+        return Network(*self)
 
 
-class Search:
-    """``found`` holds the shortest network of each shape. ``advance`` is told of each training."""
+Scored = Candidate[TrainedNetwork]
 
-    def __init__(self, task: Task, scale: float, seed: int, advance: Callable[[], None]) -> None:
-        self.task, self.scale, self.advance = task, scale, advance
-        # More rows make larger gaps between sizes, so the lengths need fewer digits.
-        self.resolution = max(0.3, task.n / 4000)
-        self.rng = np.random.default_rng(seed)
-        self.found: dict[tuple[tuple[int, ...], int], Trained] = {}
 
-    def run(self) -> list[Trained]:
-        task = self.task
-        self.train(edits.no_hidden_layer(Task(task.inputs[-1:], task.support[:0], task.loss)))
-        if task.support.size and task.loss.y.any():
-            linear = self.train(edits.no_hidden_layer(task))
+class NetworkSearch:
+    """``found`` holds the shortest network of each shape. ``advance`` is told of each training.
+
+    If the inputs are ``rotated`` to principal axes, none is dropped.
+    """
+
+    def __init__(
+        self,
+        inputs: NetworkInputs,
+        likelihood: Likelihood,
+        seed: int,
+        advance: Callable[[], None],
+        rotated: bool = False,
+    ) -> None:
+        self.inputs, self.likelihood = inputs, likelihood
+        self.rng, self.advance, self.rotated = np.random.default_rng(seed), advance, rotated
+        self.resolution = max(_RESOLUTION, _PER_ROW * likelihood.n)
+        self.found: dict[tuple[tuple[int, ...], int], Scored] = {}
+
+    def run(self) -> list[Scored]:
+        values, support = self.inputs
+        self.train(edits.no_hidden_layer(NetworkInputs(values[-1:], support[:0]), self.likelihood))
+        if support.size and self.likelihood.y.any():
+            linear = self.train(edits.no_hidden_layer(self.inputs, self.likelihood))
             self._drop_inputs(linear)
             self._deepen(self._one_layer(linear))
-            for trained in sorted(self.found.values(), key=_score)[:2]:
-                self.train(trained.network(), 2 * _STEPS, 0.15)
+            for one in sorted(self.found.values(), key=_score)[:_POLISHED]:
+                self.train(one.model.network(), _POLISH_ROUNDS, _POLISH_SHARE)
         return list(self.found.values())
 
-    def train(self, network: Network, steps: int = _STEPS, looseness: float = 1.0) -> Trained:
+    def train(self, network: Network, rounds: int = _ROUNDS, looseness: float = 1.0) -> Scored:
         """Train and score a network. With dead or repeated units it is really a smaller one."""
-        tolerance = looseness * max(self.resolution, network.weights.size / 200)
-        network.train(steps, tolerance)
+        tolerance = looseness * max(self.resolution, _PER_WEIGHT * network.weights.size)
+        network.train(rounds, tolerance)
         for depth in range(len(network.layers) - 1):
             kept = np.flatnonzero(own_units(network, depth))
             if 0 < kept.size < len(network.layers[depth]):
-                network = edits.keep_units(network, depth, kept).train(steps // 3, tolerance)
-        cost = network_cost(network, self.task.support.size)
-        state = network.task, network.layers, network.alphas, network.precision
-        trained = Trained(*state, cost, network_length(network, self.scale))
-        shape = trained.sizes, network.task.support.size
-        self.found[shape] = min(self.found.get(shape, trained), trained, key=_score)
+                network = edits.keep_units(network, depth, kept)
+                network.train(math.ceil(_REPAIR_SHARE * rounds), tolerance)
+        trained = TrainedNetwork(network.inputs, network.layers, network.alphas, network.likelihood)
+        sizes, cost = trained.sizes, network_cost(network, self.inputs.support.size)
+        units = f"{' + '.join(map(str, sizes))} unit{'s' * (sizes != (1,))}"
+        name = f"network of {units}" if sizes else "no hidden layer"
+        new = Candidate(name, cost, network_length(network), trained)
+        shape = sizes, network.inputs.support.size
+        self.found[shape] = min(self.found.get(shape, new), new, key=_score)
         self.advance()
-        return trained
+        return new
 
-    def _one_layer(self, linear: Trained) -> Trained:
-        start = linear.network()
+    def _one_layer(self, linear: Scored) -> Scored:
+        start = linear.model.network()
         best = self._widen(self.train(edits.first_units(start, 1, self.rng)), 0)
-        # Growth can settle in a poor optimum, so small networks are also started afresh.
-        for width in best.sizes[0] + np.array([0, 1, 2, 4]):
-            if width * len(self.task.inputs) <= _RESTART_WEIGHTS and width <= MOST_UNITS:
-                fresh = self.train(edits.random_network(start, int(width), self.rng))
+        for width in [best.model.sizes[0] + extra for extra in _RESTART_EXTRAS]:
+            if width * len(self.inputs.values) <= _RESTART_WEIGHTS and width <= MOST_UNITS:
+                fresh = self.train(edits.random_network(start, width, self.rng))
                 best = min(best, fresh, key=_score)
         best = self._narrow(best, 0)
         fewer = self._drop_inputs(best)
         return best if fewer is best else self._narrow(self._widen(fewer, 0), 0)
 
-    def _deepen(self, shallow: Trained) -> None:
-        if shallow.sizes[0] > 1:
-            deep = self.train(edits.add_layer(shallow.network(), 2, self.rng))
-            if deep.score < shallow.score + _MARGIN:
+    def _deepen(self, shallow: Scored) -> None:
+        if shallow.model.sizes[0] > 1:
+            deep = self.train(edits.add_layer(shallow.model.network(), 2, self.rng))
+            if deep.score < shallow.score + MARGIN:
                 deep = self._narrow(self._widen(deep, 1), 1)
                 self._narrow(self._widen(deep, 0), 0)
 
-    def _widen(self, best: Trained, depth: int) -> Trained:
+    def _widen(self, best: Scored, depth: int) -> Scored:
         """Add units to a layer until that fails twice running."""
         last, failures = best, 0
-        for _ in range(_MOST_ROUNDS):
-            network, width = last.network(), last.sizes[depth]
-            extra = min(max(round(0.4 * width), 1) + failures, MOST_UNITS - width)
-            too_large = network.weights.size * (1 + extra / width) > MOST_WEIGHTS
-            if failures == 2 or extra < 1 or too_large:
+        for _ in range(_MOST_GROWTHS):
+            width, size = last.model.sizes[depth], sum(layer.size for layer in last.model.layers)
+            extra = min(max(round(_GROWTH * width), 1) + failures, MOST_UNITS - width)
+            if failures == 2 or extra < 1 or size * (1 + extra / width) > MOST_WEIGHTS:
                 break
-            last = self.train(edits.add_units(network, depth, extra, self.rng))
-            failures = 0 if last.score < best.score - 3 * self.resolution else failures + 1
-            best = min(best, last, key=_score)
+            last = self.train(edits.add_units(last.model.network(), depth, extra, self.rng))
+            gained = last.score < best.score - _CLEAR_GAIN * self.resolution
+            failures, best = 0 if gained else failures + 1, min(best, last, key=_score)
         return best
 
-    def _narrow(self, best: Trained, depth: int) -> Trained:
+    def _narrow(self, best: Scored, depth: int) -> Scored:
         """Remove a layer's least useful unit while that helps."""
-        while best.sizes[depth] > 1:
-            network = best.network()
+        while best.model.sizes[depth] > 1:
+            network = best.model.network()
             kept = edits.least_useful_last(network, depth)[:-1]
             last = self.train(edits.keep_units(network, depth, kept))
             if last.score > best.score:
@@ -127,22 +144,18 @@ class Search:
             best = last
         return best
 
-    def _drop_inputs(self, start: Trained) -> Trained:
+    def _drop_inputs(self, start: Scored) -> Scored:
         """Try without the columns that do not pay for their weights."""
-        columns = self.task.support.size
-        if columns == 1 or self.task.rotated:
+        columns = self.inputs.support.size
+        if columns == 1 or self.rotated:
             return start
-        network = start.network().train(0, 0)
+        network = start.model.network().settle()
         groups = places(network.layers)[0][:, :-1].T
-        kept, weights, rise = min(
-            conditional_drops(network.normal, network.weights, groups),
-            key=lambda drop: drop[2] + support_cost(columns, drop[0].size),
-        )
-        if rise + support_cost(columns, kept.size) > _MARGIN:
+        order, modes, rises = network.normal.drops(network.weights, groups)
+        rises += [support_cost(columns, size) for size in range(columns, 0, -1)]
+        gone = 1 + rises[1:].argmin()
+        if rises[gone] > MARGIN:
             return start
-        fewer = edits.keep_inputs(network, kept, unflatten(weights, network.layers))
+        layers = unflatten(modes[gone], network.layers)
+        fewer = edits.keep_inputs(network, np.sort(order[gone:]), layers)
         return min(start, self.train(fewer), key=_score)
-
-
-def _score(trained: Trained) -> float:
-    return trained.score

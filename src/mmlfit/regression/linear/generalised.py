@@ -1,0 +1,145 @@
+"""One linear model under any likelihood: its mode and penalties, and its message."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg.lapack import dtrtrs
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.length import Codelength
+from mmlfit.regression.layers import unflatten
+from mmlfit.regression.likelihoods import Likelihood
+from mmlfit.regression.newton import ERROR_PER_WEIGHT, Newton
+from mmlfit.regression.priors import Penalty
+from mmlfit.regression.rows import blocks
+
+# Nats left to gain for each so many weights: well within the error of the ball's gamma form.
+TOLERANCE, _TOLERANCE_WEIGHTS = 0.02, 50
+_MOST_ROUNDS = 40  # only a guard: the loss is convex
+# Near separation a step falls short, so one that gains over a nat is stretched to each of these.
+_STRETCHES = (1.5, 1.5**2, 1.5**3)
+# With this much loss for each weight, classes overlap so far that it is nearly quadratic.
+_NATS_PER_WEIGHT = 25
+# Draws where the loss is nearly quadratic, where it is not, and for its third derivative.
+_FEW_DRAWS, _MANY_DRAWS, _SKEW_DRAWS = 16, 128, 8
+# Importance sampling fails where the data determine more weights than this, and is not trusted
+# where under this share of the pairs of draws, or under this number, carry the mean.
+_MOST_SAMPLED, _LEAST_SHARE, _LEAST_PAIRS = 100, 1 / 16, 3
+_DRAW_COPIES = 16  # blocks of rows leave room for this many working copies of the draws
+
+
+class _Correction(NamedTuple):
+    log_mass: float
+    error: float
+
+
+class GeneralisedLinear(Newton):
+    """One layer, whose inputs are any features, (features, rows)."""
+
+    most_lengthening, longest_change = 4.0, 2.0  # The loss is convex, so long changes are safe.
+
+    def fit(self, rival: float = math.inf, tolerance: float = TOLERANCE) -> Self:
+        """The further the length is behind ``rival``, the less exactly it is fitted."""
+        self._linearise()
+        tolerance *= max(self.weights.size / _TOLERANCE_WEIGHTS, 1)
+        self._converge(_MOST_ROUNDS, tolerance, rival)
+        del self.curvature  # A search holds many fits at once.
+        return self
+
+    def quadratic_length(self, log_copies: float = 0.0) -> Codelength:
+        length, left = super().quadratic_length(log_copies), self.unfinished
+        return replace(length, error=length.error + left, one_part=length.one_part - left)
+
+    def length(self, sample: bool = True) -> Codelength:
+        """The message, with what is not quadratic measured by importance sampling if it can be."""
+        length, determined = self.quadratic_length(), self.determined
+        # Annealed sampling of small problems finds the quadratic form to be within both of these.
+        overlap = 4 * determined**2 / self.loss if self.loss > 0 else math.inf
+        mixture = ball = unsampled = _Correction(0, min(1 + ERROR_PER_WEIGHT * determined, overlap))
+        if sample and determined < _MOST_SAMPLED:
+            excess = self._sample(_FEW_DRAWS if self._nearly_quadratic() else _MANY_DRAWS)
+            mixture, ball = (_log_mean(-part) or unsampled for part in excess)
+        return replace(
+            length,
+            assertion=length.assertion - ball.log_mass,
+            error=length.error + ball.error,
+            one_part=length.one_part - mixture.log_mass,
+            one_part_error=mixture.error,
+        )
+
+    def _round(self) -> None:
+        start, origin = self.weights, self.outputs
+        gain = self._step()
+        step, move = self.weights - start, self.outputs - origin
+        for stretch in _STRETCHES if gain > 1 else ():
+            weights, outputs = start + stretch * step, origin + stretch * move
+            loss = float(self.likelihood.loss(outputs))
+            if not self._objective(weights, loss) < self._objective(self.weights, self.loss):
+                break
+            self.weights, self.outputs, self.loss = weights, outputs, loss
+            self.layers = unflatten(weights, self.layers)
+        self._linearise()
+
+    def _outlook(self) -> tuple[FloatArray, float]:
+        pull = self.gradient + self.decay * self.weights
+        step = self.normal.solve(pull)
+        return self.weights - step, float(step @ pull) / 2
+
+    def _flattening(self, penalty: Penalty) -> float:
+        """Without this term the penalty is too strong where classes are nearly separable."""
+        if self._nearly_quadratic():
+            return 0.0
+        slope = np.zeros(self.weights.size)
+        slope[penalty.places] = (self.decay * self.weights)[penalty.places]
+        move, draws = (
+            self._moves(self.normal.solve(slope))[0],
+            self._moves(self._draws(_SKEW_DRAWS)),
+        )
+        return max(-self.likelihood.skew(self.outputs, draws, move), 0.0)
+
+    def _nearly_quadratic(self) -> bool:
+        return self.loss > _NATS_PER_WEIGHT * self.weights.size
+
+    def _draws(self, count: int) -> FloatArray:
+        """Rows of departures of the weights from the mode, in single precision."""
+        normals = np.random.default_rng(0).standard_normal((self.weights.size, count))
+        return dtrtrs(self.normal.factor, normals, lower=1, trans=1)[0].T.astype("f")
+
+    def _moves(self, steps: FloatArray, rows: slice = slice(None)) -> FloatArray:
+        """How each row of steps in the weights moves the outputs: (steps, outputs, rows)."""
+        features = self.received[0][:, rows].astype(steps.dtype, copy=False)
+        moves = steps.reshape(-1, len(features)) @ features
+        return moves.reshape(-1, len(self.outputs), features.shape[1])
+
+    def _sample(self, count: int) -> FloatArray:
+        """What is not quadratic in mirrored draws: of the loss over the posterior, and then of
+        the divergence over the ball."""
+        draws, excess = self._draws(count // 2), np.zeros((2, 2, count // 2))
+        expected = replace(self.likelihood, y=self.likelihood.mean(self.outputs))
+        # The ball is drawn a little further towards 0 than the posterior is.
+        offset = -self._moves(self.normal.solve(self.decay * self.weights)).astype("f")
+        for rows in blocks(self.outputs.shape[1], _DRAW_COPIES * count * len(self.outputs)):
+            moves = self._moves(draws, rows)
+            moves, slope = np.stack([moves, -moves]), self.slope[:, rows].ravel().astype("f")
+            excess[0] += self._excess(self.likelihood, moves, rows)
+            excess[0] -= moves.reshape(2, len(draws), -1) @ slope
+            excess[1] += self._excess(expected, moves + offset[:, :, rows], rows)
+        return excess
+
+    def _excess(self, likelihood: Likelihood, moves: FloatArray, rows: slice) -> FloatArray:
+        """The loss's rise less its quadratic term, for each of some moves of the outputs."""
+        outputs, likelihood = self.outputs[:, rows], likelihood.on(rows)
+        rise = likelihood.loss(outputs.astype("f") + moves) - likelihood.loss(outputs)
+        scaled = np.einsum("ron,...on->...rn", self.roots[:, :, rows].astype("f"), moves)
+        return rise - np.einsum("...rn,...rn->...", scaled, scaled) / 2
+
+
+def _log_mean(values: FloatArray) -> _Correction | None:
+    """``ln mean exp(values)`` over mirrored pairs, unless a few draws carry it."""
+    top = values.max()
+    pairs = np.exp(values - top).mean(axis=0)
+    if pairs.sum() ** 2 < (pairs @ pairs) * max(_LEAST_SHARE * pairs.size, _LEAST_PAIRS):
+        return None
+    return _Correction(top + math.log(pairs.mean()), pairs.std() / pairs.mean() / pairs.size**0.5)

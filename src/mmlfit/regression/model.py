@@ -1,0 +1,71 @@
+"""What every fitted regression is, and what an ensemble of them answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, IntArray, as_level
+from mmlfit.core.ensemble import Ensemble
+from mmlfit.core.length import Codelength
+from mmlfit.core.mixture import Law
+from mmlfit.core.score import Candidate
+from mmlfit.regression.design import ColumnUnits
+from mmlfit.regression.likelihoods import Likelihood
+from mmlfit.regression.rows import Matrix, blocks
+
+# New rows go in blocks as if they had at least this many columns: a model has more weights.
+_LEAST_WIDTH = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Regression(ABC):
+    """A model of the free columns in ``support``. It takes rows of the user's columns."""
+
+    likelihood: Likelihood  # without its rows
+    units: ColumnUnits
+    support: IntArray
+
+    @abstractmethod
+    def outputs(self, X: Matrix) -> FloatArray:
+        """Shape (outputs, rows)."""
+
+    def law(self, X: Matrix) -> Law:
+        """The law of each row's new target, which the likelihood makes from the outputs'."""
+        raise NotImplementedError(f"{type(self).__name__} gives no intervals")
+
+    def predict(self, X: Matrix) -> FloatArray:
+        """A column of predictions, or one of probabilities for each class."""
+        return self.likelihood.predict(self.outputs(X)).T
+
+    @property
+    def columns(self) -> IntArray:
+        """The user's columns that it uses."""
+        return np.sort(np.append(self.units.kept, self.units.free[self.support]))
+
+    def candidate(
+        self, kind: str, cost: float, length: Codelength, **details: Any
+    ) -> Candidate[Self]:
+        """With its message, under a name such as "lasso on 3 columns"."""
+        columns = self.columns.tolist()
+        name = f"{kind} on {len(columns)} column{'s' * (len(columns) > 1)}"
+        details |= {"columns": columns, **self.likelihood.details()}
+        return Candidate(name if columns else "no column", cost, length, self, details)
+
+
+def predict(ensemble: Ensemble[Regression], X: Matrix) -> FloatArray:
+    return in_blocks(X, lambda rows: ensemble.mean(lambda model: model.predict(rows)))
+
+
+def interval(ensemble: Ensemble[Regression], X: Matrix, level: Any) -> FloatArray:
+    """A lower and an upper column: quantiles of the members' mixture."""
+    ends = (1 + as_level(level) * np.array([-1, 1])) / 2
+    return in_blocks(X, lambda rows: ensemble.mixture(lambda one: one.law(rows)).quantiles(ends).T)
+
+
+def in_blocks(X: Matrix, answer: Callable[[Matrix], FloatArray]) -> FloatArray:
+    """Answer for a few rows at a time, so that memory stays small."""
+    parts = blocks(X.shape[0], max(X.shape[1], _LEAST_WIDTH))
+    return np.concatenate([answer(X[rows]) for rows in parts])

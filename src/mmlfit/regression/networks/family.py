@@ -1,0 +1,98 @@
+"""The networks that the search found, fitted and weighed together."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.ensemble import Ensemble
+from mmlfit.core.mixture import Law
+from mmlfit.core.progress import progress
+from mmlfit.core.score import Candidate, weights
+from mmlfit.regression.design import Design
+from mmlfit.regression.layers import Layers, backward, forward, jacobian, with_ones
+from mmlfit.regression.likelihoods import Likelihood
+from mmlfit.regression.model import Regression
+from mmlfit.regression.networks.search import MOST_WEIGHTS, NetworkSearch, TrainedNetwork
+from mmlfit.regression.networks.training import NetworkInputs
+from mmlfit.regression.quadratic import quadratic_form
+from mmlfit.regression.rows import Matrix
+from mmlfit.regression.spectrum import Spectrum
+
+MOST_INPUTS = 1000
+"""Past this many columns, networks see the leading principal axes."""
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkModel(Regression):
+    """With a ``spectrum``, the first layer is on its leading axes.
+
+    ``triangle`` is the lower one of the weights' covariance. Only a model that has a share has it.
+    """
+
+    layers: Layers
+    spectrum: Spectrum | None
+    triangle: FloatArray | None = None
+    freedom: float = 1.0
+
+    def outputs(self, X: Matrix) -> FloatArray:
+        first, *later = self.layers
+        free = self.spectrum.unrotate(first[:, :-1]) if self.spectrum else first[:, :-1]
+        sums = self.units.apply(np.hstack([first[:, -1:], free]), self.support, X)
+        return forward(later, with_ones(np.tanh(sums)))[1] if later else sums
+
+    def law(self, X: Matrix) -> Law:
+        received, outputs = self.forward(X)
+        variance = self.variance(received, np.ones(outputs.shape))
+        return self.likelihood.law(outputs, variance, self.freedom)
+
+    def forward(self, X: Matrix) -> tuple[list[FloatArray], FloatArray]:
+        free = self.units.standardise(X, self.support)[1]
+        if self.spectrum:
+            free = self.spectrum.rotate(free)[:, : self.layers[0].shape[1] - 1]
+        return forward(self.layers, with_ones(free.T))
+
+    def variance(self, received: list[FloatArray], slope: FloatArray) -> FloatArray:
+        """The variance, to first order, of what has this slope in each row's outputs."""
+        assert self.triangle is not None, "a model that has no share gives no intervals"
+        derivatives = jacobian(backward(self.layers, received, slope), received)
+        return quadratic_form(self.triangle, derivatives.T)
+
+
+def fit_networks(
+    design: Design, likelihood: Likelihood, seed: int = 0, hidden_only: bool = False
+) -> Ensemble[NetworkModel]:
+    """With ``hidden_only``, the linear ones are left to another family, if there are others."""
+    design.check_dense()
+    axes = max(min(MOST_INPUTS, MOST_WEIGHTS // len(likelihood.y)), 1)
+    spectrum = Spectrum(design) if design.size > min(axes, design.weight.size) else None
+    free = spectrum.scores(design, axes) if spectrum else design.take(slice(None))
+    inputs = NetworkInputs(design.unweighted(free, design.fixed), np.arange(design.size))
+    with progress("Training networks", None) as advance:
+        found = NetworkSearch(inputs, likelihood, seed, advance, rotated=bool(spectrum)).run()
+    if hidden_only:
+        found = [one for one in found if one.model.sizes] or found
+    ensemble = Ensemble.of(found)
+    # The shares are flatter than the weights, so that a gap within the errors means little.
+    best = ensemble.candidates[0]
+    ensemble = ensemble.reweighed(
+        weights(
+            (one.score - best.score) / (1 + math.hypot(one.error, best.error))
+            for one in ensemble.candidates
+        )
+    )
+
+    def fitted(one: Candidate[TrainedNetwork], share: float) -> Candidate[NetworkModel]:
+        inputs, layers, alphas, likelihood = one.model
+        state = design.units, inputs.support, layers, spectrum if inputs.support.size else None
+        model = NetworkModel(likelihood.without_rows(), *state)
+        if share:
+            network = one.model.network().settle()
+            freedom = max(design.n - network.determined, 1)
+            model = replace(model, triangle=network.normal.triangle, freedom=freedom)
+        details = {"family": "network", "hidden_layer_sizes": one.model.sizes, "alpha": alphas}
+        candidate = model.candidate(one.name, one.model_cost, one.codelength, **details)
+        return replace(candidate, weight=one.weight)
+
+    return Ensemble(tuple(map(fitted, ensemble.candidates, ensemble.shares)), ensemble.shares)

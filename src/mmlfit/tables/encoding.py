@@ -1,0 +1,97 @@
+"""A table as a regression sees it: a target, and the predictors that the other columns give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.text import counted, listed, note, quoted
+from mmlfit.tables.predictors import FEW_TEXTS, Predictor, choose_predictors, encode_table
+from mmlfit.tables.reading.table import Table
+from mmlfit.tables.spellings import respell, usual_spellings
+
+MOST_CLASSES = 50  # A model's weights grow with the classes, and its time with their cube.
+# Whole numbers are taken for class codes only if they are this few, with this many rows for each.
+_MOST_CODES, _ROWS_PER_CODE = 10, 4
+_MOST_REASONS = 10  # A message stays short enough to read.
+
+
+@dataclass(frozen=True)
+class TableEncoding:
+    """``classes`` is empty for a target of numbers. ``missing`` counts each predictor's gaps, and
+    ``left_out`` says why each other column is none."""
+
+    target: str
+    classes: list[str]
+    predictors: list[Predictor]
+    missing: dict[str, int]
+    left_out: dict[str, str]
+
+
+def encode_training(
+    table: Table, target: str, task: str | None, ignore: Sequence[str], categories: Sequence[str]
+) -> tuple[TableEncoding, FloatArray, FloatArray]:
+    """The encoding, then the features and the target of the rows that have one."""
+    target = table.find(target)
+    y, classes = _read_target(table, target, task)
+    if (gaps := np.isnan(y)).any():
+        note(f"{counted(int(gaps.sum()), 'row')} with no {quoted(target)} left out of the fit")
+        table, y = table.filter(pl.Series(~gaps)), y[~gaps]
+    if len(y) < 2:
+        raise ValueError(f"at least 2 rows need a value of {quoted(target)}")
+    unused, coded = {target, *map(table.find, ignore)}, set(map(table.find, categories))
+    names = [name for name in table.names if name not in unused]
+    predictors, missing, left_out = choose_predictors(table, names, coded)
+    reasons = [f"{quoted(name)} {reason}" for name, reason in left_out.items()]
+    if len(reasons) > _MOST_REASONS:
+        reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS:,} more"]
+    if not predictors:
+        raise ValueError("; ".join([f"no column is left to predict {quoted(target)}", *reasons]))
+    if reasons:
+        note(f"left out: {'; '.join(reasons)}")
+    if missing:
+        cells = counted(sum(missing.values()), "missing cell")
+        note(f"{cells} in {listed([*missing])}: the rows are kept, and a gap has its own effect")
+    X, predictors = encode_table(table, predictors)
+    return TableEncoding(target, classes, predictors, missing, left_out), X, y
+
+
+def _read_target(table: Table, name: str, task: str | None) -> tuple[FloatArray, list[str]]:
+    """The target, with NaN for gaps. If it holds classes: their codes, and their names."""
+    kind = table.kind(name)
+    if kind == "gap":
+        raise ValueError(f"the target {quoted(name)} is empty")
+    if kind != "number" and task != "numbers":
+        labels = table.text(name, marks_are_gaps=True)
+        classes = sorted(label for label in usual_spellings(labels) if label is not None)
+        labels = respell(labels, classes)
+        values = labels.cast(pl.Enum(classes)).to_physical().cast(pl.Float64).to_numpy()
+    else:
+        values = table.numbers(name)
+        seen = np.unique(values[~np.isnan(values)])
+        if task == "numbers" or (task is None and not _are_codes(seen, values.size)):
+            return values, []
+        if task is None and seen.size > 2:
+            note(f"{quoted(name)} is read as {seen.size} classes; else use --task numbers")
+        classes = [f"{value:.12g}" for value in seen]
+        values = np.where(np.isnan(values), np.nan, np.searchsorted(seen, values))
+    if task is None and len(classes) > max(values.size / 2, FEW_TEXTS):
+        raise ValueError(
+            f"the target {quoted(name)} holds no numbers, and is different in most rows: "
+            f"{listed(classes, 3)}"
+        )
+    if not 2 <= len(classes) <= MOST_CLASSES:
+        raise ValueError(
+            f"the target {quoted(name)} has {counted(len(classes), 'distinct value')}, "
+            f"but needs numbers or 2 to {MOST_CLASSES} classes: {listed(classes, 5)}"
+        )
+    return values, classes
+
+
+def _are_codes(seen: FloatArray, rows: int) -> bool:
+    """Two values, or a few whole numbers from 0 or 1 up, each of them in several rows."""
+    from_start = seen[0] in (0, 1) and (np.diff(seen) == 1).all()
+    few = seen.size == 2 or (from_start and 2 < seen.size <= _MOST_CODES)
+    return bool(few and rows >= _ROWS_PER_CODE * seen.size)
