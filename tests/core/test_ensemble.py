@@ -75,3 +75,13 @@ def test_a_mixture_of_counts_has_its_quantiles_at_the_steps(first, second, share
     chances, below = np.array([0.0251, 0.501, 0.9751]), mixture.cdf(np.arange(99.0)[:, None])
     expected = (below < chances[:, None, None]).sum(axis=1)
     np.testing.assert_array_equal(np.round(mixture.quantiles(chances)), expected)
+
+
+@pytest.mark.parametrize("freedom", [3, 20, 75.5, 1e7])
+def test_students_cdf_of_many_values_is_scipys(freedom):
+    law, values = Student(np.ones(1), np.full(1, 2.0), freedom), np.linspace(-13, 1, 400)[:, None]
+    expected = stats.norm.ppf(stats.t.cdf(values, freedom, 1, 2))
+    # Quantiles are sought to this many standard normal deviations.
+    np.testing.assert_allclose(stats.norm.ppf(law.cdf(values)), expected, atol=1e-7)
+    np.testing.assert_allclose(law.cdf(2 - values), 1 - law.cdf(values))
+    assert law.cdf(np.repeat([-np.inf, np.inf], 200))[[0, -1]].tolist() == [0, 1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from mmlfit.core.arrays import FloatArray
 
@@ -15,6 +15,9 @@ _TOLERANCE, _MOST_STEPS = 1e-7, 60
 _QUARTILES = np.array([0.25, 0.75])
 # Chances are kept this far from 0 and 1, whose normal deviates are infinite.
 _MARGIN = 1e-15
+# With this much freedom Hill's series for Student's cdf is within the tolerance, and with this many
+# values it is faster than SciPy's. Its squares would overflow beyond the last number.
+_SERIES_FREEDOM, _SERIES_VALUES, _FARTHEST = 20, 100, 1e100
 
 
 class Law(Protocol):
@@ -36,7 +39,13 @@ class Student:
     freedom: float
 
     def cdf(self, values: FloatArray) -> FloatArray:
-        return stdtr(self.freedom, (values - self.centre) / self.scale)
+        t = (values - self.centre) / self.scale
+        if self.freedom < _SERIES_FREEDOM or t.size < _SERIES_VALUES:
+            return stdtr(self.freedom, t)
+        a = self.freedom - 0.5
+        y, b = a * np.log1p(np.minimum(np.abs(t), _FARTHEST) ** 2 / self.freedom), 48 * a**2
+        excess = y + 3 - (((0.4 * y + 3.3) * y + 24) * y + 85.5) / (0.8 * y**2 + 100 + b)
+        return ndtr(np.copysign(np.sqrt(y) * (1 + excess / b), t))
 
     def quantiles(self, probabilities: FloatArray) -> FloatArray:
         return self.centre + self.scale * stdtrit(self.freedom, probabilities)[:, None]
