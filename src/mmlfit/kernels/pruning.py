@@ -8,6 +8,8 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import vectorised
 
+_NO_PRIOR, _NO_MODES = np.zeros(0), np.zeros((0, 0))
+
 
 class Pruning(NamedTuple):
     """Entry ``k`` is of the model that has only the groups ``order[k:]``.
@@ -16,24 +18,28 @@ class Pruning(NamedTuple):
     """
 
     order: IntArray
-    modes: FloatArray
     squares: FloatArray  # the squared distance from the first mode, in standard errors
     log_det: FloatArray  # of the first covariance of the entries that are gone
+    norms: FloatArray  # the mode's sum of squares
 
 
 def prune(
-    covariance: FloatArray, mode: FloatArray, shape: tuple[int, ...], log_prior: FloatArray
+    covariance: FloatArray,
+    mode: FloatArray,
+    shape: tuple[int, ...],
+    log_prior: FloatArray = _NO_PRIOR,
+    modes: FloatArray = _NO_MODES,
 ) -> Pruning:
     """``shape`` is that of the first entries, as rows of groups. The upper triangle of
     ``covariance`` is read, and overwritten.
 
-    The group that goes adds least to ``squares + log_det + log_prior`` or, if ``log_prior`` is
-    empty, to ``squares`` alone.
+    The group that goes adds least to ``squares + log_det + log_prior`` or, with no
+    ``log_prior``, to ``squares`` alone. ``modes`` is zeros that get a row for each model.
     """
     count, width = shape
-    modes, sums = np.zeros((count, mode.size)), (np.full(count, np.inf), np.zeros(count))
-    pruning, entry = Pruning(np.arange(count), modes, *sums), np.arange(mode.size)
-    _prune(covariance, mode.copy(), entry, log_prior, np.empty((width + 1, width)), pruning)
+    pruning = Pruning(np.arange(count), np.full(count, np.inf), np.zeros(count), np.zeros(count))
+    block = np.empty((width + 1, width))
+    _prune(covariance, mode.copy(), np.arange(mode.size), log_prior, block, pruning, modes)
     return pruning
 
 
@@ -45,13 +51,16 @@ def _prune(
     log_prior: FloatArray,
     block: FloatArray,
     pruning: Pruning,
+    modes: FloatArray,
 ) -> None:
     """What goes is first swapped to the front, so that the work shrinks with the model."""
     order, width, squares, log_det = pruning.order, block.shape[1], 0.0, 0.0
     for step in range(order.size):
         pruning.squares[step], pruning.log_det[step] = squares, log_det
         for j in range(step * width, mode.size):
-            pruning.modes[step, entry[j]] = mode[j]
+            pruning.norms[step] += mode[j] * mode[j]
+            if modes.size:
+                modes[step, entry[j]] = mode[j]
         worst, least = step, np.inf
         for group in range(step, order.size):
             start, rise = group * width, log_prior[order[group]] if log_prior.size else 0.0

@@ -1,1 +1,1 @@
-"""Regressions and classifiers: the rows, design, likelihoods and priors that all share."""
+"""Regressions and classifiers: the design, likelihoods, priors and fitting that all share."""

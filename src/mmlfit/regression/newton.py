@@ -68,9 +68,8 @@ class Newton(ABC):
         log_z1, mean, variance = self.normal.transform_moments(self.weights)
         noise = self.likelihood.noise_cost(self.determined)
         half = noise.parameters / 2
-        ball = gamma_ball(
-            log_z1 - noise.ball + log_copies, mean + half, variance + half, quadratic=1
-        )
+        log_z1 += log_copies - noise.ball
+        ball = gamma_ball(log_z1, mean + half, variance + half, quadratic=1)
         one_part = self._nats + self.normal.mixture_penalty(self.weights) + noise.one_part
         return Codelength.from_ball(ball, -self._nats, one_part - log_copies)
 

@@ -60,7 +60,8 @@ class WeightPosterior:
         entries = np.append(groups, np.delete(np.arange(mode.size), groups))
         covariance = (self.triangle + np.tril(self.triangle, -1).T)[np.ix_(entries, entries)]
         log_prior = np.log(self.decay[groups]).sum(axis=1)
-        order, modes, squares, log_det = prune(covariance, mode[entries], groups.shape, log_prior)
+        mode, modes = mode[entries], np.zeros((len(groups), mode.size))
+        order, squares, log_det, _ = prune(covariance, mode, groups.shape, log_prior, modes)
         rises = (squares + log_det + log_prior[order].cumsum() - log_prior[order]) / 2
         return order, modes[:, entries.argsort()], rises
 

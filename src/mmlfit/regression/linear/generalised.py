@@ -93,11 +93,8 @@ class GeneralisedLinear(Newton):
             return 0.0
         slope = np.zeros(self.weights.size)
         slope[penalty.places] = (self.decay * self.weights)[penalty.places]
-        move, draws = (
-            self._moves(self.normal.solve(slope))[0],
-            self._moves(self._draws(_SKEW_DRAWS)),
-        )
-        return max(-self.likelihood.skew(self.outputs, draws, move), 0.0)
+        move, draws = self._moves(self.normal.solve(slope))[0], self._draws(_SKEW_DRAWS)
+        return max(-self.likelihood.skew(self.outputs, self._moves(draws), move), 0.0)
 
     def _nearly_quadratic(self) -> bool:
         return self.loss > _NATS_PER_WEIGHT * self.weights.size

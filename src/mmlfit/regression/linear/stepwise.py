@@ -26,7 +26,7 @@ _FIRST_SIGNAL = 4.0  # the variance of each output that the dense model's first 
 _LEAST_OFFERED, _OFFER_TOLERANCE = 10, 1.0
 # If this share of the offer stays, more is to be had: this many times the round's own gain.
 _NEARLY_ALL, _MORE_TO_GAIN = 0.8, 4
-_RUNNERS_UP = 3  # each costs a fit, and later ones seldom have weight
+_RUNNERS_UP = 3  # Each costs a whole fit.
 
 
 class _SupportFit(NamedTuple):
@@ -34,10 +34,7 @@ class _SupportFit(NamedTuple):
     cost: float
     fit: GeneralisedLinear
     score: float
-
-    @property
-    def alpha(self) -> float:
-        return self.fit.penalties[0].alpha
+    alpha: float
 
 
 class _Subset(NamedTuple):
@@ -151,8 +148,8 @@ class SupportSearch:
         penalty = Penalty(places, alpha, support.size / self.likelihood.row_variance, places.size)
         fit = GeneralisedLinear(self.likelihood, features, [weights], [penalty])
         length = fit.fit(self.best_score - cost, tolerance).quadratic_length()
-        cost += fit.penalties[0].cost
-        return _SupportFit(support, cost, fit, score(cost, length))
+        cost, alpha = cost + fit.penalties[0].cost, float(fit.penalties[0].alpha)
+        return _SupportFit(support, cost, fit, score(cost, length), alpha)
 
     def _candidate(
         self, family: str, one: _SupportFit, spectrum: Spectrum | None = None
@@ -164,5 +161,5 @@ class SupportSearch:
             weights = np.hstack([fixed, spectrum.unrotate(free)])
         length = one.fit.length(sample=one.score < self.best_score + MARGIN)
         return LinearModel(likelihood, self.design.units, one.support, weights).candidate(
-            f"{family} {likelihood.name}", one.cost, length, family=family, alpha=float(one.alpha)
+            f"{family} {likelihood.name}", one.cost, length, family=family, alpha=one.alpha
         )

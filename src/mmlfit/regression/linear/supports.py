@@ -1,4 +1,4 @@
-"""The supports worth scoring: those on one lasso path, and their prunings.
+"""The supports to score: those on one lasso path, and their prunings.
 
 They are screened by a rough length, the evidence under a wide normal prior of the best scale.
 """
@@ -77,7 +77,7 @@ class SupportScreen:
             self._prune(np.sort(np.argpartition(-pull, room)[:room]))
 
     def _prune(self, support: IntArray) -> None:
-        """SupportScreen a support, and what is left as its least useful columns go one by one."""
+        """Screen a support, and what is left as its least useful columns go one by one."""
         squares = self.squares
         if not support.size:
             return
@@ -89,11 +89,10 @@ class SupportScreen:
         residual = max(squares.total - coef @ cross, least_squares_floor(squares.n))
         log_det = 2 * np.log(factor.diagonal()).sum()
         inverse = np.ascontiguousarray(dpotri(factor, lower=1)[0].T)
-        pruning, sizes = prune(inverse, coef, (size, 1), np.zeros(0)), np.arange(size, 0, -1)
+        pruning, sizes = prune(inverse, coef, (size, 1)), np.arange(size, 0, -1)
         variance = (residual + pruning.squares) / (squares.freedom - sizes)
-        norms = np.einsum("ij,ij->i", pruning.modes, pruning.modes)
         with np.errstate(divide="ignore"):
-            volume = log_det + pruning.log_det + sizes * np.log(norms / sizes / variance)
+            volume = log_det + pruning.log_det + sizes * np.log(pruning.norms / sizes / variance)
         # Below zero the prior is tight, and the model is no better than the empty one.
         lengths = (squares.freedom * np.log(variance) + np.maximum(volume, 0)) / 2
         lengths, support = lengths + self._costs[sizes - 1], support[pruning.order]
