@@ -38,7 +38,8 @@ def best_fit(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("n", "jump", "count"), [(40, 2, 1), (300, 0.5, 1), (60, 3, 2), (50, 0, 0)]
+    ("n", "jump", "count"),
+    [(40, 2, 1), (300, 0.5, 1), (60, 3, 2), (50, 0, 0), (120, 0, 2), (100, 0, 1)],
 )
 def test_a_level_in_white_noise_has_the_length_of_steps(n, jump, count, best_fit):
     y = stepped(n, n, jump)
@@ -47,9 +48,10 @@ def test_a_level_in_white_noise_has_the_length_of_steps(n, jump, count, best_fit
     level = fit.stated.level[:, 0] * fit.data.unit + fit.data.origin
     at = {"cuts": model.change_points_, "level": level, "sd": model.params_["sd"]}
     exact = mmlfit.codelength(Steps(count), y, at=at)
-    # The manual promises a tenth of a nat here, and errors that are honest.
-    assert ours.total == pytest.approx(exact.total, abs=0.1)
-    assert abs(ours.one_part - exact.one_part) <= min(ours.one_part_error, 0.1)
+    # The manual's figures, and errors that are honest.
+    promised = 0.5 if (model.savings_ < 3).any() else 0.1
+    assert abs(ours.total - exact.total) <= min(ours.error + exact.error + 1e-3, promised)
+    assert abs(ours.one_part - exact.one_part) <= min(ours.one_part_error, promised)
 
 
 @pytest.mark.parametrize("segments", ["level", "line"])

@@ -47,8 +47,10 @@ def _message(found: ScreenedFit, code: CutCode) -> CutMessage:
     held = real_moments(partial(own_log_z, chain=chain.held())) if len(fit.cuts) else own
     shared_log_z = partial(fit.shared_log_z, exponent=own.mean)
     shared = real_moments(shared_log_z)
-    # The shared parameters are tied to the segments' by terms of the order of 1 / n.
-    error = abs(own.variance - own.mean) / fit.data.n + fit.error
+    # Shared parameters are stated for the best segments, and would move with loose cuts. That ties
+    # the two by terms of the order of 1 / n: of the second order in the misfit, for the mixture.
+    loose, tie = found.windows.looseness.sum(), bool(fit.shared_evidence) / fit.data.n
+    error = tie * (abs(own.variance - own.mean) + 2 * loose) + fit.error
     if len(fit.cuts) > _FEW:
         seen = window_chain(fit.track, found.windows)
     else:
@@ -61,6 +63,5 @@ def _message(found: ScreenedFit, code: CutCode) -> CutMessage:
         error=chain.error + error,
         log_likelihood=fit.log_likelihood,
         one_part=-fit.log_likelihood - mixture - fit.shared_evidence,
-        # The shared parameters are stated for the best segments, and not for each in the sum.
-        one_part_error=seen.error + error + fit.dimension / fit.data.n,
+        one_part_error=seen.error + error + tie * (1 + fit.dimension / 2 + loose) ** 2,
     )

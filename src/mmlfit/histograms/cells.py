@@ -36,7 +36,7 @@ class FineCells:
 
     @property
     def widths(self) -> FloatArray:
-        return np.diff(self.edges)
+        return self.edges[1:] - self.edges[:-1]
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,8 @@ def _edges(sample: SortedValues, warp: Warp, crowded: float) -> FloatArray:
         split = (middle - low >= room) & (high - middle >= room)
         if len(found) > _FIRST_HALVINGS:
             split &= _is_worth_halving(sample, low, middle, high, sample.total / crowded)
-        found.append(middle[split])
-        low, high = np.append(low[split], found[-1]), np.append(found[-1], high[split])
+        found.append(new := middle[split])
+        low, high = np.concatenate((low[split], new)), np.concatenate((new, high[split]))
     return np.sort(np.concatenate(found))
 
 

@@ -15,7 +15,6 @@ from mmlfit.kernels.cutpoints import masses
 from mmlfit.kernels.cutpoints.chains import chain_around
 from mmlfit.kernels.cutpoints.moments import summarise
 from mmlfit.kernels.cutpoints.ranking import CutMessage, rank_messages, real_moments, rough_ball
-from mmlfit.kernels.cutpoints.recursion import Chain
 from mmlfit.kernels.cutpoints.search import at_own_price, best_cuts, resize
 from mmlfit.kernels.cutpoints.track import Track
 from mmlfit.kernels.cutpoints.windows import bounds_of, find_windows
@@ -86,15 +85,14 @@ class BinSearch:
         chain = chain_around(track, cuts, _BALL_BUDGET)
         top = masses.log_likelihood(expected, widths, *model)
 
-        def log_z(b: Any, chain: Chain = chain) -> Any:
+        def log_z(b: Any) -> Any:
             return masses.simplex_sum(chain, self.n, b) - b * top - placings
 
-        held = real_moments(partial(log_z, chain=chain.held())).variance
         seen = chain_around(self.track, cuts, _MIXTURE_BUDGET)
         units = 0.0 if self.step else self.n * math.log(self._unit)
         message = CutMessage(
             transform=log_z,
-            rough=rough_ball(real_moments(log_z), held),
+            rough=rough_ball(real_moments(log_z), masses.held_variance(model.mass, self.n)),
             links=chain.links,
             error=chain.error,
             log_likelihood=masses.log_likelihood(counts, widths, *model) - units,

@@ -15,6 +15,7 @@ from mmlfit.kernels.cutpoints.chains import chain_around, full_chain
 from mmlfit.kernels.cutpoints.draws import draw_bounds
 from mmlfit.kernels.cutpoints.moments import summarise
 from mmlfit.kernels.cutpoints.priors import VARIANCE, LevelPrior, new_track
+from mmlfit.kernels.cutpoints.ranking import real_moments
 from mmlfit.kernels.cutpoints.search import find_count, find_cuts
 from mmlfit.kernels.cutpoints.segments import table_weights
 from mmlfit.kernels.cutpoints.track import noise_filters, white_filters
@@ -141,6 +142,15 @@ def test_the_short_list_keeps_what_the_exact_path_finds():
     found = find_cuts(levels(y + rng.normal(size=len(y))), lambda k: 11.0).cuts
     assert len(found) == len(lengths)
     assert (np.abs(found - lengths.cumsum()) <= np.repeat(lengths[1::2], 2) / 3).all()
+
+
+def test_a_held_chain_has_the_variance_of_the_masses_alone():
+    widths, bounds, mass = np.ones(9), np.array([0, 2, 6, 9]), np.array([0.5, 0.1, 0.4])
+    track = masses.bin_track(masses.expected_counts(widths, bounds, mass, 30), widths)
+    held = full_chain(track, bounds[1:-1]).held()
+    assert held.log_sum(ONE) == pytest.approx(total(weigher(track), [2, 6], 9))
+    variance = real_moments(lambda b: masses.simplex_sum(held, 30, b)).variance
+    assert masses.held_variance(mass, 30) == pytest.approx(variance, rel=1e-3)
 
 
 def test_draws_follow_the_posterior():

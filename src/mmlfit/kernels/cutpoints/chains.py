@@ -41,10 +41,10 @@ def full_chain(track: Track, cuts: IntArray) -> Chain:
 def window_chain(track: Track, windows: Windows) -> Chain:
     """Let each cut take a sample of the places in its window."""
     n, k = track.value.shape[1], len(windows.cuts)
-    first = np.append(windows.places[:, 0], n)
-    last = np.append(0, windows.places.max(axis=1, initial=0))
-    widths = np.append(0, last[1:] - first[:-1])
-    linked = first - last < _APART * (widths + np.append(widths[1:], 0)) + track.min_size
+    first, last = windows.places[:, 0], windows.places.max(axis=1, initial=0)
+    gaps = np.concatenate((first, (n,))) - np.concatenate(((0,), last))
+    widths = np.concatenate(((0,), last - first, (0,)))
+    linked = gaps < _APART * (widths[:-1] + widths[1:]) + track.min_size
     joint = np.count_nonzero(linked[1:-1])
     error = _missed(track, windows) + _SAMPLING_ERROR * (joint + k**0.5) + _INDEPENDENCE_ERROR * k
     return _chain(track, windows.cuts, windows.places, windows.log_mass, linked, float(error))
@@ -83,9 +83,10 @@ def _shared_chain(track: Track, cuts: IntArray, places: IntArray) -> Chain:
     """Every cut may take any of these places, and each stands for those nearest to it."""
     k, n = len(cuts), track.value.shape[1]
     padded = np.concatenate(((0,), places, (n,)))
-    log_mass = np.tile(np.log((padded[2:] - padded[:-2]) / 2), (k, 1))
+    log_mass = np.log((padded[2:] - padded[:-2]) / 2)[None].repeat(k, axis=0)
     error = _LADDER_ERROR * (len(places) < n - 1)
-    return _chain(track, cuts, np.tile(places, (k, 1)), log_mass, np.ones(k + 1, dtype=bool), error)
+    stages, linked = places[None].repeat(k, axis=0), np.ones(k + 1, dtype=bool)
+    return _chain(track, cuts, stages, log_mass, linked, error)
 
 
 def _missed(track: Track, windows: Windows) -> float:
@@ -119,7 +120,7 @@ def _chain(
         masses[1:-1] += track.log_mass[members[1:-1]]
     offsets = np.concatenate(((0, 1), used.sum(axis=1), (1,))).cumsum()
     places = np.sort(members, kind="stable")
-    places = places[np.diff(places, prepend=-1) > 0]
+    places = places[np.concatenate(((True,), places[1:] > places[:-1]))]
     members, anchors = places.searchsorted(members), places.searchsorted(bounds_of(track, cuts))
     table = summarise(track, places)
     return Chain(track, places, table, members, offsets, masses, anchors, linked, error)

@@ -45,8 +45,10 @@ def rank_messages(rough: Iterable[tuple[Candidate[Fitted], CutMessage]]) -> list
     refined, shortest = [], math.inf
     for one, message in sorted(rough, key=lambda pair: pair[0].score):
         least = one.model_cost + max(one.mml08 - message.rough.error, one.one_part)
-        refined.append(replace(one, codelength=message.length(exact=least < shortest)))
-        shortest = min(shortest, refined[-1].score)
+        if least < shortest:
+            one = replace(one, codelength=message.length(exact=True))
+        refined.append(one)
+        shortest = min(shortest, one.score)
     return rank(refined)
 
 

@@ -36,7 +36,7 @@ class Chain(NamedTuple):
     @property
     def links(self) -> int:
         """The number of segments that one sum weighs."""
-        sizes = np.diff(self.offsets)
+        sizes = self.offsets[1:] - self.offsets[:-1]
         pairs = np.where(self.linked, sizes[:-1] * sizes[1:], sizes[:-1] + sizes[1:])
         return int(pairs.sum()) * len(self.track.prior)
 
@@ -52,7 +52,8 @@ class Chain(NamedTuple):
     def held(self) -> "Chain":
         """Every cut at its stated place alone."""
         offsets, log_mass = np.arange(len(self.anchors) + 1), np.zeros(len(self.anchors))
-        return self._replace(members=self.anchors, offsets=offsets, log_mass=log_mass, error=0.0)
+        stages = self.anchors, offsets, log_mass, self.anchors, np.ones_like(self.linked)
+        return Chain(self.track, self.places, self.table, *stages, 0.0)
 
     def log_sum(self, b: Any, move_cost: float = 0.0) -> Any:
         """The sum at each real or complex b. Each cut off its stated place adds a cost to L."""
