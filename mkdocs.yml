@@ -23,6 +23,7 @@ nav:
       - The method: method.md
       - Reference: reference.md
       - Adding a model: adding-a-model.md
+      - Architecture: architecture.md
   - Benchmarks:
       - Overview: benchmarks/index.md
       - Forecasting: benchmarks/forecasting.md

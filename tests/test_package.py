@@ -1,6 +1,8 @@
+import ast
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -49,3 +51,13 @@ def test_type_checkers_see_the_public_names(tmp_path):
 def test_the_tests_mirror_the_source():
     folders = {path.parent.relative_to(ROOT / "tests") for path in ROOT.glob("tests/**/test_*.py")}
     assert not [folder for folder in folders if not (ROOT / "src" / "mmlfit" / folder).is_dir()]
+
+
+def test_no_class_name_is_defined_twice():
+    files = defaultdict(list)
+    for path in (ROOT / "src" / "mmlfit").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ClassDef):
+                files[node.name].append(str(path.relative_to(ROOT)))
+    assert files["Family"], "the package was not found"
+    assert {name: places for name, places in files.items() if len(places) > 1} == {}
