@@ -63,6 +63,15 @@ def test_a_mixture_has_the_stated_chance_below_its_quantile(parts, chance):
     assert below(found) == pytest.approx(below(slow), abs=1e-6)
 
 
+def test_quantiles_hold_among_parts_that_are_far_apart_and_of_very_unlike_widths():
+    rng, chances = np.random.default_rng(0), np.array([0.001, 0.025, 0.5, 0.9, 0.9995])
+    for _ in range(20):
+        centres, scales = 30 * rng.normal(size=(5, 40)), 10 ** rng.uniform(-3, 2, (5, 40))
+        laws = map(Student, centres, scales, [1, 3, 30, 500, 500])
+        mixture = Mixture(list(zip(rng.dirichlet([0.3] * 5), laws, strict=True)))
+        assert np.abs(mixture.cdf(mixture.quantiles(chances)) - chances[:, None]).max() < 1e-6
+
+
 class Counts:
     def __init__(self, *rates):
         self.cdf = stats.poisson(rates).cdf

@@ -97,6 +97,8 @@ def _forecast_one(
     if data.time is not None:
         first, last = data.time_series(history.times()[[0, -1]])
         facts += f", {calendar.name}, {first} to {last}"
+    values = ", ".join(map(" ".join, model.parameter_texts(_LONGEST_SHOWN).items()))
+    best = f"Best model: {model.candidates_[0].name}\n  {values}"
 
     def plot() -> Any:
         from mmlfit.plots.forecast import plot_fan
@@ -106,7 +108,7 @@ def _forecast_one(
 
     deliver(
         options,
-        text=f"{name}: {facts}\n{_model_text(model)}\n\n{table_text(table, same_units=True)}",
+        text=f"{name}: {facts}\n{best}\n\n{table_text(table, same_units=True)}",
         data={
             "column": name,
             "frequency": calendar.name,
@@ -119,15 +121,6 @@ def _forecast_one(
         plot=plot,
         candidates=model.candidates_,
     )
-
-
-def _model_text(model: Any) -> str:
-    values = (
-        f"{name} {' '.join(f'{part:.4g}' for part in np.ravel(value))}"
-        for name, value in model.params_.items()
-        if 0 < np.size(value) <= _LONGEST_SHOWN
-    )
-    return f"Best model: {model.candidates_[0].name}\n  {', '.join(values)}"
 
 
 def _deliver_many(

@@ -9,10 +9,11 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from mmlfit.core.arrays import FloatArray
 
-# A quantile is found to this many standard normal deviations, mostly in 4 or 5 steps. Only a jump
+# A quantile is found to this many standard normal deviations, mostly in 5 steps. Only a jump
 # in the cdf, which is found by halving, takes them all.
 _TOLERANCE, _MOST_STEPS = 1e-7, 60
 _QUARTILES = np.array([0.25, 0.75])
+_FIRST_SLOPE = np.ptp(ndtri(_QUARTILES))  # that of a normal law whose quartiles are 1 apart
 # Chances are kept this far from 0 and 1, whose normal deviates are infinite.
 _MARGIN = 1e-15
 # With this much freedom Hill's series for Student's cdf is within the tolerance, and with this many
@@ -24,7 +25,7 @@ class Law(Protocol):
     """The distribution of each of m unknown values."""
 
     def cdf(self, values: FloatArray) -> FloatArray:
-        """The chance of being at most each of ``values``. Both have shape (k, m)."""
+        """The chance of being at most each of ``values``. Both are (k, m); NaN is ignored."""
 
     def quantiles(self, probabilities: FloatArray) -> FloatArray:
         """Shape (k, m), for k probabilities."""
@@ -72,17 +73,17 @@ class Mixture:
         places, targets = np.arcsinh((own[:, :-2] - centre) / width), ndtri(probabilities)[:, None]
         low, high = places.min(axis=0), places.max(axis=0)
         u = np.einsum("p,pkm->km", [share for share, _ in self.parts], places)
-        last, last_miss = u, np.inf
+        last, last_miss, open_ = u, np.inf, low < high
         with np.errstate(divide="ignore", invalid="ignore"):
             for step in range(_MOST_STEPS):
-                values = centre + width * np.sinh(u)
-                miss = ndtri(_MARGIN + self.cdf(values) * (1 - 2 * _MARGIN)) - targets
-                low, high = np.where(miss < 0, u, low), np.where(miss < 0, high, u)
-                if not (open_ := (np.abs(miss) > _TOLERANCE) & (low < high)).any():
+                chances = self.cdf(np.where(open_, centre + width * np.sinh(u), np.nan))
+                miss = ndtri(_MARGIN + chances * (1 - 2 * _MARGIN)) - targets
+                size, below = np.abs(miss), miss < 0
+                if not (open_ := open_ & (size > _TOLERANCE)).any():
                     break
-                # At first, the slope of a normal law with those quartiles.
-                slope = (miss - last_miss) / (u - last) if step else np.ptp(ndtri(_QUARTILES))
-                trial, fair = u - miss / slope, np.abs(miss) < np.abs(last_miss) / 2
-                trial = np.where(fair & (low < trial) & (trial < high), trial, (low + high) / 2)
+                low, high = np.where(below, u, low), np.where(below, high, u)
+                trial = u - miss / ((miss - last_miss) / (u - last) if step else _FIRST_SLOPE)
+                sound = (2 * size < np.abs(last_miss)) & (low < trial) & (trial < high)
+                trial = np.where(sound, trial, (low + high) / 2)
                 last, last_miss, u = u, miss, np.where(open_, trial, u)
-        return values
+        return centre + width * np.sinh(u)

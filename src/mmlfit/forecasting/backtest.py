@@ -32,7 +32,7 @@ class Backtest:
         naive = np.nansum(changes) / max(np.count_nonzero(~np.isnan(changes)), 1)
         scores = {
             "mae": size[seen].mean(),
-            "rmse": np.sqrt(np.mean(size[seen] ** 2)),
+            "rmse": np.hypot.reduce(size[seen]) / np.sqrt(seen.sum()),
             "smape": 200 * np.mean(size[seen] / np.where(total > 0, total, 1)[seen]),
             "mase": size[seen].mean() / naive if naive else np.nan,
         }

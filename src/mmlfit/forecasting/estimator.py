@@ -168,7 +168,7 @@ class ForecastEstimator(StatsForecastModel):
     @property
     def params_(self) -> dict[str, Any]:
         """The best candidate's, on its transform's scale. Time counts steps from y's first row."""
-        _ = self._past
+        _ = self._past  # It raises if there is no fit.
         parameters = self._ensemble.best.parameters()
         for treatment in reversed(self._treatments):
             parameters = treatment.restate(parameters)
@@ -183,13 +183,16 @@ class ForecastEstimator(StatsForecastModel):
         return self._past.y - self.fitted_
 
     def summary(self) -> str:
-        values = (
-            f"  {name:<12} {'  '.join(f'{part:.4g}' for part in np.ravel(value))}"
-            for name, value in self.params_.items()
-            if 0 < np.size(value) <= _LONGEST_SHOWN
-        )
+        texts = self.parameter_texts(_LONGEST_SHOWN)
+        values = (f"  {name:<12} {text}" for name, text in texts.items())
         heading = [self.candidates_[0].name, str(self.codelength_), ""]
         return "\n".join([*heading, *values, "", candidates_table(self.candidates_)])
+
+    def parameter_texts(self, longest: int) -> dict[str, str]:
+        """Those of `params_` that have up to so many values."""
+        rows = {name: np.ravel(value) for name, value in self.params_.items()}
+        shown = {name: row for name, row in rows.items() if 0 < row.size <= longest}
+        return {name: " ".join(f"{part:.4g}" for part in row) for name, row in shown.items()}
 
     def to_dict(self) -> dict[str, Any]:
         return {

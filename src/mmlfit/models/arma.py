@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray, as_count
+from mmlfit.core.compiled import compiled
+from mmlfit.kernels.arma.filters import colour, stationary_filter, whiten
 from mmlfit.kernels.arma.polynomials import from_partial, to_partial
-from mmlfit.kernels.arma.series import draw_series, filter_series
 from mmlfit.kernels.arma.traces import autocovariances, inverse_sums
-from mmlfit.kernels.lanes import from_blocks, to_blocks
+from mmlfit.kernels.lanes import LANES, from_blocks, lanes, to_blocks
 from mmlfit.models.contract import Divergences, Family, Problem
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import Prior, Uniform, default_scale
@@ -44,8 +45,7 @@ class ARMA(Family):
 
     def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
         y = self.observations(y, X)
-        top = float(np.abs(y).max()) or 1.0
-        unit = top * math.sqrt(np.mean((y / top) ** 2)) or 1.0
+        unit = float(np.hypot.reduce(y, initial=0)) / math.sqrt(y.size) or 1.0
         defaults = {"ar": _Stable(self.p, 1), "ma": _Stable(self.q, -1), "sd": default_scale(unit)}
         parameters = {
             name: prior if given is None else as_parameter(name, given, prior.shape)
@@ -85,7 +85,7 @@ def _stationary(ar: FloatArray) -> BoolArray:
 class _Process(Problem):
     def log_likelihood(self, points: FloatArray) -> FloatArray:
         ar, ma, sd, valid = self._blocks(points)
-        squares, log_det, _ = filter_series(ar, ma, self.y, 0)
+        squares, log_det, _ = _filter(ar, ma, self.y, 0)
         spread = log_det.ravel()[: sd.size] + self.n * np.log(2 * np.pi * sd**2)
         value = self.log_cell - (spread + squares.ravel()[: sd.size] / sd**2) / 2
         return np.where(valid & np.isfinite(value), value, -np.inf)
@@ -110,13 +110,13 @@ class _Process(Problem):
 
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
         ar, ma, sd, _ = self._blocks(stated[None])
-        return sd * draw_series(ar, ma, rng.standard_normal(self.n))
+        return sd * _draw(ar, ma, rng.standard_normal(self.n))
 
     def predict(self, points: FloatArray, X: Any) -> FloatArray:
         """Each value's expectation given those before it."""
         if X is not None:
             raise ValueError("ARMA takes no covariates; AutoARIMA forecasts, with regressors too")
-        errors = filter_series(*self._blocks(points)[:2], self.y, self.n)[2]
+        errors = _filter(*self._blocks(points)[:2], self.y, self.n)[2]
         return self.y - from_blocks(errors[:, :, 0])[: len(points)]
 
     def _prepare(self, points: FloatArray, n: int) -> Divergences:
@@ -145,3 +145,24 @@ class _Process(Problem):
             rows[valid, : values[name].shape[1]] = values[name][valid]
         sd = np.where(valid, values["sd"][:, 0], 1)
         return to_blocks(padded[0]), to_blocks(padded[1]), sd, valid
+
+
+@compiled
+def _filter(
+    ar: FloatArray, ma: FloatArray, y: FloatArray, kept: int
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """``y' S^-1 y``, ``ln |S|`` and the last ``kept`` innovations at unit noise, blocks first."""
+    squares, log_det = np.zeros((len(ar), 1, 1, LANES)), np.zeros((len(ar), LANES))
+    errors, observed = np.zeros((len(ar), kept, 1, LANES)), np.ones(y.size, dtype=np.bool_)
+    for block in range(len(ar)):
+        arma = stationary_filter(lanes(ar)[block], lanes(ma)[block], y.size)
+        whiten(arma, y.reshape(y.size, 1), observed, lanes(squares)[block], lanes(errors)[block])
+        lanes(log_det)[block] = arma.log_det
+    return squares, log_det, errors
+
+
+@compiled
+def _draw(ar: FloatArray, ma: FloatArray, noise: FloatArray) -> FloatArray:
+    """An exact draw of the first process, from standard normal noise."""
+    arma = stationary_filter(lanes(ar)[0], lanes(ma)[0], noise.size)
+    return colour(arma, noise.reshape(noise.size, 1), 0).ravel()

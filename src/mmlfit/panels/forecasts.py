@@ -89,10 +89,8 @@ class ForecastRecipe:
 
     def history(self, past: PanelSeries) -> History:
         calendar = infer_calendar(past.times, past.zone, self.clock)
-        y, X = (
-            calendar.spread(as_floats(past.values[:, 0], gaps=True)),
-            np.empty((calendar.size, 0)),
-        )
+        y = calendar.spread(as_floats(past.values[:, 0], gaps=True))
+        X = np.empty((y.size, 0))
         if self.regressors:
             X = calendar.spread(as_floats(past.values[:, 1:], "X", ndim=(2,), gaps=True))
             for row, column in np.argwhere(np.isnan(X) & ~np.isnan(y)[:, None]):

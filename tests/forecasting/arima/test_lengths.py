@@ -10,7 +10,7 @@ from scipy import special, stats
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
 from mmlfit import AutoARIMA
-from mmlfit.forecasting.arima.space import StructureSpace, cost
+from mmlfit.forecasting.arima.space import StructureSpace, cost, ladders, trends
 from mmlfit.forecasting.arima.structure import Structure
 
 GAPS = [2, 3, 9, 20, 21, 30]
@@ -124,11 +124,11 @@ def test_model_costs_obey_kraft_with_equality():
     space = StructureSpace(("log", "none"), (None,) * 3, (None,) * 3, None, 4, (4.0, 6.0), 1)
     for transform in space.transforms:
         total = 0.0
-        for seasonal_d, d, drift in space.trends[transform]:
+        for seasonal_d, d, drift in trends(space, transform):
             for (p, q), (sp, sq), harmonics, regressors in itertools.product(
                 [(i, j) for i in range(6) for j in range(6 - i)],
                 [(i, j) for i in range(3) for j in range(3 - i)],
-                itertools.product(*space.ladders_under(seasonal_d)),
+                itertools.product(*ladders(space, seasonal_d)),
                 [(), (0,)],
             ):
                 orders = p, d, q, sp, seasonal_d, sq, 4

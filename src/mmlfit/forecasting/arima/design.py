@@ -14,12 +14,10 @@ import numpy as np
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
 from mmlfit.core.compiled import compiled
 
-FLAT = -1
-"""The group of the level's column, which has no prior scale."""
-
+FLAT = -1  # The group of the level's column, which has no prior scale.
 _FILTER_COLUMNS = 6  # The filter's own work, as that of so many more columns.
 
-_NONE, _NO_UNKNOWN, _NO_START = np.zeros(0), np.zeros((0, 0)), np.zeros((1, 1))
+_NONE, _KNOWN, _NO_START = np.zeros(0), np.zeros((0, 0)), np.zeros((1, 1))
 _NO_GROUPS = np.zeros(0, dtype=np.int64)
 
 
@@ -29,14 +27,14 @@ class ArimaDesign(NamedTuple):
     columns: FloatArray  # the rows after the start
     observed: BoolArray
     differencing: FloatArray  # what the filter must still do; none where there are no gaps
-    unknown: FloatArray  # how start values that are missing reach the first rows
-    start_gram: FloatArray
     groups: IntArray  # for each column but the last, which scale its prior has
     gaps: bool
     size: int  # values coded, start included
+    flat: int  # columns with a flat prior
+    unknown: FloatArray  # how start values that are missing reach the first rows
+    start_gram: FloatArray
     start_size: int
     start_log_det: float
-    flat: int  # columns with a flat prior
 
     @property
     def freedom(self) -> int:
@@ -63,24 +61,11 @@ def arrange(
 ) -> ArimaDesign:
     """Build the design of (n, width) columns, whose first row is observed."""
     lead, count = differencing.size, int(np.count_nonzero(observed))
-    gaps = count < observed.size
+    gaps, size, flat = count < observed.size, count - (lead > 0), int(lead == 0)
     body, start_gram, start_size, start_log_det = _split(columns, observed, differencing, gaps)
-    unknown = _NO_UNKNOWN
-    if start_size < lead - 1:
-        unknown = _unknown_start(observed[:lead], differencing)
-    return ArimaDesign(
-        body,
-        observed[lead:],
-        differencing if gaps else _NONE,
-        unknown,
-        start_gram,
-        groups,
-        gaps,
-        count - (lead > 0),
-        start_size,
-        start_log_det,
-        int(lead == 0),
-    )
+    unknown = _unknown_start(observed[:lead], differencing) if start_size < lead - 1 else _KNOWN
+    start, rest = (start_gram, start_size, start_log_det), differencing if gaps else _NONE
+    return ArimaDesign(body, observed[lead:], rest, groups, gaps, size, flat, unknown, *start)
 
 
 def without_regression(design: ArimaDesign, beta: FloatArray) -> ArimaDesign:

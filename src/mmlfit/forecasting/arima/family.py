@@ -14,8 +14,7 @@ from mmlfit.forecasting.contract import ForecastModel
 from mmlfit.forecasting.history import History
 from mmlfit.forecasting.transforms import DataTransform, is_constant
 
-MOST_STATE = 5_000_000
-"""Of the number of values times the longest lag, which sets the filter's memory."""
+MOST_STATE = 5_000_000  # of the values times the longest lag, which sets the filter's memory
 
 # Past these, seasons get a Fourier pattern alone. Gaps make each step cost the period squared.
 _LONGEST_PERIOD, _MOST_WORK, _MOST_WORK_WITH_GAPS = 200, 2e8, 2e7

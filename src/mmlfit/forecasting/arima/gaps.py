@@ -8,10 +8,10 @@ many values, and beyond it off only by what the two filters disagree on at such 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import compiled, inner
+from mmlfit.core.compiled import compiled
 from mmlfit.forecasting.arima.design import ArimaDesign
 from mmlfit.forecasting.arima.posterior import ArmaProcesses
-from mmlfit.kernels.arma.filters import ArmaFilter, colour, general_filter, whiten
+from mmlfit.kernels.arma.filters import colour, general_filter, whiten
 from mmlfit.kernels.lanes import LANES, exp, lanes, matrix
 
 _SPACING = 61  # a prime, so that no season lines up with it
@@ -25,27 +25,23 @@ def traces_with_gaps(
     impulses = np.zeros((design.observed.size, min(_SPACING, times.size)))
     signs = np.random.default_rng(seed).choice([-1.0, 1.0], times.size)
     impulses[times, times % _SPACING if times.size > _SPACING else np.arange(times.size)] = signs
-    return _squares(design, sampled, responses(design, stated, impulses))[:, 0, 0]
+    return _run(design, sampled, responses(design, stated, impulses), False)
 
 
-@compiled
 def responses(design: ArimaDesign, process: ArmaProcesses, innovations: FloatArray) -> FloatArray:
     """What the first lane's process makes of standardised innovations in the design's last rows."""
-    arma = _filter(design, process, np.int64(0))
-    return colour(arma, innovations, design.observed.size - len(innovations))
+    return _run(design, process, innovations, True)
 
 
 @compiled
-def _squares(design: ArimaDesign, processes: ArmaProcesses, columns: FloatArray) -> FloatArray:
-    traces = np.zeros((len(processes.ar), 1, 1, LANES))
-    for block in range(len(traces)):
-        arma = _filter(design, processes, block)
-        whiten(arma, columns, design.observed, lanes(traces)[block], matrix(0, 0))
-    return traces
-
-
-@inner
-def _filter(design: ArimaDesign, processes: ArmaProcesses, block: int | np.int64) -> ArmaFilter:
-    ar, ma = lanes(processes.ar)[block], lanes(processes.ma)[block]
-    variance = exp(lanes(processes.log_start_variance)[block])
-    return general_filter(ar, ma, design.observed, design.differencing, design.unknown, variance)
+def _run(design: ArimaDesign, process: ArmaProcesses, data: FloatArray, undo: bool) -> FloatArray:
+    """Whitened squares or, to ``undo``, responses. In one kernel, the filter compiles once."""
+    squares, observed = np.zeros((len(process.ar), 1, 1, LANES)), design.observed
+    for block in range(len(squares)):
+        ar, ma = lanes(process.ar)[block], lanes(process.ma)[block]
+        variance = exp(lanes(process.log_start_variance)[block])
+        arma = general_filter(ar, ma, observed, design.differencing, design.unknown, variance)
+        if undo:
+            return colour(arma, data, observed.size - len(data))
+        whiten(arma, data, observed, lanes(squares)[block], matrix(0, 0))
+    return squares.reshape(-1, LANES)

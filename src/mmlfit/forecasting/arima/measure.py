@@ -15,8 +15,7 @@ from mmlfit.forecasting.arima.sampling import ArimaSample, ArimaSampler
 from mmlfit.forecasting.arima.structure import Structure
 from mmlfit.kernels.lanes import LANES, to_blocks
 
-TOLERANCE = 0.028
-"""The sampling error at which a length is good enough, in nats."""
+TOLERANCE = 0.028  # The sampling error at which a length is good enough, in nats.
 
 # All as seen against far larger samples and a dense check: by dimension, a lattice's error as a
 # share of that of independent draws; and what the gamma form and the traces with gaps add.
@@ -28,7 +27,7 @@ _FORM_ERROR, _GAP_ERROR = 0.03, 0.03
 _FEWEST_BLOCKS, _ALLOWED_BLOCKS, _MOST_BLOCKS, _MOST_WORK = 8, 32, 1024, 1e9
 _ROUGH = 0.12  # The error, in nats, of a sample that is good enough to place the estimate.
 _FAR_OVER = 1.7  # An error of this many tolerances needs more than twice the points.
-_QUANTILES = (np.arange(-1, DRAWS) + 0.5) / DRAWS
+_QUANTILES = (np.arange(-1, DRAWS) + 0.5) / DRAWS  # The first keeps the stated point's place.
 
 
 def measure(
@@ -42,19 +41,20 @@ def measure(
     message = ArimaMessage(design, shape, sample, beta)
     latent = message.shortest(sampler.mean, sampler.axes)
     while True:
-        stated, blocks = message.state(latent), len(sample.points)
-        excess = gain * max(sample.error, stated.ball.error) / TOLERANCE
+        (variance, log_likelihood, stated), blocks = message.state(latent), len(sample.points)
+        excess = gain * max(sample.error, stated.error[0]) / TOLERANCE
         if not excess > 1 or 2 * blocks > most:
             break
         # The ball lies nearer the prior than the posterior does, so the next sample covers both.
         sampler.adapt(sample, (sample.weight + stated.tilted) / 2)
         sample = sampler.draw(blocks * (4 if excess > _FAR_OVER and 4 * blocks <= most else 2))
         message = ArimaMessage(design, shape, sample, beta)
-    assertion, round_off = message.gap_correction(latent, seed) if design.gaps else (0.0, 0.0)
-    error = math.hypot(gain * stated.ball.error, _FORM_ERROR, _GAP_ERROR * design.gaps)
-    ball = Ball(stated.ball.assertion + assertion, stated.ball.round_off + round_off, error)
-    length = Codelength.from_ball(ball, stated.log_likelihood, sample.one_part, gain * sample.error)
-    return ArimaModel(structure, _with_draws(latent, sample), beta, stated.variance), length
+    if design.gaps:
+        stated = message.with_gaps(stated, latent, seed)
+    error = math.hypot(gain * stated.error[0], _FORM_ERROR, _GAP_ERROR * design.gaps)
+    ball = Ball((stated.penalty - stated.round_off).item(), stated.round_off.item(), error)
+    length = Codelength.from_ball(ball, log_likelihood, sample.one_part, gain * sample.error)
+    return ArimaModel(structure, _with_draws(latent, sample), beta, variance), length
 
 
 def _explore(sampler: ArimaSampler, most: float) -> ArimaSample:

@@ -6,12 +6,10 @@ that minimises the length then has a closed form.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.ball import Ball
 from mmlfit.forecasting.arima.design import ArimaDesign, without_regression
 from mmlfit.forecasting.arima.gaps import traces_with_gaps
 from mmlfit.forecasting.arima.newton import minimise
@@ -30,15 +28,6 @@ _LONG = 100
 
 # The correction for gaps grows with their share, and so do its blocks: all of them from a quarter.
 _GAPS_NEEDING_ALL, _FEWEST_GAP_BLOCKS = 0.25, 8
-
-
-class Statement(NamedTuple):
-    """What follows from a stated point. ``tilted`` weighs the sample by ``exp(-D)``."""
-
-    variance: float
-    log_likelihood: float
-    ball: Ball
-    tilted: FloatArray
 
 
 class ArimaMessage:
@@ -76,19 +65,16 @@ class ArimaMessage:
         lengths.ravel()[:count] = detail + self._penalties(points, variance, _SEARCH_BLOCKS).penalty
         return lengths
 
-    def state(self, latent: FloatArray) -> Statement:
-        """The message at one point. Its ball counts gaps as filled, until `gap_correction`."""
+    def state(self, latent: FloatArray) -> tuple[float, float, Penalties]:
+        """The noise variance, the log-likelihood, and the penalty as if gaps were filled."""
         point = to_blocks(latent[None])
         detail, variance, _ = self._detail(point, 1)
-        found = self._penalties(point, variance, len(self.log_mass))
-        round_off = found.round_off.item()
-        ball = Ball(found.penalty.item() - round_off, round_off, found.error.item())
-        return Statement(variance.item(), -detail.item(), ball, found.tilted)
+        return variance.item(), -detail.item(), self._penalties(point, variance, len(self.log_mass))
 
-    def gap_correction(self, latent: FloatArray, seed: int) -> tuple[float, float]:
-        """What the gaps add to the assertion and the round-off.
+    def with_gaps(self, own: Penalties, latent: FloatArray, seed: int) -> Penalties:
+        """Add what the gaps do to `state`'s penalty.
 
-        It is the difference of two estimates on the same points, so with few gaps a few will do.
+        That is the difference of two estimates on the same points, so with few gaps a few will do.
         """
         design, point = self.design, to_blocks(latent[None])
         wanted = len(self.log_mass) * (1 - design.observed.mean()) / _GAPS_NEEDING_ALL
@@ -101,8 +87,9 @@ class ArimaMessage:
         found = self.terms, self.log_mass, self.sample.found.log_det, traces[None], log_det
         exact = penalties(*found, variance, design.size, design.flat)
         filled = self._penalties(point, variance, blocks)
-        round_off = (exact.round_off - filled.round_off).item()
-        return (exact.penalty - filled.penalty).item() - round_off, round_off
+        penalty = own.penalty + exact.penalty - filled.penalty
+        round_off = own.round_off + exact.round_off - filled.round_off
+        return own._replace(penalty=penalty, round_off=round_off)
 
     def _detail(self, points: FloatArray, count: int) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The negative log-likelihood, the noise variance and ``ln |S*|`` at the first points."""
@@ -118,10 +105,8 @@ class ArimaMessage:
         covariances, log_det = autocovariances(ar, ma, rows, len(self.sums))
         traces = (covariances[:count] @ self.sums[:, : blocks * LANES]).reshape(count, -1, LANES)
         if design.start_size:
-            stated = log_variance.reshape(-1, 1, 1)[:count]
-            traces += design.start_size * np.exp(
-                stated - self.processes.log_start_variance[:blocks]
-            )
+            sampled = self.processes.log_start_variance[:blocks]
+            traces += design.start_size * np.exp(log_variance.reshape(-1, 1, 1)[:count] - sampled)
             log_det += design.start_size * log_variance.ravel()
         size = rows + design.start_size
         found = self.terms, self.log_mass, self.log_det, traces, log_det

@@ -1,13 +1,14 @@
 """The cheap first look at a candidate: its posterior mode, and Laplace's one-part length there."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.compiled import compiled
 from mmlfit.forecasting.arima.design import ArimaDesign, without_regression
-from mmlfit.forecasting.arima.newton import Objective, minimise
+from mmlfit.forecasting.arima.newton import minimise
 from mmlfit.forecasting.arima.posterior import Shape, evaluate, solve_coefficients
 from mmlfit.kernels.lanes import to_blocks
 
@@ -26,11 +27,13 @@ def find_mode(
     axes = _first_axes(start.size, shape.first_group, design.size)
     if design.groups.size > _MANY_COLUMNS and design.work > _HEAVY:
         return _find_by_turns(design, shape, start, axes, limit)
-    return minimise(_energy(design, shape), start, axes, _SETTLED, limit)
+    return minimise(partial(_energy, design, shape), start, axes, _SETTLED, limit)
 
 
-def _energy(design: ArimaDesign, shape: Shape) -> Objective:
-    return lambda points: evaluate(design, shape, points, 0).energy
+@compiled
+def _energy(design: ArimaDesign, shape: Shape, points: FloatArray) -> FloatArray:
+    """Handing all of an `Evaluation` back to Python takes longer than filtering a short series."""
+    return evaluate(design, shape, points, 0).energy
 
 
 def _find_by_turns(
@@ -40,7 +43,7 @@ def _find_by_turns(
     stated, axes, block = shape.first_group, axes.copy(), to_blocks(start[None])
     found = evaluate(design, shape, block, 0)
     beta = solve_coefficients(found.factors[0, :, :, 0])[:, 0]
-    held = _energy(without_regression(design, beta), shape)
+    held = partial(_energy, without_regression(design, beta), shape)
     rest = found.energy[0, 0] - held(block)[0, 0]
     point, own, length = minimise(
         held, start, axes[:stated, :stated].copy(), _SETTLED, limit - rest
@@ -48,9 +51,8 @@ def _find_by_turns(
     axes[:stated, :stated] = own
     if not length + rest < limit + _SCALES_CAN_SAVE:
         return point, axes, length + rest
-    whole = _energy(design, shape)
     rolled, axes[stated:, stated:], length = minimise(
-        lambda points: whole(np.roll(points, stated, axis=1)),
+        lambda points: _energy(design, shape, np.roll(points, stated, axis=1)),
         np.roll(point, -stated),
         axes[stated:, stated:].copy(),
         _SETTLED,

@@ -87,7 +87,9 @@ def shape_of(structure: Structure) -> Shape:
     if structure.lead > 1:
         rows.append(START_PRIOR)
     first_group = len(rows)
-    rows += [GROUP_PRIOR.get(group) or _drift_prior(structure) for group in structure.groups]
+    at_one_step, width, fall = DRIFT_PRIOR[TRANSFORMS[structure.transform].compounds]
+    drift = at_one_step - fall * math.log(structure.period), width
+    rows += [GROUP_PRIOR.get(group, drift) for group in structure.groups]
     centre, spread = np.array(rows).reshape(-1, 2).T.copy()
     p, q, seasonal_p, seasonal_q = (order for _, order in factors)
     spread = np.diag(spread)
@@ -98,8 +100,3 @@ def shape_of(structure: Structure) -> Shape:
         centre[0] += smoothing
         spread[p, 0] = COUPLING
     return Shape(p, q, seasonal_p, seasonal_q, structure.period, first_group, centre, spread)
-
-
-def _drift_prior(structure: Structure) -> tuple[float, float]:
-    centre, spread, fall = DRIFT_PRIOR[TRANSFORMS[structure.transform].compounds]
-    return centre - fall * math.log(structure.period), spread

@@ -144,12 +144,11 @@ def _start(structure: Structure, parent: Screened | None) -> FloatArray:
 
 
 @lru_cache(maxsize=16384)
-def _shared_coordinates(child: Structure, parent: Structure) -> tuple[IntArray, IntArray]:
+def _shared_coordinates(child: Structure, parent: Structure) -> tuple[IntArray, ...]:
     """Where the coordinates that mean the same in both structures lie in each."""
     own, other = _coordinates(child), _coordinates(parent)
     shared = [(i, other.index(name)) for i, name in enumerate(own) if name in other]
-    first, second = np.array(shared, dtype=np.int64).reshape(-1, 2).T
-    return first, second
+    return tuple(np.array(shared, dtype=np.int64).reshape(-1, 2).T)
 
 
 def _coordinates(s: Structure) -> list[object]:

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from mmlfit.core.codes import subset_cost
 from mmlfit.forecasting.arima import priors as priors
@@ -15,14 +14,13 @@ from mmlfit.forecasting.transforms import TRANSFORMS
 Orders = tuple[int | None, int | None, int | None]
 Odds = tuple[float, float]
 
-MOST_ORDER, MOST_SEASONAL_ORDER = 5, 2
+MOST_ORDER, MOST_SEASONAL_ORDER = 5, 2  # The prior leaves almost nothing for more terms.
 # Counts of harmonics: about half as many again on each rung, so that few steps reach any.
 _LADDER = (0, 1, 2, 4, 6, 9, 13, 18, 26)
 _FIRST_HARMONICS = 6  # where a search starts: enough for any pattern of months
 
 
-@dataclass(frozen=True)
-class StructureSpace:
+class StructureSpace(NamedTuple):
     """Options that are None are free; the rest are given, and cost nothing to name."""
 
     transforms: tuple[str, ...]
@@ -33,37 +31,28 @@ class StructureSpace:
     seasons: tuple[float, ...]
     regressors: int
 
-    @cached_property
-    def ladders(self) -> tuple[tuple[int, ...], ...]:
-        """The numbers of harmonics that each season's pattern may have."""
-        most = (min(int(season // 2), _LADDER[-1]) for season in self.seasons)
-        return tuple((*(k for k in _LADDER if k < top), top) for top in most)
 
-    @cached_property
-    def trends(self) -> dict[str, dict[tuple[int, int, bool], float]]:
-        """For each transform, the probability of each (seasonal d, d, drift)."""
-        return {name: self._trends(TRANSFORMS[name].compounds) for name in self.transforms}
+@lru_cache(maxsize=1024)
+def trends(space: StructureSpace, transform: str) -> dict[tuple[int, int, bool], float]:
+    """The probability of each (seasonal d, d, drift)."""
+    odds, given = {}, space.seasonal_order[1]
+    for seasonal_d in (0, 1) if given is None else (given,):
+        table = priors.TREND_ODDS[min(seasonal_d, 1), TRANSFORMS[transform].compounds]
+        for (d, drift), value in zip(priors.TRENDS, table, strict=False):
+            possible = not (drift and d + seasonal_d > 1)
+            if possible and space.order[1] in (None, d) and space.drift in (None, drift):
+                odds[seasonal_d, d, drift] = value * priors.SEASONAL_DIFFERENCE_ODDS**seasonal_d
+    if not odds and space.drift:
+        raise ValueError("drift=True needs at most one difference: two remove any drift")
+    odds = odds or {(given or 0, space.order[1] or 0, False): 1.0}
+    return {key: value / sum(odds.values()) for key, value in odds.items()}
 
-    def _trends(self, compounds: bool) -> dict[tuple[int, int, bool], float]:
-        odds = {}
-        given = self.seasonal_order[1]
-        for seasonal_d in (0, 1) if given is None else (given,):
-            table = priors.TREND_ODDS[min(seasonal_d, 1), compounds]
-            for (d, drift), value in zip(priors.TRENDS, table, strict=False):
-                possible = not (drift and d + seasonal_d > 1)
-                if possible and self.order[1] in (None, d) and self.drift in (None, drift):
-                    share = priors.SEASONAL_DIFFERENCE_ODDS**seasonal_d
-                    odds[seasonal_d, d, drift] = value * share
-        if not odds and self.drift:
-            raise ValueError("drift=True needs at most one difference: two remove any drift")
-        if not odds:
-            odds[given or 0, self.order[1] or 0, False] = 1.0
-        return {key: value / sum(odds.values()) for key, value in odds.items()}
 
-    def ladders_under(self, seasonal_d: int) -> tuple[tuple[int, ...], ...]:
-        """A seasonal difference removes any fixed pattern of its own period."""
-        pairs = zip(self.seasons, self.ladders, strict=True)
-        return tuple((0,) if seasonal_d and s == self.period else ladder for s, ladder in pairs)
+def ladders(space: StructureSpace, seasonal_d: int) -> Iterator[tuple[int, ...]]:
+    """The harmonics open to each season. A seasonal difference removes those of its own period."""
+    for season in space.seasons:
+        top = 0 if seasonal_d and season == space.period else min(int(season // 2), _LADDER[-1])
+        yield (*(count for count in _LADDER if count < top), top)
 
 
 @cache
@@ -96,10 +85,10 @@ def _seasonal_costs(space: StructureSpace, d: int) -> dict[tuple[int, int], floa
 @lru_cache(maxsize=16384)
 def cost(space: StructureSpace, s: Structure) -> float:
     """The nats that name a structure. Given the transform, ``exp(-cost)`` sums to 1."""
-    nats = -math.log(space.trends[s.transform][s.seasonal_d, s.d, s.drift])
+    nats = -math.log(trends(space, s.transform)[s.seasonal_d, s.d, s.drift])
     nats += _plain_costs(space, s)[s.p, s.q]
     nats += _seasonal_costs(space, s.seasonal_d)[s.seasonal_p, s.seasonal_q]
-    for count, ladder in zip(s.harmonics, space.ladders_under(s.seasonal_d), strict=True):
+    for count, ladder in zip(s.harmonics, ladders(space, s.seasonal_d), strict=True):
         if len(ladder) > 1:
             odds = priors.PATTERN_ODDS
             nats += math.log((1 + 1 / odds) * (len(ladder) - 1) if count else 1 + odds)
@@ -111,11 +100,11 @@ def first_structures(space: StructureSpace) -> list[Structure]:
     """One plain structure for each kind of trend and season, on the first transform."""
     structures, transform = [], space.transforms[0]
     given = space.order[::2] + space.seasonal_order[::2]
-    for seasonal_d, d, drift in space.trends[transform]:
+    for seasonal_d, d, drift in trends(space, transform):
         usual = zip((int(d == 0), min(d, 2), 0, min(seasonal_d, 1)), given, strict=True)
         p, q, seasonal_p, seasonal_q = (own if fixed is None else fixed for own, fixed in usual)
         orders = p, d, q, seasonal_p, seasonal_d, seasonal_q, space.period
-        full = tuple(min(rungs[-1], _FIRST_HARMONICS) for rungs in space.ladders_under(seasonal_d))
+        full = tuple(min(rungs[-1], _FIRST_HARMONICS) for rungs in ladders(space, seasonal_d))
         for harmonics in {(0,) * len(full), full}:
             structures.append(Structure(transform, *orders, drift, harmonics, (), space.seasons))
     return sorted(structures, key=lambda structure: (cost(space, structure), structure))
@@ -153,7 +142,7 @@ def other_patterns(space: StructureSpace, s: Structure) -> list[Structure]:
     """The structures with one season's harmonics a rung up or down, or gone."""
     return [
         s._replace(harmonics=(*s.harmonics[:i], count, *s.harmonics[i + 1 :]))
-        for i, ladder in enumerate(space.ladders_under(s.seasonal_d))
+        for i, ladder in enumerate(ladders(space, s.seasonal_d))
         for rung in [ladder.index(s.harmonics[i])]
         for count in (0, *ladder[max(rung - 1, 0) : rung + 2])
     ]
@@ -162,7 +151,7 @@ def other_patterns(space: StructureSpace, s: Structure) -> list[Structure]:
 def _moves(space: StructureSpace, s: Structure) -> Iterator[Structure]:
     for transform in space.transforms:
         yield s._replace(transform=transform)
-    for seasonal_d, d, drift in space.trends[s.transform]:
+    for seasonal_d, d, drift in trends(space, s.transform):
         if (seasonal_d, d) == (s.seasonal_d, s.d):
             yield s._replace(drift=drift)
         elif seasonal_d == s.seasonal_d and abs(d - s.d) == 1:

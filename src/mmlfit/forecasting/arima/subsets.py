@@ -4,13 +4,13 @@ import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray
 from mmlfit.core.codes import subset_cost
+from mmlfit.core.extremes import TINY
 from mmlfit.forecasting.arima.design import ArimaDesign
 from mmlfit.forecasting.arima.posterior import NOISE_FLOOR, Evaluation
 
 _RUNNERS_UP = 3  # Each costs a screening, and few are within the margin.
 _ROUNDING = 1e-12  # the share of the sum of squares that the sweeps may lose
 _FLIPS_PER_COLUMN = 4  # a guard against cycling on ties
-_TINY = np.finfo(float).tiny
 
 
 def promising_subsets(
@@ -44,7 +44,7 @@ def _stepwise(
     chosen, length, forced = np.zeros(count, dtype=bool), 0.0, list(range(count * full))
     for _ in range(_FLIPS_PER_COLUMN * count + 1):
         size, pivots = int(chosen.sum()), gram.diagonal()[:-1]
-        squares = np.maximum(1 - gram[-1, :-1] ** 2 / pivots / gram[-1, -1], _TINY)
+        squares = np.maximum(1 - gram[-1, :-1] ** 2 / pivots / gram[-1, -1], TINY)
         narrowing = np.log(np.abs(pivots) * np.where(chosen, precision, 1 / precision)) / 2
         fewer, same, more = (subset_cost(count, min(abs(size + k), count)) for k in (-1, 0, 1))
         changes = half * np.log(squares) + narrowing + np.where(chosen, fewer, more) - same
