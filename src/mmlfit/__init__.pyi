@@ -4,6 +4,7 @@ from . import models as models
 from .changes.estimator import ChangePoints as ChangePoints
 from .distributions.search import fit_distribution as fit_distribution
 from .forecasting.arima.estimator import AutoARIMA as AutoARIMA
+from .forecasting.estimator import Forecaster as Forecaster
 from .histograms.binning import histogram as histogram
 from .histograms.estimator import Histogram as Histogram
 from .inference.comparing import compare as compare

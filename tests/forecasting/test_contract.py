@@ -15,7 +15,7 @@ from mmlfit.core.mixture import Student
 from mmlfit.core.score import Candidate
 from mmlfit.forecasting import registry
 from mmlfit.forecasting.contract import ForecastModel
-from mmlfit.forecasting.estimator import ForecastEstimator
+from mmlfit.forecasting.estimator import Forecaster
 from mmlfit.forecasting.transforms import TRANSFORMS, DataTransform
 from mmlfit.forecasting.treatments import Treatment
 
@@ -84,15 +84,15 @@ def jumps(monkeypatch):
 @pytest.mark.usefixtures("jumps")
 class TestANewFamily:
     def test_it_competes_by_length(self, seasonal):
-        best = ForecastEstimator().fit(JUMPY).candidates_[0]
+        best = Forecaster().fit(JUMPY).candidates_[0]
         assert (best.name, best.model_cost) == ("jumps", pytest.approx(np.log(2 * 12)))
         steps = stats.cauchy(0, best.model.parameters()["spread"])
         assert best.mml08 == pytest.approx(-steps.logpdf(np.diff(JUMPY)).sum())
-        assert ForecastEstimator(12).fit(seasonal).candidates_[0].name.startswith("ARIMA")
+        assert Forecaster(12).fit(seasonal).candidates_[0].name.startswith("ARIMA")
         assert mmlfit.AutoARIMA().fit(JUMPY).candidates_[0].name.startswith("ARIMA")
 
     def test_it_forecasts_and_updates(self):
-        model = ForecastEstimator().fit(JUMPY[:80]).update(JUMPY[80:])
+        model = Forecaster().fit(JUMPY[:80]).update(JUMPY[80:])
         found = model.predict(2, level=50, best_only=True)
         assert found["hi-50"] - JUMPY[-1] == pytest.approx(model.params_["spread"] * np.r_[1, 2])
         assert model.fitted_[1:] == pytest.approx(JUMPY[:-1])
@@ -102,13 +102,13 @@ class TestANewFamily:
 
     @pytest.mark.parametrize("refit", [True, False])
     def test_it_is_backtested(self, refit):
-        result = ForecastEstimator().backtest(JUMPY, 1, n_windows=3, refit=refit)
+        result = Forecaster().backtest(JUMPY, 1, n_windows=3, refit=refit)
         assert result.errors.ravel() == pytest.approx(np.diff(JUMPY)[-3:])
 
     def test_it_reaches_panels_statsforecast_and_the_command(self, tmp_path, capsys):
         frame = pd.DataFrame({"unique_id": "a", "ds": range(90), "y": JUMPY})
         assert mmlfit.forecast(frame, 1)["mean"].item() == pytest.approx(JUMPY[-1])
-        engine = StatsForecast(models=[ForecastEstimator()], freq=1)
+        engine = StatsForecast(models=[Forecaster()], freq=1)
         assert engine.forecast(df=frame, h=1)["MML"].item() == pytest.approx(JUMPY[-1])
         frame[["y"]].to_csv(tmp_path / "a.csv", index=False)
         assert main(["forecast", str(tmp_path / "a.csv")]) == 0
@@ -120,13 +120,13 @@ class TestANewFamily:
         smooth = (5 + np.cumsum(0.5 + 0.5 * rng.standard_normal(200))) ** 2
         jumpy = np.cumsum(np.r_[3, np.clip(0.05 * rng.standard_cauchy(899), -0.5, 20)]) ** 2
         for y, family in ((smooth, "ARIMA"), (jumpy, "jumps")):
-            name = ForecastEstimator().fit(y).candidates_[0].name
+            name = Forecaster().fit(y).candidates_[0].name
             assert (name[:5], name[-8:]) == (family, "on roots")
 
 
 def test_the_costs_of_the_transforms_obey_kraft_with_equality(monkeypatch, seasonal):
     monkeypatch.setattr(registry, "FAMILIES", [jump_candidates] * 2)
-    costs = [candidate.model_cost for candidate in ForecastEstimator(12).fit(seasonal).candidates_]
+    costs = [candidate.model_cost for candidate in Forecaster(12).fit(seasonal).candidates_]
     assert len(costs) == 2 * 2 * SPREADS.size
     assert np.exp(-np.array(costs)).sum() == pytest.approx(1)
 

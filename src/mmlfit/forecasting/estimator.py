@@ -27,7 +27,7 @@ _LONGEST_SHOWN = 12  # A parameter with more values would overrun its line of th
 _HALF = np.array([0.5])
 
 
-class ForecastEstimator(StatsForecastModel):
+class Forecaster(StatsForecastModel):
     """Forecast with the candidates of every family, weighted by the length of their messages."""
 
     _history: History | None = None

@@ -15,7 +15,7 @@ from mmlfit.times.calendar import Calendar, infer_calendar, time_text
 from mmlfit.times.clocks import Clock
 
 if TYPE_CHECKING:  # Loaded on first use, so that the command's --help needs no Numba.
-    from mmlfit.forecasting.estimator import ForecastEstimator
+    from mmlfit.forecasting.estimator import Forecaster
 
 # The default horizon: so many steps with no season, else two short seasons or one long one, up to
 # a week of hours.
@@ -101,14 +101,14 @@ class ForecastRecipe:
 
     def forecast(
         self, history: History, future: PanelSeries | None
-    ) -> tuple["ForecastEstimator", dict[str, Any]]:
+    ) -> tuple["Forecaster", dict[str, Any]]:
         """The fitted model, and the forecast's columns."""
-        from mmlfit.forecasting.estimator import ForecastEstimator
+        from mmlfit.forecasting.estimator import Forecaster
 
         calendar = cast(Calendar, history.calendar)
         X = _future_regressors(future, calendar, self.h) if self.regressors else None
         h = (self.h or _usual_horizon(history.period)) if X is None else len(X)
-        model = ForecastEstimator(seed=self.seed).fit_history(history)
+        model = Forecaster(seed=self.seed).fit_history(history)
         return model, {"ds": calendar.future(h), **model.predict(h, X, self.level)}
 
     def __call__(self, task: SeriesWithFuture) -> dict[str, Any]:

@@ -7,11 +7,11 @@ from typing import Any, Self, cast
 
 from mmlfit.forecasting.arima.family import arima_candidates, given_period
 from mmlfit.forecasting.arima.roots import inverse_roots
-from mmlfit.forecasting.estimator import ForecastEstimator
+from mmlfit.forecasting.estimator import Forecaster
 from mmlfit.forecasting.history import History, as_seasons
 
 
-class AutoARIMA(ForecastEstimator):
+class AutoARIMA(Forecaster):
     """Forecast with seasonal ARIMA models, chosen and weighted by the length of their messages.
 
     Parameters
