@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.integrate import quad
@@ -89,6 +89,7 @@ def test_continuous_reference(case, model):
 
 
 @given(shapes, shapes, st.integers(1, 500))
+@example(20, 1.01, 209)  # Its last cell holds one value, and its mean rounds up.
 def test_pruning_keeps_the_optimum(a, b, n):
     mass = stats.betabinom(n, a, b).pmf(np.arange(n + 1))
     code = strict_mml(Bernoulli(stats.beta(a, b)), n)

@@ -42,7 +42,8 @@ def whole_partition(
     t, mass = _whole_marginal(statistic, prior, beta)
     starts = best_starts(mass, mass * t, statistic.potential)
     masses = np.add.reduceat(mass, starts)
-    means = np.add.reduceat(mass * t, starts) / masses
+    # Rounding can put the mean of a cell that holds only the largest value beyond that value.
+    means = np.minimum(np.add.reduceat(mass * t, starts) / masses, statistic.high)
     stated = np.repeat(means, np.diff(starts, append=len(t)))
     round_off = mass @ np.minimum(statistic.divergence(t, stated), _LARGEST_DIVERGENCE)
     base = mass @ statistic.best_fit(t)
