@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.integrate import quad
 
-from mmlfit.core.intervals import Intervals, NormalTails, SciPyTails
+from mmlfit.core.intervals import Intervals, NormalTails, SciPyTails, is_censored
 
 NORMAL = stats.norm(1, 2)
 CASES = {
@@ -48,3 +48,23 @@ def test_grouping_changes_no_likelihood():
 def test_an_interval_outside_the_support_is_impossible():
     observed = Intervals(np.array([-2.0, 3.0]), np.ones(2), 0.0, np.array([1, np.inf]))
     assert (observed.log_probabilities(SciPyTails(stats.uniform, {})) == -np.inf).all()
+
+
+def test_censored_data_have_scipys_likelihood():
+    data = stats.CensoredData([1.0, 2.5], left=[0.5], right=[3, 9], interval=[[1, 2], [4, np.inf]])
+    law = stats.gamma(2)
+    expected = law.logpdf([1, 2.5]).sum() + law.logcdf(0.5) + law.logsf([3, 9, 4]).sum()
+    expected += np.log(law.cdf(2) - law.cdf(1))
+    observed, tails = Intervals.of_censored(data), SciPyTails(stats.gamma, {"a": 2.0})
+    assert is_censored(data)
+    assert not is_censored([1.0])
+    assert observed.log_likelihood(tails) == pytest.approx(expected)
+    assert observed.rounded(1e-3).log_likelihood(tails) == pytest.approx(
+        expected + 2 * np.log(1e-3)
+    )
+
+
+def test_an_open_end_keeps_a_tail_that_underflows():
+    observed = Intervals.of_censored(stats.CensoredData(left=[-50], right=[60]))
+    for tails in (SciPyTails(stats.norm, {"loc": 0.0}), NormalTails(0.0, 1.0)):
+        assert observed.log_probabilities(tails) == pytest.approx(stats.norm.logsf([50, 60]))
