@@ -109,3 +109,35 @@ def test_bad_times_are_named():
         infer_calendar(dates("2024-01-01", "2024-01-02", "2024-01-03", "2204-01-04"))
     with pytest.raises(IrregularTimes):
         infer_calendar(np.random.default_rng(0).integers(0, 10**8, 50).astype("M8[s]"))
+
+
+@pytest.mark.parametrize("late", [(0, 4), (-3, 1)], ids=["slow", "fast"])
+def test_a_clock_that_slips_by_minutes_keeps_every_row(late):
+    minutes = 60 + np.random.default_rng(0).integers(*late, 300)
+    minutes[100] += 120
+    times = np.datetime64("2024-01-01", "us") + minutes.cumsum().astype("m8[m]")
+    calendar = infer_calendar(times)
+    assert (calendar.name, calendar.seasons) == ("hourly", (24, 168))
+    assert calendar.positions.tolist() == [*range(100), *range(102, 302)]
+    assert calendar.future(1) == times[-1] + np.timedelta64(1, "h")
+    assert calendar.locate(calendar.future(2)).tolist() == [302, 303]
+
+
+@pytest.mark.parametrize(
+    ("zone", "day"), [("Europe/Paris", "2024-10-27"), ("America/Chicago", "2023-11-05")]
+)
+def test_the_hour_that_comes_twice(zone, day):
+    index = pd.date_range(day, periods=20, freq="30min", tz=zone)
+    wall, values = index.tz_localize(None), np.arange(20.0)
+    np.testing.assert_array_equal(infer_calendar(index.values[:18], index.tz).wall_times(2), wall)
+    expected = pd.Series(values, wall).groupby(level=0).mean()
+    np.testing.assert_array_equal(infer_calendar(wall.values).spread(values), expected)
+    with pytest.raises(ValueError, match="is repeated"):
+        infer_calendar((wall + pd.Timedelta(days=7)).values)
+
+
+def test_durations_stay_durations():
+    elapsed = pd.timedelta_range(0, periods=9, freq="h").values
+    calendar = infer_calendar(elapsed[:7])
+    assert (calendar.seasons, calendar.wall_times()) == ((24, 168), None)
+    np.testing.assert_array_equal(calendar.future(2), elapsed[7:], strict=True)

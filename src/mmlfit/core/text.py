@@ -2,14 +2,39 @@
 
 import re
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _LONGEST_QUOTE = 60  # A cell can be a paragraph, and a message is one line.
+_IN_PYTHON = ContextVar("in_python", default=False)
 
 
 def note(message: str) -> None:
     """Say one line on standard error, where it cannot spoil ``--json``."""
-    print(f"mmlfit: {one_line(message)}", file=sys.stderr, flush=True)
+    if _IN_PYTHON.get():
+        warnings.warn(_without_flags(message), stacklevel=2)
+    else:
+        print(f"mmlfit: {one_line(message)}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def in_python() -> Iterator[None]:
+    """Read for a caller in Python: notes are warnings, and no message advises a flag."""
+    token = _IN_PYTHON.set(True)
+    try:
+        yield
+    except ValueError as error:
+        error.args = (_without_flags(str(error)),)
+        raise
+    finally:
+        _IN_PYTHON.reset(token)
+
+
+def _without_flags(message: str) -> str:
+    """Advice on flags stands last in a message, after a semicolon."""
+    return re.sub(r"; [^;]*(?<= )--[a-z].*|; --[a-z].*", "", message)
 
 
 def one_line(text: str) -> str:

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.times.clocks import DAY, LAST_YEAR, Clock, OnClock, first_day, month_of
+from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
+from mmlfit.times.clocks import DAY, LAST_YEAR, Clock, OnClock, first_day, month_of, zone_offsets
+from mmlfit.times.places import come_twice
 from mmlfit.times.spacing import find_clock
 
-_FIRST_DIGIT_YEAR = (
-    1800  # Smaller numbers of six or eight digits are more likely counts than dates.
-)
+_FIRST_DIGIT_YEAR = 1800  # Smaller numbers of six or eight digits are more likely counts.
 
 
 class IrregularTimes(ValueError):
@@ -25,7 +24,8 @@ class Calendar(OnClock):
     """A regular grid that runs from a series' first time to its last.
 
     ``observed`` holds the rows' times as given, and ``positions`` their places on the grid.
-    With a ``zone``, all times that go in or come out are in UTC.
+    With a ``zone``, all times that go in or come out are in UTC. Without one, the two rows of an
+    hour that comes twice, when clocks go back, share a place.
     """
 
     first_tick: int
@@ -38,9 +38,16 @@ class Calendar(OnClock):
         return int(self.positions.max()) + 1
 
     def spread(self, values: FloatArray) -> FloatArray:
-        """Put rows in time order on the grid, with NaN at each missing time."""
+        """Put rows in time order on the grid, with NaN at each missing time.
+
+        Two rows that share a place are averaged.
+        """
         grid = np.full((self.size, *values.shape[1:]), np.nan)
         grid[self.positions] = values
+        shared = np.flatnonzero(np.bincount(self.positions)[self.positions] > 1)
+        if len(shared):
+            first, second = shared[np.argsort(self.positions[shared])].reshape(-1, 2).T
+            grid[self.positions[first]] = mean_of_two(values[first], values[second])
         return grid
 
     def times(self) -> NDArray[Any]:
@@ -48,6 +55,15 @@ class Calendar(OnClock):
         times = self._at(np.arange(self.size))
         times[self.positions] = self.observed
         return times
+
+    def wall_times(self, ahead: int = 0) -> NDArray[np.datetime64] | None:
+        """The local date and time of each place, and of ``ahead`` more; None if not dates."""
+        digits = _digits(self.observed)
+        if self.observed.dtype.kind != "M" and not digits:
+            return None
+        moments = self.clock.moments(np.arange(self.size + ahead) + self.first_tick)
+        offsets = 0 if self.zone is None else zone_offsets(moments, self.zone)
+        return (moments + offsets).astype("M8[us]")
 
     def future(self, h: int) -> NDArray[Any]:
         """The next ``h`` times."""
@@ -61,15 +77,15 @@ class Calendar(OnClock):
         moments = self.clock.moments(positions + self.first_tick)
         if digits := _digits(self.observed):
             moments = _to_digits(moments, digits)
-        elif self.observed.dtype.kind == "M":
-            moments = moments.astype("M8[us]")
+        elif self.observed.dtype.kind in "Mm":
+            moments = moments.astype(f"{self.observed.dtype.kind}8[us]")
             if self.observed.dtype == "M8[ns]" and (moments >= np.datetime64("2262-04")).any():
                 raise ValueError("nanosecond dates end in 2262; convert them to microseconds")
         return moments.astype(self.observed.dtype)
 
 
 def infer_calendar(times: Any, zone: tzinfo | None = None, usual: Clock | None = None) -> Calendar:
-    """Find the grid of some ``datetime64`` values or plain numbers, given in any order.
+    """Find the grid of some dates, durations or plain numbers, given in any order.
 
     Missing or repeated times raise ValueError, and times with no regular step `IrregularTimes`.
     The ``usual`` clock of like series stands in where times are too few or sparse to show theirs.
@@ -78,17 +94,30 @@ def infer_calendar(times: Any, zone: tzinfo | None = None, usual: Clock | None =
     digits = _digits(times)
     moments = _moments(times, digits)
     order = np.argsort(moments, kind="stable")
-    steps = np.diff(moments[order])
-    if not steps.all():
-        first, second = order[np.argmin(steps) :][:2]
+    repeats = np.flatnonzero(np.diff(moments[order]) == 0) + 1
+    if len(faults := repeats[~second_passes(times[order], repeats, zone)]):
+        first, second = order[faults[0] - 1 :][:2]
         time = time_text(times[first])
         raise ValueError(f"the time {time} is repeated, at positions {first} and {second}")
-    dates = times.dtype.kind == "M" or digits > 0
+    order = np.delete(order, repeats)
+    dates = times.dtype.kind in "Mm" or digits > 0
     clock = find_clock(moments[order], dates, zone, usual)
     if clock is None:
-        raise IrregularTimes(_unevenness(times[order], steps))
+        raise IrregularTimes(_unevenness(times[order], np.diff(moments[order])))
     ticks = clock.ticks(moments)
     return Calendar(clock, int(ticks.min()), times, ticks - ticks.min(), zone)
+
+
+def second_passes(times: NDArray[Any], repeats: IntArray, zone: tzinfo | None) -> BoolArray:
+    """Which of the rows that repeat the time before them do so because clocks went back."""
+    if zone is not None or times.dtype.kind != "M" or not len(repeats):
+        return np.zeros(len(repeats), dtype=bool)
+    return come_twice(_moments(times[repeats], 0)) & ~np.isin(repeats - 1, repeats)
+
+
+def mean_of_two(first: FloatArray, second: FloatArray) -> FloatArray:
+    """Where one is a gap, the other."""
+    return np.fmin(first, second) / 2 + np.fmax(first, second) / 2
 
 
 def index_calendar(y: Any) -> Calendar | None:
@@ -108,6 +137,8 @@ def index_times(y: Any) -> NDArray[Any] | None:
 
 def time_text(time: Any) -> str:
     """One time as people write it: a date has no time of day unless it needs one."""
+    if isinstance(time, np.timedelta64):
+        return str(time.astype("m8[us]").item())
     if not isinstance(time, np.datetime64):
         return f"{time:.12g}" if isinstance(time, float) else str(time)
     return str(np.datetime_as_string(time, unit="auto")).replace("T", " ")
@@ -115,7 +146,7 @@ def time_text(time: Any) -> str:
 
 def _checked(times: Any) -> NDArray[Any]:
     times = np.asarray(times)
-    if times.ndim != 1 or times.size == 0 or times.dtype.kind not in "iufM":
+    if times.ndim != 1 or times.size == 0 or times.dtype.kind not in "iufMm":
         raise ValueError("times must be one column of dates or numbers, and not empty")
     if times.dtype.kind in "iu":
         return times.astype(np.int64)
@@ -125,8 +156,8 @@ def _checked(times: Any) -> NDArray[Any]:
 
 
 def _moments(times: NDArray[Any], digits: int) -> NDArray[Any]:
-    if times.dtype.kind == "M":
-        return times.astype("M8[us]").astype(np.int64)
+    if times.dtype.kind in "Mm":
+        return times.astype(f"{times.dtype.kind}8[us]").astype(np.int64)
     if digits:
         return _from_digits(times.astype(np.int64), digits)
     whole = times.dtype.kind != "f" or ((times % 1 == 0).all() and np.abs(times).max() < 2**53)
@@ -135,7 +166,7 @@ def _moments(times: NDArray[Any], digits: int) -> NDArray[Any]:
 
 def _digits(times: NDArray[Any]) -> int:
     """6 or 8 if these are dates written as numbers, such as 202403 or 20240331; else 0."""
-    if times.dtype.kind == "M":
+    if times.dtype.kind in "Mm":
         return 0
     for digits in (6, 8):
         scale = 10 ** (digits - 4)

@@ -88,6 +88,26 @@ class Durations(Numbers):
         return tuple(length for length in whole if length > 1)
 
 
+@dataclass(frozen=True, eq=False)
+class Slipping(Durations):
+    """A logger whose steps are each about right, but whose errors add up.
+
+    It was at the ticks ``counts`` at the moments ``stamps``, and keeps good time beyond them.
+    """
+
+    stamps: IntArray
+    counts: IntArray
+
+    def ticks(self, moments: IntArray) -> IntArray:
+        beyond = moments - np.clip(moments, self.stamps[0], self.stamps[-1])
+        within = np.interp(moments, self.stamps, self.counts)
+        return np.rint(within + beyond / self.step).astype(np.int64)
+
+    def moments(self, ticks: IntArray) -> IntArray:
+        last = np.maximum(np.searchsorted(self.counts, ticks, side="right") - 1, 0)
+        return self.stamps[last] + (ticks - self.counts[last]) * int(self.step)
+
+
 @dataclass(frozen=True)
 class Months:
     """One day in every ``step`` months. A day past a month's end means its last."""

@@ -8,7 +8,17 @@ import numpy as np
 
 from mmlfit.core.arrays import IntArray
 from mmlfit.times import clocks
-from mmlfit.times.clocks import DAY, WEEK, Clock, Durations, Local, Months, Numbers, OpeningHours
+from mmlfit.times.clocks import (
+    DAY,
+    WEEK,
+    Clock,
+    Durations,
+    Local,
+    Months,
+    Numbers,
+    OpeningHours,
+    Slipping,
+)
 
 JITTER = 0.3
 """How far, in steps, a time may lie from its place on the grid."""
@@ -25,6 +35,7 @@ _REPEATS = 3  # A day or an hour counts as closed only once it has been passed o
 _LEAST_OPEN_STEPS = 0.8  # In a sparser series, some day of the week can be absent by chance.
 _FEWEST_LOOSE = 6  # Fewer stamps can lie near a grid by chance.
 _NEAR_WHOLE = 0.2  # A loose step is a round duration within this share of the median step.
+_LEAST_NEAR_STEPS = 0.9  # A clock that slips has this share of its steps within JITTER of whole.
 
 
 def find_clock(moments: Any, dates: bool, zone: tzinfo | None, usual: Clock | None) -> Clock | None:
@@ -48,7 +59,7 @@ def _own_clock(moments: Any, dates: bool, zone: tzinfo | None) -> Clock | None:
             best, fewest = clock, size
         if fewest == len(moments):
             break
-    return best
+    return best or (_slipping(moments) if dates else None)
 
 
 def _number_clocks(numbers: Any) -> Iterator[Clock]:
@@ -90,8 +101,7 @@ def _date_clocks(moments: IntArray) -> Iterator[Clock]:
     yield from _opening_hours(moments)
     if months:
         yield months
-    if len(moments) >= _FEWEST_LOOSE:
-        yield from _loose_durations(moments)
+    yield from _loose_durations(moments)
 
 
 def _exact_durations(moments: IntArray) -> Clock:
@@ -132,17 +142,37 @@ def _opening_hours(moments: IntArray) -> Iterator[Clock]:
 
 def _loose_durations(moments: IntArray) -> Iterator[Clock]:
     """Clocks for stamps that wander: a logger a second late, or a Friday moved by a holiday."""
+    for step, unit in _round_steps(moments):
+        rough = Durations(int(moments[0]), step)
+        lateness = np.sort(moments - rough.moments(rough.ticks(moments)))
+        start = int(moments[0] + lateness[len(moments) // 2])
+        grain = min(unit, DAY) if step < DAY else 1
+        clock = Durations((start + grain // 2) // grain * grain, step)
+        if _is_near(clock, moments):
+            yield clock
+
+
+def _slipping(moments: IntArray) -> Clock | None:
+    """The last resort, where the stamps drift off every grid but each step is plain."""
+    for step, _ in _round_steps(moments):
+        lengths = np.diff(moments) / step
+        steps = np.rint(lengths).astype(np.int64)
+        near = np.abs(lengths - steps) <= JITTER
+        filled = steps.sum() < MOST_STEPS_A_ROW * len(moments)
+        if steps.min() == 1 and filled and np.mean(near) >= _LEAST_NEAR_STEPS:
+            return Slipping(int(moments[0]), step, moments, np.append(0, np.cumsum(steps)))
+    return None
+
+
+def _round_steps(moments: IntArray) -> Iterator[tuple[int, int]]:
+    """Round durations near the median step, the roundest first, each with its unit."""
+    if len(moments) < _FEWEST_LOOSE:
+        return
     typical = float(np.median(np.diff(moments)))
     for unit in (*clocks.UNITS.values(), clocks.SECOND // 1000):
         step = round(typical / unit) * unit
         if step and abs(step / typical - 1) < _NEAR_WHOLE:
-            rough = Durations(int(moments[0]), step)
-            lateness = np.sort(moments - rough.moments(rough.ticks(moments)))
-            start = int(moments[0] + lateness[len(moments) // 2])
-            grain = min(unit, DAY) if step < DAY else 1
-            clock = Durations((start + grain // 2) // grain * grain, step)
-            if _is_near(clock, moments):
-                yield clock
+            yield step, unit
 
 
 def _is_near(clock: Numbers, moments: Any) -> bool:

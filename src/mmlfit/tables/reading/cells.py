@@ -9,12 +9,13 @@ import polars as pl
 
 Kind = Literal["number", "date", "text", "gap"]
 
-GAPS = frozenset(
-    {"", "-", "--", "\u2013", "\u2014", ".", "..", "...", ":", "?", r"\n", "nan", "-nan", "nat"}
-    | {"na", "n/a", "n.a.", "<na>", "null", "none", "nil", "missing", "#n/a", "#nv", "#null!"}
-    | {"#div/0!", "#value!", "#ref!", "#name?", "#num!"}
+_NO_LABEL = (
+    r"[-\u2013\u2014.:?]{0,3}|\\n|-?nan|nat|n[/.]?a\.?|<na>|null|missing"
+    r"|#(?:n/a|nv|null!|div/0!|value!|ref!|name\?|num!)"
 )
-"""Lower-case marks that stand for a missing number or date."""
+_GAP = rf"{_NO_LABEL}|[-\u2013\u2014.:?*_/]+|none|nil|n[/.]d\.?"
+"""Lower-case marks that stand for a missing number or date. Fewer do for a missing label, since
+None can be a class, and *** a rating."""
 
 MINUS_SIGNS = "[\u2212\u2013]"
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|INR|Rs\.?|kr\.?))"
@@ -97,14 +98,15 @@ def tidied(cells: pl.Series) -> pl.Series:
     return cells.str.normalize("NFKC").str.strip_chars()
 
 
-def is_gap(cells: pl.Series) -> pl.Series:
-    return tidied(cells).str.to_lowercase().is_in(list(GAPS)).fill_null(True)
+def is_gap(cells: pl.Series, labels: bool = False) -> pl.Series:
+    marks = f"^(?:{_NO_LABEL if labels else _GAP})$"
+    return tidied(cells).str.to_lowercase().str.contains(marks).fill_null(True)
 
 
 @lru_cache(4096)
 def kind_of(cell: str | None) -> Kind:
     cell = tidy(cell or "")
-    if cell.lower() in GAPS:
+    if re.fullmatch(_GAP, cell.lower()):
         return "gap"
     if re.fullmatch(r"[-+]?(?:[0-9]+\.?[0-9]*|inf|infinity)", cell, re.IGNORECASE):
         return "number"

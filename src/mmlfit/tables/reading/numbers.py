@@ -7,8 +7,8 @@ from typing import Literal
 
 import polars as pl
 
-from mmlfit.tables.reading.cells import DIGITS, GAPS, MINUS_SIGNS, NUMBER, is_gap, tidied
-from mmlfit.tables.reading.grid import FEW_ROWS, FIRST_ROWS, GLANCE
+from mmlfit.tables.reading.cells import DIGITS, MINUS_SIGNS, NUMBER, is_gap, tidied
+from mmlfit.tables.reading.grid import FEW_ROWS, FIRST_ROWS, GLANCE, holds
 
 Decimal = Literal["point", "comma"]
 
@@ -28,7 +28,7 @@ def parse_numbers(
     if likely and (numbers := _parse_plain(cells, likely)) is not None:
         return numbers
     text = tidied(cells).str.replace_all(MINUS_SIGNS, "-")
-    if text.str.to_lowercase().is_in([*_TRUTHS, *GAPS]).all():
+    if holds(lambda part: (part.str.to_lowercase().is_in([*_TRUTHS]) | is_gap(part)).all(), text):
         return text.str.to_lowercase().replace_strict(_TRUTHS, default=None)
     parts = text.str.extract_groups(NUMBER).struct.unnest()
     digits = parts["digits"]
@@ -48,6 +48,12 @@ def decimal_mark(digits: pl.Series) -> Decimal | None:
     if point == comma:  # No thousands begin with a zero.
         point, comma = (digits.str.contains(f"^[-+]?0[{mark}]").sum() for mark in ".,")
     return None if point == comma else "point" if point > comma else "comma"
+
+
+def usual_unit(cells: pl.Series) -> str | None:
+    parts = tidied(cells).str.replace_all(MINUS_SIGNS, "-").str.extract_groups(NUMBER).struct
+    units = pl.concat([parts["unit"], parts["currency"]]).drop_nulls()
+    return units.mode().sort()[0] if len(units) else None
 
 
 def _likely_mark(cells: pl.Series, settle: Callable[[pl.Series], Decimal]) -> Decimal | None:

@@ -18,7 +18,7 @@ from mmlfit.tables.reading.dates import (
     spanning_years,
 )
 from mmlfit.tables.reading.grid import FIRST_ROWS, SAMPLE, WIDEST_SAMPLE, sample_of
-from mmlfit.tables.reading.numbers import Decimal, decimal_mark, parse_numbers
+from mmlfit.tables.reading.numbers import Decimal, decimal_mark, parse_numbers, usual_unit
 from mmlfit.tables.reading.options import ReadingOptions
 
 _COUNTED_DATE_NAMES = r"dat[eu]|stamp|epoch|unix|month|week|day|quarter|period"
@@ -36,6 +36,11 @@ class Table:
     separator: str | None = None
     source: str | None = None
     _known: dict[tuple[str, str], Any] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of_frame(cls, cells: pl.DataFrame) -> "Table":
+        """A frame from Python, whose rows count from 0. Read it within `core.text.in_python`."""
+        return cls(cells, pl.int_range(cells.height, eager=True), ReadingOptions())
 
     def __len__(self) -> int:
         return self.cells.height
@@ -90,10 +95,15 @@ class Table:
             self._known["numbers", name] = values, faults
         return self._known["numbers", name]
 
+    def unit(self, name: str) -> str | None:
+        """The currency or unit, such as $, kg or %, in which a column's numbers are written."""
+        cells = self.cells[name]
+        return usual_unit(sample_of(cells)) if cells.dtype == pl.String else None
+
     def text(self, name: str, marks_are_gaps: bool = False) -> pl.Series:
         """A column as it was written, with null for empty cells and, if asked, for NA and kin."""
         cells = spelled_alike(self.cells[name])
-        return cells.set(is_gap(cells), None) if marks_are_gaps else cells
+        return cells.set(is_gap(cells, labels=True), None) if marks_are_gaps else cells
 
     def times(self, name: str) -> pl.Series:
         """A column as datetimes or plain numbers, with null for gaps."""
