@@ -143,9 +143,9 @@ def test_a_new_regressor_from_the_calendar(monkeypatch):
 
 def test_a_new_limit(monkeypatch):
     y = [95, 88, 84, 71, 66, 60, 49, 44, 37, 26, 21, 12, 7, 0]
-    free = mmlfit.AutoARIMA().fit(y).predict(12, level=95)
+    free = mmlfit.AutoARIMA(lower=None).fit(y).predict(12, level=95)
     monkeypatch.setattr(registry, "TREATMENTS", [NeverNegative, *registry.TREATMENTS])
-    model = mmlfit.AutoARIMA().fit(y)
+    model = mmlfit.AutoARIMA(lower=None).fit(y)
     assert free["mean"].min() < 0 == model.simulate(12).min()
     for name, values in model.predict(12, level=95).items():
         np.testing.assert_array_equal(values, np.maximum(free[name], 0))

@@ -9,28 +9,32 @@ from typing import Any, Self
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_count, as_floats, as_level
-from mmlfit.core.ensemble import Ensemble, weighted_mean
+from mmlfit.core.ensemble import Ensemble
 from mmlfit.core.mixture import Mixture
 from mmlfit.core.score import candidates_table
 from mmlfit.forecasting import registry
 from mmlfit.forecasting.backtest import Backtest
 from mmlfit.forecasting.contract import ForecastModel
 from mmlfit.forecasting.history import History, check_complete
+from mmlfit.forecasting.limits import Limits
+from mmlfit.forecasting.prediction import Outlook, Prediction, whole_step
+from mmlfit.forecasting.preparation import Preparation
 from mmlfit.forecasting.statsforecast_api import StatsForecastModel
 from mmlfit.forecasting.transforms import open_transforms
+from mmlfit.forecasting.treatments import TreatmentOptions
 from mmlfit.times.calendar import index_times
 
 # Limits on memory, well above what users bring.
 MOST_VALUES, LONGEST_HORIZON, _MOST_SIMULATED = 2_000_000, 100_000, 100_000_000
 
 _LONGEST_SHOWN = 12  # A parameter with more values would overrun its line of the summary.
-_HALF = np.array([0.5])
 
 
 class Forecaster(StatsForecastModel):
     """Forecast with the candidates of every family, weighted by the length of their messages."""
 
     _history: History | None = None
+    _gives_expected = True
 
     def __init__(
         self,
@@ -38,10 +42,15 @@ class Forecaster(StatsForecastModel):
         alias: str = "MML",
         *,
         transform: str = "auto",
+        lower: float | str | None = "auto",
+        upper: float | None = None,
+        holidays: Any = "auto",
+        shocks: bool = True,
         seed: int = 0,
     ) -> None:
         self.season_length, self.alias = season_length, alias
         self.transform, self.seed = transform, seed
+        self.lower, self.upper, self.holidays, self.shocks = lower, upper, holidays, shocks
 
     def fit(self, y: Any, X: Any = None) -> Self:
         """``y`` may have gaps (NaN, or dates missing from its index); X has a row for each."""
@@ -52,43 +61,53 @@ class Forecaster(StatsForecastModel):
         seen, seed = np.flatnonzero(history.observed), as_count(self.seed, "seed", 0)
         if seen.size < 2:
             raise ValueError("y is too short: a forecast needs at least 2 values, and it has 1")
-        coded, treatments = history.rows(int(seen[0]), int(seen[-1]) + 1), []
-        if coded.y.size > MOST_VALUES:
-            raise ValueError(f"y has {coded.y.size:,} values; the limit is {MOST_VALUES:,}")
-        for kind in registry.TREATMENTS:
-            treatments.append(kind(coded))
-            coded = treatments[-1].apply(coded)
+        if (size := seen[-1] + 1 - seen[0]) > MOST_VALUES:
+            raise ValueError(f"y has {size:,} values; the limit is {MOST_VALUES:,}")
+        Limits.of(self.lower, self.upper, history.y)  # A bad limit is an error before any work.
+        options = TreatmentOptions(self.holidays, self.shocks)
+        preparation, coded = Preparation.fit(registry.TREATMENTS, history, options)
         transforms, families = open_transforms(coded, self.transform), self._families()
         self._ensemble: Ensemble[ForecastModel] = Ensemble.of(
             replace(candidate, model_cost=candidate.model_cost + math.log(len(families)))
             for family in families
-            for candidate in family(coded, transforms, seed)
+            for candidate in map(preparation.charged, family(coded, transforms, seed))
         )
-        self._history, self._treatments = history, treatments
+        self._history, self._preparation = history, preparation
         self.candidates_ = list(self._ensemble.candidates)
         self.codelength_ = self.candidates_[0].codelength
         return self
 
     def predict(
-        self, h: int, X: Any = None, level: Any = None, *, best_only: bool = False
-    ) -> dict[str, FloatArray]:
+        self,
+        h: int,
+        X: Any = None,
+        level: Any = None,
+        *,
+        best_only: bool = False,
+        expected: bool | None = None,
+    ) -> Prediction:
         """``mean`` for the next h steps and, for each level in percent, ``lo-L`` and ``hi-L``.
 
-        The candidates are weighted, unless ``best_only`` asks for the one that `params_` states.
+        ``mean`` is a median, and ``expected`` the expected value, which `AutoARIMA` gives only if
+        asked. The candidates are weighted, unless ``best_only`` asks for that of `params_`.
         """
-        history = self._treated(self._with_future(h, X))
+        outlook = self._outlook(self._with_future(h, X), int(h))
         members = [(1.0, self._ensemble.best)] if best_only else self._ensemble.members
-        laws = [(share, model.ahead(history, int(h))) for share, model in members]
-        return self._summarise(Mixture(laws), level)
+        laws = [(share, model.ahead(outlook.seen, outlook.steps)) for share, model in members]
+        expected = self._gives_expected if expected is None else expected
+        prediction = outlook.prediction(Mixture(laws), as_levels(level), expected)
+        prediction.notes[:0] = self.notes_
+        return prediction
 
     def predict_in_sample(self, level: Any = None) -> dict[str, FloatArray]:
         """``fitted``, each value's forecast from those before it, with bounds as in `predict`."""
-        history = self._treated(self._past)
-        rows = self._summarise(self._ensemble.mixture(lambda model: model.one_step(history)), level)
-        unknown = np.full(history.first + 1, np.nan)
+        size = self._past.trimmed().y.size
+        outlook = self._outlook(self._past, size)
+        mixture = self._ensemble.mixture(lambda model: model.one_step(outlook.seen))
+        unknown = np.full(self._past.y.size - size, np.nan)
         return {
             "fitted" if name == "mean" else f"fitted-{name}": np.append(unknown, row)
-            for name, row in rows.items()
+            for name, row in outlook.prediction(mixture, as_levels(level), False).items()
         }
 
     def simulate(
@@ -111,16 +130,16 @@ class Forecaster(StatsForecastModel):
             raise ValueError(f"the errors are the model's own, not {error_distribution!r}")
         if y is not None:
             return self.new().fit(y, X).simulate(h, n_paths, X_future, seed=seed)
-        history = self._treated(self._with_future(h, X if X_future is None else X_future))
-        h, count = int(h), as_count(n_paths, "n_paths")
+        outlook = self._outlook(self._with_future(h, X if X_future is None else X_future), int(h))
+        h, count = outlook.steps, as_count(n_paths, "n_paths")
         if count * h > _MOST_SIMULATED:
             raise ValueError(f"n_paths times h is {count * h:,}; the limit is {_MOST_SIMULATED:,}")
         rng = np.random.default_rng(self.seed if seed is None else seed)
         shares, models = zip(*self._ensemble.members, strict=True)
         paths, owners = np.empty((count, h)), rng.choice(len(models), count, p=shares)
         for index, size in zip(*np.unique(owners, return_counts=True), strict=True):
-            paths[owners == index] = models[index].paths(history, h, int(size), rng)
-        return self._restored(paths)
+            paths[owners == index] = models[index].paths(outlook.seen, h, int(size), rng)
+        return outlook.paths(paths, whole_step(self._ensemble.members), rng)
 
     def update(self, y: Any, X: Any = None) -> Self:
         """Append new observations. The candidates, their weights and parameters stay as fitted."""
@@ -169,10 +188,12 @@ class Forecaster(StatsForecastModel):
     def params_(self) -> dict[str, Any]:
         """The best candidate's, on its transform's scale. Time counts steps from y's first row."""
         _ = self._past  # It raises if there is no fit.
-        parameters = self._ensemble.best.parameters()
-        for treatment in reversed(self._treatments):
-            parameters = treatment.restate(parameters)
-        return parameters
+        return self._preparation.restate(self._ensemble.best.parameters())
+
+    @property
+    def notes_(self) -> list[str]:
+        """Sentences on the shocks and the calendar."""
+        return [note for one in self._preparation.treatments for note in one.notes]
 
     @property
     def fitted_(self) -> FloatArray:
@@ -245,36 +266,22 @@ class Forecaster(StatsForecastModel):
         return self._past.with_gaps(future)
 
     def _treated(self, history: History) -> History:
-        """What the models see. It is made afresh, so that their shared work is not kept."""
-        history = history.rows(int(np.argmax(history.observed)))
-        for treatment in self._treatments:
-            history = treatment.apply(history)
-        return history
+        return self._preparation.stages(history)[-1]
 
-    def _restored(self, values: FloatArray) -> FloatArray:
-        for treatment in reversed(self._treatments):
-            values = treatment.from_working(values)
-        return values
+    def _outlook(self, history: History, count: int) -> Outlook:
+        limits = Limits.of(self.lower, self.upper, history.y)
+        return Outlook(self._preparation, history, count, limits)
 
     def _move_to(self, history: History) -> Self:
         """Run the fitted models on other data. Those that cannot describe the data drop out."""
-        treated = self._treated(history)
+        preparation = self._preparation.moved_to(history)
+        treated = preparation.stages(history)[-1]
         ensemble = self._ensemble.where(lambda model: not model.objection(treated))
         if ensemble is None:
             cause = self._ensemble.best.objection(treated)
             raise ValueError(f"the fitted model cannot take these values, which {cause}; refit it")
-        self._history, self._ensemble = history, ensemble
+        self._history, self._preparation, self._ensemble = history, preparation, ensemble
         return self
-
-    def _summarise(self, mixture: Mixture, level: Any) -> dict[str, FloatArray]:
-        """The weighted mean of the medians, then the bounds, in statsforecast's order."""
-        medians = [(share, law.quantiles(_HALF)[0]) for share, law in mixture.parts]
-        rows = {"mean": weighted_mean(medians)}
-        if levels := as_levels(level):
-            chances = {f"lo-{one:g}": (1 - one / 100) / 2 for one in reversed(levels)}
-            chances |= {f"hi-{one:g}": (1 + one / 100) / 2 for one in levels}
-            rows |= zip(chances, mixture.quantiles(np.array([*chances.values()])), strict=True)
-        return {name: self._restored(row) for name, row in rows.items()}
 
 
 class NotFittedError(ValueError, AttributeError):

@@ -78,6 +78,12 @@ class History:
         y, regressors = self.y[start:stop], self.regressors[start:stop]
         return replace(self, y=y, regressors=regressors, first=self.first + start)
 
+    def trimmed(self, end: bool = False) -> Self:
+        """From the first observed row on; with ``end``, only up to the last."""
+        observed = self.observed
+        stop = observed.size - int(observed[::-1].argmax()) if end else None
+        return self.rows(int(observed.argmax()), stop)
+
     def with_gaps(self, regressors: FloatArray) -> Self:
         """This history, followed by a gap for each of these rows of regressors."""
         y = np.concatenate([self.y, np.full(len(regressors), np.nan)])

@@ -1,15 +1,23 @@
 """What is done to a history outside any family, and undone in the forecast."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.length import Codelength
 from mmlfit.core.mixture import Law
 from mmlfit.core.score import Candidate
 from mmlfit.forecasting.contract import ForecastModel
 from mmlfit.forecasting.history import History
+
+
+class TreatmentOptions(NamedTuple):
+    """What users may say of the treatments, as the estimator's options of the same names."""
+
+    holidays: Any = "auto"
+    shocks: bool = True
 
 
 class Treatment:
@@ -22,10 +30,20 @@ class Treatment:
     label = ""  # follows a candidate's name
     cost = 0.0  # the nats that name it
     length = 0.0  # the nats of the data that a model no longer codes, such as a Jacobian
+    notes: tuple[str, ...] = ()  # sentences for users on what it found
     unit = 1.0  # the size of one working unit
 
     def __init__(self, history: History) -> None:
         self.details: dict[str, Any] = {}
+
+    @classmethod
+    def needed(cls, history: History, options: TreatmentOptions) -> Self | None:
+        """The treatment of a history that is to be fitted, or None if it needs none."""
+        return cls(history)
+
+    def moved_to(self, history: History) -> Self:
+        """The treatment of other data, which the fitted models are to run on."""
+        return self
 
     def apply(self, history: History) -> History:
         """The history that models see. It may run on past the fitted one."""
@@ -37,6 +55,21 @@ class Treatment:
     def from_working(self, values: FloatArray) -> FloatArray:
         """It must not decrease, so that it takes quantiles to quantiles."""
         return values
+
+    def restore(self, values: FloatArray, history: History) -> FloatArray:
+        """`from_working` for the history's last rows, one a column, where the row matters."""
+        return self.from_working(values)
+
+    def doubt(self, history: History, count: int) -> FloatArray | None:
+        """For each of the last rows, the chance that `otherwise` holds in place of `restore`."""
+        return None
+
+    def otherwise(self, values: FloatArray, history: History) -> FloatArray:
+        return self.restore(values, history)
+
+    def working_rows(self, history: History, rows: IntArray) -> IntArray:
+        """Where `apply` puts these rows, counted from the end. One that moves any comes first."""
+        return rows
 
     def restate(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """A model's parameters, for the history as it was."""
@@ -53,9 +86,12 @@ class Treatment:
             history.shared[self] = self.apply(history)
         return history.shared[self]
 
+    def lengthen(self, own: Codelength) -> Codelength:
+        """A message for the treated history, as one for the original."""
+        return replace(own, detail=own.detail + self.length, one_part=own.one_part + self.length)
+
     def charge(self, inner: Candidate[ForecastModel]) -> Candidate["Treated"]:
-        own = inner.codelength
-        length = replace(own, detail=own.detail + self.length, one_part=own.one_part + self.length)
+        length = self.lengthen(inner.codelength)
         model, details = Treated(self, inner.model), {**inner.details, **self.details}
         return Candidate(
             inner.name + self.label, inner.model_cost + self.cost, length, model, details

@@ -26,6 +26,8 @@ class AutoARIMA(Forecaster):
     drift : bool, optional
         Whether there is a linear trend; by default it is chosen.
     transform : "auto", "log" or "none"
+    lower, upper, holidays, shocks
+        As in `Forecaster`.
     seed : int
         Shifts the quasi-random points behind each length.
 
@@ -36,6 +38,8 @@ class AutoARIMA(Forecaster):
     fitted_, residuals_ : one-step forecasts of y, and y less those. The first is NaN.
     """
 
+    _gives_expected = False
+
     def __init__(
         self,
         season_length: Any = None,
@@ -45,9 +49,14 @@ class AutoARIMA(Forecaster):
         seasonal_order: Any = None,
         drift: bool | None = None,
         transform: str = "auto",
+        lower: float | str | None = "auto",
+        upper: float | None = None,
+        holidays: Any = "auto",
+        shocks: bool = True,
         seed: int = 0,
     ) -> None:
         super().__init__(season_length, alias, transform=transform, seed=seed)
+        self.lower, self.upper, self.holidays, self.shocks = lower, upper, holidays, shocks
         self.order, self.seasonal_order, self.drift = order, seasonal_order, drift
 
     def fit_history(self, history: History) -> Self:
