@@ -15,7 +15,7 @@ from mmlfit import AutoARIMA
 
 
 def test_bounds_are_quantiles_of_the_mixture():
-    model = AutoARIMA().fit([3.0, 1.0, 6.0, 2.0, 9.0, 4.0])
+    model = AutoARIMA(lower=None).fit([3.0, 1.0, 6.0, 2.0, 9.0, 4.0])
     found, history = model.predict(4, level=[80, 99.5]), model._with_future(4, None)
     assert {candidate["log"] for candidate in model.candidates_} == {True, False}
     assert list(found) == ["mean", "lo-99.5", "lo-80", "hi-80", "hi-99.5"]

@@ -144,12 +144,13 @@ class Forecaster(StatsForecastModel):
     def update(self, y: Any, X: Any = None) -> Self:
         """Append new observations. The candidates, their weights and parameters stay as fitted."""
         past, values = self._past, as_floats(np.atleast_1d(y), gaps=True)
-        rows, places = past.read_regressors(X, values.size), past.y.size + np.arange(values.size)
-        check_complete(rows, ~np.isnan(values))
+        places = past.y.size + np.arange(values.size)
         if past.calendar is not None and (times := index_times(y)) is not None:
             places = past.calendar.locate(times)
             if places.min() < past.y.size or np.unique(places).size < places.size:
                 raise ValueError("the new values' dates must all differ, and follow the last one")
+        rows = past.later_regressors(X, places)
+        check_complete(rows, ~np.isnan(values))
         longer = past.with_gaps(np.full((places.max() + 1 - past.y.size, rows.shape[1]), np.nan))
         longer.y[places], longer.regressors[places] = values, rows
         return self._move_to(longer)
@@ -261,7 +262,7 @@ class Forecaster(StatsForecastModel):
         return self._history
 
     def _with_future(self, h: int, X: Any) -> History:
-        future = self._past.read_regressors(X, as_horizon(h))
+        future = self._past.later_regressors(X, self._past.y.size + np.arange(as_horizon(h)))
         check_complete(future)
         return self._past.with_gaps(future)
 

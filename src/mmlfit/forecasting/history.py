@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mmlfit.core.arrays import BoolArray, FloatArray, as_floats
-from mmlfit.times.calendar import Calendar, index_calendar
+from mmlfit.core.arrays import BoolArray, FloatArray, IntArray, as_floats
+from mmlfit.times.calendar import Calendar, index_calendar, index_times, time_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,8 @@ class History:
     def read(cls, y: Any, X: Any, season_length: Any, like: Self | None = None) -> Self:
         """Users' data in time order. With ``like``, X must have that history's columns."""
         values, calendar = as_floats(y, gaps=True), index_calendar(y)
+        if calendar is not None:
+            X = by_date(X, calendar, calendar.positions, needed=~np.isnan(values))
         table = _as_table(X, values.size) if like is None else like.read_regressors(X, values.size)
         if calendar is not None:
             values, table = calendar.spread(values), calendar.spread(table)
@@ -36,6 +38,11 @@ class History:
         named = hasattr(X, "columns")
         names = tuple(X.columns) if named else tuple(f"x{i}" for i in range(table.shape[1]))
         return cls(values, table, names, as_seasons(season_length, calendar), calendar, named)
+
+    def later_regressors(self, X: Any, places: IntArray) -> FloatArray:
+        """Check X's rows for these later places, which its dates pick out if it has any."""
+        dated = X if self.calendar is None else by_date(X, self.calendar, places)
+        return self.read_regressors(dated, places.size)
 
     def read_regressors(self, X: Any, rows: int) -> FloatArray:
         """Check later rows of X. A frame's columns are matched by name, in any order."""
@@ -99,6 +106,26 @@ def as_seasons(season_length: Any, calendar: Calendar | None = None) -> tuple[fl
         if not isinstance(length, int | float) or not (length == 1 or 2 <= length < np.inf):
             raise ValueError(f"a season's length is 1 for none, or at least 2; not {length!r}")
     return tuple(sorted({float(length) for length in lengths} - {1.0}))
+
+
+def by_date(X: Any, calendar: Calendar, places: IntArray, needed: BoolArray | bool = True) -> Any:
+    """X's rows for these places on the calendar, if it has dates; else X as it is."""
+    if (times := index_times(X)) is None or not times.size or calendar.observed.dtype.kind != "M":
+        return X
+    if (getattr(X.index, "tz", None) is None) != (calendar.zone is None):
+        raise ValueError("the dates of y and of X must both have a time zone, or both have none")
+    own = calendar.locate(times)
+    order = np.argsort(own)
+    first, after = (np.searchsorted(own[order], places, side) for side in ("left", "right"))
+    if (faulty := (after - first != 1) & needed).any():
+        place, count = places[faulty][0], (after - first)[faulty][0]
+        later = calendar.future(max(place + 1 - calendar.size, 0))
+        raise ValueError(
+            f"X is matched by date, and has {count or 'no'} rows for "
+            f"{time_text(np.append(calendar.times(), later)[place])}; "
+            "to match it by position, give X.to_numpy()"
+        )
+    return X.iloc[order[np.minimum(first, own.size - 1)]]
 
 
 def check_complete(table: FloatArray, needed: BoolArray | bool = True) -> None:

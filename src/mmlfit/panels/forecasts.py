@@ -109,7 +109,7 @@ class ForecastRecipe:
         X = _future_regressors(future, calendar, self.h) if self.regressors else None
         h = (self.h or _usual_horizon(history.period)) if X is None else len(X)
         model = Forecaster(seed=self.seed).fit_history(history)
-        return model, {"ds": calendar.future(h), **model.predict(h, X, self.level)}
+        return model, {"ds": calendar.future(h), **model.predict(h, X, self.level, expected=False)}
 
     def __call__(self, task: SeriesWithFuture) -> dict[str, Any]:
         """The forecast, and the best candidate's name and weight: all that need leave a worker."""

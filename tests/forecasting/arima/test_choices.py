@@ -82,7 +82,7 @@ def test_long_and_several_seasons(seasons, n):
     (np.tile([1, 5, 2, 8], 6) + np.arange(24), 4, [25, 30, 28, 35]),
 ])  # fmt: skip
 def test_exact_patterns_continue(y, season, expected):
-    assert AutoARIMA(season).fit(y).predict(len(expected))["mean"] == pytest.approx(
+    assert AutoARIMA(season, lower=None).fit(y).predict(len(expected))["mean"] == pytest.approx(
         expected, abs=1e-4
     )
 
