@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmlfit.times.calendar import IrregularTimes, index_calendar, infer_calendar
+from mmlfit.tables.indexes import index_calendar
+from mmlfit.times.calendar import IrregularTimes, infer_calendar
 
 FREQUENCIES = {
     "s": ("every second", (60, 3600)),

@@ -11,7 +11,7 @@ from mmlfit.changes.result import Changes
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.length import Codelength
 from mmlfit.core.score import Candidate
-from mmlfit.times.calendar import index_times
+from mmlfit.tables.indexes import index_stamps
 
 
 class ChangePoints(BaseEstimator):
@@ -59,8 +59,7 @@ class ChangePoints(BaseEstimator):
 
     def fit(self, y: Any, _: Any = None) -> "ChangePoints":
         """``y`` is a series, or (n, columns) of series that change together. NaN is a gap."""
-        times = index_times(y)
-        zone = None if times is None else getattr(y.index, "tz", None)
+        times, zone = index_stamps(y) or (None, None)
         self.result_ = found = Detector(**self.get_params())(y, times, zone)
         model, self.intervals_, self.savings_ = found.model, found.intervals, found.savings
         self.change_points_, self.segments_ = model.change_points, model.segments

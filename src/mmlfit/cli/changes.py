@@ -1,5 +1,6 @@
 """``mmlfit changes``."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -97,7 +98,7 @@ def _report_many(
 ) -> None:
     report_failures(outcome.failures)
     series, columns = outcome.stack(lambda result: result["table"])
-    table = _change_table(data, columns, pl.Series(data.panel.ids).gather(series))
+    table = _change_table(data, columns, data.id_columns(series))
     title = f"{', '.join(data.columns)}: {count_series(outcome)}, {counted(len(table), 'change')}"
     shown = [table_text(table.drop("change_point"))] if len(table) else []
     deliver(
@@ -110,14 +111,14 @@ def _report_many(
 
 
 def _change_table(
-    data: SeriesTable, columns: dict[str, Any], ids: pl.Series | None = None
+    data: SeriesTable, columns: dict[str, Any], ids: Sequence[pl.Series] = ()
 ) -> pl.DataFrame:
     # The three columns of times are converted together, so that they have one type.
     times = data.time_series(np.concatenate([columns[key] for key in ("ds", "earliest", "latest")]))
     size = len(columns["ds"])
     results = {"earliest": times[size : 2 * size], "latest": times[2 * size :]}
     results |= {key: columns[key] for key in ("change_point", "saving")}
-    keys = [times[:size]] if ids is None else [ids.alias(data.id or ""), times[:size]]
+    keys = [*ids, times[:size]]
     names = unique_names([key.name for key in keys], list(results))
     return pl.DataFrame({**dict(zip(names, keys, strict=True)), **results})
 

@@ -1,5 +1,6 @@
 """``mmlfit forecast``."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any, cast
 
@@ -129,7 +130,7 @@ def _deliver_many(
     panel = data.panel
     report_failures(outcome.failures)
     series, columns = outcome.stack(lambda result: result["forecast"])
-    table = _table(data, columns, pl.Series(panel.ids).gather(series))
+    table = _table(data, columns, data.id_columns(series))
     title = f"{data.columns[0]}: {count_series(outcome)}"
     deliver(
         options,
@@ -141,11 +142,11 @@ def _deliver_many(
 
 
 def _table(
-    data: SeriesTable, columns: dict[str, Any], ids: pl.Series | None = None
+    data: SeriesTable, columns: dict[str, Any], ids: Sequence[pl.Series] = ()
 ) -> pl.DataFrame:
     results = {name: values for name, values in columns.items() if name != "ds"}
     times = data.time_series(columns["ds"])
-    keys = [times] if ids is None else [ids.alias(data.id or ""), times]
+    keys = [*ids, times]
     names = unique_names([key.name for key in keys], list(results))
     return pl.DataFrame({**dict(zip(names, keys, strict=True)), **results})
 

@@ -22,8 +22,11 @@ Repeated = Annotated[
     Parameter(help="How to merge rows that have the same time.", group=_READING),
 ]
 Id = Annotated[
-    str | None,
-    Parameter(help="The column that names each row's series; `none` if there is one series."),
+    list[str] | None,
+    Parameter(
+        help="The column, or columns, that name each row's series; `none` if there is one series.",
+        consume_multiple=True,
+    ),
     _PANEL,
 ]
 Jobs = Annotated[int | None, Parameter(help="The number of cores to use; all by default."), _PANEL]

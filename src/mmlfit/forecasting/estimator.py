@@ -22,7 +22,7 @@ from mmlfit.forecasting.preparation import Preparation
 from mmlfit.forecasting.statsforecast_api import StatsForecastModel
 from mmlfit.forecasting.transforms import open_transforms
 from mmlfit.forecasting.treatments import TreatmentOptions
-from mmlfit.times.calendar import index_times
+from mmlfit.tables.indexes import index_times
 
 # Limits on memory, well above what users bring.
 MOST_VALUES, LONGEST_HORIZON, _MOST_SIMULATED = 2_000_000, 100_000, 100_000_000

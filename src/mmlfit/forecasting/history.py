@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray, as_floats
-from mmlfit.times.calendar import Calendar, index_calendar, index_times, time_text
+from mmlfit.tables.indexes import index_calendar, index_times
+from mmlfit.times.calendar import Calendar, time_text
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +9,16 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from mmlfit.tables.panel import Outcome, Panel
+from mmlfit.core.text import in_python
+from mmlfit.tables import indexes
+from mmlfit.tables.indexes import Stamps
+from mmlfit.tables.panel import Outcome, Panel, note_lookalikes, without_second_passes
 from mmlfit.times.clocks import zone_of
 
 ID, TIME, VALUE = "unique_id", "ds", "y"
 MOST_NAMED = 20  # Of the series that failed, so that the message fits on a screen.
+
+Frame = nw.DataFrame[Any]
 
 
 class SeriesWarning(UserWarning):
@@ -32,94 +36,121 @@ class SeriesWarning(UserWarning):
 
 @dataclass(frozen=True)
 class PanelFrame:
-    """A user's frame as a panel. Without a ``unique_id`` column it is one series."""
+    """A user's frame as a panel. ``keys`` has a row for each series, of the columns that name it,
+    and is None for one series with no name. ``time_like`` shows the type of the times."""
 
     panel: Panel
-    ids: nw.Series[Any] | None
-    time_type: Any
-    backend: Any
+    keys: Frame | None
+    time_like: nw.Series[Any]
 
     def to_frame(self, outcome: Outcome, time_columns: Collection[str] = (TIME,)) -> Any:
         """Stack each series' columns under its id, and warn of the series that failed."""
         if outcome.failures:
             warnings.warn(SeriesWarning(outcome.failures), stacklevel=3)
         series, columns = outcome.stack()
-        frame = nw.from_dict(columns, backend=self.backend)
-        frame = frame.with_columns(self._as_times(frame[name]) for name in time_columns)
-        if self.ids is not None:
-            ids = nw.maybe_reset_index(self.ids[series].to_frame())
-            frame = nw.concat([ids, frame], how="horizontal")
+        columns |= {name: self._as_given(columns[name]) for name in time_columns}
+        frame = nw.from_dict(columns, backend=self.time_like.implementation)
+        if self.keys is not None:
+            frame = nw.concat([nw.maybe_reset_index(self.keys[series]), frame], how="horizontal")
         return frame.to_native()
 
-    def _as_times(self, times: nw.Series[Any]) -> nw.Series[Any]:
-        if zone := getattr(self.time_type, "time_zone", None):
-            times = times.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
-        # pandas has a type for dates only with PyArrow, and text comes back as dates.
-        dates = self.time_type == nw.Date and not self.backend.is_pandas()
-        same = dates or self.time_type == nw.Datetime or self.time_type.is_integer()
-        return times.cast(self.time_type) if same else times
+    def _as_given(self, values: NDArray[Any]) -> Any:
+        like, zone = self.time_like, self.panel.zone
+        if like.implementation.is_pandas():
+            return indexes.pandas_times(Stamps(values, zone), like.to_native())
+        times = nw.new_series(TIME, values, backend=like.implementation)
+        if zone is not None:
+            name = getattr(like.dtype, "time_zone", None) or str(zone)
+            times = times.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
+        numbers = like.dtype.is_numeric() and indexes.holds_all(values, like[:0].to_numpy().dtype)
+        return (
+            times.cast(like.dtype) if numbers or like.dtype.is_temporal() else times
+        ).to_native()
 
 
-def as_frame(frame: Any, name: str = "frame") -> nw.DataFrame[Any]:
-    """Wrap a frame. Lazy ones are collected, and pandas' periods become their first moments."""
+def id_names(ids: str | Sequence[str] | None) -> list[str]:
+    return [ID] if ids is None else [ids] if isinstance(ids, str) else list(ids)
+
+
+def as_frame(frame: Any, name: str = "frame", ids: str | Sequence[str] | None = None) -> Frame:
+    """Wrap a frame. Lazy ones are collected, and ids or times in pandas' index become columns."""
     wrapped = nw.from_native(frame, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
         return wrapped.collect()
     if not isinstance(wrapped, nw.DataFrame):
         raise ValueError(f"{name} must be a pandas or Polars frame, not {type(frame).__name__}")
-    if wrapped.implementation.is_pandas():
-        if {ID, TIME} & set(frame.index.names) - set(frame.columns):
-            frame = frame.reset_index()
-        if TIME in frame.columns and str(frame[TIME].dtype).startswith("period"):
-            frame = frame.assign(**{TIME: frame[TIME].dt.to_timestamp()})
-        return nw.from_native(frame.reset_index(drop=True))
-    return wrapped
+    if not wrapped.implementation.is_pandas():
+        return wrapped
+    wanted = {*id_names(ids), TIME} - set(frame.columns)
+    if levels := [level for level in frame.index.names if level in wanted]:
+        frame = frame.reset_index(levels)
+    if TIME not in frame.columns and (stamps := indexes.index_stamps(frame)):
+        typed = frame.index.nlevels == 1 and frame.index.dtype.kind not in "iuf"
+        frame = frame.assign(**{TIME: frame.index if typed else stamps.times})
+    return nw.from_native(frame)
 
 
-def read_frame(frame: Any, columns: Sequence[str] = (VALUE,), name: str = "frame") -> PanelFrame:
-    """Sort a long frame into series, in the order in which their ids first appear.
+def read_frame(
+    frame: Any,
+    columns: Sequence[str] = (VALUE,),
+    name: str = "frame",
+    ids: str | Sequence[str] | None = None,
+) -> PanelFrame:
+    """Sort a frame into series, in the order in which their ids first appear.
 
-    Values are not checked here, so that a bad one costs only its own series.
+    With several ``ids``, a series' id is a tuple. A frame with no ``y`` can be wide. Values are
+    not checked here, so that a bad one costs only its own series.
     """
-    frame = as_frame(frame, name)
-    if missing := [column for column in (TIME, *columns) if column not in frame.columns]:
-        raise ValueError(f"{name} has no column {missing[0]!r}; its columns are {frame.columns}")
+    frame = as_frame(frame, name, ids)
     if frame.is_empty():
         raise ValueError(f"{name} is empty")
-    ids, codes = _codes(frame, name)
-    times = _times(frame[TIME], name)
+    if list(columns) == [VALUE] and VALUE not in frame.columns:
+        from mmlfit.tables.wide_frames import long_frame
+
+        frame, ids = long_frame(frame, ids) or (frame, ids)
+    frame = nw.maybe_reset_index(frame)
+    keys = [] if ids is None and ID not in frame.columns else id_names(ids)
+    if missing := [column for column in (*columns, TIME, *keys) if column not in frame.columns]:
+        raise ValueError(f"{name} has no column {missing[0]!r}; its columns are {frame.columns}")
+    named, codes = _codes(frame, keys, name)
+    times, zone = _stamps(frame[TIME], name)
     order = np.lexsort((times, codes))
+    codes, times = codes[order], times[order]
     values = np.column_stack([_values(frame[column])[order] for column in columns])
-    labels = [None] if ids is None else ids.to_list()
-    panel = Panel.from_sorted(
-        labels, codes[order], times[order], values, zone_of(frame[TIME].dtype)
-    )
-    return PanelFrame(panel, ids, frame[TIME].dtype, frame.implementation)
+    labels = [None] if named is None else named.rows() if keys[1:] else named[keys[0]].to_list()
+    with in_python():
+        note_lookalikes(labels)
+        kept, values = without_second_passes(codes, times, values, zone)
+    if kept is not None:
+        codes, times = codes[kept], times[kept]
+    panel = Panel.from_sorted(labels, codes, times, values, zone)
+    return PanelFrame(panel, named, frame[TIME].drop_nulls()[:1])
 
 
-def _codes(frame: nw.DataFrame[Any], name: str) -> tuple[nw.Series[Any] | None, NDArray[Any]]:
-    if ID not in frame.columns:
+def _codes(frame: Frame, keys: list[str], name: str) -> tuple[Frame | None, NDArray[Any]]:
+    if not keys:
         return None, np.zeros(len(frame), dtype=np.int64)
-    if frame[ID].null_count():
-        raise ValueError(f"{name} has no {ID} at row {frame[ID].is_null().arg_true()[0]}")
-    rows = frame.select(ID).with_row_index("row")
-    firsts = rows.select(nw.col("row").min().over(ID))["row"].to_numpy()
+    for key in keys:
+        if frame[key].null_count():
+            raise ValueError(f"{name} has no {key} at row {frame[key].is_null().arg_true()[0]}")
+    places = {str(place): frame[key] for place, key in enumerate(keys)}
+    rows = nw.from_dict(places).with_row_index("row")
+    firsts = rows.select(nw.col("row").min().over(*places))["row"].to_numpy()
     starts, codes = np.unique(firsts, return_inverse=True)
-    return frame[ID][starts.astype(np.int64)], codes
+    return frame[starts.astype(np.int64), keys], codes
 
 
-def _times(column: nw.Series[Any], name: str) -> NDArray[Any]:
-    if getattr(column.dtype, "time_zone", None):
-        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    times = column.to_numpy()
-    if times.dtype.kind in "iufM":
-        return times
-    with suppress(ValueError, TypeError):
-        return times.astype(np.float64)  # Numbers as text would pass for years.
+def _stamps(column: nw.Series[Any], name: str) -> Stamps:
     try:
-        return times.astype("M8[us]")
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"{TIME} in {name} must hold dates or numbers ({error})") from None
+        if column.implementation.is_pandas():
+            return indexes.pandas_stamps(column.to_native())
+        if not (column.dtype.is_numeric() or column.dtype in (nw.Date, nw.Datetime, nw.Duration)):
+            return indexes.text_stamps(column.to_polars().cast(str))
+    except ValueError as error:
+        raise ValueError(f"{TIME} in {name} must hold dates or numbers: {error}") from None
+    if zone := zone_of(column.dtype):
+        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    return Stamps(column.to_numpy(), zone)
 
 
 def _values(column: nw.Series[Any]) -> NDArray[Any]:

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mmlfit.core.arrays import IntArray
+from mmlfit.core.arrays import BoolArray, IntArray
+from mmlfit.core.text import counted, listed, note
+from mmlfit.times.calendar import mean_of_two, second_passes, time_text
 
 
 class PanelSeries(NamedTuple):
@@ -45,6 +47,40 @@ class Panel:
     def __getitem__(self, index: int) -> PanelSeries:
         rows = slice(self.bounds[index], self.bounds[index + 1])
         return PanelSeries(self.ids[index], self.times[rows], self.values[rows], self.zone)
+
+
+def repeated_rows(codes: NDArray[Any], times: NDArray[Any]) -> IntArray:
+    """Of sorted rows, those with the series and the time of the one before."""
+    return np.flatnonzero((times[1:] == times[:-1]) & (codes[1:] == codes[:-1])) + 1
+
+
+def without_second_passes(
+    codes: NDArray[Any], times: NDArray[Any], values: NDArray[Any], zone: tzinfo | None
+) -> tuple[BoolArray | None, NDArray[Any]]:
+    """Average the sorted rows of an hour that came twice. Return the rows kept, unless all are."""
+    repeats = repeated_rows(codes, times)
+    again = repeats[second_passes(times, repeats, zone)]
+    if not len(again) or values.dtype.kind != "f":
+        return None, values
+    note(
+        f"{time_text(times[again[0]])} comes twice, as when clocks go back: "
+        f"averaged {counted(len(again), 'such pair')} of rows"
+    )
+    values[again - 1] = mean_of_two(values[again - 1], values[again])
+    kept = np.ones(len(times), dtype=bool)
+    kept[again] = False
+    return kept, values[kept]
+
+
+def note_lookalikes(ids: Sequence[Any]) -> None:
+    """Series whose names differ only in capitals or spaces may be one, typed in two ways."""
+    first: dict[str, Any] = {}
+    for id in ids:
+        parts = id if isinstance(id, tuple) else (id,)
+        like = first.setdefault(repr([str(part).strip().casefold() for part in parts]), id)
+        if like is not id:
+            note(f"{listed([like, id])} are kept as two series, though their names are alike")
+            return
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ import polars as pl
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.text import counted, note, quoted
 from mmlfit.tables.reading.columns import is_counter
-from mmlfit.tables.reading.table import Table, simple_name
+from mmlfit.tables.reading.names import simple_name
+from mmlfit.tables.reading.table import Table
 from mmlfit.tables.spellings import respell, usual_spellings
 
 MOST_CATEGORIES, MOST_CELLS = 200, 200_000_000

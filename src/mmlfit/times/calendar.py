@@ -120,21 +120,6 @@ def mean_of_two(first: FloatArray, second: FloatArray) -> FloatArray:
     return np.fmin(first, second) / 2 + np.fmax(first, second) / 2
 
 
-def index_calendar(y: Any) -> Calendar | None:
-    """The calendar of a pandas object with a date or period index; None for anything else."""
-    times = index_times(y)
-    return None if times is None else infer_calendar(times, getattr(y.index, "tz", None))
-
-
-def index_times(y: Any) -> NDArray[Any] | None:
-    """A pandas date or period index as ``datetime64`` (in UTC if it has a zone), else None."""
-    index: Any = getattr(y, "index", None)
-    kind = type(index).__name__
-    if kind not in ("DatetimeIndex", "PeriodIndex"):
-        return None
-    return np.asarray((index.to_timestamp() if kind == "PeriodIndex" else index).values)
-
-
 def time_text(time: Any) -> str:
     """One time as people write it: a date has no time of day unless it needs one."""
     if isinstance(time, np.timedelta64):

@@ -31,30 +31,35 @@ NUMBER = (
     r" ?(?P<unit>[%‰°$€£¥₹₽]|[°µμ]?[A-Za-zčł]{1,7}[23]?(?:/[A-Za-z]{1,4}[23]?)?)?\)?)$"
 )
 
-# Each month's English, German, French, Spanish, Italian, Portuguese and Dutch beginnings.
-MONTHS = (
-    "jan|jän|ene|gen",
-    "feb|fév|fev",
-    "mar|mär|mrz|mrt|maa",
-    "apr|avr|abr",
-    "may|mai|mag|mei",
-    "jun|juin|giu",
-    "jul|juil|lug",
-    "aug|aoû|aou|ago",
-    "sep|set",
-    "oct|okt|ott|out",
-    "nov",
-    "dec|dez|déc|dic",
+# In English, German, French, Spanish, Italian, Portuguese and Dutch. Whole words and their usual
+# short forms, since "Market 12" and "Outlet 10" are no dates.
+_MONTHS = (
+    "jan january januar jän jänner janv janvier ene enero gen gennaio janeiro januari",
+    "feb february februar febr fév fev févr fevr février febrero febbraio fevereiro februari",
+    "mar march mär mrz märz maerz mars marzo março marco mrt maa maart",
+    "apr april avr avril abr abril aprile",
+    "may mai mayo mag maggio maio mei",
+    "jun june juni juin junio giu giugno junho",
+    "jul july juli juil juill juillet julio lug luglio julho",
+    "aug august aoû aou août aout ago agosto augustus",
+    "sep sept september septembre septiembre set setiembre settembre setembro",
+    "oct october okt oktober octobre octubre ott ottobre out outubro",
+    "nov november novembre noviembre novembro",
+    "dec december dez dezember déc décembre decembre dic diciembre dicembre dezembro",
 )
-_NAME = rf"(?P<name>{'|'.join(MONTHS)})[a-zçé]*\.?"
+MONTH_NUMBERS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names.split()}
+MONTH_NAME = f"(?:{'|'.join(sorted(MONTH_NUMBERS, key=len, reverse=True))})"
+WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+_NAME = r"(?P<name>[a-zäçéû]{3,10})\.?"
 _YEAR, _SHORT_YEAR = "(?P<year>[12][0-9]{3})", "'?(?P<year>[12][0-9]{3}|[0-9]{2})"
 _MONTH, _DAY = "(?P<month>1[0-2]|0?[1-9])", r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th|\.)?"
 _MARK = "(?:[-/.,_ ] ?| de )"
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_WEEKDAY = rf"(?:(?:{'|'.join(WEEKDAYS)})[a-z]*\.?,? )?"
 CLOCK = (
     r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>(?:utc|gmt)?[-+][0-9]{1,2}(?::?[0-9]{2})?|[a-z][a-z/_]*)?"
 )
+_UNTIL = r"(?:(?: - | to | ?[/\u2013] ?)[0-9a-z].{4,})?"  # A range stands for its start.
 _DAYS = (
     rf"{_YEAR}[-/.年] ?(?P<month>[0-9]{{1,2}})[-/.月] ?{_DAY}日?",
     r"(?P<first>[0-9]{1,2})(?P<mark>[-/.]) ?(?P<middle>[0-9]{1,2})[-/.] ?" + _SHORT_YEAR,
@@ -75,12 +80,20 @@ _PERIODS = (
     rf"{_YEAR}(?P<month>[0-9]{{2}})(?P<day>[0-9]{{2}})[t ]{CLOCK.replace(':(?P', ':?(?P')}",
 )
 DATES = (
-    *(rf"^{_WEEKDAY}{day}(?:(?:t|,? +){CLOCK})?$" for day in _DAYS),
+    *(rf"^{_WEEKDAY}{day}(?:(?:t|,? +){CLOCK})?{_UNTIL}$" for day in _DAYS),
     *(rf"^{period}$" for period in _PERIODS),
 )
 """The spellings of a date, in lower case."""
 
-_ANY_DATE = re.sub(r"\?P<\w+>", "?:", "|".join(DATES))
+NAME_AND_NUMBER = rf"^{_NAME}{_MARK}?(?P<number>[0-9]{{2}})$"
+"""Jan 24 can be a month or a day."""
+
+LIKE_TIME = (
+    r"[0-9]:[0-9]{2}|^[0-9]{1,4}[-/.][0-9]{1,2}(?:[^0-9]|$)|(?:^|[^0-9])(?:19|20)[0-9]{2}(?:[^0-9]|$)"
+    rf"|\b(?:fy|q|w|wk|week|day|month) ?[0-9]|(?:\b|[0-9]){MONTH_NAME}(?:\b|[0-9])|[0-9][年月日]"
+    rf"|^(?:{'|'.join(WEEKDAYS)})(?:[a-z]*day)?$"
+)
+"""What gives a time away, in lower case, whether or not it can be read."""
 
 NUMBER_LIKE_DATES = (
     rf"^{_YEAR}\.(?P<month>0[1-9]|1[0-2])$",
@@ -108,13 +121,19 @@ def kind_of(cell: str | None) -> Kind:
     cell = tidy(cell or "")
     if re.fullmatch(_GAP, cell.lower()):
         return "gap"
-    if re.fullmatch(r"[-+]?(?:[0-9]+\.?[0-9]*|inf|infinity)", cell, re.IGNORECASE):
+    if re.fullmatch(r"[-+]?(?:[0-9]+\.?[0-9]*(?:e[-+][0-9]+)?|inf|infinity)", cell, re.IGNORECASE):
         return "number"
     if not re.search("[0-9]", cell):
         return "text"
-    if re.match(_ANY_DATE, cell.lower()):
+    if any(spells_date(pattern, cell.lower()) for pattern in DATES):
         return "date"
-    return "number" if re.match(NUMBER, re.sub(MINUS_SIGNS, "-", cell)) else "text"
+    number = re.match(NUMBER, re.sub(MINUS_SIGNS, "-", cell))
+    return "number" if number and (number["unit"] or "").lower() not in MONTH_NUMBERS else "text"
+
+
+def spells_date(pattern: str, cell: str) -> bool:
+    match = re.match(pattern, cell)
+    return match is not None and match.groupdict().get("name", "jan") in MONTH_NUMBERS
 
 
 def is_data(cell: str | None) -> bool:

@@ -6,17 +6,22 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from mmlfit.tables.reading.cells import DATES, MONTHS, NUMBER_LIKE_DATES, tidied
-from mmlfit.tables.reading.grid import GLANCE, holds, sample_of
+from mmlfit.tables.reading.cells import (
+    CLOCK,
+    DATES,
+    MONTH_NUMBERS,
+    NAME_AND_NUMBER,
+    NUMBER_LIKE_DATES,
+    spells_date,
+    tidied,
+)
+from mmlfit.tables.reading.grid import FIRST_ROWS, GLANCE, holds, in_order, sample_of
+from mmlfit.tables.reading.zones import with_zones
 from mmlfit.times.calendar import IrregularTimes, infer_calendar
-from mmlfit.times.clocks import HOUR, MINUTE
 
 CENTURY_TURN = 40
 """Two-digit years below this are in the 2000s, and the others in the 1900s."""
 
-MONTH_NUMBERS = {
-    name: number for number, names in enumerate(MONTHS, 1) for name in names.split("|")
-}
 _ORDERS = {
     "dmy": {"first": "day", "middle": "month"},
     "mdy": {"first": "month", "middle": "day"},
@@ -47,12 +52,13 @@ def parse_dates(
 
     ``settle(readings)`` is asked when several orders of day, month and year fit equally well.
     """
+    order = order if order in _ORDERS else None
     if len(cells) > _QUICK_ROWS and (dates := _parse_quickly(cells, order)) is not None:
         return dates
     text = tidied(cells).str.to_lowercase()
     sample = sample_of(text).to_list()
     patterns = (*DATES, *NUMBER_LIKE_DATES)
-    pattern = max(patterns, key=lambda p: sum(re.match(p, cell) is not None for cell in sample))
+    pattern = max(patterns, key=lambda p: sum(spells_date(p, cell) for cell in sample))
     parts = text.str.extract_groups(pattern).struct.unnest()
     if "first" not in parts.columns:
         return _assemble(parts)
@@ -64,6 +70,26 @@ def parse_dates(
 def are_dates_like_numbers(cells: pl.Series) -> bool:
     """Whether every cell is a month such as 2024.03 or 03.2024."""
     return holds(lambda part: any(part.str.contains(p).all() for p in NUMBER_LIKE_DATES), cells)
+
+
+def may_be_days(cells: pl.Series) -> bool:
+    """Whether Jan 01, Jan 02 could be days: from month to month, the name would change."""
+    text = (
+        tidied(cells.head(FIRST_ROWS).drop_nulls()).str.to_lowercase().unique(maintain_order=True)
+    )
+    names, numbers = text.str.extract_groups(NAME_AND_NUMBER).struct.unnest().drop_nulls()
+    if len(names) < 2 or not numbers.cast(pl.Int64).is_between(1, 31).all():
+        return False
+    return 2 * (names[1:] == names[:-1]).sum() >= len(names) - 1
+
+
+def times_of_day(cells: pl.Series) -> pl.Series | None:
+    """A column such as 08:30, 08:45 as durations, unless it passes midnight with no date."""
+    if not holds(lambda part: tidied(part).str.contains(f"(?i)^{CLOCK}$").all(), cells):
+        return None
+    parts = tidied(cells).str.to_lowercase().str.extract_groups(f"^{CLOCK}$").struct.unnest()
+    times = _since_midnight(parts, latest=np.inf)
+    return times if in_order(times) and not (times.has_nulls() or cells.has_nulls()) else None
 
 
 def spanning_years(cells: pl.Series) -> pl.Series | None:
@@ -106,7 +132,7 @@ def _parse_quickly(cells: pl.Series, order: str | None) -> pl.Series | None:
     dates = cells.str.to_datetime(fitting[0], time_unit="us", strict=False, cache=repeats)
     if dates.null_count() > cells.null_count():
         return None
-    return _with_zones(dates, zones) if zone else dates
+    return with_zones(dates, zones) if zone else dates
 
 
 def _form_that_fits(sample: pl.Series, day: str) -> str | None:
@@ -175,26 +201,15 @@ def _assemble(parts: pl.DataFrame) -> pl.Series:
 
 
 def _with_clock(days: pl.Series, parts: pl.DataFrame) -> pl.Series:
+    wall = days + _since_midnight(parts, latest=24)
+    return wall if parts["zone"].null_count() == parts.height else with_zones(wall, parts["zone"])
+
+
+def _since_midnight(parts: pl.DataFrame, latest: float) -> pl.Series:
     hour, minute = (pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute"))
     half = pl.col("half")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
     micros = ((hour * 3600 + minute * 60 + second) * 1e6).round(0).cast(pl.Int64)
-    valid = pl.when((hour <= 24) & (minute < 60) & (second < 61))
-    wall = days + parts.select(valid.then(micros).cast(pl.Duration("us"))).to_series()
-    return wall if parts["zone"].null_count() == parts.height else _with_zones(wall, parts["zone"])
-
-
-def _with_zones(wall: pl.Series, zones: pl.Series) -> pl.Series:
-    """Instants in UTC. But whole local days stay days, whatever daylight saving does to them."""
-    daily = holds(lambda part: part.dt.time().drop_nulls().n_unique() == 1, wall)
-    if daily and wall.n_unique() > 1:
-        return wall
-    offsets = {zone: _offset(zone) for zone in zones.unique().drop_nulls()}
-    shift = zones.replace_strict(offsets, default=0, return_dtype=pl.Int64).fill_null(0)
-    return (wall.cast(pl.Int64) - shift).cast(pl.Datetime("us", "UTC"))
-
-
-def _offset(zone: str) -> int:
-    digits = re.sub(r"\D", "", zone).ljust(4, "0")
-    return (int(digits[:2]) * HOUR + int(digits[2:]) * MINUTE) * (-1 if zone[0] == "-" else 1)
+    valid = pl.when((hour <= latest) & (minute < 60) & (second < 61))
+    return parts.select(valid.then(micros).cast(pl.Duration("us"))).to_series()

@@ -42,3 +42,7 @@ def sample_of(cells: pl.Series) -> pl.Series:
 def holds(test: Callable[[pl.Series], Any], cells: pl.Series) -> bool:
     """Test a whole column, after a glance that spares most columns the work."""
     return bool(test(cells.head(GLANCE)) and test(cells))
+
+
+def in_order(cells: pl.Series) -> bool:
+    return cells.is_sorted() or cells.is_sorted(descending=True)

@@ -14,7 +14,7 @@ class ReadingOptions:
     """The character between cells, or `tab`, `space` or `none`."""
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark."""
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    """The order of day, month and year in dates such as 01/02/2024."""
+    date_order: Literal["dmy", "mdy", "ymd", "my"] | None = None
+    """The order of day, month and year in dates such as 01/02/2024, or Jan 01."""
     totals: Literal["drop", "keep"] | None = None
     """What to do with rows that look like totals."""

@@ -8,8 +8,9 @@ import numpy as np
 from mmlfit.core.text import counted, note
 from mmlfit.tables.panel import Panel
 from mmlfit.tables.reading.files import read_second_table
+from mmlfit.tables.reading.names import simple_name
 from mmlfit.tables.reading.series import SeriesTable, read_series
-from mmlfit.tables.reading.table import Table, simple_name
+from mmlfit.tables.reading.table import Table
 from mmlfit.times.calendar import infer_calendar
 
 
@@ -17,10 +18,7 @@ def with_regressors(
     read: Callable[[list[str]], SeriesTable], table: Table, wanted: list[str], file: str | None
 ) -> tuple[SeriesTable, Panel | None]:
     """Return the series, as ``read(regressors)`` gives them, and the regressors' future."""
-    parts = (
-        part for name in wanted for part in ([name] if name in table.names else name.split(","))
-    )
-    names = list(dict.fromkeys(map(table.find, parts)))
+    names = table.find_all(wanted)
     if file is None:
         data = read(names)
         return _split_off_future(data) if names else (data, None)
@@ -33,10 +31,9 @@ def with_regressors(
 
 def _read_future(table: Table, past: SeriesTable) -> Panel:
     present = set(map(simple_name, table.names))
-    time, id = (
-        name if name and simple_name(name) in present else None for name in (past.time, past.id)
-    )
-    future = read_series(table, past.columns[1:], time if past.time else "none", id)
+    time = past.time if simple_name(past.time or "") in present else None
+    ids = [name for name in past.keys.columns if simple_name(name) in present]
+    future = read_series(table, past.columns[1:], time if past.time else "none", ids)
     panel = future.panel
     if panel.faults:
         raise ValueError(next(iter(panel.faults.values())))

@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from mmlfit.core.arrays import FloatArray
-from mmlfit.core.text import quoted
-from mmlfit.tables.panel import Panel
-from mmlfit.tables.reading.columns import id_column, time_column, value_column
-from mmlfit.tables.reading.table import Table, spelled_alike
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.text import counted, listed, note, quoted
+from mmlfit.tables.panel import Panel, note_lookalikes, repeated_rows, without_second_passes
+from mmlfit.tables.reading.columns import value_column, value_columns
+from mmlfit.tables.reading.ids import id_columns, read_ids
+from mmlfit.tables.reading.table import Table
+from mmlfit.tables.reading.time_column import time_column
+from mmlfit.tables.reading.wide import VALUE, as_long
 from mmlfit.times.calendar import time_text
 from mmlfit.times.clocks import zone_of
 
@@ -20,13 +24,23 @@ from mmlfit.times.clocks import zone_of
 class SeriesTable:
     """A panel, and the names of the columns that it came from.
 
-    With no ``id`` the panel has one series, and with no ``time`` its times count rows from 1.
+    ``keys`` has a row for each series, of the columns that name it. With none the panel has one
+    series, and with no ``time`` its times count rows from 1.
     """
 
     panel: Panel
     columns: list[str]
     time: str | None
-    id: str | None
+    keys: pl.DataFrame
+
+    @property
+    def id(self) -> str | None:
+        """What the series' names are, such as "shop / product"; None if there is one series."""
+        return " / ".join(self.keys.columns) or None
+
+    def id_columns(self, series: IntArray) -> list[pl.Series]:
+        """The columns that name these series, in the types that they came in."""
+        return self.keys[series].get_columns()
 
     def time_series(self, times: Any) -> pl.Series:
         """Times from this table, or their continuation, as a column to print or save."""
@@ -34,8 +48,7 @@ class SeriesTable:
         if column.dtype != pl.Datetime:
             return column
         if self.panel.zone is not None:
-            zone = getattr(self.panel.zone, "key", "UTC")
-            return column.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+            return column.dt.replace_time_zone("UTC").dt.convert_time_zone(str(self.panel.zone))
         return column.dt.date() if (column.dt.truncate("1d") == column).all() else column
 
 
@@ -43,52 +56,97 @@ def read_series(
     table: Table,
     columns: Sequence[str] = (),
     time: str | None = None,
-    id: str | None = None,
+    id: str | Sequence[str] | None = None,
     repeated: str | None = None,
     extra: Sequence[str] = (),
 ) -> SeriesTable:
-    """Gather ``columns`` (by default the one sensible column), then ``extra``, over time."""
+    """Gather ``columns`` (by default the one sensible column), then ``extra``, over time.
+
+    With no ``columns`` given, a wide table is a panel: of its rows, or of its columns.
+    """
     columns, extra = ([table.find(name) for name in names] for names in (columns, extra))
-    one_series = table.means_none(id)
-    id = None if id is None or one_series else table.find(id)
-    table, time = time_column(table, time, [*columns, *extra, id])
+    ids = _given_ids(table, [id] if isinstance(id, str) else id)
+    if not (columns or extra or table.means_none(time)) and (long := as_long(table, ids)):
+        (table, ids), columns = long, [VALUE]
+    table, time = time_column(table, time, [*columns, *extra, *(ids or ())])
     times = pl.int_range(1, len(table) + 1, eager=True) if time is None else table.times(time)
-    if id is None and not one_series:
-        id = id_column(table, times, [*columns, *extra, time], spare=0 if columns else 1)
-    columns = (columns or [value_column(table, None, [*extra, time, id])]) + extra
-    roles = [name for name in (*columns, time, id) if name is not None]
+    one_series = ids == []
+    if ids is None:
+        ids = id_columns(table, times, [*columns, *extra, time], spare=0 if columns else 1)
+    taken = [*extra, time, *ids]
+    if not (columns or ids or one_series) and time is not None:
+        columns = value_columns(table, taken)
+        if len(columns) > 1:
+            return _series_in_columns(table, columns, extra, time, times, repeated)
+    columns = (columns or [value_column(table, None, taken)]) + extra
+    roles = [name for name in (*columns, time, *ids) if name is not None]
     if twice := [name for name in roles if roles.count(name) > 1]:
         raise ValueError(f"the column {quoted(twice[0])} is given two roles")
-
-    ids, codes = _codes(table, id)
+    names, keys, codes = read_ids(table, ids) if ids else _one_series(table)
+    note_lookalikes(names)
     values, faults = _values(table, columns, codes)
+    panel = _in_time_order(table, values, faults, time, times, names, codes, repeated)
+    return SeriesTable(panel, columns, time, keys)
+
+
+def _given_ids(table: Table, wanted: Sequence[str] | None) -> list[str] | None:
+    """None if the table is to show them."""
+    if not wanted:
+        return None
+    return [] if table.means_none(wanted[0]) else table.find_all(wanted)
+
+
+def _one_series(table: Table) -> tuple[list[Any], pl.DataFrame, pl.Series]:
+    return [None], pl.DataFrame(), pl.zeros(len(table), pl.UInt32, eager=True)
+
+
+def _series_in_columns(
+    table: Table, names: list[str], extra: list[str], time: str, times: pl.Series, rule: str | None
+) -> SeriesTable:
+    note(f"each of {listed(names)} is taken as a series; --column chooses one")
+    read = [table.numbers_and_faults(name) for name in names]
+    faults = {n: table.fault(names[n], int(bad[0])) for n, (_, bad) in enumerate(read) if len(bad)}
+    values = np.column_stack([*(values for values, _ in read), *map(table.numbers, extra)])
+    ids, _, codes = _one_series(table)
+    rows = _in_time_order(table, values, {}, time, times, ids, codes, rule)
+    size, count = len(rows.times), len(names)
+    own, shared = rows.values[:, :count].T.ravel(), np.tile(rows.values[:, count:], (count, 1))
+    stacked = np.tile(rows.times, count), np.column_stack([own, shared])
+    panel = Panel(names, size * np.arange(count + 1), *stacked, rows.zone, faults)
+    return SeriesTable(panel, [VALUE, *extra], time, pl.DataFrame({"series": names}))
+
+
+def _in_time_order(
+    table: Table,
+    values: FloatArray,
+    faults: dict[int, str],
+    time: str | None,
+    times: pl.Series,
+    ids: list[Any],
+    codes: pl.Series,
+    repeated: str | None,
+) -> Panel:
+    """The rows as a panel. A fault in the only series is an error."""
+    zone, several = zone_of(times.dtype), ids != [None]
     rows = pl.DataFrame({"code": codes, "time": times}).with_row_index("index")
     if time is not None:
         rows = _drop_timeless(table, time, rows, values, faults)
-    elif id is not None:
+    elif several:
         rows = rows.with_columns(time=pl.int_range(1, pl.len() + 1).over("code"))
     if len(rows) < len(table) or not _strictly_ordered(rows):
         rows = _sorted(rows)
-        rows, values = _merge_repeats(table, rows, values[rows["index"]], repeated, faults, id)
-    if id is None and faults:
+        values = values[rows["index"]]
+        if repeated is None:
+            kept, values = without_second_passes(*_keys(rows), values, zone)
+            rows = rows if kept is None else rows.filter(kept)
+        rows, values = _merge_repeats(table, rows, values, repeated, faults, several)
+    if faults and not several:
         raise ValueError(faults[0])
-    keys = rows["code"].to_numpy(), rows["time"].to_numpy()
-    panel = Panel.from_sorted(ids, *keys, values, zone_of(times.dtype), faults)
-    return SeriesTable(panel, columns, time, id)
+    return Panel.from_sorted(ids, *_keys(rows), values, zone, faults)
 
 
-def _codes(table: Table, id: str | None) -> tuple[list[Any], pl.Series]:
-    """The ids in order of first appearance, and each row's place among them."""
-    if id is None:
-        return [None], pl.zeros(len(table), pl.UInt32, eager=True)
-    labels = table.cells[id]
-    if labels.has_nulls():
-        raise ValueError(f"{table.place(id, labels.is_null().arg_true()[0])} names no series")
-    lengths, runs = labels.rle().struct.unnest()  # A series' rows are usually together.
-    runs = spelled_alike(runs)
-    ids = runs.unique(maintain_order=True)
-    codes = runs.cast(pl.Enum(ids)).to_physical().cast(pl.UInt32)
-    return ids.to_list(), pl.Series(np.repeat(codes.to_numpy(), lengths.to_numpy()))
+def _keys(rows: pl.DataFrame) -> tuple[IntArray, NDArray[Any]]:
+    return rows["code"].to_numpy(), rows["time"].to_numpy()
 
 
 def _values(table: Table, names: list[str], codes: pl.Series) -> tuple[FloatArray, dict[int, str]]:
@@ -111,6 +169,8 @@ def _drop_timeless(
     for index, code, _ in rows.filter(pl.col("time").is_null()).iter_rows():
         if not np.isnan(values[index]).all():
             faults.setdefault(code, f"{table.place(time, index)} leaves a value with no time")
+    if not faults:
+        note(f"left out {counted(rows['time'].null_count(), 'row')} with no time and no value")
     return rows.drop_nulls()
 
 
@@ -136,20 +196,20 @@ def _merge_repeats(
     values: FloatArray,
     rule: str | None,
     faults: dict[int, str],
-    id: str | None,
+    several: bool,
 ) -> tuple[pl.DataFrame, FloatArray]:
-    codes, times = rows["code"].to_numpy(), rows["time"].to_numpy()
-    repeats = np.flatnonzero((times[1:] == times[:-1]) & (codes[1:] == codes[:-1]))
+    codes, times = _keys(rows)
+    repeats = repeated_rows(codes, times) - 1
     if not len(repeats):
         return rows, values
     if rule is None:
-        several = "" if id else "--id COLUMN if there are several series, or "
+        ids = "" if several else "--id COLUMN if there are several series, or "
         for place in repeats[np.unique(codes[repeats], return_index=True)[1]].tolist():
             first, second = table.rows.gather(rows["index"][place : place + 2])
             faults.setdefault(
                 int(codes[place]),
                 f"rows {first} and {second} have the same time, {time_text(times[place])}; "
-                f"use {several}--repeated sum, mean, first or last",
+                f"use {ids}--repeated sum, mean, first or last",
             )
         return rows, values
     numbers = pl.DataFrame(values, orient="row", nan_to_null=True).fill_nan(None)

@@ -1,6 +1,7 @@
 """A table whose columns are read, on request, as numbers, times or text."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,10 +15,13 @@ from mmlfit.tables.reading.cells import NUMBER, Kind, column_kind, is_gap, tidie
 from mmlfit.tables.reading.dates import (
     are_dates_like_numbers,
     dates_from_counts,
+    may_be_days,
     parse_dates,
     spanning_years,
+    times_of_day,
 )
 from mmlfit.tables.reading.grid import FIRST_ROWS, SAMPLE, WIDEST_SAMPLE, sample_of
+from mmlfit.tables.reading.names import UNNAMED, is_named, simple_name
 from mmlfit.tables.reading.numbers import Decimal, decimal_mark, parse_numbers, usual_unit
 from mmlfit.tables.reading.options import ReadingOptions
 
@@ -64,6 +68,13 @@ class Table:
         where = self.source or "the file"
         raise ValueError(f"{where} has no column {quoted(wanted)}, only {listed(self.names)}")
 
+    def find_all(self, wanted: Iterable[str]) -> list[str]:
+        """Several columns, given apart or with commas between them."""
+        parts = (
+            part for name in wanted for part in ([name] if name in self.names else name.split(","))
+        )
+        return list(dict.fromkeys(map(self.find, parts)))
+
     def means_none(self, wanted: str | None) -> bool:
         """Whether a flag's value says that no column has that role."""
         return wanted in ("none", "None") and wanted not in self.names
@@ -87,6 +98,8 @@ class Table:
             cells = self.cells[name]
             if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
                 parsed = cells.cast(pl.Float64)
+            elif cells.dtype == pl.Duration:
+                parsed = cells.dt.total_seconds(fractional=True)
             else:
                 cells = cells.cast(pl.String)
                 parsed = parse_numbers(cells, self.options.decimal, lambda d: self._mark(name, d))
@@ -106,14 +119,16 @@ class Table:
         return cells.set(is_gap(cells, labels=True), None) if marks_are_gaps else cells
 
     def times(self, name: str) -> pl.Series:
-        """A column as datetimes or plain numbers, with null for gaps."""
+        """A column as datetimes, durations or plain numbers, with null for gaps."""
         cells = self.cells[name]
         if cells.dtype in (pl.Date, pl.Datetime):
             return cells.cast(pl.Datetime("us", getattr(cells.dtype, "time_zone", None)))
+        if cells.dtype == pl.Duration:
+            return cells.dt.cast_time_unit("us")
         kind = self.kind(name)
         if kind == "number" and not (cells.dtype == pl.String and are_dates_like_numbers(cells)):
-            numbers = pl.Series(self.numbers(name), nan_to_null=True)
-            stamps = simple_name(name) in ("time", "ts", "ds") and (numbers > _LEAST_STAMP).all()
+            numbers = pl.Series(name, self.numbers(name), nan_to_null=True)
+            stamps = is_named(name, f"time|ts|ds|{UNNAMED}") and (numbers > _LEAST_STAMP).all()
             dated = stamps or re.search(_COUNTED_DATE_NAMES, simple_name(name))
             if dated and (dates := dates_from_counts(numbers)) is not None:
                 return dates
@@ -122,11 +137,19 @@ class Table:
         cells = cells.cast(pl.String)
         if (years := spanning_years(cells)) is not None:
             return years
+        if kind == "text" and (clock := times_of_day(cells)) is not None:
+            return clock
+        if self.options.date_order != "my" and may_be_days(cells):
+            raise ValueError(
+                f"{self.place(name, 0)} could be a day with no year; use --time none to take the "
+                "rows in order, or --date-order my if it is a month and a year"
+            )
         dates = parse_dates(cells, self.options.date_order, lambda found: self._order(name, found))
         if len(faults := _unread(cells, dates)):
-            like = " like the others" if kind == "date" else "; --time none takes the rows in order"
-            raise ValueError(f"{self.place(name, int(faults[0]))} is not a date{like}")
-        return dates
+            why = "with a year, in a form that is known; --time none takes the rows in order"
+            like = "like the others" if kind == "date" else why
+            raise ValueError(f"{self.place(name, int(faults[0]))} is not a date {like}")
+        return dates.alias(name)
 
     def place(self, name: str, index: int) -> str:
         """Name a cell, for a message."""
@@ -188,14 +211,14 @@ def spelled_alike(labels: pl.Series) -> pl.Series:
     written = labels.drop_nulls().unique(maintain_order=True)
     # An apostrophe before = only keeps a spreadsheet from running the text as a formula.
     meant = written.str.replace(r"^'([-+=@])", "${1}")
-    key = meant.str.normalize("NFC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
-    key = key.str.replace_many(list("\u2018\u2019\u201c\u201d\u2013\u2014"), list("''\"\"--"))
+    key = (
+        meant.str.normalize("NFC").str.replace_all(r"[\t\r\n\x00\p{Zs}]+", " ").str.strip_chars(" ")
+    )
+    # Curly marks yield only to plain ones: in a wrong encoding, they stand for different letters.
+    plain = key.str.replace_many(list("\u2018\u2019\u201c\u201d\u2013\u2014"), list("''\"\"--"))
+    key = plain.zip_with(plain.is_in(key.implode()), key)
     (usual,) = pl.DataFrame({"key": key, "meant": meant}).select(pl.first("meant").over("key"))
     return labels if (usual == written).all() else labels.replace(written, usual)
-
-
-def simple_name(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", tidy(name)).casefold()
 
 
 def _kind(cells: pl.Series) -> Kind:
@@ -203,7 +226,7 @@ def _kind(cells: pl.Series) -> Kind:
         return "gap"
     if cells.dtype in (pl.Date, pl.Datetime):
         return "date"
-    if cells.dtype.is_numeric():
+    if cells.dtype.is_numeric() or cells.dtype == pl.Duration:
         return "number"
     sample = sample_of(cells).cast(pl.String)
     if not sample.cast(pl.Float64, strict=False).has_nulls():
