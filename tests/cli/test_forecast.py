@@ -45,8 +45,11 @@ def test_the_example_needs_no_flags(run):
 def test_json_from_standard_input_is_the_librarys_answer(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(NILE.read_bytes())))
     answer = json.loads(run("-", "--json", "--horizon", 3, "--level", 80, 99.5)[1])
-    model = mmlfit.AutoARIMA().fit(pl.read_csv(NILE)["flow"])
-    expected = {name: list(part) for name, part in model.predict(3, level=[80, 99.5]).items()}
+    model = mmlfit.Forecaster().fit(pl.read_csv(NILE)["flow"])
+    expected = {
+        name: list(part)
+        for name, part in model.predict(3, level=[80, 99.5], expected=False).items()
+    }
     assert answer["forecast"] == {"time": [1971, 1972, 1973], **expected}
     assert answer["best"] == answer["candidates"][0]["name"] == model.candidates_[0].name
 

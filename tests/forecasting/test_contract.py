@@ -14,6 +14,7 @@ from mmlfit.core.length import Codelength
 from mmlfit.core.mixture import Student
 from mmlfit.core.score import Candidate
 from mmlfit.forecasting import registry
+from mmlfit.forecasting.arima.family import arima_candidates
 from mmlfit.forecasting.contract import ForecastModel
 from mmlfit.forecasting.estimator import Forecaster
 from mmlfit.forecasting.transforms import TRANSFORMS, DataTransform
@@ -78,7 +79,7 @@ JUMPY = np.random.default_rng(0).standard_cauchy(90).cumsum() - 1000
 
 @pytest.fixture
 def jumps(monkeypatch):
-    monkeypatch.setattr(registry, "FAMILIES", [*registry.FAMILIES, jump_candidates])
+    monkeypatch.setattr(registry, "FAMILIES", [arima_candidates, jump_candidates])
 
 
 @pytest.mark.usefixtures("jumps")

@@ -22,6 +22,8 @@ class ForecastModel(ABC):
     The first row of every history is observed.
     """
 
+    unrivalled = False  # whether it is so far ahead that later families need not be tried
+
     @abstractmethod
     def ahead(self, history: History, h: int) -> Law:
         """The law of each of the last ``h`` rows, which are gaps."""

@@ -11,7 +11,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_count, as_floats, as_level
 from mmlfit.core.ensemble import Ensemble
 from mmlfit.core.mixture import Mixture
-from mmlfit.core.score import candidates_table
+from mmlfit.core.score import Candidate, candidates_table
 from mmlfit.forecasting import registry
 from mmlfit.forecasting.backtest import Backtest
 from mmlfit.forecasting.contract import ForecastModel
@@ -67,10 +67,12 @@ class Forecaster(StatsForecastModel):
         options = TreatmentOptions(self.holidays, self.shocks)
         preparation, coded = Preparation.fit(registry.TREATMENTS, history, options)
         transforms, families = open_transforms(coded, self.transform), self._families()
+        found: list[Candidate[ForecastModel]] = []
+        for family in families:
+            if not any(candidate.model.unrivalled for candidate in found):
+                found += map(preparation.charged, family(coded, transforms, seed))
         self._ensemble: Ensemble[ForecastModel] = Ensemble.of(
-            replace(candidate, model_cost=candidate.model_cost + math.log(len(families)))
-            for family in families
-            for candidate in map(preparation.charged, family(coded, transforms, seed))
+            replace(one, model_cost=one.model_cost + math.log(len(families))) for one in found
         )
         self._history, self._preparation = history, preparation
         self.candidates_ = list(self._ensemble.candidates)

@@ -1,9 +1,10 @@
 """The families that compete, and what is done to a series before any of them sees it."""
 
 from mmlfit.forecasting.arima.family import arima_candidates
+from mmlfit.forecasting.counts.family import count_candidates
 from mmlfit.forecasting.regressors import StandardRegressors
 
-FAMILIES = [arima_candidates]
+FAMILIES = [count_candidates, arima_candidates]
 """Each is as likely as the others. `contract` says what they provide."""
 
 TREATMENTS = [StandardRegressors]

@@ -1,0 +1,118 @@
+"""The family of counts: which series it suits, and its candidates."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.precision import Precision
+from mmlfit.core.score import Candidate
+from mmlfit.forecasting.contract import ForecastModel
+from mmlfit.forecasting.counts.model import CountEffects, CountModel, split
+from mmlfit.forecasting.counts.part import CountPart
+from mmlfit.forecasting.counts.recursion import CountGrid
+from mmlfit.forecasting.history import History
+from mmlfit.forecasting.transforms import DataTransform, is_constant
+
+DISCOUNTS = np.array([1, 0.995, 0.98, 0.95, 0.92, 0.88, 0.82, 0.72, 0.5])
+STRENGTHS = np.array([1.0, 8.0])  # in typical sales: effects of about 100% and 35%
+_DISPERSIONS, _LEAST_TOP_DISPERSION = 8, 8.0  # Even sales of single units can come in bursts.
+_EFFECT_ODDS = 0.1  # of each season, and of X: with few sales, chance patterns are common
+# Small counts with this share of zeros, and this lead in nats over any plain normal code, are
+# not offered to the densities, which would take ten times as long to lose.
+_MANY_ZEROS, _DECISIVE = 0.25, 2.0
+# Above this mean, and with few zeros, densities describe counts as well and know more shapes.
+_LARGE, _FEW_ZEROS = 20, 0.1
+_MOST_CELLS = 1e6  # Finer amounts are counted in steps of the largest over this.
+_MOST_VALUES = 200_000  # The chances of all rows at all points must fit in memory.
+
+
+def count_candidates(
+    history: History, transforms: dict[str, DataTransform], seed: int
+) -> Iterator[Candidate[ForecastModel]]:
+    """The shortest of: counts, or sales that each have a size; with or without effects."""
+    if "none" not in transforms or not (step := count_step(history)):
+        return
+    counts = np.rint(history.y / step)
+    models = [model for one in _effects(history) for model in _fitted(history, counts, step, one)]
+    odds = _EFFECT_ODDS ** np.array([model.effects.terms for model in models])
+    costs = np.log(odds.sum() / odds)
+    lengths = costs + [sum(part.one_part for part in model.parts) for model in models]
+    best = int(lengths.argmin())
+    model = replace(models[best], unrivalled=_is_unrivalled(history, counts, lengths[best]))
+    name, details = _describe(model, history.names)
+    yield Candidate(name, float(costs[best]), model.length(history, seed), model, details)
+
+
+def count_step(history: History) -> float:
+    """The unit in which the values are counts, or 0 if they are better not taken so."""
+    values = history.y[history.observed]
+    if values.min() < 0 or history.y.size > _MOST_VALUES:
+        return 0.0
+    if is_constant(history):
+        return float(values[0] == 0)
+    sparse = np.count_nonzero(values) < (1 - _FEW_ZEROS) * values.size
+    if not sparse and np.diff(np.unique(values)).min() * _LARGE < values.mean():
+        return 0.0
+    whole = values.max() < _MOST_CELLS and not (values % 1).any()
+    plain = whole and np.gcd.reduce(values.astype(np.int64)) == 1  # the usual case, told quickly
+    step = 1.0 if plain or (precision := Precision(values)).whole else precision.finest
+    step = max(step, values.max() / _MOST_CELLS)
+    cells = values / step
+    return (
+        step if sparse or (cells.mean() <= _LARGE and np.allclose(cells, np.rint(cells))) else 0.0
+    )
+
+
+def _effects(history: History) -> list[CountEffects]:
+    """None; each season that came round twice, with the shorter ones; and each with X."""
+    seasons = tuple(season for season in history.seasons if 2 * season <= history.y.size)
+    choices = [CountEffects(seasons[:count]) for count in range(len(seasons) + 1)]
+    if history.names:
+        rows = history.regressors[history.observed]
+        scales = tuple(rows.mean(axis=0)), tuple(np.ptp(rows, axis=0))
+        choices += [CountEffects(one.seasons, *scales) for one in choices]
+    return choices
+
+
+def _fitted(
+    history: History, counts: FloatArray, step: float, effects: CountEffects
+) -> Iterator[CountModel]:
+    columns = effects.columns(history)
+
+    def part(values: FloatArray, binary: bool = False) -> CountPart:
+        # The size of the sale that a typical unit is part of bounds the dispersion.
+        size = max(np.nansum(values**2) / max(np.nansum(values), 1), 1)
+        top = max(2 * size, _LEAST_TOP_DISPERSION)
+        dispersions = np.zeros(1) if binary else top ** np.linspace(0, 1, _DISPERSIONS)
+        strengths = size * STRENGTHS if columns.size else np.ones(1)
+        rows = np.repeat(DISCOUNTS, strengths.size), np.tile(strengths, DISCOUNTS.size)
+        return CountPart.fit(values, columns, CountGrid(*rows, dispersions))
+
+    yield CountModel(step, effects, part(counts))
+    if (counts == 0).any():
+        sold, sizes = split(counts)
+        yield CountModel(step, effects, part(sizes), part(sold, binary=True))
+
+
+def _is_unrivalled(history: History, counts: FloatArray, length: float) -> bool:
+    values = counts[history.observed]
+    if history.names or values.mean() > _LARGE or np.mean(values == 0) < _MANY_ZEROS:
+        return False
+    if not values.any():  # A density would be certain of 0 for ever.
+        return True
+    lags = [1, *map(round, history.usable_seasons)]
+    errors = [values - values.mean(), *(counts[lag:] - counts[:-lag] for lag in lags)]
+    errors = [one[~np.isnan(one)] for one in errors]
+    # Each count stands for its cell, whose variance is a twelfth.
+    variance = min(np.mean(one**2) for one in errors if 2 * one.size >= values.size) + 1 / 12
+    return bool(length + _DECISIVE < (values.size - 1) / 2 * np.log(2 * np.pi * np.e * variance))
+
+
+def _describe(model: CountModel, names: tuple[str, ...]) -> tuple[str, dict[str, object]]:
+    regressors = list(names) if model.effects.centres else []
+    parts = [*(f"a season of {season:g}" for season in model.effects.seasons), *regressors]
+    name = "Intermittent demand" if model.sales else "Counts"
+    name += f" with {', '.join(parts)}" if parts else ""
+    return name, {"family": "counts", "log": False, "regressors": regressors}

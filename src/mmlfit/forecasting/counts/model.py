@@ -1,0 +1,126 @@
+"""A fitted model of counts, and the length of its message."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.ball import best_ball
+from mmlfit.core.length import Codelength
+from mmlfit.forecasting.contract import ForecastModel
+from mmlfit.forecasting.counts.law import CountLaw
+from mmlfit.forecasting.counts.part import CountPart
+from mmlfit.forecasting.counts.recursion import CountColumns, divergences
+from mmlfit.forecasting.history import History
+
+# The divergence is a mean over simulated series: enough for so many values, within these bounds.
+_SIMULATED, _FEWEST_PATHS, _MOST_PATHS = 640, 4, 16
+_LEAST_RATIO = 1 + 1e-6  # Rounding must not leave a variance below a Poisson's.
+
+
+class CountEffects(NamedTuple):
+    """What multiplies the level: a phase of each of these seasons, and the regressors."""
+
+    seasons: tuple[float, ...] = ()
+    centres: tuple[float, ...] = ()
+    spreads: tuple[float, ...] = ()
+
+    @property
+    def terms(self) -> int:
+        return len(self.seasons) + bool(self.centres)
+
+    def columns(self, history: History) -> CountColumns:
+        size, start, count = history.y.size, len(self.seasons), len(self.centres)
+        effects = np.empty((size, start + count), dtype=np.int64)
+        amounts, time = np.ones(effects.shape), np.arange(history.first, history.first + size)
+        if count:
+            effects[:, start:] = np.arange(count)
+            amounts[:, start:] = (history.regressors - self.centres) / self.spreads
+        for column, season in enumerate(self.seasons):
+            phases = int(season)
+            effects[:, column] = count + ((time + 0.5) % season * phases / season).astype(np.int64)
+            count += phases
+        return CountColumns(effects, amounts, count)
+
+
+@dataclass(frozen=True, eq=False)
+class CountModel(ForecastModel):
+    """Counts of ``step``. With ``sales``, that part says whether, and ``sizes`` how many past 1."""
+
+    step: float
+    effects: CountEffects
+    sizes: CountPart
+    sales: CountPart | None = None
+    unrivalled: bool = False
+
+    def ahead(self, history: History, h: int) -> CountLaw:
+        columns, (sold, sizes) = self.effects.columns(history), self._values(history)
+        mean, variance = self.sizes.moments(sizes, columns, h)
+        sale = self.sales.moments(sold, columns, h)[0] if self.sales else None
+        return CountLaw(mean, np.maximum(variance / mean, _LEAST_RATIO), sale, self.step)
+
+    def one_step(self, history: History) -> CountLaw:
+        return self.ahead(history, history.y.size - 1)
+
+    def paths(self, history: History, h: int, count: int, rng: np.random.Generator) -> FloatArray:
+        columns, (sold, sizes) = self.effects.columns(history), self._values(history)
+        drawn = np.ones((count, h), dtype=bool)
+        if self.sales:
+            drawn = self.sales.paths(sold, columns, drawn, rng) > 0
+        counts = self.sizes.paths(sizes, columns, drawn, rng) + bool(self.sales)
+        return np.where(drawn, counts, 0.0) * self.step
+
+    def parameters(self, unit: float = 1.0) -> dict[str, Any]:
+        grid = self.sizes.grid
+        row, column = divmod(self.sizes.stated, grid.dispersions.size)
+        found = {"discount": grid.discounts[row], "dispersion": grid.dispersions[column]}
+        if self.sales:
+            found["sale_discount"] = self.sales.grid.discounts[self.sales.stated]
+        return found | {"step": self.step * unit}
+
+    def objection(self, history: History) -> str | None:
+        negative = np.fmin.reduce(history.y) < 0
+        return "are not counts" if negative else super().objection(history)
+
+    @property
+    def parts(self) -> list[CountPart]:
+        return [self.sales, self.sizes] if self.sales else [self.sizes]
+
+    def length(self, history: History, seed: int) -> Codelength:
+        """MML08 at the stated point. Its error is that of the simulated round-off."""
+        simulated = self._divergences(history, np.random.default_rng(seed))
+        count, points = simulated.shape
+        means = simulated.mean(axis=0)
+        near = np.flatnonzero(means < math.log(points) + 1)  # No ball reaches farther.
+        ball = best_ball(means[near], np.full(near.size, -math.log(points)))
+        inside = simulated[:, means <= ball.radius].mean(axis=1)
+        error = float(inside.std(ddof=1)) / math.sqrt(count)
+        density = (np.count_nonzero(history.observed) - 1) * math.log(self.step)
+        detail = density - sum(part.log_likelihoods.max() for part in self.parts) + ball.round_off
+        one_part = density + sum(part.one_part for part in self.parts)
+        return Codelength(ball.assertion, float(detail), ball.round_off, one_part, error)
+
+    def _divergences(self, history: History, rng: np.random.Generator) -> FloatArray:
+        """(paths, points) over the product of the parts' grids, on which their divergences add."""
+        count = min(max(_SIMULATED // history.y.size, _FEWEST_PATHS), _MOST_PATHS)
+        columns, (sold, sizes) = self.effects.columns(history), self._values(history)
+        drawn, of_sales = np.tile(history.observed, (count, 1)), np.zeros((count, 1))
+        drawn[:, 0], sizes[1:] = False, np.nan
+        if self.sales:
+            paths = self.sales.paths(sold, columns, drawn, rng, stated=True)
+            of_sales = divergences(paths, columns, self.sales.grid, self.sales.stated)
+            drawn &= paths > 0
+        paths = self.sizes.paths(sizes, columns, drawn, rng, stated=True)
+        of_sizes = divergences(paths, columns, self.sizes.grid, self.sizes.stated)
+        return (of_sales[:, :, None] + of_sizes[:, None]).reshape(count, -1)
+
+    def _values(self, history: History) -> tuple[FloatArray, FloatArray]:
+        counts = np.rint(history.y / self.step)
+        return split(counts) if self.sales else (counts, counts)
+
+
+def split(counts: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Whether each row had a sale; and its size past 1, or a gap where it had none."""
+    return np.sign(counts), np.where(counts > 0, counts - 1, np.nan)

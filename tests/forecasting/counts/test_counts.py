@@ -1,0 +1,148 @@
+"""Counts and intermittent demand: their lengths, laws and forecasts."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.special import logsumexp
+
+from mmlfit import Forecaster
+from mmlfit.forecasting.counts.law import CountLaw
+
+RNG = np.random.default_rng(0)
+PARTS = RNG.negative_binomial(0.6, 0.4, 30).astype(float)
+LUMPS = np.where(RNG.random(30) < 0.4, RNG.poisson(9, 30), 0).astype(float)
+
+
+def slow_laws(rows, discount, dispersion):
+    """The law of each next value, written out, for several series at once. NaN is a gap."""
+    a = b = total = seen = np.zeros(len(rows))
+    for y in rows.T:
+        span = discount * b + np.minimum(0.5, 0.25 * (seen + 0.5) / (total + 0.25))
+        mean, ratio = (discount * a + 0.25) / span, dispersion * (1 + 1 / span)
+        if dispersion:
+            yield stats.nbinom, (mean / (ratio - 1), 1 / ratio)
+        else:
+            yield stats.bernoulli, (np.minimum(mean, span / (span + 0.25)),)
+        gap = np.isnan(y)
+        a, b = np.where(gap, a, discount * a + y), np.where(gap, b, discount * b + 1)
+        total, seen = total + np.nan_to_num(y), seen + ~gap
+
+
+def points_of(part):
+    return [(w, phi) for w in part.grid.discounts for phi in part.grid.dispersions]
+
+
+def slow_log_likelihoods(rows, part):
+    def at(point):
+        families, shapes = zip(*slow_laws(rows, *point), strict=True)
+        return np.nansum(families[0].logpmf(rows.T, *np.swapaxes(shapes, 0, 1))[1:], axis=0)
+
+    return np.array([at(point) for point in points_of(part)])
+
+
+def slow_draws(first, drawn, part):
+    rows = np.where(drawn, 0.0, np.nan)
+    rows[:, 0], rng = first, np.random.default_rng(1)
+    for t, (family, shapes) in enumerate(slow_laws(rows, *points_of(part)[part.stated])):
+        if t:
+            rows[:, t] += family.rvs(*shapes, random_state=rng)
+    return rows
+
+
+@pytest.mark.parametrize(("y", "name"), [(PARTS, "Counts"), (LUMPS, "Intermittent demand")])
+def test_the_length_is_mml08_with_an_honest_error(y, name):
+    fits = [Forecaster(shocks=False, seed=seed).fit(y).candidates_[0] for seed in range(40)]
+    assert {fit.name for fit in fits} == {name}
+    model, drawn = fits[0].model, np.ones((1000, y.size), dtype=bool)
+    data = [np.sign(y), np.where(y > 0, y - 1, np.nan)] if model.sales else [y]
+    divergences, likelihoods = np.zeros(1), np.zeros(1)
+    for part, values in zip(model.parts, data, strict=True):
+        rows = slow_draws(values[0], drawn, part)
+        simulated, drawn = slow_log_likelihoods(rows, part).mean(axis=1), rows > 0
+        divergences = np.add.outer(divergences, simulated[part.stated] - simulated).ravel()
+        likelihoods = np.add.outer(likelihoods, slow_log_likelihoods(values[None], part)).ravel()
+    sizes = np.arange(1, divergences.size + 1)
+    penalty = np.min(np.log(sizes[-1] / sizes) + np.sort(divergences).cumsum() / sizes)
+    assert fits[0].one_part == pytest.approx(np.log(sizes[-1]) - logsumexp(likelihoods))
+    misses = np.array([fit.mml08 for fit in fits]) - (penalty - likelihoods.max())
+    assert abs(misses.mean()) < 0.2
+    assert np.sqrt(np.mean(misses**2)) < 1.5 * np.mean([fit.error for fit in fits]) < 0.75
+
+
+@given(st.floats(0.01, 500), st.floats(1.001, 50), st.none() | st.floats(0.01, 0.99))
+def test_the_law_is_scipys(mean, ratio, sale):
+    law = CountLaw(np.array([mean]), np.array([ratio]), sale and np.array([sale]), 2.0)
+    sizes = stats.nbinom(mean / (ratio - 1), 1 / ratio, loc=sale is not None)
+    counts, sold = np.arange(30_000.0), sale or 1
+    cdf, chances = 1 - sold + sold * sizes.cdf(counts), np.array([0.0251, 0.5001, 0.9751])
+    assert law.cdf(2 * counts[:20, None] + 1).ravel() == pytest.approx(cdf[:20], abs=1e-9)
+    assert (
+        np.rint(law.quantiles(chances).ravel() / 2).tolist() == cdf.searchsorted(chances).tolist()
+    )
+    values, weights = law.atoms()
+    assert (weights.sum(), (values * weights).sum()) == pytest.approx((1, 2 * sold * sizes.mean()))
+
+
+def test_one_sale_is_not_a_certain_season():
+    found = Forecaster(12).fit(np.eye(39)[21]).predict(12, level=[80, 99])
+    assert not np.any([found["mean"], found["lo-99"], found["hi-80"]])
+    assert (found["hi-99"] >= 1).all()
+    assert found["expected"] == pytest.approx(0.05, abs=0.04)
+    assert not found.at_limit.any()
+
+
+def test_a_part_that_never_sold_may_yet():
+    found = Forecaster().fit(np.zeros(10)).predict(2, level=99)
+    assert not found["mean"].any()
+    assert found["hi-99"].min() >= 1
+
+
+@pytest.mark.parametrize("y", [PARTS, LUMPS])
+def test_paths_and_quantiles_are_whole_and_agree(y):
+    model = pickle.loads(pickle.dumps(Forecaster().fit(y)))
+    found, paths = model.predict(6, level=80), model.simulate(6, 20_000)
+    whole = np.r_[paths.ravel(), found["mean"], found["hi-80"], model.fitted_[1:]]
+    assert not (whole % 1).any()
+    assert paths.mean(axis=0) == pytest.approx(found["expected"], rel=0.05)
+    assert (paths <= found["hi-80"]).mean() > 0.89
+    assert (paths < found["hi-80"]).mean() < 0.91
+
+
+@pytest.mark.parametrize("unit", [12, 0.25, 1e9])
+def test_a_change_of_units_changes_no_choice(unit):
+    plain, scaled = Forecaster().fit(LUMPS), Forecaster().fit(unit * LUMPS)
+    assert scaled.codelength_.total == pytest.approx(plain.codelength_.total + 29 * np.log(unit))
+    for name, values in plain.predict(3, level=90).items():
+        assert scaled.predict(3, level=90)[name] == pytest.approx(unit * values)
+
+
+def test_seasons_and_regressors_multiply_the_rate():
+    rng = np.random.default_rng(2)
+    offer = rng.random(714) < 0.3
+    rate = np.tile([0.2, 0.2, 0.5, 0.5, 1, 2, 0.2], 102) * np.where(offer, 3, 1)
+    y = rng.poisson(rate).astype(float)
+    y[rng.integers(1, 699, 20)] = np.nan
+    model = Forecaster(7).fit(y[:700], offer[:700])
+    assert model.candidates_[0].name == "Counts with a season of 7, x0"
+    assert model.predict(14, offer[700:])["expected"] == pytest.approx(rate[700:], rel=0.35)
+
+
+def test_unrounded_amounts_with_many_zeros():
+    rng = np.random.default_rng(3)
+    y = np.where(rng.random(300) < 0.3, rng.normal(100, 10, 300), 0)
+    found = Forecaster().fit(y).predict(1, level=70)
+    assert (found["mean"], found["lo-70"]) == (0, 0)
+    assert found["hi-70"] == pytest.approx(100, abs=5)
+    assert found["expected"] == pytest.approx(y.mean(), rel=0.2)
+
+
+def test_new_values_move_the_forecast():
+    model = Forecaster().fit(np.r_[np.zeros(9), PARTS, 3 * PARTS, np.zeros(5)])
+    before = model.predict(1)["expected"]
+    assert model.update([9, 12, 7]).predict(1)["expected"] > 1.5 * before
+    with pytest.raises(ValueError, match="are not counts"):
+        model.update([-1])
