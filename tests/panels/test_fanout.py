@@ -6,12 +6,14 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing, contextmanager
 
 import pytest
 from distributed import Client, LocalCluster
 
 from mmlfit.cli import main
-from mmlfit.panels import fanout, workers
+from mmlfit.panels import fanout
+from mmlfit.panels.cluster import Cluster
 from mmlfit.panels.fanout import Failure, fan_out
 
 
@@ -122,8 +124,48 @@ def test_the_command_gives_the_same_forecasts_on_a_cluster(cluster, tmp_path, ca
     assert (list(printed[1]["series"]), list(printed[1]["failed"])) == (list("0123"), ["lone"])
 
 
+@contextmanager
+def spoiled(client, version):
+    """Give one worker another version of mmlfit or, with None, none at all."""
+
+    def spoil(dask_worker):
+        import mmlfit
+
+        ours = {name: part for name, part in sys.modules.items() if name.startswith("mmlfit")}
+        dask_worker.kept = ours, mmlfit.__version__
+        if version:
+            mmlfit.__version__ = version
+        else:
+            sys.modules.update(dict.fromkeys([*ours, "mmlfit.panels.cluster"]))
+
+    def mend(dask_worker):
+        del sys.modules["mmlfit.panels.cluster"]
+        sys.modules.update(dask_worker.kept[0])
+        sys.modules["mmlfit"].__version__ = dask_worker.kept[1]
+
+    worker = min(client.nthreads())
+    client.run(spoil, workers=[worker])
+    try:
+        yield worker
+    finally:
+        client.run(mend, workers=[worker])
+
+
+@pytest.mark.parametrize(("version", "cause"), [("0.0.1", "has mmlfit 0.0.1"), (None, "mmlfit")])
+def test_a_worker_without_our_version_is_an_error_even_if_it_joins_late(cluster, version, cause):
+    with (
+        Client(cluster) as client,
+        closing(Cluster(client)) as started,
+        spoiled(client, version) as worker,
+    ):
+        with pytest.raises(ValueError, match=f"worker at {worker}.*{cause}.*install mmlfit"):
+            fan_out(abs, [1], "", scheduler=client)
+        errors = [task.exception(10) for task in [started.submit(tuple) for _ in range(16)]]
+        assert any(isinstance(error, ValueError) and cause in str(error) for error in errors)
+
+
 def test_an_absent_scheduler_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("mmlfit.panels.cluster.CONNECT_SECONDS", 0.2)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"

@@ -11,7 +11,8 @@ from typing import Any
 
 from mmlfit.core.arrays import as_count
 from mmlfit.core.progress import no_progress, progress
-from mmlfit.panels.workers import Cluster, Workers, start_cores
+from mmlfit.panels.cluster import Cluster
+from mmlfit.panels.workers import Workers, start_cores
 
 SHARING_SECONDS = 2.0
 """Seconds of work left before it pays to start processes, each of which must import the library."""

@@ -1,21 +1,18 @@
-"""The two kinds of workers: processes on this machine, and a Dask cluster."""
+"""What a pool of workers offers, and one of processes on this machine."""
 
 import multiprocessing
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Future
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
 from typing import Any, Protocol
 
-CONNECT_SECONDS = 10  # A scheduler that is up answers at once,
-WORKER_SECONDS = 60  # but its workers may still be starting.
 IDLE_SECONDS = 60
 """A local worker leaves after this long with no work, and so cannot outlive a killed parent."""
 
 _QUEUED_A_CORE = 3  # A worker must not run dry while this process is busy with an item of its own.
-_QUEUED_A_THREAD, _LEAST_QUEUED = 4, 16  # Generous, so that workers which join later find work.
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
 
@@ -89,55 +86,3 @@ def _interrupts_held() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-class Cluster:
-    """A Dask cluster, given by its scheduler's address, a cluster object or a client."""
-
-    def __init__(self, scheduler: Any) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise ValueError("a scheduler needs Dask: pip install 'mmlfit[dask]'") from None
-        with ExitStack() as stack:
-            client = scheduler
-            try:
-                if not isinstance(scheduler, Client):
-                    client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-                    stack.enter_context(client)
-                client.wait_for_workers(1, timeout=WORKER_SECONDS)
-            except OSError as error:
-                raise ConnectionError(f"no Dask workers answer at {scheduler} ({error})") from None
-            self.count = max(sum(client.nthreads().values()), 1)
-            self.capacity = max(_QUEUED_A_THREAD * self.count, _LEAST_QUEUED)
-            self._client, self._running = client, set[Any]()
-            self._stack = stack.pop_all()
-
-    def submit(self, task: Callable[[], Any]) -> Future[Any]:
-        # Dask's own executor fails if a worker dies between finishing a task and handing it over.
-        answer: Future[Any] = Future()
-
-        def relay(remote: Any) -> None:
-            try:
-                answer.set_result(remote.result())
-            except BaseException as error:
-                answer.set_exception(error)
-            self._running.discard(remote)
-
-        remote = self._client.submit(task, pure=False)
-        self._running.add(remote)
-        remote.add_done_callback(relay)
-        return answer
-
-    def was_lost(self, future: Future[Any]) -> bool:
-        """Dask itself reruns a dead worker's tasks, and gives up on one that keeps killing."""
-        from distributed import KilledWorker
-
-        if isinstance(future.exception(), CancelledError):
-            raise ConnectionError("the connection to the Dask scheduler was lost")
-        return isinstance(future.exception(), KilledWorker)
-
-    def close(self) -> None:
-        with self._stack:
-            if self._running and self._client.status == "running":
-                self._client.cancel(list(self._running))
