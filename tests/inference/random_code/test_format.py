@@ -1,4 +1,4 @@
-"""Message format 1. Users have stored such messages: add to the file, but never change an entry."""
+"""The formats. Users have stored such messages: add to the files, but never change an entry."""
 
 import json
 import math
@@ -18,7 +18,11 @@ from mmlfit.inference.random_code import inspect_message
 from mmlfit.inference.random_code.entropy import Reader, Writer, elias_delta
 from mmlfit.models import Bernoulli
 
-STORED = json.loads((Path(__file__).parent / "messages_v1.json").read_text())
+STORED = [
+    case
+    for name in ("messages_v1.json", "messages_v2.json")
+    for case in json.loads((Path(__file__).parent / name).read_text())
+]
 
 
 def stored_data(case):
@@ -108,7 +112,7 @@ def test_elias_delta_has_its_published_codewords():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("02 00 01 0102030405", "version 2.*upgrade"),
+        ("03 00 01 0102030405", "version 3.*upgrade"),
         ("01 80 01 0102030405", "invalid"),
         ("01 00 00 0102030405", "invalid"),
         ("01 00 ffffffff0f 0102030405", "invalid"),

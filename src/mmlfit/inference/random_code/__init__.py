@@ -1,7 +1,7 @@
 """Wallace's random code: real messages, whose lengths MMLD and MML08 predict.
 
 `codec` ties the parts together, `search` is the sender's and `summary` reports: all may change.
-Every other module defines message format 1, down to the order of its floating-point operations.
+Every other module defines the formats, down to the order of its floating-point operations.
 A change there breaks stored messages, so it needs a new version beside the old code.
 """
 

@@ -1,16 +1,16 @@
 """A message's body: the draw's index, then the data under that draw, then their checksum."""
 
-from collections.abc import Callable
 from hashlib import blake2b
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.inference.random_code.decisions import Question, walk
+from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
+from mmlfit.inference.random_code.agreement import FLAG_CHANCE, agreed
+from mmlfit.inference.random_code.decisions import walk
 from mmlfit.inference.random_code.entropy import CHECKSUM_BYTES, Reader, Writer
 from mmlfit.inference.random_code.envelope import Header
 from mmlfit.inference.random_code.families import Scheme
-from mmlfit.inference.random_code.laws import CellLaw
+from mmlfit.inference.random_code.laws import CellLaw, Laws, RawLaw
 
 # Observations coded together, which bounds the memory in use.
 RUN = 1 << 15
@@ -26,7 +26,7 @@ def checksum(header: Header, scheme: Scheme, seed: int, point: FloatArray, cells
     return int.from_bytes(digest.digest(), "little")
 
 
-def write_cells(writer: Writer, laws: Callable[[slice], CellLaw], cells: IntArray) -> None:
+def write_cells(writer: Writer, laws: Laws, cells: IntArray) -> None:
     # The coder is a stack, so the last decision goes in first.
     for start in reversed(range(0, len(cells), RUN)):
         rows = slice(start, start + RUN)
@@ -34,25 +34,29 @@ def write_cells(writer: Writer, laws: Callable[[slice], CellLaw], cells: IntArra
             writer.write(bits, chance)
 
 
-def read_cells(reader: Reader, laws: Callable[[slice], CellLaw], count: int) -> IntArray:
+def read_cells(reader: Reader, laws: Laws, count: int) -> IntArray:
     """Under a wrong law the cells are noise, and may be too few: only the checksum can tell."""
     runs = []
     for start in range(0, count, RUN):
         law, size = laws(slice(start, start + RUN)), min(RUN, count - start)
+        if isinstance(law, RawLaw):
+            law = agreed(law, lambda own: reader.read(len(own), FLAG_CHANCE), sending=False)
         runs.append(walk(law, size, lambda asked: reader.read(len(asked.active), asked.chance)))
         if reader.overdrawn:
             break
     return np.concatenate(runs)
 
 
-def _decisions(law: CellLaw, cells: IntArray) -> list[tuple[np.ndarray, FloatArray]]:
+def _decisions(law: CellLaw | RawLaw, cells: IntArray) -> list[tuple[BoolArray, FloatArray]]:
     made = []
 
-    def decide(asked: Question) -> np.ndarray:
-        made.append((asked.answers(cells), asked.chance))
-        return made[-1][0]
+    def send(bits: BoolArray, chance: FloatArray) -> BoolArray:
+        made.append((bits, chance))
+        return bits
 
-    named = walk(law, len(cells), decide)
+    if isinstance(law, RawLaw):
+        law = agreed(law, lambda own: send(own, FLAG_CHANCE), sending=True)
+    named = walk(law, len(cells), lambda asked: send(asked.answers(cells), asked.chance))
     if not np.array_equal(named, cells):
         raise ValueError(f"the model's range does not hold cell {cells[named != cells][0]} of y")
     return made

@@ -13,7 +13,7 @@ from mmlfit.inference.analysis import bind
 from mmlfit.inference.random_code.body import checksum, read_cells, write_cells
 from mmlfit.inference.random_code.draws import Draws
 from mmlfit.inference.random_code.entropy import CHECKSUM_BYTES, Reader, Writer, elias_delta
-from mmlfit.inference.random_code.envelope import MOST_VALUES, VERSION, Header, seal, unseal
+from mmlfit.inference.random_code.envelope import MOST_VALUES, Header, seal, unseal
 from mmlfit.inference.random_code.families import Scheme, family_name
 from mmlfit.inference.random_code.grid import PrecisionGrid, grid_for, nearest_cells
 from mmlfit.inference.random_code.search import first_inside, uncertainty_region
@@ -46,9 +46,11 @@ def encode(
     seed, max_draws = as_count(seed, "seed", 0), as_positive(max_draws, "max_draws")
     if not isinstance(criterion, str) or criterion.lower() not in REGIONS:
         raise ValueError(f"criterion must be one of {REGIONS}, not {criterion!r}")
+    name = family_name(model)
     problem, grid, cells = _recorded(model, y, X, precision)
     span = (int(cells.min()), int(cells.max())) if isinstance(problem, FunctionsProblem) else None
-    header = Header(problem.y.shape, grid, span=span)
+    # The formats differ only for a Model, and more releases read the first.
+    header = Header(problem.y.shape, grid, span=span, version=2 if name == "Model" else 1)
     scheme = Scheme(model, header, X)
     draws = Draws(problem.layout, scheme.samplers, seed)
     if scheme.table:
@@ -75,7 +77,7 @@ def decode(model: Family, message: bytes, seed: int = 0, *, X: Any = None) -> np
     with np.errstate(all="ignore"):
         cells = read_cells(reader, scheme.laws_at(point), math.prod(header.shape))
     if not reader.ends_with(checksum(header, scheme, seed, point, cells)):
-        raise ValueError(_mismatch(header))
+        raise ValueError(_mismatch(header, scheme))
     return (header.grid.values(cells) if header.grid else cells).reshape(header.shape)
 
 
@@ -84,7 +86,7 @@ def inspect_message(message: bytes) -> MessageSummary:
     header, body = unseal(message)
     index, payload = Reader(body).read_index(), len(body) - CHECKSUM_BYTES
     return MessageSummary(
-        version=VERSION,
+        version=header.version,
         shape=header.shape,
         precision=header.grid.step if header.grid else None,
         scipy_version=_dotted(header.scipy_version) if header.scipy_version else None,
@@ -99,7 +101,6 @@ def _recorded(
     model: Family, y: Any, X: Any, precision: float | None
 ) -> tuple[Problem, PrecisionGrid | None, IntArray]:
     """The problem for the data as they will be received, with their grid and flattened cells."""
-    family_name(model)
     problem = bind(model, y, X, precision)
     if problem.y.size > MOST_VALUES:
         raise ValueError(f"y has {problem.y.size:,} values, and a message holds {MOST_VALUES:,}")
@@ -117,8 +118,13 @@ def _recorded(
     return problem, grid, cells.ravel()
 
 
-def _mismatch(header: Header) -> str:
+def _mismatch(header: Header, scheme: Scheme) -> str:
     text = "the decoded data fail their checksum: the model, seed or X is not the one that encoded"
+    if scheme.name == "Model" and header.version == 1:
+        text += (
+            ", or this processor or NumPy rounds differently, which a Model's message of format 1 "
+            "cannot bear (decode it where it was written, and encode it again)"
+        )
     if header.scipy_version in (None, _scipy_version()):
         return text
     return (

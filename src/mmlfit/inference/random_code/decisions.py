@@ -13,9 +13,8 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.inference.random_code.laws import FARTHEST_CELL, CellLaw
 
-# A node with a smaller share of its tail than this is too narrow to measure, and counts as flat.
-_FLAT = 1 / (1 << 24)
-_MOST_FLAT_CHANCE = 2 / 3  # Of going on outwards, since an endless side would make that certain.
+# Of going on outwards from a node too narrow to measure: an endless side would make that certain.
+_MOST_FLAT_CHANCE = 2 / 3
 
 
 class Question(NamedTuple):
@@ -83,7 +82,7 @@ def _halves(law: CellLaw, nodes: _Nodes, stride: IntArray) -> tuple[_Nodes, Floa
     middle = near + np.minimum(np.maximum(stride[row], near - origin), (far - near) // 2)
     tail, mass = law.tail(sign * middle, sign, row), near_tail - far_tail
     flat = np.minimum((far - middle) / (far - near), _MOST_FLAT_CHANCE)
-    chance = np.where(mass > _FLAT * near_tail, (tail - far_tail) / mass, flat)
+    chance = np.where(mass > law.flat * (near_tail + law.floor), (tail - far_tail) / mass, flat)
     inner = nodes._replace(far=middle, far_tail=tail)
     outer = nodes._replace(near=middle, near_tail=tail)
     return _Nodes._make(map(np.concatenate, zip(inner, outer, strict=True))), chance

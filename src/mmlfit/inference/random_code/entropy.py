@@ -1,46 +1,56 @@
-"""Binary decisions to bytes and back, by constriction's ANS coder.
+"""Binary decisions to bytes and back, by asymmetric numeral systems (Duda's range variant).
+
+With weight w out of 2**24, starting at c, a decision takes the state x to
+``(x // w) * 2**24 + c + x % w``. Words of 32 bits leave and return to keep x in [2**32, 2**64).
 
 The coder is a stack: what is written last is read first. Its first state would waste three bytes,
 so that state carries the data's checksum, which a reader then finds at the bottom.
 """
 
 import numpy as np
-from constriction import stream
 
-from mmlfit.core.arrays import FloatArray
+from mmlfit.core.arrays import BoolArray, FloatArray
+from mmlfit.core.compiled import compiled, inner
 
 CHECKSUM_BYTES = 4
 
-_TOTAL = 1 << 24
+# Unsigned, since Numba takes a mix of signed and unsigned integers to floats.
+_WEIGHT_BITS, _WORD_BITS, _SPARE_BITS = np.uint64(24), np.uint64(32), np.uint64(64 - 24)
+_TOTAL, _LEAST_STATE = np.uint64(1 << 24), np.uint64(1 << 32)
 _HALF = np.array([0.5])
 _MOST_INDEX_BITS = 63
 
 
 class Writer:
     def __init__(self, checksum: int) -> None:
-        self._coder = stream.stack.AnsCoder(np.array([checksum, 1], dtype=np.uint32))
+        self._state = np.array([int(_LEAST_STATE) + checksum], dtype=np.uint64)
+        self._words = bytearray()
 
     def write(self, bits: np.ndarray, chance: FloatArray) -> None:
         """Put bits before all those written so far. They share one chance, or have one each."""
-        self._coder.encode_reverse(bits.astype(np.int32), *_model(chance))
+        words = np.empty(len(bits), dtype=np.uint32)
+        count = _push(self._state, words, np.ascontiguousarray(bits, dtype=bool), _weights(chance))
+        self._words += words[:count].astype("<u4").tobytes()
 
     def write_index(self, index: int) -> None:
         self.write(np.array([bit == "1" for bit in elias_delta(index)]), _HALF)
 
     def to_bytes(self) -> bytes:
-        return self._coder.get_compressed().astype("<u4").tobytes().rstrip(b"\0")
+        return bytes(self._words) + self._state.astype("<u8").tobytes().rstrip(b"\0")
 
 
 class Reader:
     def __init__(self, body: bytes) -> None:
-        if not body.rstrip(b"\0") or body.endswith(b"\0"):
+        if not body or body.endswith(b"\0"):
             raise ValueError("the message is damaged: its body is incomplete")
-        words = np.frombuffer(body + bytes(-len(body) % 4), dtype="<u4")
-        self._coder = stream.stack.AnsCoder(words.astype(np.uint32))
+        body += bytes(-len(body) % 4)
+        self._state = np.array([int.from_bytes(body[-8:], "little")], dtype=np.uint64)
+        self._words = np.frombuffer(body[:-8], dtype="<u4").astype(np.uint32)
 
-    def read(self, count: int, chance: FloatArray) -> np.ndarray:
-        model, *tables = _model(chance)
-        return self._coder.decode(model, *(tables or [count]))
+    def read(self, count: int, chance: FloatArray) -> BoolArray:
+        bits = np.empty(count, dtype=bool)
+        self._words = self._words[: _pop(self._state, self._words, bits, _weights(chance))]
+        return bits
 
     def read_index(self) -> int:
         zeros = 0
@@ -54,13 +64,13 @@ class Reader:
     @property
     def overdrawn(self) -> bool:
         """Whether more has been read than was written, as happens under a wrong model."""
-        return self._coder.num_words() < 2
+        return bool(self._state[0] < _LEAST_STATE)
 
     def ends_with(self, checksum: int) -> bool:
-        return self._coder.get_compressed().tolist() == [checksum, 1]
+        return not self._words.size and int(self._state[0]) == int(_LEAST_STATE) + checksum
 
     def _read_after_one(self, count: int) -> int:
-        return int("1" + "".join(map(str, self.read(count, _HALF))), 2)
+        return int("1" + "".join(f"{bit:d}" for bit in self.read(count, _HALF).tolist()), 2)
 
 
 def elias_delta(index: int) -> str:
@@ -69,11 +79,44 @@ def elias_delta(index: int) -> str:
     return "0" * (len(length) - 1) + length + f"{index:b}"[1:]
 
 
-def _model(chance: FloatArray) -> tuple:
-    ones = np.clip(np.rint(np.where(np.isnan(chance), 0.5, chance) * _TOTAL), 1, _TOTAL - 1)
-    # constriction gives each symbol one unit of 2**24, and scales the table to fill the rest.
-    # These whole numbers fill it as they stand, so the library has nothing to round.
-    tables = np.column_stack([_TOTAL - ones - 1, ones - 1])
-    if len(tables) == 1:
-        return (stream.model.Categorical(tables[0], perfect=False),)
-    return stream.model.Categorical(perfect=False), tables
+def _weights(chance: FloatArray) -> np.ndarray:
+    """The weight of a 1."""
+    total = float(_TOTAL)
+    ones = np.clip(np.rint(np.where(np.isnan(chance), 0.5, chance) * total), 1, total - 1)
+    return ones.astype(np.uint64)
+
+
+@inner
+def _part(bit: bool, ones: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """The start and weight of a bit's part of the range."""
+    return (_TOTAL - ones, ones) if bit else (np.uint64(0), _TOTAL - ones)
+
+
+@compiled
+def _push(held: np.ndarray, words: np.ndarray, bits: BoolArray, ones: np.ndarray) -> int:
+    """Code the bits into the state ``held[0]``, last first. Return how many words left it."""
+    state, count = held[0], 0
+    for i in range(len(bits) - 1, -1, -1):
+        start, weight = _part(bits[i], ones[i if len(ones) > 1 else 0])
+        if state >> _SPARE_BITS >= weight:
+            words[count] = state % _LEAST_STATE
+            state, count = state >> _WORD_BITS, count + 1
+        state = (state // weight << _WEIGHT_BITS) + start + state % weight
+    held[0] = state
+    return count
+
+
+@compiled
+def _pop(held: np.ndarray, words: np.ndarray, bits: BoolArray, ones: np.ndarray) -> int:
+    """Undo `_push`, filling the bits. Return how many words remain."""
+    state, count = held[0], len(words)
+    for i in range(len(bits)):
+        place, of_one = state % _TOTAL, ones[i if len(ones) > 1 else 0]
+        bits[i] = place >= _TOTAL - of_one
+        start, weight = _part(bits[i], of_one)
+        state = (state >> _WEIGHT_BITS) * weight + place - start
+        if state < _LEAST_STATE and count:
+            count -= 1
+            state = state << _WORD_BITS | words[count]
+    held[0] = state
+    return count

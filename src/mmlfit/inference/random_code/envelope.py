@@ -9,7 +9,7 @@ from typing import Any
 
 from mmlfit.inference.random_code.grid import PrecisionGrid
 
-VERSION = 1
+NEWEST_VERSION = 2
 MOST_VALUES = 10**8  # A few bytes of header must not make a receiver fill its memory.
 
 _MATRIX, _GRID, _MULTIPLIED, _SCIPY, _SPAN = 1, 2, 4, 8, 16
@@ -28,6 +28,7 @@ class Header:
     grid: PrecisionGrid | None
     scipy_version: tuple[int, ...] | None = None
     span: tuple[int, int] | None = None
+    version: int = 1
 
     def to_bytes(self) -> bytes:
         flags, numbers = _MATRIX * (len(self.shape) == 2), list(self.shape)
@@ -40,7 +41,7 @@ class Header:
         if self.span:
             flags |= _SPAN
             numbers += map(_unsigned, self.span)
-        return bytes([VERSION, flags]) + b"".join(map(_number_bytes, numbers))
+        return bytes([self.version, flags]) + b"".join(map(_number_bytes, numbers))
 
 
 def seal(header: Header, body: bytes) -> bytes:
@@ -58,26 +59,26 @@ def unseal(message: Any) -> tuple[Header, bytes]:
         raise ValueError(
             "the message fails its checksum: it is damaged, cut short or not a message"
         )
-    if content[0] != VERSION:
+    if not 1 <= content[0] <= NEWEST_VERSION:
         raise ValueError(
-            f"the message has format version {content[0]}, and this release reads version "
-            f"{VERSION}: upgrade mmlfit"
+            f"the message has format version {content[0]}, and this release reads up to "
+            f"{NEWEST_VERSION}: upgrade mmlfit"
         )
     rest = iter(content[2:])
-    header = _read_header(content[1], rest)
+    header = _read_header(content[0], content[1], rest)
     if not content.startswith(header.to_bytes()) or not 0 < math.prod(header.shape) <= MOST_VALUES:
         raise ValueError("the message is damaged: its header is invalid")
     return header, bytes(rest)
 
 
-def _read_header(flags: int, rest: Iterator[int]) -> Header:
+def _read_header(version: int, flags: int, rest: Iterator[int]) -> Header:
     shape = tuple(_read_number(rest) for _ in range(2 if flags & _MATRIX else 1))
     grid = None
     if flags & _GRID:
         grid = PrecisionGrid(_read_number(rest), _read_signed(rest), bool(flags & _MULTIPLIED))
-    version = tuple(_read_number(rest) for _ in range(3)) if flags & _SCIPY else None
+    scipy = tuple(_read_number(rest) for _ in range(3)) if flags & _SCIPY else None
     span = (_read_signed(rest), _read_signed(rest)) if flags & _SPAN else None
-    return Header(shape, grid, version, span)
+    return Header(shape, grid, scipy, span, version)
 
 
 def _unsigned(number: int) -> int:

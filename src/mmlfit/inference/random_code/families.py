@@ -4,6 +4,7 @@ Only a family's public parameters are read, so its likelihood may be rewritten w
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.inference.random_code import laws
 from mmlfit.inference.random_code.arithmetic import product
 from mmlfit.inference.random_code.envelope import Header
-from mmlfit.inference.random_code.laws import CellLaw
+from mmlfit.inference.random_code.laws import CellLaw, Laws
 from mmlfit.inference.random_code.samplers import PriorSampler, cuts_among, dirichlet, sampler_of
 from mmlfit.inference.random_code.stream import Stream
 from mmlfit.inference.random_code.tabulated import Tabulated
@@ -36,6 +37,7 @@ class Scheme:
 
     def __init__(self, model: Any, header: Header, X: Any) -> None:
         self.model, self.X, self.name = model, X, family_name(model)
+        self.version = header.version
         precision = header.grid.step if header.grid else None
         self.problem = problem = model.without_data(header.shape, X, precision)
         tabulated = isinstance(problem, FunctionsProblem)
@@ -48,14 +50,15 @@ class Scheme:
     def uses_scipy(self) -> bool:
         return self.name == "Model" or any(sampler.guarded for sampler in self.samplers.values())
 
-    def laws_at(self, point: FloatArray) -> Callable[[slice], CellLaw]:
+    def laws_at(self, point: FloatArray) -> Laws:
         """Give the law of any run of the flattened data, under this draw."""
         at, step = self.problem.layout.named(point), self.problem.precision or 1.0
-        if self.table:
-            return self.table.laws_at(point)
         if self.name == "Model":
-            frozen = self.problem.distribution(point)
-            return lambda rows: laws.from_scipy(frozen, rows, step)
+            if self.table:
+                raw = self.table.laws_at(point)
+            else:
+                raw = partial(laws.from_scipy, self.problem.distribution(point), step=step)
+            return (lambda rows: raw(rows).as_it_stands()) if self.version == 1 else raw
         if self.name in ("Linear", "Steps"):
             means = self._means(at)
             return lambda rows: laws.normal(means[rows], at["sd"], step)

@@ -20,7 +20,8 @@ class CellLaw(NamedTuple):
     """The laws of some observations: one row that they share, or a row for each.
 
     ``tail(cell, sign, row)`` is the probability of that cell and all above it, or all below it
-    where the sign is -1. ``centre`` and ``spread``, in cells, affect little but speed.
+    where the sign is -1. ``centre`` and ``spread``, in cells, affect little but speed. A range of
+    cells with less mass than ``flat * (its tail + floor)`` is too narrow to measure.
     """
 
     tail: Callable[[IntArray, IntArray, IntArray], FloatArray]
@@ -28,9 +29,37 @@ class CellLaw(NamedTuple):
     spread: Any
     low: int = -FARTHEST_CELL
     high: int = FARTHEST_CELL
+    flat: float = 1 / (1 << 24)
+    floor: float = 0.0
+
+
+class RawLaw(NamedTuple):
+    """A law as it was computed, perhaps by a library whose last digits vary.
+
+    ``quantiles`` takes a column of shares, and gives cells with a column for each row of the law.
+    The tails are out of ``total``.
+    """
+
+    tail: Callable[[IntArray, IntArray, IntArray], FloatArray]
+    quantiles: Callable[[FloatArray], Any]
+    total: Any = 1.0
+    low: int = -FARTHEST_CELL
+    high: int = FARTHEST_CELL
+
+    def as_it_stands(self) -> CellLaw:
+        lower, centre, upper = self.quantiles(np.array([[0.25], [0.5], [0.75]]))
+        return CellLaw(self.tail, np.rint(centre), np.rint(upper - lower), self.low, self.high)
+
+
+Laws = Callable[[slice], CellLaw | RawLaw]
+"""Gives the law of a run of observations. The two sides have yet to agree on a raw one."""
 
 
 def table(masses: FloatArray, first: int = 0) -> CellLaw:
+    return raw_table(masses, first).as_it_stands()
+
+
+def raw_table(masses: FloatArray, first: int) -> RawLaw:
     """Cells from ``first`` on, with probabilities in proportion to a row of masses, or to rows."""
     padded, count = np.pad(np.atleast_2d(masses), [(0, 0), (1, 1)]), masses.shape[-1]
     below, above = np.cumsum(padded, axis=1), np.cumsum(padded[:, ::-1], axis=1)[:, ::-1]
@@ -39,9 +68,10 @@ def table(masses: FloatArray, first: int = 0) -> CellLaw:
         place = np.clip(cell - first + 1, 0, count + 1)
         return np.where(sign > 0, above[row, place], below[row, place])
 
-    quartiles = (below[:, 1:] < share * below[:, -1:] for share in (0.25, 0.5, 0.75))
-    lower, centre, upper = (short.sum(axis=1) for short in quartiles)
-    return CellLaw(tail, first + centre, upper - lower, first, first + max(count - 1, 1))
+    def quantiles(shares: FloatArray) -> IntArray:
+        return first + np.array([(below[:, 1:] < q * below[:, -1:]).sum(axis=1) for q in shares])
+
+    return RawLaw(tail, quantiles, below[:, -1], first, first + max(count - 1, 1))
 
 
 def poisson(rate: float) -> CellLaw:
@@ -72,7 +102,7 @@ def exponential(rate: float, step: float) -> CellLaw:
     return CellLaw(tail, 0.7 / rate / step, 1 / rate / step, low=0)  # 0.7 is the median, ln 2.
 
 
-def from_scipy(frozen: Any, rows: slice, step: float) -> CellLaw:
+def from_scipy(frozen: Any, rows: slice, step: float) -> RawLaw:
     """Some rows of a frozen distribution whose arguments are numbers, or shaped like the data."""
     family, given = frozen.dist, scipy_arguments(frozen)[1]
     given = {name: np.ravel(v)[rows] if np.ndim(v) else v for name, v in given.items()}
@@ -86,9 +116,7 @@ def from_scipy(frozen: Any, rows: slice, step: float) -> CellLaw:
             values[side] = function(edge[side], **own)
         return values
 
-    lower, centre, upper = family.ppf([[0.25], [0.5], [0.75]], **given) / step
-    # Rounded this coarsely, they are unlikely to change with SciPy's last digits.
-    return CellLaw(tail, np.rint(centre), np.rint(upper - lower))
+    return RawLaw(tail, lambda shares: family.ppf(shares, **given) / step)
 
 
 def _inner_edge(cell: IntArray, sign: IntArray, step: float) -> FloatArray:

@@ -92,9 +92,14 @@ _STANDARD_FORMS: dict[str, Callable[..., FloatArray]] = {
 
 
 def _quantiles(family: Any, guard: float, stream: Stream, shape: Shape, /, **given: Any) -> Any:
-    values = family.ppf(stream.uniform(shape), **given)
+    shares = stream.uniform(shape)
+    values = family.ppf(shares, **given)
     if hasattr(family, "pmf"):
-        return values
+        if not guard:
+            return values
+        below, through = family.cdf(values - 1, **given), family.cdf(values, **given)
+        safe = np.minimum(shares - below, through - shares) > guard / (1 << _QUANTILE_BITS)
+        return np.where(safe, values, np.nan)
     fraction, power = np.frexp(values)
     steps = fraction * (1 << _QUANTILE_BITS)
     rounded = np.ldexp(np.rint(steps), power - _QUANTILE_BITS)

@@ -26,10 +26,10 @@ class Tabulated:
                 "Model.from_functions: send the data in shorter pieces, or at a coarser precision"
             )
 
-    def laws_at(self, point: FloatArray) -> Callable[[slice], laws.CellLaw]:
+    def laws_at(self, point: FloatArray) -> Callable[[slice], laws.RawLaw]:
         logs = self._logs(point)
         masses = exp(logs - logs.max(axis=1, keepdims=True))
-        return lambda rows: laws.table(masses[rows] if len(masses) > 1 else masses, self.first)
+        return lambda rows: laws.raw_table(masses[rows] if len(masses) > 1 else masses, self.first)
 
     def require_independence(self, cells: IntArray, point: FloatArray) -> None:
         logs = np.broadcast_to(self._logs(point), (len(cells), self.count))
