@@ -80,6 +80,7 @@ JUMPY = np.random.default_rng(0).standard_cauchy(90).cumsum() - 1000
 @pytest.fixture
 def jumps(monkeypatch):
     monkeypatch.setattr(registry, "FAMILIES", [arima_candidates, jump_candidates])
+    monkeypatch.setattr(registry, "TREATMENTS", [])  # The jumps would be taken as shocks.
 
 
 @pytest.mark.usefixtures("jumps")

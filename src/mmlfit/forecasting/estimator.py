@@ -12,6 +12,7 @@ from mmlfit.core.arrays import FloatArray, as_count, as_floats, as_level
 from mmlfit.core.ensemble import Ensemble
 from mmlfit.core.mixture import Mixture
 from mmlfit.core.score import Candidate, candidates_table
+from mmlfit.core.text import counted
 from mmlfit.forecasting import registry
 from mmlfit.forecasting.backtest import Backtest
 from mmlfit.forecasting.contract import ForecastModel
@@ -19,6 +20,7 @@ from mmlfit.forecasting.history import History, check_complete
 from mmlfit.forecasting.limits import Limits
 from mmlfit.forecasting.prediction import Outlook, Prediction, whole_step
 from mmlfit.forecasting.preparation import Preparation
+from mmlfit.forecasting.shocks.report import Shock
 from mmlfit.forecasting.statsforecast_api import StatsForecastModel
 from mmlfit.forecasting.transforms import open_transforms
 from mmlfit.forecasting.treatments import TreatmentOptions
@@ -27,6 +29,7 @@ from mmlfit.tables.indexes import index_times
 # Limits on memory, well above what users bring.
 MOST_VALUES, LONGEST_HORIZON, _MOST_SIMULATED = 2_000_000, 100_000, 100_000_000
 
+_MOST_SHOCKS_NOTED = 8
 _LONGEST_SHOWN = 12  # A parameter with more values would overrun its line of the summary.
 
 
@@ -196,7 +199,16 @@ class Forecaster(StatsForecastModel):
     @property
     def notes_(self) -> list[str]:
         """Sentences on the shocks and the calendar."""
-        return [note for one in self._preparation.treatments for note in one.notes]
+        earlier = len(shocks := self.shocks_) - _MOST_SHOCKS_NOTED
+        omitted = [f"{counted(earlier, 'earlier shock')}: see shocks_."] * (earlier > 0)
+        return [*omitted, *map(str, shocks[-_MOST_SHOCKS_NOTED:])]
+
+    @property
+    def shocks_(self) -> list[Shock]:
+        """What was set aside or found to last, in order of time."""
+        _ = self._past
+        found = (shock for one in self._preparation.treatments for shock in one.shocks)
+        return sorted(found, key=lambda shock: shock.start)
 
     @property
     def fitted_(self) -> FloatArray:
@@ -210,7 +222,8 @@ class Forecaster(StatsForecastModel):
         texts = self.parameter_texts(_LONGEST_SHOWN)
         values = (f"  {name:<12} {text}" for name, text in texts.items())
         heading = [self.candidates_[0].name, str(self.codelength_), ""]
-        return "\n".join([*heading, *values, "", candidates_table(self.candidates_)])
+        notes = ["", *self.notes_] if self.notes_ else []
+        return "\n".join([*heading, *values, *notes, "", candidates_table(self.candidates_)])
 
     def parameter_texts(self, longest: int) -> dict[str, str]:
         """Those of `params_` that have up to so many values."""
@@ -223,6 +236,7 @@ class Forecaster(StatsForecastModel):
             "params": {name: np.asarray(value).tolist() for name, value in self.params_.items()},
             "best": self.candidates_[0].name,
             **self.candidates_[0].details,
+            "shocks": [shock.to_dict() for shock in self.shocks_],
             "codelength": self.codelength_.to_dict(),
             "candidates": [candidate.to_dict() for candidate in self.candidates_],
         }
@@ -231,7 +245,8 @@ class Forecaster(StatsForecastModel):
         """Draw the series and its forecast as a fan."""
         from mmlfit.plots.forecast import plot_fan
 
-        return plot_fan(self._past.y, self.predict(h, X, level), ax, times=self._past.times(int(h)))
+        forecast, times = self.predict(h, X, level), self._past.times(int(h))
+        return plot_fan(self._past.y, forecast, ax, times=times, shocks=self.shocks_)
 
     def plot_weights(self, ax: Any = None) -> Any:
         from mmlfit.plots.weights import plot_weights

@@ -92,6 +92,10 @@ class History:
         stop = observed.size - int(observed[::-1].argmax()) if end else None
         return self.rows(int(observed.argmax()), stop)
 
+    def revalued(self, y: FloatArray) -> Self:
+        """With adjusted values. Whole numbers stay whole, so that counts can still compete."""
+        return replace(self, y=y if (self.y[self.observed] % 1).any() else np.rint(y))
+
     def with_gaps(self, regressors: FloatArray) -> Self:
         """This history, followed by a gap for each of these rows of regressors."""
         y = np.concatenate([self.y, np.full(len(regressors), np.nan)])

@@ -3,9 +3,11 @@
 from mmlfit.forecasting.arima.family import arima_candidates
 from mmlfit.forecasting.counts.family import count_candidates
 from mmlfit.forecasting.regressors import StandardRegressors
+from mmlfit.forecasting.shocks.treatment import Shocks
+from mmlfit.forecasting.shocks.zeros import ZeroSpells
 
 FAMILIES = [count_candidates, arima_candidates]
 """Each is as likely as the others. `contract` says what they provide."""
 
-TREATMENTS = [StandardRegressors]
+TREATMENTS = [ZeroSpells, StandardRegressors, Shocks]
 """Applied in this order, and undone in the forecast in the reverse."""

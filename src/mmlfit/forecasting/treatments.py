@@ -11,6 +11,7 @@ from mmlfit.core.mixture import Law
 from mmlfit.core.score import Candidate
 from mmlfit.forecasting.contract import ForecastModel
 from mmlfit.forecasting.history import History
+from mmlfit.forecasting.shocks.report import Shock
 
 
 class TreatmentOptions(NamedTuple):
@@ -30,7 +31,7 @@ class Treatment:
     label = ""  # follows a candidate's name
     cost = 0.0  # the nats that name it
     length = 0.0  # the nats of the data that a model no longer codes, such as a Jacobian
-    notes: tuple[str, ...] = ()  # sentences for users on what it found
+    shocks: tuple[Shock, ...] = ()
     unit = 1.0  # the size of one working unit
 
     def __init__(self, history: History) -> None:

@@ -25,12 +25,14 @@ def plot_fan(
     ax: Axes | None = None,
     *,
     times: ArrayLike | None = None,
+    shocks: Sequence[Any] = (),
     title: str | None = "Forecast",
     y_label: str | None = None,
 ) -> Axes:
     """Draw a series, then ``forecast["mean"]`` within a band for each "lo-L" and "hi-L" pair.
 
-    ``times`` are those of the series and then of the forecast.
+    ``times`` are those of the series and then of the forecast. Each of ``shocks`` has a ``kind``,
+    and a ``start`` and an ``end`` among those times.
     """
     y, mean = np.asarray(y, dtype=float), np.asarray(forecast["mean"], dtype=float)
     times = np.arange(len(y) + len(mean)) if times is None else np.asarray(times)
@@ -50,6 +52,7 @@ def plot_fan(
         colour = tuple(1 - shade * (1 - part) for part in (0, 0.45, 0.7))
         band = f"{level}% interval"
         ax.fill_between(span, low, high, color=colour, lw=0, zorder=1 - rank / 100, label=band)
+    _mark_shocks(ax, times, y, shocks)
     time_axis(ax, times)
     ax.margins(x=0.01)
     label(ax, title, y=y_label)
@@ -137,6 +140,21 @@ def _line(ax: Axes, times: Any, values: Any, **options: Any) -> None:
     alone = gaps[:-2] & gaps[2:]
     ax.plot(times, values, color=INK, linewidth=1, **options)
     ax.plot(times[alone], values[alone], ".", color=INK, markersize=3)
+
+
+def _mark_shocks(ax: Axes, times: Any, y: Any, shocks: Sequence[Any]) -> None:
+    """A shift gets a dashed line, and any other shock a dot on each of its rows."""
+    marked: dict[str, Any] = {}
+    for shock in shocks:
+        if (rows := (shock.start <= times) & (times <= shock.end)).any():
+            marked[shock.kind] = marked.get(shock.kind, False) | rows
+    for kind, rows in marked.items():
+        if kind == "shift":
+            across = ax.get_xaxis_transform()
+            ax.vlines(times[rows], 0, 1, RED, "dashed", label=kind, lw=1, transform=across)
+        else:
+            marker = {"spike": "^", "dip": "v"}.get(kind, ".")
+            ax.plot(times[rows], y[rows], marker, color=RED, markersize=5, label=kind)
 
 
 def _draw_autocorrelations(ax: Axes, residuals: Any, lags: int) -> None:

@@ -1,0 +1,1 @@
+"""Spikes, dips, shifts and spells without sales: found, named and set aside."""

@@ -1,0 +1,174 @@
+"""Find a history's shocks: once roughly, then again under a pilot that the first cannot sway."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
+from mmlfit.forecasting.history import History
+from mmlfit.forecasting.pilot.filter import innovations
+from mmlfit.forecasting.pilot.model import MOST_ZEROS, Pilot, PilotScale, open_scales
+from mmlfit.forecasting.shocks.scan import SHIFT, ScanResult, ScanRows, scan
+
+_FREEDOM = 12.0  # of the noise: a lone error must reach about 6 sd to pay for a name
+_FEWEST_VALUES = 10  # Fewer cannot show what is usual.
+_ROWS_FOR_EACH_REGRESSOR = 4
+_CLIP = 3.0  # An error counts in the noise as at most so many sd.
+_NEARBY = 15  # The noise is also judged among so many rows on each side,
+_PHASE_PRIOR = 4  # and at each phase, shrunk as if by so many usual rows.
+_ECHO = 0.4  # An error a season away that is this share of a shock makes it part of the season.
+_LOOSE_SEASON = 50  # From this length, a yearly event can fall a row early or late.
+_LOGS_FAVOURED = 2.0  # in nats: a shock to positive data is more often a factor than a sum
+_FEWEST_IN_SHIFT = 3  # Fewer rows at the end are a patch that has yet to close.
+
+
+class Found(NamedTuple):
+    """A shock in rows of the history, and on the pilot's scale. A shift runs on to the end."""
+
+    start: int
+    stop: int
+    size: float
+    usual: FloatArray | None  # what a patch's rows would have been; None for a shift
+    cost: float
+    length: float
+
+
+_NO_SHOCKS: tuple[PilotScale, list[Found]] = PilotScale(False, 1.0), []
+
+
+def find_shocks(history: History) -> tuple[PilotScale, list[Found]]:
+    """The first and last rows are observed."""
+    y, seen = history.y, history.y[history.observed]
+    few = seen.size < max(_FEWEST_VALUES, _ROWS_FOR_EACH_REGRESSOR * len(history.names))
+    if few or np.count_nonzero(seen == 0) > MOST_ZEROS * seen.size or np.ptp(seen) == 0:
+        return _NO_SHOCKS
+    pilot = Pilot.choose(y, history.seasons)
+    values = _unexplained(history, pilot)
+    if history.names:
+        pilot = Pilot.fit(values, pilot.scale, pilot.season)[1]
+    if not (rough := _scanned(y, pilot, pilot.rest, pilot.spread)).starts.any():
+        return _NO_SHOCKS
+    kept = history.observed & ~_in_patches(rough.starts)
+    if np.count_nonzero(kept) < _FEWEST_VALUES // 2:
+        return _NO_SHOCKS
+    # A shift is the best evidence on the scale, so that is chosen afresh.
+    rivals = (_refitted(history, scale, pilot.season, rough, kept) for scale in open_scales(y))
+    _, pilot, values = min(rivals, key=lambda rival: rival[0])
+    errors = np.where(rough.starts != 0, np.inf, pilot.whitened(pilot.rest))
+    spreads, rest = _spreads(errors, kept | (rough.starts != 0), pilot), values - pilot.pattern
+    final = _scanned(y, pilot, rest, spreads)
+    recurring = _recurring(final.errors, history.seasons)
+    return pilot.scale, [one for one in _listed(final, pilot, rest, y) if not recurring[one.start]]
+
+
+def _unexplained(history: History, pilot: Pilot) -> FloatArray:
+    """The values on the pilot's scale, less the effects of the regressors."""
+    values = pilot.scale.forward(history.y)
+    if not history.names:
+        return values
+    columns = pilot.whitened(pilot.unseasoned(history.regressors.T)).T
+    effects = np.linalg.lstsq(columns, pilot.whitened(pilot.rest), rcond=None)[0]
+    return values - history.regressors @ effects
+
+
+def _scanned(y: FloatArray, pilot: Pilot, rest: FloatArray, spreads: Any) -> ScanResult:
+    seen = y[~np.isnan(y)]
+    # Whole numbers cannot show less noise than their rounding.
+    least = 0.0 if (seen % 1).any() else np.nan_to_num(pilot.scale.slopes(y)) / 2
+    spreads = np.maximum(np.hypot(spreads, pilot.unsure), least)
+    # The noise's size is itself uncertain, which lengthens its tails.
+    freedom = 1 / (1 / _FREEDOM + 1 / seen.size)
+    return scan(ScanRows(rest, spreads, freedom, math.log(2 * seen.size)), pilot.noise)
+
+
+def _refitted(
+    history: History, scale: PilotScale, season: float, rough: ScanResult, kept: BoolArray
+) -> tuple[float, Pilot, FloatArray]:
+    """A pilot without the rough shocks, after its length; and the values that still have them."""
+    pilot = Pilot.fit(scale.forward(history.y), scale, season)[1]
+    values = _unexplained(history, pilot)
+    clean = _without(values, rough, _shift_sizes(pilot, values - pilot.pattern, rough))
+    length, pilot = Pilot.fit(clean, scale, season, robust=False)
+    jacobian = np.log(scale.slopes(history.y[kept][1:])).sum()
+    return length - jacobian - _LOGS_FAVOURED * scale.log, pilot, values
+
+
+def _listed(result: ScanResult, pilot: Pilot, rest: FloatArray, y: FloatArray) -> list[Found]:
+    sizes, time, found = _shift_sizes(pilot, rest, result), np.arange(y.size), []
+    clean = _without(rest, result, sizes)
+    known = ~np.isnan(clean)
+    level = np.interp(time, time[known], clean[known]) + sizes.cumsum()
+    for start in np.flatnonzero(result.starts).tolist():
+        cost, stop = float(result.costs[start]), start + int(result.starts[start])
+        if result.starts[start] == SHIFT:
+            if y.size - start >= _FEWEST_IN_SHIFT or result.starts[start + 1 :].any():
+                found.append(Found(start, y.size, float(sizes[start]), None, cost, 0.0))
+                continue
+            stop = y.size
+        rows = slice(start, stop)
+        departures = result.departures[rows] if stop == y.size else (rest - level)[rows]
+        size = departures[-1] if stop == y.size else np.nanmean(departures)
+        if result.starts[start] == SHIFT:
+            size = sizes[start]
+        usual = pilot.scale.backward(pilot.scale.forward(y[rows]) - departures)
+        length = np.nansum(result.densities[rows] - np.log(pilot.scale.slopes(y[rows])))
+        found.append(Found(start, stop, float(size), usual, cost, float(length)))
+    return found
+
+
+def _in_patches(starts: IntArray) -> BoolArray:
+    inside = np.zeros(starts.size, dtype=bool)
+    for start in np.flatnonzero(starts > 0):
+        inside[start : start + starts[start]] = True
+    return inside
+
+
+def _without(values: FloatArray, result: ScanResult, sizes: FloatArray) -> FloatArray:
+    return np.where(_in_patches(result.starts), np.nan, values - sizes.cumsum())
+
+
+def _shift_sizes(pilot: Pilot, rest: FloatArray, result: ScanResult) -> FloatArray:
+    """At each shift's row, its size by generalised least squares between the shifts about it."""
+    sizes, edges = np.zeros(rest.size), np.flatnonzero(result.starts == SHIFT)
+    if not edges.size:
+        return sizes
+    rest, edges = np.where(_in_patches(result.starts), np.nan, rest), np.r_[0, edges, rest.size]
+    for before, start, after in zip(edges, edges[1:], edges[2:], strict=False):
+        stretch = rest[before:after]
+        columns = np.array([stretch, np.arange(before, after) >= start])
+        values, step = innovations(columns, stretch, pilot.noise)[0]
+        sizes[start] = values @ step / (step @ step)
+    return sizes
+
+
+def _recurring(errors: FloatArray, seasons: tuple[float, ...]) -> BoolArray:
+    """Whether a like error came a season before or after, which the families can learn."""
+    recurring = np.zeros(errors.size, dtype=bool)
+    for season in seasons:
+        slack = int(season >= _LOOSE_SEASON)
+        for lag in range(round(season) - slack, min(round(season) + slack + 1, errors.size)):
+            product = errors[lag:] * errors[:-lag]
+            recurring[lag:] |= product > _ECHO * errors[lag:] ** 2
+            recurring[:-lag] |= product > _ECHO * errors[:-lag] ** 2
+    return recurring
+
+
+def _spreads(errors: FloatArray, counted: BoolArray, pilot: Pilot) -> FloatArray:
+    """Each row's noise: the whole series', or more if its neighbours or its phase have more."""
+
+    def nearby(values: FloatArray) -> FloatArray:
+        return np.convolve(values, np.ones(2 * _NEARBY + 1))[_NEARBY:-_NEARBY]
+
+    squares, variances = errors**2, np.full(errors.size, pilot.spread**2)
+    counts = np.maximum(nearby(counted.astype(np.float64)), 1)
+    for _ in range(2):
+        clipped = np.minimum(squares, _CLIP**2 * variances)
+        overall = max(clipped.sum() / (counted.sum() - 1), pilot.spread**2)
+        variances = np.maximum(nearby(clipped) / counts, overall)
+    if pilot.season:
+        phases = (np.arange(errors.size) % pilot.season).astype(np.int64)
+        sums = np.bincount(phases, np.minimum(squares / variances, _CLIP**2))
+        ratios = (sums + _PHASE_PRIOR) / (np.bincount(phases, counted) + _PHASE_PRIOR)
+        variances *= np.maximum(ratios, 1)[phases]
+    return np.sqrt(variances)

@@ -1,0 +1,91 @@
+"""Spikes and dips are replaced by usual values, and all rows are brought to the latest level."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.forecasting.history import History
+from mmlfit.forecasting.shocks.report import Shock, lasting_chance
+from mmlfit.forecasting.shocks.search import Found, find_shocks
+from mmlfit.forecasting.treatments import Treatment, TreatmentOptions
+
+_SETTLED = 0.01  # A shift that is less likely than this to be undone is taken as permanent.
+
+
+class Shocks(Treatment):
+    """``anchor`` is the place whose level the models know: the last that they were fitted to."""
+
+    def __init__(self, history: History, anchor: int | None = None) -> None:
+        super().__init__(history)
+        self.size, (self.scale, self.found) = history.y.size, find_shocks(history)
+        last = self.found[-1] if self.found else None
+        young = last and lasting_chance(last.stop - last.start, np.inf) < 1 - _SETTLED
+        self.open = last if last and young and last.stop == self.size else None
+        self.coded = self.size if not self.open or self.open.usual is None else self.open.start
+        self.anchor = history.first + self.coded - 1 if anchor is None else anchor
+        self.anchor_row = min(max(self.anchor - history.first, 0), self.size - 1)
+        self.shifts = [one for one in self.found if one.usual is None]
+        self.cost, self.length = (
+            sum(getattr(one, part) for one in self.found) for part in ("cost", "length")
+        )
+        if self.shifts and self.scale.log:
+            self.length += self._levels(self.size)[1:][history.observed[1:]].sum()
+        if self.found:
+            times = history.times()
+            self.shocks = tuple(self._reported(one, history.y, times) for one in self.found)
+
+    @classmethod
+    def needed(cls, history: History, options: TreatmentOptions) -> Self | None:
+        # Even with none so far, a later update may bring one.
+        return cls(history) if options.shocks else None
+
+    def moved_to(self, history: History) -> Self:
+        return type(self)(history, self.anchor)
+
+    def apply(self, history: History) -> History:
+        if not self.found:
+            return history
+        y = history.y.copy()
+        for one in self.found:
+            if one.usual is not None:
+                y[one.start : one.stop] = np.nan if one is self.open else one.usual
+        return history.revalued(self.scale.moved(y, -self._levels(y.size)))
+
+    def restore(self, values: FloatArray, history: History) -> FloatArray:
+        if not self.shifts:
+            return values
+        return self.scale.moved(values, self._levels(history.y.size)[-values.shape[-1] :])
+
+    def doubt(self, history: History, count: int) -> FloatArray | None:
+        if not self.open or (first := history.y.size - count) < self.size:
+            return None
+        lasts = lasting_chance(
+            self.size - self.open.start, first + 1 - self.size + np.arange(count)
+        )
+        return 1 - lasts if self.open.usual is None else lasts
+
+    def otherwise(self, values: FloatArray, history: History) -> FloatArray:
+        """A young shift is undone, or an open patch lasts."""
+        size = -self.found[-1].size if self.found[-1].usual is None else self.found[-1].size
+        return self.scale.moved(self.restore(values, history), size)
+
+    def _levels(self, count: int) -> FloatArray:
+        steps = np.zeros(count)
+        for one in self.shifts:
+            steps[one.start] = one.size
+        levels = steps.cumsum()
+        return levels - levels[self.anchor_row]
+
+    def _reported(self, one: Found, y: FloatArray, times: NDArray[Any]) -> Shock:
+        lasting = float(lasting_chance(one.stop - one.start, 1)) if one is self.open else None
+        rows = y[one.start : one.stop if one.usual is not None else one.start + 1]
+        if one.usual is None or lasting:
+            usual = np.maximum(rows, self.scale.least) if self.scale.log else rows
+            usual = self.scale.moved(usual, -one.size)
+        else:
+            usual = one.usual
+        kind = "shift" if one.usual is None else "spike" if one.size > 0 else "dip"
+        size = float(np.nanmean(rows - usual))
+        return Shock(kind, times[one.start], times[one.start + rows.size - 1], size, lasting)
