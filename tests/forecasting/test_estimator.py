@@ -102,7 +102,6 @@ def test_backtest_sees_only_the_past(walk):
     assert result.to_dict()["mase"] == pytest.approx(np.abs(result.errors).mean() / naive)
     kept = AutoARIMA().backtest(walk, 4, n_windows=3, step=2, refit=False).forecasts["mean"][2]
     assert kept == pytest.approx(AutoARIMA().fit(walk[:52]).update(walk[52:56]).predict(4)["mean"])
-    assert len(result.plot().lines) == 5
 
 
 def test_summary_json_pickle_and_clone(seasonal):

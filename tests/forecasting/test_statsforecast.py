@@ -4,7 +4,7 @@ import pytest
 from statsforecast import StatsForecast
 from statsforecast.models import Naive
 
-from mmlfit import AutoARIMA
+from mmlfit import AutoARIMA, Forecaster
 
 DATES = pd.date_range("2001-01-01", periods=123, freq="MS")
 
@@ -52,3 +52,36 @@ def test_regressors_and_simulation(engine, seasonal):
     np.testing.assert_allclose(engine.forecast(df=frame, h=3, X_df=future)["MMLARIMA"], expected)
     paths = engine.simulate(df=frame, h=3, X_df=future, n_paths=400, seed=0)
     np.testing.assert_allclose(paths.groupby("ds")["MMLARIMA"].median(), expected, atol=0.15)
+
+
+def fixed_season(n):
+    rng = np.random.default_rng(0)
+    y = 100 + np.resize(20 * rng.normal(size=24), n) + 2 * rng.normal(size=n)
+    return pd.DataFrame({"unique_id": "a", "ds": np.arange(n), "y": y})
+
+
+@pytest.mark.parametrize("kind", [AutoARIMA, Forecaster])
+@pytest.mark.parametrize(("step", "fits"), [(7, 1), (101, 1), (245, 4)])
+def test_a_window_that_slides_keeps_the_seasons_phase(kind, step, fits, monkeypatch):
+    """The windows overlap the first, or only each other, or nothing and so are fitted afresh."""
+    calls, fit = [], kind.fit
+    monkeypatch.setattr(kind, "fit", lambda *a, **k: calls.append(1) or fit(*a, **k))
+    engine = StatsForecast(models=[kind(24, alias="ours")], freq=1)
+    table = engine.cross_validation(
+        df=fixed_season(1000), h=24, n_windows=4, step_size=step, refit=False, input_size=240
+    )
+    errors = (table["y"] - table["ours"]).abs().groupby(table["cutoff"]).mean()
+    assert errors.max() < 3  # The noise alone gives 1.6, and a wrong phase over 20.
+    # statsforecast fits the first window itself.
+    assert len(calls) == fits
+
+
+@pytest.mark.parametrize("model", [AutoARIMA(order=(0, 1, 0)), Forecaster()], ids=repr)
+def test_series_are_simulated_independently_and_a_seed_repeats_them(model):
+    y = 100 + np.random.default_rng(0).normal(size=40).cumsum()
+    twins = pd.concat(pd.DataFrame({"unique_id": k, "ds": np.arange(40), "y": y}) for k in "ab")
+    engine = StatsForecast(models=[model], freq=1)
+    paths = engine.simulate(df=twins, h=1, n_paths=1000)[repr(model)].to_numpy().reshape(2, -1)
+    assert abs(np.corrcoef(paths)[0, 1]) < 6 / np.sqrt(1000)
+    seeded = [engine.simulate(df=twins[:40], h=1, n_paths=5, seed=3) for _ in range(2)]
+    pd.testing.assert_frame_equal(*seeded)

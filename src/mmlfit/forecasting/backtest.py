@@ -1,57 +1,115 @@
-"""The result of forecasting from several past origins."""
+"""Forecasts from several past origins, scored beside the seasonal naive forecast."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.arrays import FloatArray, IntArray, as_count
+from mmlfit.core.text import counted
+from mmlfit.forecasting.history import History
+
+NAIVE = "naive_"  # before the name of a score that is the seasonal naive forecast's
 
 
 @dataclass(frozen=True, repr=False)
 class Backtest:
     """Window i saw ``y[:origins[i]]``. ``actual`` and each of ``forecasts`` are (windows, h)."""
 
-    y: FloatArray
+    history: History
     origins: IntArray
-    actual: FloatArray
     forecasts: dict[str, FloatArray]
-    period: int
+
+    @property
+    def y(self) -> FloatArray:
+        return self.history.y
+
+    @property
+    def rows(self) -> IntArray:
+        """The row of ``y`` that each forecast is for."""
+        return np.add.outer(self.origins, np.arange(self.forecasts["mean"].shape[1]))
+
+    @property
+    def actual(self) -> FloatArray:
+        return self.y[self.rows]
 
     @property
     def errors(self) -> FloatArray:
         return self.actual - self.forecasts["mean"]
 
     @property
+    def naive(self) -> FloatArray:
+        """The last value at the same point of the shortest season or, with none, the last."""
+        period, naive = self.history.period, np.empty(self.rows.shape)
+        for window, origin in enumerate(self.origins):
+            seen = np.flatnonzero(~np.isnan(self.y[:origin]))
+            latest = np.full(period, -1)
+            np.maximum.at(latest, seen % period, seen)
+            rows = latest[self.rows[window] % period]
+            naive[window] = self.y[np.where(rows < 0, seen[-1], rows)]
+        return naive
+
+    @property
     def scores(self) -> dict[str, float]:
-        """MAE, RMSE, sMAPE in percent, MASE, and each interval's coverage. Gaps are left out."""
-        seen, size = ~np.isnan(self.actual), np.abs(self.errors)
-        total = np.abs(self.actual) + np.abs(self.forecasts["mean"])
-        past = self.y[: self.origins[0]]
-        changes = np.abs(past[self.period :] - past[: -self.period])
-        naive = np.nansum(changes) / max(np.count_nonzero(~np.isnan(changes)), 1)
-        scores = {
-            "mae": size[seen].mean(),
-            "rmse": np.hypot.reduce(size[seen]) / np.sqrt(seen.sum()),
-            "smape": 200 * np.mean(size[seen] / np.where(total > 0, total, 1)[seen]),
-            "mase": size[seen].mean() / naive if naive else np.nan,
-        }
-        for level in (key[3:] for key in self.forecasts if key.startswith("hi-")):
-            low, high = self.forecasts[f"lo-{level}"], self.forecasts[f"hi-{level}"]
-            inside = (low <= self.actual) & (self.actual <= high)
-            scores[f"coverage-{level}"] = inside[seen].mean()
+        """MAE, RMSE, sMAPE in percent, MASE, bias and each interval's coverage; then the naive
+        forecast's errors. Gaps are left out."""
+        seen = ~np.isnan(self.actual)
+        actual, scale = self.actual[seen], self._scale()
+        columns = {name: values[seen] for name, values in self.forecasts.items()}
+        scores = _errors(actual, columns["mean"], scale)
+        scores["bias"] = np.mean(columns.get("expected", columns["mean"]) - actual)
+        for level in (key[3:] for key in columns if key.startswith("hi-")):
+            inside = (columns[f"lo-{level}"] <= actual) & (actual <= columns[f"hi-{level}"])
+            scores[f"coverage-{level}"] = inside.mean()
+        scores |= {NAIVE + k: v for k, v in _errors(actual, self.naive[seen], scale).items()}
         return {name: float(value) for name, value in scores.items()}
 
     def __repr__(self) -> str:
-        scores = ", ".join(f"{name} {value:.4g}" for name, value in self.scores.items())
-        return "Backtest over {} windows of {} steps: {}".format(*self.actual.shape, scores)
+        windows, h = self.rows.shape
+        scores = self.scores
+        own = (f"{name} {value:.4g}" for name, value in scores.items() if NAIVE not in name)
+        return (
+            f"Backtest over {counted(windows, 'window')} of {counted(h, 'step')}: "
+            f"{', '.join(own)}; the naive forecast's mae is {scores['naive_mae']:.4g}"
+        )
 
     def to_dict(self) -> dict[str, Any]:
         arrays = {"origins": self.origins, "actual": self.actual, **self.forecasts}
+        arrays["naive"] = self.naive
         return {**self.scores, **{name: array.tolist() for name, array in arrays.items()}}
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw each window's forecast over the series."""
-        from mmlfit.plots.forecast import plot_backtest
+    def plot(self, ax: Any = None, **labels: Any) -> Any:
+        """Draw each window's forecast and intervals over the series. Labels: title, y_label."""
+        from mmlfit.plots.backtest import plot_backtest
 
-        return plot_backtest(self.y, self.origins, self.forecasts["mean"], ax)
+        calendar = self.history.calendar
+        local = None if calendar is None else calendar.wall_times()
+        times = self.history.times() if local is None else local
+        return plot_backtest(self.y, times, self.rows, self.forecasts, ax, **labels)
+
+    def _scale(self) -> float:
+        """MASE's: the mean change over a season, before the first origin that has seen one."""
+        changes = np.abs(self.y[self.history.period :] - self.y[: -self.history.period])
+        for origin in self.origins:
+            if np.nansum(past := changes[: max(origin - self.history.period, 0)]):
+                return float(np.nanmean(past))
+        return np.nan
+
+
+def window_origins(history: History, h: int, n_windows: int, step: int | None) -> IntArray:
+    """The origins, ``step`` apart and ending h before the last row, that have 2 values to fit."""
+    h, count = as_count(h, "h"), as_count(n_windows, "n_windows")
+    last, stride = history.y.size - h, as_count(h if step is None else step, "step")
+    seen = np.flatnonzero(history.observed)
+    earliest = seen[1] + 1 if seen.size > 1 else history.y.size
+    return np.arange(last, earliest - 1, -min(stride, history.y.size))[:count][::-1]
+
+
+def _errors(actual: FloatArray, forecast: FloatArray, scale: float) -> dict[str, Any]:
+    size, total = np.abs(actual - forecast), np.abs(actual) + np.abs(forecast)
+    return {
+        "mae": size.mean(),
+        "rmse": np.hypot.reduce(size) / np.sqrt(size.size),
+        "smape": 200 * np.mean(size / np.where(total > 0, total, 1)),
+        "mase": size.mean() / scale,
+    }

@@ -2,19 +2,21 @@
 
 import inspect
 import math
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray, as_count, as_floats, as_level
+from mmlfit.core.arrays import FloatArray, IntArray, as_count, as_floats, as_level
 from mmlfit.core.ensemble import Ensemble
 from mmlfit.core.mixture import Mixture
 from mmlfit.core.score import Candidate, candidates_table
 from mmlfit.core.text import counted
 from mmlfit.forecasting import registry
-from mmlfit.forecasting.backtest import Backtest
+from mmlfit.forecasting.alignment import aligned
+from mmlfit.forecasting.backtest import Backtest, window_origins
 from mmlfit.forecasting.contract import ForecastModel
 from mmlfit.forecasting.history import History, check_complete
 from mmlfit.forecasting.limits import Limits
@@ -134,6 +136,8 @@ class Forecaster(StatsForecastModel):
         if error_distribution != "normal":
             raise ValueError(f"the errors are the model's own, not {error_distribution!r}")
         if y is not None:
+            # One model serves a panel, so its own seed would give each series the same draws.
+            seed = secrets.randbits(64) if seed is None else seed
             return self.new().fit(y, X).simulate(h, n_paths, X_future, seed=seed)
         outlook = self._outlook(self._with_future(h, X if X_future is None else X_future), int(h))
         h, count = outlook.steps, as_count(n_paths, "n_paths")
@@ -151,18 +155,29 @@ class Forecaster(StatsForecastModel):
         past, values = self._past, as_floats(np.atleast_1d(y), gaps=True)
         places = past.y.size + np.arange(values.size)
         if past.calendar is not None and (times := index_times(y)) is not None:
-            places = past.calendar.locate(times)
+            places = past.calendar.locate(times) - past.first
             if places.min() < past.y.size or np.unique(places).size < places.size:
                 raise ValueError("the new values' dates must all differ, and follow the last one")
-        rows = past.later_regressors(X, places)
+        rows = past.later_regressors(X, past.first + places)
         check_complete(rows, ~np.isnan(values))
         longer = past.with_gaps(np.full((places.max() + 1 - past.y.size, rows.shape[1]), np.nan))
         longer.y[places], longer.regressors[places] = values, rows
         return self._move_to(longer)
 
     def applied_to(self, y: Any, X: Any = None) -> Self:
-        """A copy with the fitted parameters, on a series that starts when the fitted one did."""
-        return self.new()._move_to(History.read(y, X, None, like=self._past))
+        """A copy with the fitted parameters, on other data. Their dates, or the values that they
+        share with the fitted series, say when they start; otherwise they start when it did."""
+        history = History.read(y, X, None, like=self._past)
+        return self.new()._move_to(aligned(history, self._past) or replace(history, first=0))
+
+    def _forwarded(self, y: Any, X: Any = None) -> Self:
+        """For statsforecast, whose windows slide on with no dates. One that is lost is refitted."""
+        past, history = self._past, History.read(y, X, None, like=self._past)
+        placed = aligned(history, past) or aligned(history, past.shared.get("window", past))
+        if placed is None:
+            return self.new().fit(y, X)
+        past.shared["window"] = placed
+        return self.new()._move_to(placed)
 
     def backtest(
         self,
@@ -176,19 +191,30 @@ class Forecaster(StatsForecastModel):
         refit: bool = True,
     ) -> Backtest:
         """Forecast h steps from each of ``n_windows`` origins, ``step`` (by default h) apart."""
-        whole, model = History.read(y, X, self.season_length), self.new()
-        h, count, n = as_count(h, "h"), as_count(n_windows, "n_windows"), whole.y.size
-        origins = n - h - as_count(h if step is None else step, "step") * np.arange(count)[::-1]
-        if origins[0] < 2:
-            raise ValueError(f"y is too short for {count} windows: it has {n} values")
-        results: list[dict[str, FloatArray]] = []
+        whole = History.read(y, X, self.season_length)
+        if (origins := window_origins(whole, h, n_windows, step)).size < n_windows:
+            raise ValueError(
+                f"y is too short for {n_windows} windows: it has {whole.y.size} values"
+            )
+        return self.backtest_history(whole, origins, int(h), level, refit)
+
+    def backtest_history(
+        self, whole: History, origins: IntArray, h: int, level: Any, refit: bool
+    ) -> Backtest:
+        """As `backtest`, from these origins."""
+        model, results = self.new(), list[Prediction]()
         for origin in origins:
             advance = model.fit_history if refit or not results else model._move_to
-            future = None if X is None else whole.regressors[origin : origin + h]
-            results.append(advance(whole.rows(0, origin)).predict(h, future, level))
+            # Only a gap can lack a regressor. It is not scored, so any row can stand in.
+            future = whole.regressors[origin : origin + h]
+            unknown = np.isnan(future.sum(axis=1))
+            future = np.where(unknown[:, None], whole.regressors[whole.observed.argmax()], future)
+            advance(whole.rows(0, origin))
+            results.append(model.predict(h, future if whole.names else None, level))
+            for column in results[-1].values():
+                column[unknown] = np.nan
         forecasts = {key: np.array([result[key] for result in results]) for key in results[0]}
-        actual = whole.y[np.add.outer(origins, np.arange(h))]
-        return Backtest(whole.y, origins, actual, forecasts, whole.period)
+        return Backtest(whole, origins, forecasts)
 
     @property
     def params_(self) -> dict[str, Any]:
@@ -279,7 +305,8 @@ class Forecaster(StatsForecastModel):
         return self._history
 
     def _with_future(self, h: int, X: Any) -> History:
-        future = self._past.later_regressors(X, self._past.y.size + np.arange(as_horizon(h)))
+        end = self._past.first + self._past.y.size
+        future = self._past.later_regressors(X, end + np.arange(as_horizon(h)))
         check_complete(future)
         return self._past.with_gaps(future)
 

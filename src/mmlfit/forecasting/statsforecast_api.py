@@ -31,6 +31,6 @@ class StatsForecastModel:
         in_sample = model.predict_in_sample(level) if fitted else {}
         return model.predict(h, X_future, level) | in_sample
 
-    # Each predicts from the given data, and keeps nothing.
+    # Each predicts from the given data, and leaves the fit as it was.
     forecast = partialmethod(_in_one_call, "fit")
-    forward = partialmethod(_in_one_call, "applied_to")
+    forward = partialmethod(_in_one_call, "_forwarded")

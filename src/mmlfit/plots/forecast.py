@@ -1,4 +1,4 @@
-"""A forecast's fan, its backtest, its residuals' diagnostics, and its model's poles and zeros."""
+"""A forecast's fan, its residuals' diagnostics, and its model's poles and zeros."""
 
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
@@ -40,18 +40,13 @@ def plot_fan(
     y, times, ahead = y[-shown:], times[: len(y)][-shown:], times[len(y) :]
 
     ax = get_axes(ax)
-    _line(ax, times, y, label="data")
+    draw_series(ax, times, y, label="data")
     # The fan opens from the last value, so that even one step ahead has a width.
     last = np.flatnonzero(np.isfinite(y))[-1:]
     span = np.concatenate([times[last], ahead])
     ax.plot(span, np.append(y[last], mean), color=BLUE, linewidth=1.8, label="forecast")
-    levels = sorted((key[3:] for key in forecast if key.startswith("lo-")), key=float)
-    for rank, level in enumerate(levels):
-        low, high = (np.append(y[last], forecast[f"{side}-{level}"]) for side in ("lo", "hi"))
-        shade = 1 - 0.8 ** (len(levels) - rank)
-        colour = tuple(1 - shade * (1 - part) for part in (0, 0.45, 0.7))
-        band = f"{level}% interval"
-        ax.fill_between(span, low, high, color=colour, lw=0, zorder=1 - rank / 100, label=band)
+    bounds = (name for name in forecast if name.startswith(("lo-", "hi-")))
+    draw_bands(ax, span, {name: np.append(y[last], forecast[name]) for name in bounds})
     _mark_shocks(ax, times, y, shocks)
     time_axis(ax, times)
     ax.margins(x=0.01)
@@ -72,20 +67,6 @@ def plot_fans(
     return figure
 
 
-def plot_backtest(y: Any, origins: Any, forecasts: Any, ax: Axes | None = None) -> Axes:
-    """``forecasts`` has a row for each origin, the index of the first value that it forecasts."""
-    ax, h = get_axes(ax), forecasts.shape[1]
-    times = np.arange(max(2 * origins[0] - len(y) - 2 * h, 0), len(y))
-    ax.plot(times, y[times], color=INK, linewidth=1.1, label="data")
-    lines = ax.plot(np.add.outer(np.arange(h), origins), forecasts.T, color=BLUE, linewidth=1.6)
-    lines[0].set_label("forecast")
-    ax.plot(origins, forecasts[:, 0], "o", color=BLUE, markersize=4, label="first step")
-    time_axis(ax, times)
-    label(ax, "Backtest", "step")
-    legend(ax)
-    return ax
-
-
 def plot_residuals(residuals: ArrayLike, times: ArrayLike | None = None, period: int = 1) -> Figure:
     """Draw residuals over time, their autocorrelations, and their quantiles against a normal's."""
     residuals = np.asarray(residuals, dtype=float)
@@ -95,7 +76,7 @@ def plot_residuals(residuals: ArrayLike, times: ArrayLike | None = None, period:
     over_time = axes[0, 0]
     over_time.set_subplotspec(over_time.get_gridspec()[0, :])
     over_time.axhline(0, color=GREY, linewidth=0.8)
-    _line(over_time, times, residuals)
+    draw_series(over_time, times, residuals)
     time_axis(over_time, times)
     label(over_time, "Residuals")
     lags = min(max(_FEWEST_LAGS, 2 * period + 1), _MOST_LAGS, len(residuals) // 2)
@@ -132,7 +113,18 @@ def plot_roots(poles: Any, zeros: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _line(ax: Axes, times: Any, values: Any, **options: Any) -> None:
+def draw_bands(ax: Axes, times: Any, columns: Mapping[str, Any]) -> None:
+    """Shade between each "lo-L" and "hi-L" pair."""
+    levels = sorted((key[3:] for key in columns if key.startswith("lo-")), key=float)
+    for rank, level in enumerate(levels):
+        low, high = columns[f"lo-{level}"], columns[f"hi-{level}"]
+        shade = 1 - 0.8 ** (len(levels) - rank)
+        colour = tuple(1 - shade * (1 - part) for part in (0, 0.45, 0.7))
+        band = f"{level}% interval"
+        ax.fill_between(times, low, high, color=colour, lw=0, zorder=1 - rank / 100, label=band)
+
+
+def draw_series(ax: Axes, times: Any, values: Any, **options: Any) -> None:
     """Draw a series. A value between two gaps has no line to lie on, so it gets a dot."""
     kept = style.thinned(values)
     times, values = times[kept], values[kept]
