@@ -40,7 +40,7 @@ def test_a_curve_is_recovered_and_predicts_new_covariates(curve):
 def test_the_region_is_the_prior_within_the_radius(curve):
     draws = curve.region.sample(4000)
     means = decay(draws["a"][:, None], draws["b"][:, None], T).mean()
-    divergence = ((means - curve.predict()) ** 2).sum(axis=1) / 0.02
+    divergence = ((means - curve.distribution.mean()) ** 2).sum(axis=1) / 0.02
     assert 0.98 * curve.region.radius < divergence.max() <= curve.region.radius + 1e-6
     assert divergence.mean() == pytest.approx(curve.codelength.round_off, abs=0.03)
     assert -math.log(curve.region.mass) == pytest.approx(curve.codelength.assertion)
@@ -51,7 +51,7 @@ def test_results_are_frozen_readable_and_plain(curve):
         curve.params = {}
     assert json.loads(json.dumps(curve.to_dict()))["params"] == curve.params
     assert "Model(decay, a=norm(0, 5), b=lognorm(1))" in repr(curve)
-    assert curve.plot().axes[0].get_xlabel() == "a"
+    assert curve.plot(["a", "b"]).axes[0].get_xlabel() == "a"
     assert curve.region.plot(["b"]).axes[0].get_ylabel() == "density"
     plt.close("all")
 
@@ -205,8 +205,8 @@ def quadratic(stated, other, n):
         (lambda: Model(lambda a: norm(a[:, 0], 1), a=norm()), r"shape \(\d+,\).* at \{'a': "),
         (lambda: Model(lambda a: norm(a * np.ones(7)), a=norm()), r"shape \(\d+, 7\).* at \{'a': "),
         (
-            lambda: Model(lambda a: norm(math.exp(a)), a=norm()),
-            r"failed at \{'a': .*shape \(m, 1\)",
+            lambda: Model(lambda a: norm(math.exp(a, 2)), a=norm()),
+            r"failed at \{'a': .*shape \(m, 1\).*one point at a time",
         ),
         (lambda: Model(lambda a: a, a=norm()), "must return a frozen SciPy distribution"),
         (lambda: Model(lambda a, b: norm(a, b), a=norm()), "needs b"),

@@ -16,12 +16,15 @@ from mmlfit.inference.sampling.proposal import GaussianProposal
 from mmlfit.inference.sampling.sampler import POINTS, EnergySampler
 from mmlfit.inference.sampling.tempering import NoSupportError
 from mmlfit.models.contract import Problem, require_family
+from mmlfit.models.general.censoring import as_intervals
 
 # Posterior draws: as many as so many numbers allow, within a range that gives steady intervals.
 _DRAWN_NUMBERS, _DRAWS_RANGE = 100_000, (2000, 20_000)
 # A simulated divergence may take this share of the tolerance (0.6**2 + 0.8**2 = 1, with the
 # sampler's). Its error is measured on so many points, and more data are asked with this margin.
 _TOLERANCE_SHARE, _ERROR_POINTS, _MARGIN = 0.6, 256, 1.5
+# The first sample where each point takes a call of its own, often to a solver.
+_SLOW_POINTS = 512
 
 
 class Analysis:
@@ -32,12 +35,13 @@ class Analysis:
         problem: Problem,
         seed: int = 0,
         tolerance: float | None = None,
-        points: int = POINTS,
+        points: int | None = None,
         may_temper: bool = True,
     ) -> None:
         self.problem, self.layout = problem, problem.layout
         self.seed = problem.seed = as_count(seed, "seed", 0)
-        self.tolerance, self.points = as_positive(tolerance, "tolerance"), points
+        self.tolerance = as_positive(tolerance, "tolerance")
+        self.points = points or (_SLOW_POINTS if problem.slow else POINTS)
         self.rng, self.may_temper = np.random.default_rng(self.seed), may_temper
 
     @cached_property
@@ -152,4 +156,9 @@ class Analysis:
 
 
 def bind(model: Any, y: Any, X: Any, precision: float | None) -> Problem:
-    return require_family(model).given(y, X, as_positive(precision, "precision"))
+    family, precision = require_family(model), as_positive(precision, "precision")
+    if (intervals := as_intervals(y)) is None:
+        return family.given(y, X, precision)
+    if intervals.exact.all() and (intervals.counts == 1).all():
+        return family.given(intervals.values, X, precision)
+    return family.given_censored(y, X, precision)

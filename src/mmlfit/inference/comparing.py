@@ -10,7 +10,7 @@ from mmlfit.core.ensemble import Ensemble
 from mmlfit.core.progress import track
 from mmlfit.core.score import Candidate
 from mmlfit.inference.analysis import Analysis, bind
-from mmlfit.inference.fitting import fit_analysis
+from mmlfit.inference.fitting import fit_analysis, reviewed
 from mmlfit.inference.lengths import as_criterion
 from mmlfit.inference.results.comparison import Comparison
 from mmlfit.models.contract import Family, Problem
@@ -43,7 +43,7 @@ def compare(
     for name in track(named, "Fitting the models"):
         with _blaming(name):
             analysis = Analysis(problems[name], seed, tolerance)
-            fit = fit_analysis(analysis, repr(named[name]), criterion)
+            fit = reviewed(fit_analysis(analysis, repr(named[name]), criterion), analysis)
         candidates.append(Candidate(name, costs[name], fit.codelength, fit))
     return Comparison(Ensemble.of(candidates))
 

@@ -1,6 +1,7 @@
 """`fit`: the parameters with the shortest message, and all that follows from them."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.inference.analysis import Analysis, bind
 from mmlfit.inference.central import most_central, ruled_out
 from mmlfit.inference.fisher import FisherCells
+from mmlfit.inference.labelling import Labelling
 from mmlfit.inference.lengths import as_criterion, mmld_length, stated_length
 from mmlfit.inference.modes import Basin, find_basins
+from mmlfit.inference.pressure import find_pressure
 from mmlfit.inference.results.fit import Fit, Mode
 from mmlfit.inference.results.region import Region
 from mmlfit.inference.search import shortest_mml08, shortest_mml87
 from mmlfit.models.contract import Family
+from mmlfit.models.general.censoring import edges
 
 ESTIMATES = ("supported", "free")
 
@@ -41,7 +45,32 @@ def fit(
     if estimate not in ESTIMATES:
         raise ValueError(f"estimate must be one of {ESTIMATES}, not {estimate!r}")
     analysis = Analysis(bind(model, y, X, precision), seed, tolerance)
-    return fit_analysis(analysis, repr(model), as_criterion(criterion), estimate == "free")
+    result = fit_analysis(analysis, repr(model), as_criterion(criterion), estimate == "free")
+    return reviewed(result, analysis)
+
+
+def reviewed(result: Fit, analysis: Analysis) -> Fit:
+    """Name the priors that hold the posterior back, and choose one labelling of what can swap."""
+    problem, layout, draws = analysis.problem, analysis.layout, analysis.draws
+    if problem.varying:
+        y = problem.y.ravel()
+        result = replace(result, _edges=edges(problem.intervals) if problem.intervals else (y, y))
+    if not problem.unimodal and (labelling := Labelling.of(problem, draws)).swaps:
+        points, index = analysis.distinct_draws
+        centres = [labelling.first(layout.point(mode.params)) for mode in result.modes]
+        modes = [
+            Mode(layout.named(c), m.weight) for c, m in zip(centres, result.modes, strict=True)
+        ]
+        points = labelling.nearest(points, centres[0])
+        draws = points[index]
+        swapped = tuple(layout.labels()[column] for column in labelling.columns)
+        result = replace(
+            result, modes=tuple(modes), swappable=swapped, _distinct_draws=(points, index)
+        )
+        if result.params is not None:
+            region = replace(result.region, centre=modes[0].params, stated=centres[0])
+            result = replace(result, params=modes[0].params, region=region)
+    return replace(result, pressed=find_pressure(problem, draws))
 
 
 def fit_analysis(

@@ -18,6 +18,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.ball import Ball, Transform, transform_ball
+from mmlfit.core.intervals import Intervals
 from mmlfit.core.progress import track
 from mmlfit.models.layout import Layout
 from mmlfit.models.scipy_families import describe
@@ -43,6 +44,15 @@ class Problem(ABC):
 
     cost = 1
     """The numbers that one point's divergence needs. A search keeps fewer points if it is high."""
+
+    slow = False
+    """Whether each point takes a call of its own, so that samples should be small."""
+
+    varying = False
+    """Whether the expected data differ by row. A fit then keeps y, to draw it beside them."""
+
+    intervals: Intervals | None = None
+    """The data, if they are censored or grouped. y then holds a value for each interval."""
 
     likelihood_only: tuple[str, ...] = ()
     """The attributes, such as ``"y"``, that only the likelihood reads. A fit lets go of them."""
@@ -135,11 +145,11 @@ class Problem(ABC):
         return None
 
     def divergence_error(self, stated: FloatArray, points: FloatArray) -> float:
-        """The standard error of the mean divergence to these points, if it is simulated."""
+        """The error of the mean divergence to these points, if it is simulated or on nodes."""
         return 0.0
 
     def simulate_more(self, factor: float) -> bool:
-        """Base a simulated divergence on so many times the data. Return whether it grew."""
+        """Base such a divergence on so many times the work. Return whether it grew."""
         return False
 
 
@@ -162,6 +172,13 @@ class Family(ABC):
     @abstractmethod
     def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
         """Check the data, and bind them."""
+
+    def given_censored(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        """As `given`, for SciPy's ``CensoredData`` or `Intervals`."""
+        raise ValueError(
+            f"{self!r} takes no censored or grouped data; Normal, Exponential, Poisson, Linear "
+            "and a Model that returns a SciPy distribution do"
+        )
 
     def without_data(self, n: int, X: Any = None, precision: float | None = None) -> Problem:
         """The problem as a receiver knows it: all but the likelihood, since y is a placeholder."""

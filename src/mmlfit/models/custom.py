@@ -22,8 +22,9 @@ class Model(Family):
     ``Model(lambda a, b, X: norm(a * np.exp(-b * X), 0.1), a=norm(0, 5), b=lognorm(1))``
 
     Each keyword is a parameter's prior, or its known value. The function is called for m points
-    at once: a scalar parameter arrives with shape (m, 1), a vector with shape (m, k). An argument
-    named X receives the covariates given to `fit` or `predict`.
+    at once: a scalar parameter arrives with shape (m, 1), a vector with shape (m, k). If it cannot
+    take that, it gets one point at a time, as plain values. An argument named X receives the
+    covariates given to `fit` or `predict`.
     """
 
     def __init__(self, function: Any, /, **parameters: Any) -> None:
@@ -83,6 +84,9 @@ class Model(Family):
         y = y[:, 0].copy() if y.ndim == 2 and y.shape[1] == 1 else y
         return self._problem(y, X, precision)
 
+    def given_censored(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        return self._problem(y, as_covariates(X, self.takes_covariates), precision)
+
     def _problem(self, y: Any, X: Any, precision: float | None) -> Problem:
         call = pass_through if hasattr(self.function, "shapes") else call_frozen
         return Independent(y, self.layout, partial(call, self.function), X, precision)
@@ -94,6 +98,9 @@ class _FromFunctions(Model):
 
     def arguments(self) -> list[str]:
         return [getattr(self.function.log_likelihood, "__name__", "function").strip("<>")]
+
+    def given_censored(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        return Family.given_censored(self, y, X, precision)
 
     def _problem(self, y: Any, X: Any, precision: float | None) -> Problem:
         kind = Simulated if self.function.divergence is None else FunctionsProblem

@@ -12,6 +12,7 @@ from mmlfit.core.intervals import Intervals
 from mmlfit.core.transforms import SCALE_RANGE
 from mmlfit.models.conjugate import Rate, gamma_hyper
 from mmlfit.models.contract import Family, Problem, require
+from mmlfit.models.general.standard import censored_problem, typical_values
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import log_uniform
 from mmlfit.models.priors import bounded
@@ -29,15 +30,25 @@ class Exponential(Family):
 
     def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
         y = self.observations(y, X)
-        require(y, y >= 0, "no negative number")
-        rate = self.parameters["rate"]
-        if rate is None:
-            unit = y.mean() or precision or 1.0
-            rate = log_uniform(1 / (SCALE_RANGE[1] * unit), 1 / (SCALE_RANGE[0] * unit))
-        kind = _RoundedWaits if precision else _Waits
+        kind, rate = _RoundedWaits if precision else _Waits, self._rate(y, precision)
         problem = kind(y, Layout({"rate": bounded("rate", rate, TINY)}), precision)
         problem.statistics, problem.hyper = np.array([len(y), y.sum()]), gamma_hyper(rate)
         return problem
+
+    def given_censored(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        rate = self._rate(self.observations(typical_values(y), X), precision)
+        return censored_problem(y, {"rate": bounded("rate", rate, TINY)}, _waits, None, precision)
+
+    def _rate(self, y: FloatArray, precision: float | None) -> Any:
+        require(y, y >= 0, "no negative number")
+        if self.parameters["rate"] is not None:
+            return self.parameters["rate"]
+        unit = y.mean() or precision or 1.0
+        return log_uniform(1 / (SCALE_RANGE[1] * unit), 1 / (SCALE_RANGE[0] * unit))
+
+
+def _waits(rate: FloatArray) -> tuple[Any, dict[str, Any]]:
+    return stats.expon, {"loc": 0.0, "scale": 1 / rate}
 
 
 class _Waits(Rate):

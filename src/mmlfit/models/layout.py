@@ -33,6 +33,14 @@ class Layout:
         flags = [prior.discrete for prior in self.priors.values() for _ in range(prior.dimension)]
         self.discrete = np.array(flags, dtype=bool)
 
+    def labels(self) -> list[str]:
+        """A name for each column, such as ``sd`` or ``coef[0]``."""
+        return [
+            f"{name}{list(index)}" if index else name
+            for name, prior in self.priors.items()
+            for index in np.ndindex(prior.shape)
+        ]
+
     def from_latent(self, latent: FloatArray) -> FloatArray:
         points = np.empty((len(latent), self.width))
         for name, prior in self.priors.items():

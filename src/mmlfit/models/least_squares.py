@@ -15,6 +15,16 @@ RANK_TOLERANCE = 1e-12
 """A relative singular value below this is rounding, and its direction has no effect."""
 
 
+def as_rows(X: Any, columns: int) -> FloatArray:
+    """New covariates as a matrix: a flat list is one column, or else one row."""
+    X = as_floats(X, "X", ndim=(1, 2))
+    if X.ndim == 1:
+        X = X[:, None] if columns == 1 else X[None]
+    if X.shape[1] != columns:
+        raise ValueError(f"X must have {columns} columns, not {X.shape[1]}")
+    return X
+
+
 class LeastSquares(Problem):
     """``|y - X coef|^2 = squares + |root (coef - centre) - target|^2``.
 
@@ -78,12 +88,7 @@ class LeastSquares(Problem):
         coef = self.parts(points)[0]
         if self.identical:
             return self.for_each_row(coef, X)
-        X = self.X if X is None else as_floats(X, "X", ndim=(1, 2))
-        if X.ndim == 1:
-            X = X[:, None] if coef.shape[1] == 1 else X[None]
-        if X.shape[1] != coef.shape[1]:
-            raise ValueError(f"X must have {coef.shape[1]} columns, not {X.shape[1]}")
-        return coef @ X.T
+        return coef @ (self.X if X is None else as_rows(X, coef.shape[1])).T
 
     def distribution(self, stated: FloatArray) -> Any:
         from scipy.stats import norm

@@ -8,15 +8,14 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.extremes import TINY
 from mmlfit.models.contract import Family, Problem
+from mmlfit.models.general.censoring import as_intervals
+from mmlfit.models.general.densities import too_coarse
+from mmlfit.models.general.standard import censored_problem
 from mmlfit.models.layout import Layout
-from mmlfit.models.least_squares import RANK_TOLERANCE, LeastSquares, RoundedLeastSquares
+from mmlfit.models.least_squares import RANK_TOLERANCE, LeastSquares, RoundedLeastSquares, as_rows
 from mmlfit.models.normal_prior import NormalPrior
 from mmlfit.models.prior_maps import CorrelatedNormals, IndependentNormals, Prior, default_scale
 from mmlfit.models.priors import as_parameter, bounded
-
-# Density times width misstates a cell's log-probability by about (width / sd)**2 / 24, with either
-# sign. It is used while sqrt(n) (width / sd)**2 is below this, so the sum is under 0.001 nats.
-_FINE = 0.01
 
 
 class Linear(Family):
@@ -37,14 +36,31 @@ class Linear(Family):
         return [] if self.X is None else ["X of {} x {}".format(*self.X.shape)]
 
     def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        y = as_floats(y)
+        X, coef = self._design(y, X)
+        return linear_problem(y, X, "coef", coef, self._sd, precision)
+
+    def given_censored(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        intervals: Any = as_intervals(y)
+        X, coef = self._design(intervals.values, X)
+        sd = default_scale(data_scale(intervals.values)) if self._sd is None else self._sd
+        return censored_problem(y, {"coef": coef, "sd": sd}, _regression, X, precision)
+
+    def _design(self, y: FloatArray, X: Any) -> tuple[FloatArray, Any]:
+        """The covariates, and the coefficients' prior."""
         if (X is None) == (self.X is None):
             raise ValueError("Linear needs X once: either in Linear(X) or as X=")
-        y, X = as_floats(y), as_design(X) if self.X is None else self.X
+        X = as_design(X) if self.X is None else self.X
         if len(X) != len(y):
             raise ValueError(f"X has {len(X)} rows, but y has {len(y)} values")
         coef = self.parameters["coef"]
-        coef = _zellner(X, y) if coef is None else as_parameter("coef", coef, X.shape[1:])
-        return linear_problem(y, X, "coef", coef, self._sd, precision)
+        return X, _zellner(X, y) if coef is None else as_parameter("coef", coef, X.shape[1:])
+
+
+def _regression(coef: FloatArray, sd: FloatArray, X: Any) -> tuple[Any, dict[str, Any]]:
+    from scipy.stats import norm
+
+    return norm, {"loc": coef @ as_rows(X, coef.shape[1]).T, "scale": sd}
 
 
 def linear_problem(
@@ -57,7 +73,7 @@ def linear_problem(
         sd = bounded("sd", default_scale(max(data_scale(y), noise)), TINY)
     layout = Layout({name: coef, "sd": sd})
     least = min(noise, math.inf if isinstance(sd, Prior) else float(sd))
-    if precision and math.sqrt(len(y)) * precision**2 > _FINE * least**2:
+    if too_coarse(len(y), precision, least):
         return RoundedLeastSquares(y, X, layout, centre, precision)
     normal = isinstance(coef, IndependentNormals | CorrelatedNormals) and not layout.discrete.any()
     return (NormalPrior if normal else LeastSquares)(y, X, layout, centre, precision)

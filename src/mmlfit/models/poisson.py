@@ -9,6 +9,7 @@ from scipy.special import gammaln
 from mmlfit.core.arrays import FloatArray
 from mmlfit.models.conjugate import Rate, gamma_hyper
 from mmlfit.models.contract import Family, Problem, require
+from mmlfit.models.general.standard import censored_problem, typical_values
 from mmlfit.models.layout import Layout
 from mmlfit.models.priors import bounded
 
@@ -26,13 +27,25 @@ class Poisson(Family):
     def given(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
         y = self.observations(y, X)
         require(y, (y % 1 == 0) & (y >= 0), "counts")
-        rate = self.parameters["rate"]
-        if rate is None:
-            rate = stats.expon(scale=(y.sum() + 1) / len(y))
+        rate = self._rate(y)
         problem = _Counts(y, Layout({"rate": bounded("rate", rate, 0)}))
         problem.statistics = np.array([y.sum(), len(y)])
         problem.base, problem.hyper = -gammaln(y + 1).sum(), gamma_hyper(rate)
         return problem
+
+    def given_censored(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
+        values = self.observations(typical_values(y), X)
+        require(values, values >= 0, "counts")
+        rate = bounded("rate", self._rate(values), 0)
+        return censored_problem(y, {"rate": rate}, _counts, None, None)
+
+    def _rate(self, y: FloatArray) -> Any:
+        rate = self.parameters["rate"]
+        return stats.expon(scale=(y.sum() + 1) / len(y)) if rate is None else rate
+
+
+def _counts(rate: FloatArray) -> tuple[Any, dict[str, Any]]:
+    return stats.poisson, {"mu": rate, "loc": 0.0}
 
 
 class _Counts(Rate):

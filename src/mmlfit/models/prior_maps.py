@@ -26,6 +26,10 @@ class Prior(ABC):
 
     discrete = False
     bounds = (-math.inf, math.inf)
+    """Where the model itself ends, if its family has said so."""
+
+    elementwise = False
+    """Whether each value has its own latent coordinate, and rises with it."""
 
     def __init__(self, shape: tuple[int, ...] = ()) -> None:
         self.shape = shape
@@ -43,11 +47,17 @@ class Prior(ABC):
         """Raise ValueError if a user's stated value, (size,), names no distribution."""
         require_within(name, value, *self.bounds)
 
+    def limits(self) -> FloatArray:
+        """The ends of each value's support, (2, size), if the prior is `elementwise`."""
+        return self.from_latent(np.repeat([[-np.inf], [np.inf]], self.dimension, axis=1))
+
     def flat(self, values: Any) -> FloatArray:
         return np.broadcast_to(np.asarray(values, dtype=np.float64), self.shape).ravel()
 
 
 class IndependentNormals(Prior):
+    elementwise = True
+
     def __init__(self, mean: Any, sd: Any, shape: tuple[int, ...] = ()) -> None:
         super().__init__(shape)
         self.mean, self.sd = self.flat(mean), self.flat(sd)
@@ -60,6 +70,8 @@ class IndependentNormals(Prior):
 
 
 class Uniform(Prior):
+    elementwise = True
+
     def __init__(self, low: Any, high: Any, shape: tuple[int, ...] = ()) -> None:
         super().__init__(shape)
         self.low, self.high = self.flat(low), self.flat(high)
@@ -77,7 +89,10 @@ class Exponentiated(Prior):
 
     def __init__(self, logarithm: Prior) -> None:
         super().__init__(logarithm.shape)
-        self.logarithm = logarithm
+        self.logarithm, self.elementwise = logarithm, logarithm.elementwise
+
+    def limits(self) -> FloatArray:
+        return np.exp(self.logarithm.limits())
 
     def from_latent(self, latent: FloatArray) -> FloatArray:
         logs = self.logarithm.from_latent(latent)
@@ -90,9 +105,14 @@ class Exponentiated(Prior):
 class Quantiles(Prior):
     """Any frozen SciPy distribution of one variable. Each tail is read from its own end."""
 
+    elementwise = True
+
     def __init__(self, frozen: Any, shape: tuple[int, ...] = ()) -> None:
         super().__init__(shape)
         self.frozen, self.discrete = frozen, hasattr(frozen, "pmf")
+
+    def limits(self) -> FloatArray:
+        return np.array([self.flat(end) for end in self.frozen.support()])
 
     def from_latent(self, latent: FloatArray) -> FloatArray:
         latent = latent.reshape(len(latent), *self.shape)

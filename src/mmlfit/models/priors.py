@@ -9,7 +9,7 @@ from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.extremes import TINY
 from mmlfit.models import prior_maps as maps
 from mmlfit.models.prior_maps import Prior
-from mmlfit.models.scipy_families import describe, scipy_arguments
+from mmlfit.models.scipy_families import as_frozen, describe, scipy_arguments
 
 __all__ = ["TINY", "Prior", "as_parameter", "bounded"]
 
@@ -19,9 +19,9 @@ def as_parameter(name: str, given: Any, shape: tuple[int, ...] | None = None) ->
     if isinstance(given, str) and given == "jeffreys":
         raise ValueError(f"{name} has no proper Jeffreys prior here: give a SciPy distribution")
     if isinstance(given, str):
-        raise ValueError(f"{name} must be a number or a frozen SciPy distribution, not {given!r}")
-    if callable(given) and hasattr(given, "rvs"):
-        raise ValueError(f"the prior of {name} needs its arguments, as in norm(0, 1)")
+        raise ValueError(f"{name} must be a number or a SciPy distribution, not {given!r}")
+    if isinstance(given, type) or callable(given := as_frozen(given)):
+        raise ValueError(f"the prior of {name} needs its arguments, as in norm(0, 1) or Normal()")
     if hasattr(given, "ppf"):
         return _univariate(name, given, shape)
     if isinstance(given, Prior) or hasattr(given, "rvs"):

@@ -20,9 +20,47 @@ def scipy_arguments(frozen: Any) -> tuple[str, dict[str, Any]]:
     return scipy_name(family), dict(bound.arguments)
 
 
+def as_frozen(given: Any) -> Any:
+    """A distribution in any of SciPy's forms, as one with a frozen one's methods. Else as given."""
+    if hasattr(given, "icdf"):
+        return _from_class(given)
+    # These are families without arguments, but their users never freeze them.
+    whole = hasattr(given, "freeze") and not given.shapes and not _is_named(given)
+    return given() if whole else given
+
+
+def _from_class(given: Any) -> Any:
+    from scipy import stats
+
+    if isinstance(given, stats.Normal):
+        return stats.norm(given.mu, given.sigma)
+    if isinstance(given, stats.Uniform):
+        return stats.uniform(given.a, given.b - given.a)
+    discrete = any(kind.__name__ == "DiscreteDistribution" for kind in type(given).__mro__)
+    return (_DiscreteClass if discrete else _ContinuousClass)(given)
+
+
+class _ContinuousClass:
+    """One of SciPy's newer distributions, under the older names."""
+
+    def __init__(self, given: Any) -> None:
+        self.cdf, self.sf, self.ppf, self.isf = given.cdf, given.ccdf, given.icdf, given.iccdf
+        self.support = given.support
+
+
+class _DiscreteClass(_ContinuousClass):
+    def __init__(self, given: Any) -> None:
+        super().__init__(given)
+        self.pmf = given.pmf
+
+
+def _is_named(family: Any) -> bool:
+    return type(family).__name__.endswith("_gen")
+
+
 def scipy_name(family: Any) -> str:
     # A user's subclass may reuse a name, and must not be taken for SciPy's own.
-    own = type(family).__module__.startswith("scipy.") and type(family).__name__.endswith("_gen")
+    own = type(family).__module__.startswith("scipy.") and _is_named(family)
     return family.name if own else type(family).__name__
 
 
@@ -43,6 +81,8 @@ def describe(given: Any) -> str:
         return repr(given)
     if isinstance(given, int | float | np.number):
         return f"{given:g}"
+    if hasattr(given, "icdf") and "\n" not in (text := str(given)):
+        return text
     return type(given).__name__.removesuffix("_frozen")
 
 

@@ -102,6 +102,8 @@ def _recorded(
 ) -> tuple[Problem, PrecisionGrid | None, IntArray]:
     """The problem for the data as they will be received, with their grid and flattened cells."""
     problem = bind(model, y, X, precision)
+    if problem.intervals is not None:
+        raise ValueError("a message holds plain values, not censored or grouped ones")
     if problem.y.size > MOST_VALUES:
         raise ValueError(f"y has {problem.y.size:,} values, and a message holds {MOST_VALUES:,}")
     if problem.discrete:

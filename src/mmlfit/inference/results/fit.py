@@ -9,13 +9,16 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_count, as_level
 from mmlfit.core.length import Codelength
+from mmlfit.inference.pressure import Pressure
+from mmlfit.inference.results.curve import draw_curve
 from mmlfit.inference.results.region import Region, scalars
-from mmlfit.models.contract import Problem
+from mmlfit.models.contract import Problem, in_blocks
 
 # More parameters than this would not fit on a screen.
 _MOST_ROWS = 20
-# Predictions are made at as many draws as so many numbers allow, within this range.
-_MOST_NUMBERS, _DRAWS_RANGE = 1 << 24, (100, 2000)
+# Predictions are made at as many draws as so many numbers allow, but no fewer than the second.
+# Where each needs a call of its own, they are made at the third.
+_MOST_NUMBERS, _FEWEST_DRAWS, _SLOW_DRAWS = 1 << 23, 100, 500
 _CENTRAL_NOTE = (
     "The posterior rules out the point with the shortest formula, so its most central point is "
     'stated; estimate="free" gives the other.'
@@ -43,7 +46,8 @@ class Fit:
     ``params`` is None under MMLD, which states no point. ``modes`` holds the explanations that
     differ as distributions, the stated one first. ``central`` says that the posterior ruled out
     the shortest point, so its centre is stated. ``sampler`` names the route to the posterior:
-    exact, quadrature, importance or tempering.
+    exact, quadrature, importance or tempering. ``pressed`` names the parameters that their priors
+    hold back, and ``swappable`` those that are reported for one labelling of several.
     """
 
     model: str
@@ -55,6 +59,9 @@ class Fit:
     sampler: str
     _distinct_draws: tuple[FloatArray, Any]
     _rng: np.random.Generator
+    pressed: tuple[Pressure, ...] = ()
+    swappable: tuple[str, ...] = ()
+    _edges: tuple[FloatArray, FloatArray] | None = None
 
     @property
     def posterior(self) -> dict[str, Any]:
@@ -72,7 +79,16 @@ class Fit:
 
     @property
     def note(self) -> str | None:
-        return _CENTRAL_NOTE if self.central else None
+        return " ".join(self._notes) or None
+
+    @property
+    def _notes(self) -> list[str]:
+        swaps = (
+            f"{', '.join(self.swappable)} can swap without changing the fit; the estimates and "
+            "intervals are for one labelling."
+        )
+        notes = [*map(str, self.pressed), *[swaps] * bool(self.swappable)]
+        return notes + [_CENTRAL_NOTE] * self.central
 
     @property
     def distribution(self) -> Any:
@@ -85,24 +101,19 @@ class Fit:
         return {name: _bounds(draws, level) for name, draws in self.posterior.items()}
 
     def predict(self, X: Any = None, level: float | None = None) -> Any:
-        """The expected data at covariates X, or at those observed.
+        """The posterior mean of the expected data, at covariates X or at those observed.
 
         With a level, a dict of ``mean`` and that expectation's posterior interval, such as
         ``lo-95`` and ``hi-95``.
         """
-        if (stated := self.region.stated) is None:
-            mean = self._predictions(X).mean(axis=0)
-        else:
-            mean = self._problem.predict(stated[None], X)[0]
+        problem, draws = self._problem, self._draws
+        size = problem.predict(draws[:1], X).size
+        count = _SLOW_DRAWS if problem.slow else max(_MOST_NUMBERS // size, _FEWEST_DRAWS)
+        means = in_blocks(lambda block: problem.predict(block, X), draws[:count], size)
         if level is None:
-            return mean
-        low, high = _bounds(self._predictions(X), level)
-        return {"mean": mean, f"lo-{level:g}": low, f"hi-{level:g}": high}
-
-    def _predictions(self, X: Any) -> FloatArray:
-        predict, draws = self._problem.predict, self._draws
-        count = np.clip(_MOST_NUMBERS // predict(draws[:1], X).size, *_DRAWS_RANGE)
-        return predict(draws[:count], X)
+            return means.mean(axis=0)
+        low, high = _bounds(means, level)
+        return {"mean": means.mean(axis=0), f"lo-{level:g}": low, f"hi-{level:g}": high}
 
     def simulate(self, seed: int | None = None) -> FloatArray:
         """A new data set from the fitted model. With no seed, each call gives the next one."""
@@ -116,7 +127,7 @@ class Fit:
         if len(self.modes) > 1:
             weights = ", ".join(f"{mode.weight:.1%}" for mode in self.modes)
             lines.append(f"The posterior has {len(self.modes)} modes, of weights {weights}.")
-        return "\n".join(lines + [_CENTRAL_NOTE] * self.central)
+        return "\n".join(lines + self._notes)
 
     def parameter_lines(self) -> list[str]:
         """A table of the estimates and their intervals."""
@@ -141,12 +152,21 @@ class Fit:
             "region": self.region.to_dict(),
             "modes": [mode.to_dict() for mode in self.modes],
             "central": self.central,
+            "pressed": [pressure.to_dict() for pressure in self.pressed],
+            "swappable": list(self.swappable),
             "note": self.note,
             "sampler": self.sampler,
         }
 
     def plot(self, names: Sequence[str] | None = None) -> Any:
-        """Draw the region over the posterior, for each pair of parameters or of those named."""
+        """Draw the fitted curve over the data, with its band and residuals.
+
+        With names, or if the model has no curve, draw the region over the posterior for each pair
+        of those parameters.
+        """
+        if names is None and self._edges is not None:
+            X = getattr(self._problem, "X", None)
+            return draw_curve(self.predict, X, self._edges, self.model)
         return self.region.plot(names, self.posterior) if self.posterior else self.codelength.plot()
 
 

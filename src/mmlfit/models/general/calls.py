@@ -10,17 +10,20 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import NEGLIGIBLE_DEPTH
-from mmlfit.models.scipy_families import scipy_arguments
+from mmlfit.models.scipy_families import as_frozen, scipy_arguments
 
 CONVENTION = "a scalar parameter arrives with shape (m, 1) and a vector with (m, k), for m points"
 
 # Trial points stay this many prior deviations from the centre, where any model should be defined.
 _TRIAL_SPREAD = 0.3
+# A point's results alone and in a batch differ by less than this share, which is rounding.
+_SAME = 1e-8
+_MISTAKES = ValueError, TypeError, IndexError, ArithmeticError
 
 
 def call_frozen(function: Any, /, **values: Any) -> tuple[Any, dict[str, Any]]:
     """The SciPy family that a function returns, and its arguments."""
-    frozen = function(**values)
+    frozen = as_frozen(function(**values))
     if not hasattr(frozen, "dist"):
         raise ValueError(
             f"it must return a frozen SciPy distribution of one variable, such as norm(mean, 1), "
@@ -48,9 +51,63 @@ def guarded(function: Callable[[], Any], what: str, layout: Layout, points: Floa
     try:
         with np.errstate(all="ignore"):
             return function()
-    except (ValueError, TypeError, IndexError, ArithmeticError) as error:
+    except _MISTAKES as error:
         where = f"{layout.named(points[0])} (the first of m = {len(points)} points)"
         raise ValueError(f"{what} failed at {where}: {error}; {CONVENTION}") from error
+
+
+def one_by_one(
+    function: Callable[..., Any], what: str, layout: Layout, points: FloatArray
+) -> list[Any]:
+    """Call a function with each point's plain values. Far out in the prior it may fail: None."""
+    results = []
+    for point in points:
+        values = layout.named(point)
+        try:
+            with np.errstate(all="ignore"):
+                results.append(function(**values))
+        except _MISTAKES as error:
+            refuse_undefined(f"{what} failed ({error})", layout, point[None], advice=False)
+            results.append(None)
+    return results
+
+
+def stacked(results: list[Any], what: str, layout: Layout, points: FloatArray) -> FloatArray:
+    """One point's result in each row. Those that failed, or came out short, are NaN."""
+    shapes = [None if result is None else np.shape(result) for result in results]
+    usual = max((shape for shape in shapes if shape is not None), default=())
+    odd = np.array([shape not in (usual, ()) for shape in shapes])
+    refuse_undefined(f"{what} does not have its usual shape {usual}", layout, points[odd])
+    rows = np.full((len(results), *usual), np.nan)
+    for place in np.flatnonzero(~odd):
+        rows[place] = results[place]
+    return rows
+
+
+def needs_single_points(
+    evaluate: Callable[[FloatArray, bool], FloatArray], trial: FloatArray
+) -> bool:
+    """Whether a function must be given one point at a time, as plain values.
+
+    It must if many at once make it fail, or mix them up, as ``w.sum()`` would. ``evaluate(points,
+    singly)`` gives a row of numbers for each point.
+    """
+    failure = None
+    try:
+        together, alone = evaluate(trial, False)[-1], evaluate(trial[-1:], False)[0]
+        if together.shape == alone.shape and np.allclose(together, alone, _SAME, 0, True):
+            return False
+    except Exception as error:  # A solver or a compiler may object in any way.
+        failure = error
+    try:
+        evaluate(trial, True)
+    except Exception as error:
+        if failure is None:
+            return False
+        if not isinstance(failure, ValueError):
+            raise failure from None
+        raise ValueError(f"{failure}. Given one point at a time, {error}") from error
+    return True
 
 
 def wrong_shape(what: str, shape: Any, wanted: str, layout: Layout, points: FloatArray) -> NoReturn:
@@ -60,14 +117,14 @@ def wrong_shape(what: str, shape: Any, wanted: str, layout: Layout, points: Floa
     )
 
 
-def refuse_undefined(problem: str, layout: Layout, points: FloatArray) -> None:
+def refuse_undefined(problem: str, layout: Layout, points: FloatArray, advice: bool = True) -> None:
     """Raise at the first of these points that the prior does not all but exclude."""
+    if not len(points):
+        return
     depth = np.abs(layout.to_latent(points)).max(axis=1, initial=0)
-    if len(points) and depth.min() < NEGLIGIBLE_DEPTH:
-        raise ValueError(
-            f"{problem} at {layout.named(points[np.argmin(depth)])}: keep the priors to where "
-            "the model is defined"
-        )
+    if depth.min() < NEGLIGIBLE_DEPTH:
+        remedy = ": keep the priors to where the model is defined" if advice else ""
+        raise ValueError(f"{problem} at {layout.named(points[np.argmin(depth)])}{remedy}")
 
 
 def trial_points(layout: Layout, avoid: tuple[int, ...]) -> FloatArray:

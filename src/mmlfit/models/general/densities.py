@@ -1,31 +1,102 @@
-"""Log-densities of SciPy's families, at many points and values at once."""
+"""Log-densities and tails of SciPy's families, at many points and values at once."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.special import gammaln, i0e, k1e, log_ndtr, xlogy
 
-from mmlfit.core.arrays import FloatArray
+from mmlfit.core.arrays import BoolArray, FloatArray
+from mmlfit.core.extremes import LOG_ZERO
+from mmlfit.core.intervals import SciPyTails
 from mmlfit.models.scipy_families import scipy_name
 
 # SciPy expands every argument to full size first. These families' formulas need no such copies.
-BROADCASTING = ("cauchy", "gumbel_r", "laplace", "logistic", "lomax", "t", "weibull_min")
+BROADCASTING = (
+    *("betabinom", "betanbinom", "cauchy", "gumbel_l", "gumbel_r", "invgamma", "invgauss"),
+    *("logistic", "lomax", "nakagami", "t"),
+)
+
+# Density times width misstates a cell's log-probability by about (width / spread)**2 / 24, with
+# either sign. While sqrt(n) (width / spread)**2 is below this, the sum is under 0.001 nats.
+_FINE = 0.01
+_HALF_LOG_TAU = math.log(2 * math.pi) / 2
+
+
+def too_coarse(n: float, precision: float | None, spread: float) -> bool:
+    """Whether n values need their cells' probabilities, as density times width will not do."""
+    return bool(precision and precision > spread * math.sqrt(_FINE / math.sqrt(n)))
+
+
+def _weibull(z: FloatArray, c: Any) -> FloatArray:
+    log_z = np.log(z)  # One logarithm serves both terms, where SciPy takes a power as well.
+    power = (c - 1) * log_z if z.all() else xlogy(c - 1, z)
+    return power - np.exp(c * log_z) + np.log(c)
+
+
+def _negative_binomial(k: FloatArray, n: Any, p: Any) -> FloatArray:
+    log_failure = np.maximum(np.log1p(-p), LOG_ZERO)
+    return _log_rising(n, k) - gammaln(k + 1) + (n * np.log(p) + k * log_failure)
+
+
+def _log_rising(n: Any, k: FloatArray) -> FloatArray:
+    """``ln Gamma(n + k) - ln Gamma(n)``. Where observations share n, each count is visited once."""
+    if k.ndim == np.ndim(n) > 1 and len(k) == 1 and np.size(n) == len(n):
+        counts, places = np.unique(k, return_inverse=True)
+        n = n.reshape(-1, 1)
+        return (gammaln(n + counts) - gammaln(n))[:, places.reshape(k.shape[1:])]
+    return gammaln(n + k) - gammaln(n)
+
+
+def _normal_inverse_gaussian(z: FloatArray, a: Any, b: Any) -> FloatArray:
+    root = np.hypot(1, z)
+    return np.log(a * k1e(a * root) / (np.pi * root)) + b * z - a * root + np.sqrt(a**2 - b**2)
+
+
+STANDARD: dict[str, Callable[..., FloatArray]] = {
+    # SciPy takes the logarithm of these densities, which underflow at an outlier.
+    "laplace": lambda z: -np.abs(z) - math.log(2),
+    "hypsecant": lambda z: math.log(2 / math.pi) - np.logaddexp(z, -z),
+    "moyal": lambda z: -(z + np.exp(-z)) / 2 - _HALF_LOG_TAU,
+    "foldnorm": lambda z, c: np.logaddexp(-((z - c) ** 2) / 2, -((z + c) ** 2) / 2) - _HALF_LOG_TAU,
+    "rice": lambda z, b: np.log(z * i0e(z * b)) - (z - b) ** 2 / 2,
+    "norminvgauss": _normal_inverse_gaussian,
+    "dlaplace": lambda k, a: np.log(np.tanh(a / 2)) - a * np.abs(k),
+    "planck": lambda k, lambda_: np.log(-np.expm1(-lambda_)) - lambda_ * k,
+    "logser": lambda k, p: k * np.log(p) - np.log(-k * np.log1p(-p)),
+    # These are only quicker.
+    "skewnorm": lambda z, a: log_ndtr(a * z) - z**2 / 2 + math.log(2) - _HALF_LOG_TAU,
+    "weibull_min": _weibull,
+    "nbinom": _negative_binomial,
+}
+"""Log-densities within the support, before ``loc`` and ``scale``."""
 
 
 def log_density(family: Any, x: FloatArray, /, **arguments: Any) -> FloatArray:
     """The family's ``logpdf`` or ``logpmf``, with all its arguments by name."""
-    if scipy_name(family) in BROADCASTING:
-        return _broadcast(family, x, **arguments)
-    return (family.logpmf if hasattr(family, "pmf") else family.logpdf)(x, **arguments)
+    name, discrete = scipy_name(family), hasattr(family, "pmf")
+    if name not in STANDARD and name not in BROADCASTING:
+        return (family.logpmf if discrete else family.logpdf)(x, **arguments)
+    loc, scale = arguments.pop("loc"), arguments.pop("scale", 1.0)
+    own = getattr(family, "_logpmf" if discrete else "_logpdf")
+    shapes = [arguments[shape] for shape in (family.shapes or "").replace(",", " ").split()]
+    with np.errstate(all="ignore"):
+        z = x - loc if discrete else (x - loc) / scale
+        logs = STANDARD.get(name, own)(z, *shapes)
+        logs = logs if discrete else logs - np.log(scale)
+    low, high = family.support(*shapes)
+    if discrete or not (np.all(z.min() > low) and np.all(z.max() < high)):
+        inside = (z >= low) & (z <= high) & (z % 1 == 0 if discrete else np.isfinite(z))
+        logs = logs if inside.all() else np.where(inside & ~np.isnan(logs), logs, -np.inf)
+    # Shapes that are not valid have a support of NaN.
+    invalid = np.isnan(low + loc) | ~np.greater(scale, 0)
+    return np.where(invalid, np.nan, logs) if invalid.any() else logs
 
 
-def _broadcast(family: Any, x: FloatArray, loc: Any, scale: Any, **shapes: Any) -> FloatArray:
-    z = (x - loc) / scale
-    # Shapes that are not valid have a support of NaN, so they too are left to SciPy.
-    low, high = family.support(**shapes)
-    if not (np.all(scale > 0) and np.all(z.min() > low) and np.all(z.max() < high)):
-        return family.logpdf(x, loc=loc, scale=scale, **shapes)
-    if family.name == "weibull_min":
-        # One logarithm serves both terms, where SciPy takes a power as well.
-        log_z, c = np.log(z), shapes["c"]
-        return (c - 1) * log_z - np.exp(c * log_z) + np.log(c / scale)
-    return family._logpdf(z, *shapes.values()) - np.log(scale)
+class FamilyTails(SciPyTails):
+    """As `SciPyTails`, for counts too, and with densities that do not underflow."""
+
+    def log_density(self, values: FloatArray, chosen: BoolArray) -> FloatArray:
+        at = np.broadcast_to(values, chosen.shape)[chosen]
+        return log_density(self.family, at, **self._arguments_at(chosen))

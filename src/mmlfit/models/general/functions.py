@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,29 +53,65 @@ class FunctionsProblem(Problem):
             for name, function in vars(functions).items()
             if callable(function)
         }
-        self.term_count = self.terms(y, calls.trial_points(layout, y.shape)).shape[1]
+        self._singly: dict[str, bool] = {}
+        trial = calls.trial_points(layout, y.shape)
+        self.term_count = self.terms(y, trial).shape[1]
+        if functions.divergence is not None:
+            self._rows("divergence", trial, trial[0])
+        self.slow = any(self._singly.values())
+        self.varying = functions.predict is not None
 
-    def call(self, name: str, points: FloatArray, /, *leading: Any, **values: Any) -> FloatArray:
-        """Call one of the user's functions, with n and X if it names them."""
+    def _bound(self, name: str) -> Callable[..., FloatArray]:
+        """One of the user's functions, with n and X if it names them."""
         extras = {"n": self.n, "X": self.X}
         wanted = {key: extras[key] for key in self._wanted[name] if extras[key] is not None}
         function = getattr(self.functions, name)
-        return calls.guarded(
-            lambda: np.asarray(function(*leading, **wanted | values), dtype=np.float64),
-            name,
-            self.layout,
-            points,
+        return lambda *leading, **values: np.asarray(
+            function(*leading, **wanted | values), dtype=np.float64
         )
+
+    def _rows(self, name: str, points: FloatArray, leading: Any, **extras: Any) -> FloatArray:
+        """A row of results for each point. A function's first use shows how it can be called."""
+
+        def evaluate(points: FloatArray, singly: bool) -> FloatArray:
+            layout, bound = self.layout, self._bound(name)
+
+            def function(**values: Any) -> FloatArray:
+                if name != "divergence":
+                    return bound(*leading, **values, **extras)
+                own = layout.named(leading) if singly else calls.keywords(layout, leading[None])
+                return bound(own, values)
+
+            if singly:
+                results = calls.one_by_one(function, name, layout, points)
+                rows = calls.stacked(results, name, layout, points)
+            else:
+                values = calls.keywords(layout, points)
+                rows = calls.guarded(partial(function, **values), name, layout, points)
+            self._check_shape(name, rows, points)
+            return rows
+
+        if name not in self._singly:
+            trial = calls.trial_points(self.layout, self.shape)
+            self._singly[name] = calls.needs_single_points(evaluate, trial)
+        return evaluate(points, self._singly[name])
+
+    def _check_shape(self, name: str, rows: FloatArray, points: FloatArray) -> None:
+        each = math.prod(rows.shape[1:])
+        fits, wanted = {
+            "log_likelihood": (each <= math.prod(self.shape), "(m,) or (m, n)"),
+            "divergence": (each == 1, "(m,)"),
+            "predict": (rows.ndim > 1, "(m, rows)"),
+        }[name]
+        if rows.shape[:1] != (len(points),) or not fits:
+            calls.wrong_shape(name, rows.shape, wanted, self.layout, points)
 
     def terms(self, y: FloatArray, points: FloatArray) -> FloatArray:
         """The log-likelihood of any data, as (m, terms)."""
         return in_blocks(lambda block: self._terms(y, block), points, y.size)
 
     def _terms(self, y: FloatArray, points: FloatArray) -> FloatArray:
-        terms = self.call("log_likelihood", points, y, **calls.keywords(self.layout, points))
-        if terms.shape[:1] != (len(points),) or terms.size > len(points) * y.size:
-            calls.wrong_shape("log_likelihood", terms.shape, "(m,) or (m, n)", self.layout, points)
-        terms = terms.reshape(len(points), -1)
+        terms = self._rows("log_likelihood", points, [y]).reshape(len(points), -1)
         undefined = ~(terms.sum(axis=1) < np.inf)
         if not undefined.any():
             return terms
@@ -86,13 +123,8 @@ class FunctionsProblem(Problem):
         return sums + self.log_cell * self.y.size / self.n
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
-        own = calls.keywords(self.layout, stated[None])
-
         def of_block(block: FloatArray) -> FloatArray:
-            values = self.call("divergence", block, own, calls.keywords(self.layout, block))
-            if values.shape not in ((len(block),), (len(block), 1)):
-                calls.wrong_shape("divergence", values.shape, "(m,)", self.layout, block)
-            return values.ravel()
+            return self._rows("divergence", block, stated).ravel()
 
         values = in_blocks(of_block, points, math.prod(self.shape))
         undefined = ~(values > -_ROUNDING * self.n)
@@ -104,7 +136,8 @@ class FunctionsProblem(Problem):
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
         if self.functions.simulate is None:
             raise ValueError("to simulate from this model, give from_functions simulate=")
-        y = self.call("simulate", stated[None], rng, **self.layout.named(stated))
+        draw = partial(self._bound("simulate"), rng, **self.layout.named(stated))
+        y = calls.guarded(draw, "simulate", self.layout, stated[None])
         if y.shape != self.shape or not np.isfinite(y).all():
             found = f"shape {y.shape}" if y.shape != self.shape else "NaN or inf"
             raise ValueError(
@@ -117,7 +150,4 @@ class FunctionsProblem(Problem):
         if self.functions.predict is None:
             raise ValueError("to predict from this model, give from_functions predict=")
         new = {} if X is None else {"X": calls.as_covariates(X, "X" in self._wanted["predict"])}
-        means = self.call("predict", points, **calls.keywords(self.layout, points), **new)
-        if means.ndim < 2 or len(means) != len(points):
-            calls.wrong_shape("predict", means.shape, "(m, rows)", self.layout, points)
-        return means
+        return self._rows("predict", points, [], **new)

@@ -1,124 +1,190 @@
 """Independent observations from a SciPy distribution whose arguments a function computes."""
 
-from collections.abc import Callable
+import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray
+from mmlfit.core.arrays import BoolArray, FloatArray
 from mmlfit.core.extremes import HUGE
-from mmlfit.core.intervals import Intervals, SciPyTails
+from mmlfit.core.intervals import Intervals
 from mmlfit.models.contract import Divergences, Problem, blocks, in_blocks, require
 from mmlfit.models.general import calls
-from mmlfit.models.general.densities import log_density
+from mmlfit.models.general.arguments import ArgumentMap, Function
+from mmlfit.models.general.censoring import Censoring, as_intervals, edges, gathered
+from mmlfit.models.general.densities import FamilyTails, log_density, too_coarse
 from mmlfit.models.general.forms import Arguments, Form
 from mmlfit.models.general.rules import DivergenceRule, moved
 from mmlfit.models.layout import Layout
-
-Function = Callable[..., tuple[Any, dict[str, Any]]]
-"""From parameters to a SciPy family and its arguments."""
 
 # Numbers that may be kept between the steps of a search.
 _MOST_KEPT = 1 << 23
 # A search prepares its points once, and uses them for about so many stated points.
 _USES = 64
-# In a cell narrower than this share of the data's spread, density times width is as good as exact.
-_FINE = 1e-6
+# The noise is not known before the fit, but is seldom under this share of the data's spread.
+_LEAST_NOISE = 1e-4
+# The error of nodes is measured on so many points, against so many times the nodes. A tolerance
+# may ask for up to the last multiple.
+_ERROR_POINTS, _FINER, _FINEST = 32, 3, 16
 
 
 class Independent(Problem):
-    """Where the observations are identically distributed, each distinct value is visited once."""
+    """Where the observations are identically distributed, each distinct value is visited once.
 
-    likelihood_only = ("y", "observed")
+    y holds plain values, or censored or grouped ones. Of the latter, ``observed`` holds the exact
+    values and ``cells`` the rest.
+    """
+
+    likelihood_only = ("y", "observed", "cells", "intervals")
+    cells: Intervals | None = None
 
     def __init__(
-        self, y: FloatArray, layout: Layout, function: Function, X: Any, precision: float | None
+        self, y: Any, layout: Layout, function: Function, X: Any, precision: float | None
     ) -> None:
-        super().__init__(y, layout, precision)
-        self.function, self.X = function, X
-        trial = calls.trial_points(layout, y.shape)
-        self.family, tried = self._call(trial, X)[0], self.arguments(trial)
-        fixed = {name for name, value in tried.items() if len(value) == 1}
+        intervals = as_intervals(y)
+        super().__init__(y if intervals is None else intervals.values, layout, precision)
+        self.X, self.map = X, ArgumentMap(function, layout, self.shape, X)
+        self.family, self.slow, tried = self.map.family, self.map.singly, self.map.tried
+        self.discrete = hasattr(self.family, "pmf")
         self.identical = all(value.shape[1] == 1 for value in tried.values())
-        self.rule = DivergenceRule(self.family, fixed, y.size, self.identical)
-        self.discrete = self.rule.discrete
-        self.columns = self.rule.nodes * (1 if self.identical else y.size)
+        self.varying, censoring = not self.identical, None
+        if intervals is not None:
+            self._check_rows(intervals, reordered=intervals is not y)
+            censoring = self._split(intervals)
+        elif self.discrete:
+            require(y, y % 1 == 0, f"whole numbers, as {self.family.name} is discrete")
+        fixed, size = {k for k, v in tried.items() if len(v) == 1}, math.prod(self.shape)
+        self.rule = DivergenceRule(self.family, fixed, size, self.identical, censoring)
         # Where the support moves, no nodes can be shared between stated points.
         self.moving = self.rule.nodes > 1 and self._support_moves(tried)
         self.cost = self.columns * (_USES if self.moving else 1)
-        if self.discrete:
-            require(y, y % 1 == 0, f"whole numbers, as {self.family.name} is discrete")
-        self.coarse = not self.discrete and (precision or 0) > _FINE * y.std()
+        self.coarse = not self.discrete and too_coarse(size, precision, _LEAST_NOISE * self.y.std())
+
+    @property
+    def columns(self) -> int:
+        return self.rule.nodes * (1 if self.identical else self.rule.n)
 
     @cached_property
     def observed(self) -> Intervals:
         return Intervals.of(self.y, self.precision, grouped=self.identical)
 
+    def _check_rows(self, intervals: Intervals, reordered: bool) -> None:
+        if self.identical:
+            self.n = int(intervals.counts.sum())
+            self.shape = (self.n,)
+        elif reordered and not intervals.exact.all():
+            raise ValueError(
+                "CensoredData sorts its rows by kind, so they cannot be matched with a model that "
+                "differs by row: give y as mmlfit.between(low, high), which keeps their order"
+            )
+        elif (intervals.counts != 1).any():
+            raise ValueError("counts need a model that is the same in every row: repeat the rows")
+
+    def _split(self, intervals: Intervals) -> Censoring | None:
+        """Part the exact values from the rest, and return how those came to be censored."""
+        self.intervals, counts, (low, high) = intervals, intervals.counts, edges(intervals)
+        if self.discrete:  # An interval of counts includes both its ends.
+            low, high = np.ceil(low), np.floor(high)
+            require(self.y, low <= high, f"whole numbers, as {self.family.name} is discrete")
+            low, high = low - (low < high) / 2, high + (low < high) / 2
+        if self.identical:
+            low, high, counts = gathered(low, high, counts)
+        self.exact = exact = low == high
+        self.observed = Intervals(low[exact], counts[exact]).rounded(self.precision or 0.0)
+        if exact.all():
+            return None
+        ends = np.stack([low, high])[:, ~exact]
+        cells = Intervals.between(*(np.floor(ends) if self.discrete else ends))
+        self.cells = cells._replace(counts=counts[~exact])
+        return Censoring.of(low, high, counts)
+
     def arguments(self, points: FloatArray) -> Arguments:
         """The family's arguments, each (points or 1, observations or 1)."""
-        arguments, full = {}, (len(points), *self.shape)
-        for name, value in self._call(points, self.X)[1].items():
-            value = np.asarray(value, dtype=np.float64)
-            if value.shape == (len(points), 1) or value.size == 1:
-                value = value.reshape(-1, 1)
-            elif _fits(value.shape, full):
-                count = len(value) if value.ndim == len(full) else 1
-                value = np.broadcast_to(value, (count, *full[1:])).reshape(count, -1)
-            else:
-                wanted = f"one that broadcasts to (m, *y.shape) = {full}"
-                what = f"the distribution's {name}"
-                calls.wrong_shape(what, value.shape, wanted, self.layout, points)
-            arguments[name] = value[:1] if value.strides[0] == 0 else value
-        return arguments
+        return self.map.of(points)
 
     def log_likelihood(self, points: FloatArray) -> FloatArray:
         def of_block(block: FloatArray) -> FloatArray:
-            return np.broadcast_to(self.log_probability(self.arguments(block)), len(block))
+            arguments, total = self.arguments(block), np.zeros(len(block))
+            if self.cells is not None:
+                tails = FamilyTails(self.family, _at_rows(arguments, ~self.exact))
+                total += np.ravel(self.cells.log_likelihood(tails))
+                arguments = _at_rows(arguments, self.exact)
+            return total + self.log_probability(arguments) if self.observed.values.size else total
 
         summed = self.identical and self.rule.form and not self.coarse
+        columns = 1 if summed else len(self.observed.values)
         with np.errstate(all="ignore"):
-            values = in_blocks(of_block, points, 1 if summed else len(self.observed.values))
+            values = in_blocks(
+                of_block, points, columns + len(self.cells.values if self.cells else ())
+            )
         infinite = values == np.inf
-        calls.refuse_undefined("the data's density is infinite", self.layout, points[infinite])
+        pole = "the data's density is infinite, unless precision= says how they were rounded,"
+        calls.refuse_undefined(pole, self.layout, points[infinite], advice=False)
         return -self._defined(np.where(infinite, np.inf, -values), points)
 
     def log_probability(self, arguments: Arguments) -> FloatArray:
-        observed, log_cell = self.observed, self.log_cell * self.y.size / self.n
+        """Of the exact or rounded values."""
+        observed = self.observed
         if self.coarse:
-            return observed.log_likelihood(SciPyTails(self.family, arguments))
-        if (form := self.rule.form) is not None:
-            return self._by_statistics(form, arguments) + log_cell
-        return log_density(self.family, observed.values, **arguments) @ observed.counts + log_cell
+            return observed.log_likelihood(FamilyTails(self.family, arguments))
+        log_cell = self.log_cell * observed.counts.sum() / self.n
+        if self.rule.form and (total := self._by_statistics(self.rule.form, arguments)) is not None:
+            return total + log_cell
+        logs = log_density(self.family, observed.values[None], **arguments)
+        return logs @ observed.counts + log_cell
 
-    def _by_statistics(self, form: Form, arguments: Arguments) -> FloatArray:
-        values, counts, rule = self.observed.values, self.observed.counts, self.rule
+    def _by_statistics(self, form: Form, arguments: Arguments) -> FloatArray | None:
+        """None if a value is not inside the support: on its edge only the density will do."""
+        values, counts = self.observed.values, self.observed.counts
         middle = values[len(values) // 2] if self.identical else values
         origin = arguments["loc"] if form.fixed else middle
         statistics, base = form.statistics(np.atleast_2d(values - origin), arguments)
+        if not np.isfinite(total := (base * counts).sum()):
+            return None
         natural, partition = form.natural(moved(arguments, origin))
-        total = (base * counts).sum() - rule.total(partition)
-        for statistic, parameter in zip(statistics, natural, strict=True):
-            total = total + rule.inner(statistic * (counts * len(counts) / rule.n), parameter)[0]
+        for statistic, parameter in zip([*statistics, -1], [*natural, partition], strict=True):
+            weights, parameter = np.ravel(statistic * counts), np.atleast_2d(parameter)
+            shared = parameter.shape[1] == 1
+            total = total + (parameter[:, 0] * weights.sum() if shared else parameter @ weights)
         return total
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
-        return self._prepared(points, stated, keep=False)(stated[None])[0]
+        return self._prepared(self.rule, points, stated, keep=False)(stated[None])[0]
 
     def divergence_to(self, points: FloatArray, near: FloatArray | None = None) -> Divergences:
         if self.moving or (self.rule.nodes > 1 and near is None):
             return super().divergence_to(points)
         keep = len(points) * self.columns <= _MOST_KEPT
-        return self._prepared(points, points[0] if near is None else near, keep)
+        return self._prepared(self.rule, points, points[0] if near is None else near, keep)
 
-    def _prepared(self, points: FloatArray, near: FloatArray, keep: bool) -> Divergences:
+    def divergence_error(self, stated: FloatArray, points: FloatArray) -> float:
+        if self.rule.nodes == 1:
+            return 0.0
+        points = points[:: max(len(points) // _ERROR_POINTS, 1)]
+        finer = replace(self.rule, fineness=_FINER * self.rule.fineness)
+        fine = self._prepared(finer, points, stated, keep=False)(stated[None])[0]
+        changes = (fine - self.divergence(stated, points))[np.isfinite(fine)]
+        return abs(float(changes.mean())) if changes.size else 0.0
+
+    def simulate_more(self, factor: float) -> bool:
+        if self.rule.nodes == 1 or self.rule.fineness >= _FINEST:
+            return False
+        self.rule = replace(self.rule, fineness=2 * self.rule.fineness)
+        return True
+
+    def _prepared(
+        self, rule: DivergenceRule, points: FloatArray, near: FloatArray, keep: bool
+    ) -> Divergences:
         anchor = self.arguments(near[None])
 
         def prepare() -> Any:
             for block in blocks(points, self.columns):
-                yield len(block), self.rule.prepare(self.arguments(block), anchor)
+                yield len(block), prepared(self.arguments(block))
 
         with np.errstate(all="ignore"):
+            prepared = rule.around(anchor)
             kept = list(prepare()) if keep else None
 
         def divergences(stated: FloatArray) -> FloatArray:
@@ -166,7 +232,7 @@ class Independent(Problem):
 
     def predict(self, points: FloatArray, X: Any) -> FloatArray:
         new = self.X if X is None else calls.as_covariates(X, self.X is not None or self.identical)
-        arguments = self._call(points, new if self.X is not None else None)[1]
+        arguments = self.map.call(points, new if self.X is not None else None)
         means = np.asarray(self.family.mean(**arguments))
         if not np.isfinite(means).all():  # Too heavy a tail for a mean.
             means = np.asarray(self.family.median(**arguments))
@@ -174,11 +240,6 @@ class Independent(Problem):
             return self.for_each_row(np.broadcast_to(means, (len(points), 1)), X)
         return np.broadcast_to(means, (len(points), *means.shape[-len(self.shape) :]))
 
-    def _call(self, points: FloatArray, X: Any) -> tuple[Any, dict[str, Any]]:
-        values = calls.keywords(self.layout, points) | ({} if X is None else {"X": X})
-        return calls.guarded(lambda: self.function(**values), "the function", self.layout, points)
 
-
-def _fits(shape: tuple[int, ...], full: tuple[int, ...]) -> bool:
-    pairs = zip(shape[::-1], full[::-1], strict=False)
-    return len(shape) <= len(full) and all(size in (1, wanted) for size, wanted in pairs)
+def _at_rows(arguments: Arguments, rows: BoolArray) -> Arguments:
+    return {k: v if v.shape[1] == 1 else v[:, rows] for k, v in arguments.items()}
