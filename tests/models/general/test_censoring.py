@@ -33,11 +33,11 @@ def test_the_likelihood_is_scipys():
 
 def test_a_test_that_stops_at_one_time_has_the_length_of_its_closed_form():
     prior, stop, rate = loguniform(0.01, 10), 1.5, 0.2
-    data = CensoredData.right_censored(np.minimum(LIVES, stop), LIVES > stop)
+    data = CensoredData.right_censored(np.minimum(LIVES, stop), stop < LIVES)
     ratio = prior.ppf((np.arange(200_000) + 0.5) / 200_000) / rate
     divergence = 200 * -np.expm1(-rate * stop) * (ratio - 1 - np.log(ratio))
     penalty = best_ball(divergence, np.full(200_000, -np.log(200_000))).penalty
-    likelihood = (LIVES <= stop).sum() * np.log(rate) - rate * np.minimum(LIVES, stop).sum()
+    likelihood = (stop >= LIVES).sum() * np.log(rate) - rate * np.minimum(LIVES, stop).sum()
     length = mmlfit.codelength(Exponential(prior), data, at={"rate": rate})
     assert length.total == pytest.approx(penalty - likelihood, abs=0.002)
 

@@ -37,7 +37,7 @@ class Independent(Problem):
     values and ``cells`` the rest.
     """
 
-    likelihood_only = ("y", "observed", "cells", "intervals")
+    likelihood_only = ("y", "observed", "cells", "exact", "intervals")
     cells: Intervals | None = None
 
     def __init__(
