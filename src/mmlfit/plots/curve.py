@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mmlfit.core.arrays import FloatArray
 from mmlfit.plots.style import BLUE, GREY, INK, label, legend, new_figure
 
 # With more observations than this, the dots are smaller and drawn as an image.
@@ -16,17 +15,17 @@ _MANY = 1000
 class CurveBand(NamedTuple):
     """The expected data along x, with their 95% posterior interval."""
 
-    x: FloatArray
-    mean: FloatArray
-    low: FloatArray
-    high: FloatArray
+    x: np.ndarray
+    mean: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
 
 
 def plot_curve(
     curve: CurveBand,
-    x: FloatArray,
-    edges: tuple[FloatArray, FloatArray],
-    fitted: FloatArray,
+    x: np.ndarray,
+    edges: tuple[np.ndarray, np.ndarray],
+    fitted: np.ndarray,
     title: str,
     x_label: str,
 ) -> Figure:
@@ -44,7 +43,7 @@ def plot_curve(
     return figure
 
 
-def _draw_data(ax: Axes, x: FloatArray, low: FloatArray, high: FloatArray) -> None:
+def _draw_data(ax: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
     many, exact = len(x) > _MANY, low == high
     size = 1.5 if many else 4
     for chosen, values, marker, colour, name in (
