@@ -107,7 +107,9 @@ def _is_unrivalled(history: History, counts: FloatArray, length: float) -> bool:
     errors = [one[~np.isnan(one)] for one in errors]
     # Each count stands for its cell, whose variance is a twelfth.
     variance = min(np.mean(one**2) for one in errors if 2 * one.size >= values.size) + 1 / 12
-    return bool(length + _DECISIVE < (values.size - 1) / 2 * np.log(2 * np.pi * np.e * variance))
+    return bool(
+        length + _DECISIVE < (values.size - 1) / 2 * np.log(2 * np.pi * np.exp(1) * variance)
+    )
 
 
 def _describe(model: CountModel, names: tuple[str, ...]) -> tuple[str, dict[str, object]]:
