@@ -14,6 +14,7 @@ from .inference.random_code import decode as decode
 from .inference.random_code import encode as encode
 from .inference.strict import strict_mml as strict_mml
 from .models.general.censoring import between as between
+from .panels.backtests import backtest as backtest
 from .panels.changes import find_changes as find_changes
 from .panels.forecasts import forecast as forecast
 from .regression.linear.estimators import LassoMML as LassoMML

@@ -1,22 +1,26 @@
 import io
 import json
+import re
 import signal
 import subprocess
 import sys
 import time
+from datetime import datetime
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import polars as pl
 import pytest
 from numba import njit
+from polars.testing import assert_frame_equal
 
 import mmlfit
 from mmlfit.cli import forecast as command
 from mmlfit.cli import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-NILE = EXAMPLES / "nile.csv"
+NILE, FLIGHTS = EXAMPLES / "nile.csv", EXAMPLES / "flights.csv"
 
 
 @pytest.fixture
@@ -46,11 +50,8 @@ def test_json_from_standard_input_is_the_librarys_answer(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(NILE.read_bytes())))
     answer = json.loads(run("-", "--json", "--horizon", 3, "--level", 80, 99.5)[1])
     model = mmlfit.Forecaster().fit(pl.read_csv(NILE)["flow"])
-    expected = {
-        name: list(part)
-        for name, part in model.predict(3, level=[80, 99.5], expected=False).items()
-    }
-    assert answer["forecast"] == {"time": [1971, 1972, 1973], **expected}
+    expected = {name: list(part) for name, part in model.predict(3, level=[80, 99.5]).items()}
+    assert answer["forecast"] == {"time": [1971, 1972, 1973], **expected, "at_limit": [False] * 3}
     assert answer["best"] == answer["candidates"][0]["name"] == model.candidates_[0].name
 
 
@@ -93,6 +94,63 @@ def test_a_panel_with_a_bad_series(run):
     assert saved["mean"].to_list() == pytest.approx([4, 4, 7, 7])
 
 
+def test_the_blizzard_is_printed_saved_and_drawn_for_the_series_asked_for(run, monkeypatch):
+    flights = pl.read_csv(FLIGHTS).filter(pl.col("date") < "2013-03-01", airport="LGA")
+    flights.rename({"carrier": "kind"}).write_csv("a.csv")
+    flags = ["--id", "airport", "kind", "--shocks-out", "b.csv", "--plot", "a.svg"]
+    monkeypatch.setitem(matplotlib.rcParams, "svg.fonttype", "none")
+    printed = run("a.csv", *flags, "--show", "LGA / United")[1]
+    assert re.search(r"LGA +United +dip +2013-02-0", printed)
+    blizzard = pl.read_csv("b.csv").filter(end="2013-02-09", kind="dip")
+    assert blizzard["kind (input)"].to_list() == ["Delta", "United"]
+    drawn = Path("a.svg").read_text()
+    assert ("1 of 2 series" in drawn, "LGA / United" in drawn, "Delta" in drawn) == (1, 1, 0)
+    assert json.loads(run("a.csv", "--json")[1])["series"].popitem()[1]["shocks"]
+    assert "shock" not in run("a.csv", "--no-shocks")[1]
+
+
+def test_a_shock_keeps_the_files_zone(run):
+    y = np.random.default_rng(0).normal(100, 1, 20) + 90 * (np.arange(20) == 9)
+    hours = pl.datetime_range(
+        datetime(2024, 1, 1), datetime(2024, 1, 1, 19), "1h", time_zone="Asia/Tokyo", eager=True
+    )
+    pl.DataFrame({"at": hours, "y": y}).write_parquet("a.parquet")
+    [shock] = json.loads(run("a.parquet", "--json")[1])["shocks"]
+    assert datetime.fromisoformat(shock["start"]).isoformat() == "2024-01-01T09:00:00+09:00"
+
+
+def test_limits_hold_and_say_so(run):
+    Path("a.csv").write_text("95\n88\n84\n71\n66\n60\n49\n44\n37\n26\n21\n12\n7\n1\n")
+    printed = run("a.csv", "--lower", "-20", "--out", "b.csv")[1]
+    assert "The lower limit of -20 holds the forecast" in printed
+    saved = pl.read_csv("b.csv")
+    assert saved["at_limit"].to_list() == (saved["mean"] == -20).to_list()
+    assert saved["expected"].min() >= saved["mean"].min() == -20
+    assert min(json.loads(run("a.csv", "--lower", "none", "--json")[1])["forecast"]["mean"]) < -40
+
+
+def test_a_backtest_is_the_librarys(run):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"unique_id": ["a", "b"] * 30, "ds": np.arange(60) // 2})
+    frame = frame.with_columns(x=(x := rng.normal(size=60)), y=9 * x + rng.normal(size=60))
+    frame.write_csv("a.csv")
+    flags = "a.csv --column y --regressors x --backtest 2 --horizon 3"
+    files = "--out s.parquet --windows-out w.parquet --plot a.png"
+    result = mmlfit.backtest(frame, 3, 2, regressors="x")
+    assert result.summary() in run(*flags.split(), *files.split())[1]
+    assert_frame_equal(pl.read_parquet("s.parquet"), result.scores)
+    assert_frame_equal(pl.read_parquet("w.parquet"), result.forecasts)
+    assert json.loads(run(*flags.split(), "--json")[1])["overall"] == pytest.approx(result.overall)
+
+
+def test_a_backtest_of_one_series(run):
+    answer = json.loads(run(NILE, "--backtest", 2, "--json", "--plot", "a.png")[1])
+    flow = pl.read_csv(NILE)["flow"].to_numpy()
+    assert answer["forecasts"]["cutoff"] == [1950] * 10 + [1960] * 10
+    naive = np.abs(flow[80:] - np.repeat(flow[[79, 89]], 10)).mean()
+    assert answer["overall"]["naive_mae"] == pytest.approx(naive)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -103,7 +161,18 @@ def test_a_panel_with_a_bad_series(run):
         ([NILE, "--horizon", "0"], "--horizon must be"),
         ([NILE, "--horizon", "soon"], "soon"),
         ([NILE, "--level", "0.95"], "percentage"),
-        ([NILE, "--season", "2.5"], "whole number"),
+        ([NILE, "--season", "1.5"], "at least 2"),
+        ([NILE, "--lower", "low"], "--lower takes a number"),
+        ([NILE, "--lower", "5", "--upper", "-5"], "above the upper"),
+        ([NILE, "--holidays", "25/12/2025"], "2025-12-25"),
+        ([NILE, "--transform", "cube"], "transform"),
+        ([NILE, "--backtest", "0"], "--backtest must be"),
+        ([NILE, "--backtest", "1", "--horizon", "99"], "too short to hold 99 back"),
+        ([NILE, "--backtest", "1", "--shocks-out", "a.csv"], "no use for --shocks-out"),
+        ([NILE, "--windows-out", "a.csv"], "needs --backtest"),
+        ([NILE, "--shocks-out", NILE], "overwrite the input"),
+        ([NILE, "--shocks-out", "a.csv", "--out", "./a.csv"], "cannot both"),
+        ([FLIGHTS, "--show", "JFK"], "no series 'JFK', only 'EWR / Delta'"),
         ([NILE, "--column", "flow", "--time", "flow"], "two roles"),
     ],
 )
@@ -115,7 +184,7 @@ def test_a_mistake_is_one_line_and_status_2(run, arguments, cause):
 
 def test_compiling_is_announced_only_when_it_happens(run, monkeypatch):
     kernel = njit(lambda: 1)
-    monkeypatch.setattr(command, "_forecast_one", lambda *_: kernel())
+    monkeypatch.setattr(command, "forecast_one", lambda *_: kernel())
     assert ["compiling" in run(NILE)[2] for _ in range(2)] == [True, False]
 
 

@@ -1,4 +1,4 @@
-"""A panel's forecasts must be those of AutoARIMA on each series alone."""
+"""A panel's forecasts must be those of the estimator on each series alone."""
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ def panel(*ids):
 
 
 def alone(y, X=None, X_future=None, season=12):
-    return mmlfit.AutoARIMA(season_length=season).fit(y, X).predict(3, X_future, level=[80])
+    return mmlfit.Forecaster(season_length=season).fit(y, X).predict(3, X_future, level=[80])
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas])
@@ -31,7 +31,15 @@ def test_shuffled_rows_with_a_missing_date(kind):
     frame = kind(panel("a", "b").drop(index=20).sample(frac=1, random_state=0))
     result = mmlfit.forecast(frame, 3, level=[80])
     assert type(result) is type(frame)
-    assert list(result.columns) == ["unique_id", "ds", "mean", "lo-80", "hi-80"]
+    assert list(result.columns) == [
+        "unique_id",
+        "ds",
+        "mean",
+        "lo-80",
+        "hi-80",
+        "expected",
+        "at_limit",
+    ]
     assert result["ds"].dtype == frame["ds"].dtype
     for seed, id in enumerate("ab"):
         rows = result["unique_id"].to_numpy() == id
@@ -95,6 +103,40 @@ def test_regressors_are_matched_by_id_and_time():
         mmlfit.forecast(frame, 4, X_future=future)
 
 
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas])
+def test_several_ids_match_the_future_and_name_the_shocks(kind):
+    x = np.random.default_rng(5).normal(size=(2, 43))
+    ids = {"store": 7, "size": np.repeat(["S", "L"], 43)}
+    whole = pd.DataFrame({**ids, "ds": np.tile(MONTHS, 2), "price": x.ravel()})
+    past = whole[whole["ds"] < MONTHS[40]].assign(y=np.append(values(0), values(1)))
+    past["y"] += 3 * past["price"] + 200 * (past.index == 43 + 20)
+    options = {"X_future": kind(whole[::-1]), "id": ["store", "size"], "return_shocks": True}
+    result, shocks = mmlfit.forecast(kind(past), 3, **options)
+    assert list(result.columns[:3]) == ["store", "size", "ds"]
+    assert result["store"].dtype == kind(past)["store"].dtype
+    expected = alone(past["y"].to_numpy()[40:], x[1, :40], x[1, 40:])
+    np.testing.assert_allclose(result["mean"][3:], expected["mean"])
+    named = [shocks[name].to_list() for name in ("size (input)", "kind", "start")]
+    assert ("L", "spike", MONTHS[20]) in zip(*named, strict=True)
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas])
+def test_with_no_shock_their_frame_is_empty(kind):
+    shocks = mmlfit.forecast(kind(panel("a")), 1, shocks=False, return_shocks=True)[1]
+    assert list(shocks.columns) == ["unique_id", "kind", "start", "end", "size", "lasting"]
+    assert (len(shocks), shocks["start"].dtype) == (0, kind(panel("a"))["ds"].dtype)
+
+
+def test_the_estimator_and_its_options_are_the_callers():
+    model = mmlfit.AutoARIMA(1, order=(0, 1, 0), drift=False, transform="none")
+    result = mmlfit.forecast(panel("a", "b"), 2, model=model, upper=55)
+    last = np.repeat([values(0)[-1], values(1)[-1]], 2)
+    assert last.min() < 55 < last.max()
+    np.testing.assert_allclose(result["mean"], np.minimum(last, 55))
+    assert result["at_limit"].tolist() == (last > 55).tolist()
+    assert (model.upper, hasattr(model, "candidates_")) == (None, False)
+
+
 def test_cores_give_the_same_answer(monkeypatch):
     frame = panel(*range(40))
     serial = mmlfit.forecast(frame, 3, level=95, n_jobs=1)
@@ -113,6 +155,11 @@ def test_cores_give_the_same_answer(monkeypatch):
         (panel("a"), {"h": 0}, "h must"),
         (panel("a"), {"level": 0.95}, "^level is a percentage"),
         (panel("a"), {"n_jobs": 0}, "number of jobs"),
+        (panel("a"), {"lowest": 0}, "no option 'lowest'"),
+        (panel("a"), {"model": "arima"}, "must be an estimator"),
+        (panel("a"), {"id": "shop"}, "no column 'shop'"),
+        (panel("a", "b"), {"lower": "x"}, "all 2 series failed; lower must"),
+        (panel("a", "b").rename(columns={"unique_id": "shop"}), {}, "'shop' tell the series apart"),
     ],
 )
 def test_mistakes(frame, options, message):

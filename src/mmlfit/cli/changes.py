@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 from cyclopts import Parameter
 
-from mmlfit.cli.many import MOST_PLOTTED, count_series, models_text
+from mmlfit.cli.many import count_series, models_text
 from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
-from mmlfit.cli.output import deliver, report_failures, unique_names
+from mmlfit.cli.output import deliver, report_failures
 from mmlfit.cli.printing import table_text
-from mmlfit.core.text import counted
+from mmlfit.core.text import counted, unique_names
 from mmlfit.panels.changes import change_columns, detect, plain_answer
 from mmlfit.panels.each import apply_to_each
+from mmlfit.panels.names import MOST_PLOTTED
 from mmlfit.tables.panel import Outcome
 from mmlfit.tables.reading.files import read_table
 from mmlfit.tables.reading.series import SeriesTable, read_series

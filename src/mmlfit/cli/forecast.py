@@ -1,31 +1,64 @@
-"""``mmlfit forecast``."""
+"""``mmlfit forecast``: its flags, and what they ask for."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
 from functools import partial
-from typing import Annotated, Any, cast
+from pathlib import Path
+from typing import Annotated, Any
 
-import numpy as np
-import polars as pl
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
-from mmlfit.cli.many import MOST_PLOTTED, count_series, models_text
+from mmlfit.cli.forecast_answers import deliver_backtest, deliver_many, forecast_one
+from mmlfit.cli.many import series_names
 from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
-from mmlfit.cli.output import deliver, report_failures, unique_names
-from mmlfit.cli.printing import table_text
 from mmlfit.core.arrays import as_count
-from mmlfit.core.text import counted
 from mmlfit.panels.each import apply_to_each
-from mmlfit.panels.forecasts import ForecastRecipe, SeriesWithFuture, usual_clock, with_future
+from mmlfit.panels.recipe import (
+    BacktestRecipe,
+    ForecastRecipe,
+    configured,
+    usual_clock,
+    with_future,
+)
+from mmlfit.tables import saving
 from mmlfit.tables.panel import Outcome
 from mmlfit.tables.reading.files import read_table
-from mmlfit.tables.reading.regressors import with_regressors
-from mmlfit.tables.reading.series import SeriesTable, read_series
-from mmlfit.tables.saving import times_as_text
-from mmlfit.times.calendar import Calendar, IrregularTimes
+from mmlfit.tables.reading.regressors import with_gaps, with_regressors
+from mmlfit.tables.reading.series import read_series
+from mmlfit.times.calendar import IrregularTimes
 
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
-_LONGEST_SHOWN = 6  # A parameter with more values would crowd the one line that has them all.
+
+@Parameter(name="*", show_default=False, group=Group("The model", sort_key=-1))
+@dataclass(frozen=True, kw_only=True)
+class ModelFlags:
+    lower: Annotated[str, Parameter(allow_leading_hyphen=True)] = "auto"
+    """The least that a forecast may be, or `none`; by default 0 if no value is negative."""
+    upper: Annotated[str, Parameter(allow_leading_hyphen=True)] = "none"
+    """The most that a forecast may be."""
+    holidays: Several = None
+    """A country such as GB, some dates, or `none`; by default the country that fits best."""
+    no_shocks: bool = False
+    """Take spikes, dips, shifts and spells of zeros as ordinary values."""
+    transform: str = "auto"
+    """The scale to model, such as `log`, or `none`; by default the one that fits best."""
+    seed: int = 0
+    """Shifts the random points behind each length."""
+
+    def as_options(self) -> dict[str, Any]:
+        """As the estimator takes them."""
+        return {
+            "lower": "auto" if self.lower == "auto" else _limit(self.lower, "--lower"),
+            "upper": _limit(self.upper, "--upper"),
+            "holidays": _holidays(self.holidays or ["auto"]),
+            "shocks": not self.no_shocks,
+            "transform": self.transform,
+            "seed": self.seed,
+        }
+
+
+_USUAL_MODEL = ModelFlags()
 
 
 def forecast(
@@ -39,11 +72,16 @@ def forecast(
     level: Several = None,
     regressors: Several = None,
     future: str | None = None,
+    backtest: int | None = None,
     id: Id = None,
+    show: Annotated[Several, Parameter(group="Many series")] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     repeated: Repeated = None,
+    model: ModelFlags = _USUAL_MODEL,
     options: Options = DEFAULTS,
+    shocks_out: Annotated[Path | None, Parameter(group="Output")] = None,
+    windows_out: Annotated[Path | None, Parameter(group="Output")] = None,
 ) -> None:
     """Forecast a series, or many.
 
@@ -59,20 +97,53 @@ def forecast(
         Columns that may help to predict the values.
     future
         A file of the regressors' future values, if FILE's last rows do not hold them.
+    backtest
+        Score forecasts of this many past windows, beside the seasonal naive forecast.
+    show
+        The series for --plot to draw, by name; by default the 8 largest.
+    shocks_out
+        Write the shocks to a second table.
+    windows_out
+        With --backtest, write each window's forecasts to a second table.
     """
     horizon = None if horizon is None else as_count(horizon, "--horizon")
+    windows = None if backtest is None else as_count(backtest, "--backtest")
     seasons, levels = _numbers(season, "--season"), _numbers(level, "--level") or [95]
+    if windows and (future or shocks_out):
+        raise ValueError(f"--backtest has no use for {'--future' if future else '--shocks-out'}")
+    if windows_out and not windows:
+        raise ValueError("--windows-out saves a backtest's forecasts, so it needs --backtest")
+    if second := shocks_out or windows_out:
+        saving.check_destination(second, saving.TABLE_FORMATS, filter(None, [file, future]))
+        if options.out and second.resolve() == options.out.resolve():
+            raise ValueError(f"two tables cannot both be written to {second}")
+    estimator = configured(None, seasons, model.as_options())
+
     table = read_table(file, options)
     read = partial(read_series, table, [column] if column else [], time, id, repeated)
-    data, ahead = with_regressors(read, table, regressors or [], future)
-    del table, read
-    recipe = ForecastRecipe(horizon, seasons, levels, usual_clock(data.panel), data.columns[1:])
-    paired = with_future(ahead)
-    if data.id is None:
-        _forecast_one(data, paired(data.panel[0]), recipe, options)
+    if windows:
+        data, ahead = with_gaps(read(table.find_all(regressors or []))), None
     else:
-        outcome = apply_to_each(data.panel, recipe, "Forecasting", jobs, scheduler, paired)
-        _deliver_many(data, outcome, recipe, options)
+        data, ahead = with_regressors(read, table, regressors or [], future)
+    del table, read
+    shown = series_names(data).find(show or [])
+    recipe = ForecastRecipe(estimator, horizon, levels, usual_clock(data.panel), data.columns[1:])
+    paired, panel = with_future(ahead), data.panel
+    try:
+        if windows and data.id is None:
+            outcome = Outcome({0: BacktestRecipe(recipe, windows)(panel[0])}, {})
+            deliver_backtest(data, outcome, show, options, second)
+        elif windows:
+            task = BacktestRecipe(recipe, windows)
+            outcome = apply_to_each(panel, task, "Backtesting", jobs, scheduler)
+            deliver_backtest(data, outcome, show, options, second)
+        elif data.id is None:
+            forecast_one(data, paired(panel[0]), recipe, options, second)
+        else:
+            outcome = apply_to_each(panel, recipe, "Forecasting", jobs, scheduler, paired)
+            deliver_many(data, outcome, recipe, shown, options, second)
+    except IrregularTimes as error:
+        raise ValueError(f"{error}; --time none takes the rows as equal steps") from None
 
 
 def _numbers(words: list[str] | None, flag: str) -> Any:
@@ -83,95 +154,18 @@ def _numbers(words: list[str] | None, flag: str) -> Any:
     return [int(number) if number.is_integer() else number for number in numbers] or None
 
 
-def _forecast_one(
-    data: SeriesTable, task: SeriesWithFuture, recipe: ForecastRecipe, options: Options
-) -> None:
+def _limit(word: str, flag: str) -> float | None:
     try:
-        history = recipe.history(task.past)
-    except IrregularTimes as error:
-        raise ValueError(f"{error}; --time none takes the rows as equal steps") from None
-    model, columns = recipe.forecast(history, task.future)
-    y, calendar = history.y, cast(Calendar, history.calendar)
-    name, gaps = data.columns[0], int(np.isnan(y).sum())
-    table = _table(data, columns)
-    facts = counted(len(y) - gaps, "value") + f" and {counted(gaps, 'gap')}" * (gaps > 0)
-    if data.time is not None:
-        first, last = data.time_series(history.times()[[0, -1]])
-        facts += f", {calendar.name}, {first} to {last}"
-    values = ", ".join(map(" ".join, model.parameter_texts(_LONGEST_SHOWN).items()))
-    best = f"Best model: {model.candidates_[0].name}\n  {values}"
-
-    def plot() -> Any:
-        from mmlfit.plots.forecast import plot_fan
-
-        times = history.times(len(table))
-        return plot_fan(y, columns, times=times, title=f"Forecast of {name}", y_label=name)
-
-    deliver(
-        options,
-        text=f"{name}: {facts}\n{best}\n\n{table_text(table, same_units=True)}",
-        data={
-            "column": name,
-            "frequency": calendar.name,
-            "n": len(y),
-            "gaps": gaps,
-            **model.to_dict(),
-            "forecast": _timed(table.to_series(0), columns),
-        },
-        table=table,
-        plot=plot,
-        candidates=model.candidates_,
-    )
+        return None if word.lower() == "none" else float(word)
+    except ValueError:
+        raise ValueError(f"{flag} takes a number, or none, not {word!r}") from None
 
 
-def _deliver_many(
-    data: SeriesTable, outcome: Outcome, recipe: ForecastRecipe, options: Options
-) -> None:
-    panel = data.panel
-    report_failures(outcome.failures)
-    series, columns = outcome.stack(lambda result: result["forecast"])
-    table = _table(data, columns, data.id_columns(series))
-    title = f"{data.columns[0]}: {count_series(outcome)}"
-    deliver(
-        options,
-        text="\n\n".join([title, table_text(table, same_units=True), models_text(panel, outcome)]),
-        data=partial(_panel_json, data, outcome, table),
-        table=table,
-        plot=partial(_plot_panel, data, outcome, recipe),
-    )
-
-
-def _table(
-    data: SeriesTable, columns: dict[str, Any], ids: Sequence[pl.Series] = ()
-) -> pl.DataFrame:
-    results = {name: values for name, values in columns.items() if name != "ds"}
-    times = data.time_series(columns["ds"])
-    keys = [*ids, times]
-    names = unique_names([key.name for key in keys], list(results))
-    return pl.DataFrame({**dict(zip(names, keys, strict=True)), **results})
-
-
-def _timed(times: Any, columns: dict[str, Any]) -> dict[str, Any]:
-    return {"time": times, **{name: values for name, values in columns.items() if name != "ds"}}
-
-
-def _panel_json(data: SeriesTable, outcome: Outcome, table: pl.DataFrame) -> dict[str, Any]:
-    times, start, series = times_as_text(table).to_series(1).to_list(), 0, {}
-    for index, result in outcome.results.items():
-        end = start + len(result["forecast"]["ds"])
-        timed = _timed(times[start:end], result["forecast"])
-        series[data.panel.ids[index]] = {**result, "forecast": timed}
-        start = end
-    return {"column": data.columns[0], "series": series, "failed": outcome.failures}
-
-
-def _plot_panel(data: SeriesTable, outcome: Outcome, recipe: ForecastRecipe) -> Any:
-    from mmlfit.plots.forecast import plot_fans
-
-    fans = []
-    for index in list(outcome.results)[:MOST_PLOTTED]:
-        series, columns = data.panel[index], outcome.results[index]["forecast"]
-        history = recipe.history(series)
-        times = history.times(len(columns["ds"]))
-        fans.append({"y": history.y, "forecast": columns, "times": times, "title": series.id})
-    return plot_fans(fans, len(outcome.results), data.columns[0])
+def _holidays(words: list[str]) -> Any:
+    words = [part for word in words for part in word.split(",") if part]
+    if len(words) == 1 and words[0][0].isalpha():
+        return None if words[0].lower() == "none" else words[0]
+    try:
+        return [date.fromisoformat(word) for word in words]
+    except ValueError as error:
+        raise ValueError(f"--holidays takes one country, or dates as 2025-12-25: {error}") from None

@@ -1,10 +1,19 @@
 """What the commands that take many series say about them."""
 
-from mmlfit.cli.printing import table_text
-from mmlfit.core.text import counted
-from mmlfit.tables.panel import Outcome, Panel
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-MOST_PLOTTED = 8  # More would be too small to read in one figure.
+import numpy as np
+import polars as pl
+
+from mmlfit.cli.printing import table_text
+from mmlfit.core.text import counted, note, unique_names
+from mmlfit.panels.names import SeriesNames
+from mmlfit.tables import saving
+from mmlfit.tables.panel import Outcome, Panel
+from mmlfit.tables.reading.series import SeriesTable
 
 
 def count_series(outcome: Outcome) -> str:
@@ -21,3 +30,33 @@ def models_text(panel: Panel, outcome: Outcome) -> str:
         "weight": [f"{result['weight']:6.1%}" for result in results.values()],
     }
     return table_text(models, most=10, where="--json")
+
+
+def series_names(data: SeriesTable) -> SeriesNames:
+    return SeriesNames(data.panel.ids, data.keys.to_dict(as_series=False))
+
+
+def stacked(
+    data: SeriesTable, outcome: Outcome, columns_of: Callable[[Any], Any], times: Sequence[str]
+) -> pl.DataFrame:
+    """Each result's columns under its ids. ``ds`` takes the name of the file's own times."""
+    series, columns = outcome.stack(columns_of)
+    table = {name: pl.Series(name, values, nan_to_null=True) for name, values in columns.items()}
+    if times:  # They are converted together, so that they have one type.
+        joined = data.time_series(np.concatenate([columns[name] for name in times]))
+        for place, name in enumerate(times):
+            part = joined.slice(place * len(series), len(series))
+            table[name] = part if name == "ds" else part.alias(name)
+    ids = data.id_columns(series) if data.id else []
+    own = [name for name in table if name != "ds"]
+    if "ds" in table:
+        table["ds"] = table["ds"].alias(*unique_names([table["ds"].name], own))
+    ids = list(map(pl.Series.alias, ids, unique_names([id.name for id in ids], own)))
+    return pl.DataFrame([*ids, *table.values()])
+
+
+def save_beside(path: Path | None, table: pl.DataFrame) -> None:
+    """Save a second table, if it was asked for."""
+    if path is not None:
+        saving.save_all({path: partial(saving.write_table, table)})
+        note(f"wrote {path}")

@@ -73,11 +73,6 @@ def report_failures(failures: Mapping[Any, str], most: int = 20) -> None:
         note(f"{len(failures) - most:,} more series were left out; --json lists them all")
 
 
-def unique_names(names: Sequence[str], reserved: Sequence[str]) -> list[str]:
-    """Users' column names, changed only where a column of results has the same name."""
-    return [f"{name} (input)" if name in reserved else name for name in names]
-
-
 def jsonable(value: Any) -> Any:
     """Plain lists, dicts, numbers and text. JSON has no NaN or infinity, so those are null."""
     if isinstance(value, float):

@@ -6,10 +6,10 @@ import polars as pl
 from cyclopts import Parameter
 
 from mmlfit.cli.options import DEFAULTS, File, Options
-from mmlfit.cli.output import deliver, unique_names
+from mmlfit.cli.output import deliver
 from mmlfit.cli.printing import table_text
 from mmlfit.core.arrays import as_level
-from mmlfit.core.text import counted, listed
+from mmlfit.core.text import counted, listed, unique_names
 from mmlfit.tables.encoding import encode_training
 from mmlfit.tables.predictors import encode_table
 from mmlfit.tables.reading.files import read_second_table, read_table

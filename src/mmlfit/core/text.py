@@ -56,6 +56,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1 and not noun.endswith("s"))
 
 
+def unique_names(names: Sequence[str], reserved: Sequence[str]) -> list[str]:
+    """Users' column names, changed only where a column of results has the same name."""
+    return [f"{name} (input)" if name in reserved else name for name in names]
+
+
 def aligned(cells: Sequence[str], right: bool) -> list[str]:
     """A column of a table: its cells padded to one width on the screen."""
     from rich.cells import cell_len

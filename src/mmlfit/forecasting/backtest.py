@@ -1,6 +1,7 @@
 """Forecasts from several past origins, scored beside the seasonal naive forecast."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class Backtest:
             naive[window] = self.y[np.where(rows < 0, seen[-1], rows)]
         return naive
 
-    @property
+    @cached_property
     def scores(self) -> dict[str, float]:
         """MAE, RMSE, sMAPE in percent, MASE, bias and each interval's coverage; then the naive
         forecast's errors. Gaps are left out."""

@@ -29,5 +29,6 @@ def apply_to_each(
     if not results:
         id, reason = next(iter(failures.items()))
         every = f"all {len(panel):,} series failed; " * (len(panel) > 1)
-        raise ValueError(reason if id is None else f"{every}series {id!r}: {reason}")
+        shared = id is None or (every and len(set(failures.values())) == 1)
+        raise ValueError(every + (reason if shared else f"series {id!r}: {reason}"))
     return Outcome(results, failures)

@@ -55,18 +55,6 @@ def plot_fan(
     return ax
 
 
-def plot_fans(
-    series: Sequence[Mapping[str, Any]], total: int | None = None, y_label: str | None = None
-) -> Figure:
-    """Draw a grid of fans. Each mapping holds `plot_fan`'s arguments for one of ``total``."""
-    figure, axes = style.new_grid(len(series), total, "Forecasts", y_label)
-    for ax, arguments in zip(axes, series, strict=True):
-        plot_fan(ax=ax, **arguments)
-        if ax is not axes[0] and (repeated := ax.get_legend()):
-            repeated.remove()
-    return figure
-
-
 def plot_residuals(residuals: ArrayLike, times: ArrayLike | None = None, period: int = 1) -> Figure:
     """Draw residuals over time, their autocorrelations, and their quantiles against a normal's."""
     residuals = np.asarray(residuals, dtype=float)

@@ -26,7 +26,7 @@ def with_regressors(
     if not names:
         raise ValueError("--future holds the regressors' values, so name them with --regressors")
     data = read(names)
-    return _with_gaps(data), _read_future(second, data)
+    return with_gaps(data), _read_future(second, data)
 
 
 def _read_future(table: Table, past: SeriesTable) -> Panel:
@@ -66,10 +66,10 @@ def _split_off_future(data: SeriesTable) -> tuple[SeriesTable, Panel]:
         )
         for rows, values in ((~ahead, panel.values[~ahead]), (ahead, panel.values[ahead, 1:]))
     )
-    return _with_gaps(replace(data, panel=past)), future
+    return with_gaps(replace(data, panel=past)), future
 
 
-def _with_gaps(data: SeriesTable) -> SeriesTable:
+def with_gaps(data: SeriesTable) -> SeriesTable:
     values = data.panel.values
     incomplete = np.isnan(values[:, 1:]).any(axis=1) & ~np.isnan(values[:, 0])
     if incomplete.any():
