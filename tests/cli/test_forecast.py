@@ -159,6 +159,7 @@ def test_a_backtest_of_one_series(run):
         ([NILE, "--colour", "red"], "--colour"),
         ([NILE, "--column", "depth"], "no column 'depth', only 'year', 'flow'"),
         ([NILE, "--horizon", "0"], "--horizon must be"),
+        ([NILE, "--horizon", "2.7"], "whole number"),
         ([NILE, "--horizon", "soon"], "soon"),
         ([NILE, "--level", "0.95"], "percentage"),
         ([NILE, "--season", "1.5"], "at least 2"),

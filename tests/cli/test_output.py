@@ -82,3 +82,11 @@ def test_standard_input_is_not_overwritten(tmp_path):
         run = subprocess.run(command, stdin=stream, capture_output=True, text=True)
     assert "overwrite the input" in run.stderr
     assert path.read_text() == "x\n1\n2\n"
+
+
+def test_a_reader_that_stops_early_is_no_error(tmp_path):
+    (tmp_path / "in.csv").write_text("1\n5\n2\n8\n")
+    command = [sys.executable, "-m", "mmlfit", "histogram", tmp_path / "in.csv", "--out", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (b"error" in process.stderr.read().lower(), process.wait()) == (False, 0)

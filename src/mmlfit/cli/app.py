@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, convert
 
 from mmlfit import __version__
 from mmlfit.cli.interrupts import INTERRUPTED, insist_on_interrupts
@@ -63,11 +63,19 @@ def _app() -> App:
         name="mmlfit",
         help="Pick a model and its parameters together by the shortest two-part message.",
         version=__version__,
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), converter=_without_rounding),
     )
     for order, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"mmlfit.cli.{name}:{name}", name=name, help=summary, sort_key=order)
     return app
+
+
+def _without_rounding(kind: Any, tokens: Any) -> Any:
+    """Cyclopts would take 2.7 for the whole number 3."""
+    value = convert(kind, tokens)
+    if type(value) is int and "." in tokens[0].value and float(tokens[0].value) != value:
+        raise ValueError("it must be a whole number")
+    return value
 
 
 def _cause(error: BaseException) -> str:

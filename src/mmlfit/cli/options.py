@@ -12,7 +12,7 @@ _OUTPUT = Parameter(group=Group("Output", sort_key=1))
 _READING = Group("Reading the file (needed only when asked for)", sort_key=2)
 _PANEL = Parameter(group=Group("Many series", sort_key=0))
 
-File = Annotated[str, Parameter(help="A CSV, TSV, Excel or Parquet file; - for standard input.")]
+File = Annotated[str, Parameter(help="A CSV, Excel, Parquet or JSON file; - for standard input.")]
 Column = Annotated[str | None, Parameter(help="The column of values, by name or number.")]
 Time = Annotated[
     str | None, Parameter(help="The column of dates or times; `none` takes the rows in order.")

@@ -53,7 +53,7 @@ def deliver(
     saving.save_all(writers)
 
     if options.out == STANDARD_OUTPUT:
-        saving.write_table(pl.DataFrame(table), ".csv", sys.stdout.buffer)
+        saving.write_table(pl.DataFrame(table), ".csv", sys.stdout.buffer, for_excel=False)
     elif options.json:
         ranked = {"candidates": candidates} if candidates else {}
         print(json.dumps(jsonable({**(data() if callable(data) else data), **ranked})))

@@ -1,5 +1,7 @@
 """Write tables and plots whole or not at all, and never over an input."""
 
+import codecs
+import io
 import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping
@@ -11,14 +13,20 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from mmlfit.core.text import note
+from mmlfit.core.text import note, quoted
 
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
-EXCEL_ROWS = 1_048_575
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
 DOTS_AN_INCH = 150  # Matplotlib's own 100 blurs small labels.
 _WIDE_COLUMN, _NARROW_COLUMN = 20, 14  # Excel shows #### where a time or a number does not fit.
 
+_EXCEL_FORMS = {
+    pl.Date: "yyyy-mm-dd",
+    pl.Datetime: "yyyy-mm-dd hh:mm:ss",
+    pl.Time: "hh:mm:ss",
+    pl.Duration: "[h]:mm:ss",
+}
 _FORMULA = r"^([=@\t\r]|[-+].*[^0-9.])"
 
 
@@ -46,10 +54,13 @@ def save_all(writers: Mapping[Path, Callable[[str, BinaryIO], None]]) -> None:
         for path, write in writers.items():
             target = path.resolve()
             drafts[target] = target.with_name(f".mmlfit-{os.urandom(6).hex()}.part")
-            with open(drafts[target], "xb") as stream:
-                if target.exists():
-                    shutil.copymode(target, drafts[target])
-                write(path.suffix.lower(), stream)
+            try:
+                with open(drafts[target], "xb") as stream:
+                    if target.exists():
+                        shutil.copymode(target, drafts[target])
+                    write(path.suffix.lower(), stream)
+            except OSError as error:
+                raise OSError(error.errno, error.strerror or str(error), str(path)) from None
         for target, draft in drafts.items():
             draft.replace(target)
     finally:
@@ -57,15 +68,21 @@ def save_all(writers: Mapping[Path, Callable[[str, BinaryIO], None]]) -> None:
             draft.unlink(missing_ok=True)
 
 
-def write_table(table: pl.DataFrame, suffix: str, stream: BinaryIO) -> None:
+def write_table(table: pl.DataFrame, suffix: str, stream: BinaryIO, for_excel: bool = True) -> None:
+    """Excel reads the accents in a CSV file only after a byte-order mark, so it gets one."""
     table = table.with_columns(pl.selectors.float().fill_nan(None))
+    # The libraries write to memory, since each hides a full disk or closed pipe in its own error.
+    whole = io.BytesIO()
     if suffix == ".parquet":
-        table.write_parquet(stream)
+        table.write_parquet(whole)
     elif suffix == ".xlsx":
-        _write_excel(table, stream)
+        _write_excel(table, whole)
     else:
         separator = "\t" if suffix == ".tsv" else ","
-        _without_formulas(times_as_text(table)).write_csv(stream, separator=separator)
+        times_as_text(_without_formulas(table)).write_csv(whole, separator=separator)
+        if for_excel and not whole.getvalue().isascii():
+            stream.write(codecs.BOM_UTF8)
+    stream.write(whole.getvalue())
 
 
 def write_plot(drawing: Any, suffix: str, stream: BinaryIO) -> None:
@@ -78,17 +95,26 @@ def write_plot(drawing: Any, suffix: str, stream: BinaryIO) -> None:
 
 
 def times_as_text(table: pl.DataFrame) -> pl.DataFrame:
-    """ISO dates and times, with fractions of a second only where there are some."""
+    """ISO dates, times and durations, with fractions of a second only where there are some."""
     return table.with_columns(
-        table[name].dt.strftime("%Y-%m-%d %H:%M:%S%.f" + ("%:z" if kind.time_zone else ""))
-        for name, kind in table.schema.items()
-        if isinstance(kind, pl.Datetime)
+        _as_text(column) for column in table if column.dtype in (pl.Datetime, pl.Time, pl.Duration)
     )
+
+
+def _as_text(times: pl.Series) -> pl.Series:
+    if times.dtype == pl.Duration:  # In hours, as a spreadsheet shows them: 36:00:00
+        sign = pl.when(times.to_physical() < 0).then(pl.lit("-")).otherwise(pl.lit(""))
+        rest = times.abs().dt.total_microseconds().cast(pl.Datetime("us")).dt.strftime("%M:%S%.f")
+        hours = times.abs().dt.total_hours().cast(pl.String).str.zfill(2)
+        return pl.select(pl.format("{}{}:{}", sign, hours, rest)).to_series().alias(times.name)
+    zone = "%:z" if getattr(times.dtype, "time_zone", None) else ""
+    return times.dt.strftime("%Y-%m-%d " * (times.dtype == pl.Datetime) + "%H:%M:%S%.f" + zone)
 
 
 def _without_formulas(table: pl.DataFrame) -> pl.DataFrame:
     """CSV has no type for text, so an apostrophe keeps a spreadsheet from running =1+1."""
     names = pl.Series(table.columns).str.replace(_FORMULA, "'${1}")
+    table = table.with_columns((pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String))
     safe = table.with_columns(pl.selectors.string().str.replace(_FORMULA, "'${1}"))
     safe.columns = names.to_list()
     if not safe.equals(table):
@@ -99,26 +125,41 @@ def _without_formulas(table: pl.DataFrame) -> pl.DataFrame:
 def _write_excel(table: pl.DataFrame, stream: BinaryIO) -> None:
     from xlsxwriter import Workbook
 
-    if table.height > EXCEL_ROWS:
-        raise ValueError(f"{table.height:,} rows are too many for Excel; use .csv or .parquet")
+    if table.height > EXCEL_ROWS or table.width > EXCEL_COLUMNS:
+        size = f"{table.height:,} rows of {table.width:,} columns"
+        raise ValueError(f"{size} are too many for Excel; use .csv or .parquet")
+    columns = list(map(_for_excel, table))
     with Workbook(stream, {"in_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
         # By default, text that looks like a formula or a link would become one.
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
         sheet.freeze_panes(1, 0)
-        for number, column in enumerate(map(_for_excel, table.get_columns())):
-            forms = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
-            form = book.add_format({"num_format": forms.get(type(column.dtype), "General")})
+        for number, column in enumerate(columns):
+            form = book.add_format({"num_format": _EXCEL_FORMS.get(type(column.dtype), "General")})
             sheet.write_column(1, number, column.to_list(), form)
             width = _NARROW_COLUMN if column.dtype == pl.Float64 else _WIDE_COLUMN
             sheet.set_column(number, number, width)
 
 
 def _for_excel(column: pl.Series) -> pl.Series:
-    """Excel knows no time zones, and no dates before March 1900."""
-    if column.dtype not in (pl.Date, pl.Datetime):
+    """The column as it is, or as text if Excel would lose some of it."""
+    kind = column.dtype
+    if kind.is_temporal():
+        # It knows no zones, no dates before March 1900, and no negative durations.
+        dated = kind in (pl.Date, pl.Datetime)
+        early = column.dt.date() < date(1900, 3, 1) if dated else column.to_physical() < 0
+        lost = getattr(kind, "time_zone", None) or early.any()
+        return times_as_text(column.to_frame()).to_series().cast(pl.String) if lost else column
+    if kind.is_float() or kind == pl.Boolean:
         return column
-    if getattr(column.dtype, "time_zone", None) or (column.dt.date() < date(1900, 3, 1)).any():
-        return times_as_text(column.to_frame()).to_series().cast(pl.String)
-    return column
+    text = column.cast(pl.String)
+    if kind.is_numeric():
+        digits = text.str.replace_all("[^0-9]", "").str.strip_chars_start("0").str.len_chars()
+        return text if (digits > EXCEL_DIGITS).any() else column
+    if len(long := (text.str.len_chars() > EXCEL_CHARACTERS).arg_true()):
+        raise ValueError(
+            f"row {long[0] + 1} of {quoted(column.name)} has more than the {EXCEL_CHARACTERS:,} "
+            "characters that a cell in Excel holds; use .csv or .parquet"
+        )
+    return text

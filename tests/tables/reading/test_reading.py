@@ -4,45 +4,17 @@ from datetime import date, datetime
 import numpy as np
 import polars as pl
 import pytest
-import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
+from saved_tables import series, workbook
 
 from mmlfit.tables.reading import dates, splitting
 from mmlfit.tables.reading.columns import read_values
-from mmlfit.tables.reading.files import read_table
-from mmlfit.tables.reading.options import ReadingOptions
 from mmlfit.tables.reading.series import read_series
 
 NAN = np.nan
 DAYS = [date(2024, 1, 13), date(2024, 1, 14), date(2024, 1, 15)]
 PLAIN = "date,sales\n2024-01-13,980.5\n2024-01-14,1020\n2024-01-15,-3.25\n"
-
-
-@pytest.fixture(scope="module")
-def table(tmp_path_factory):
-    path = tmp_path_factory.mktemp("reading") / "data"
-
-    def read(content, **options):
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(str(path), ReadingOptions(**options))
-
-    return read
-
-
-def series(table, **choices):
-    data = read_series(table, **choices)
-    return data.time_series(data.panel.times).to_list(), data.panel.values[:, 0].tolist()
-
-
-def workbook(**sheets):
-    stream = io.BytesIO()
-    with xlsxwriter.Workbook(stream, {"default_date_format": "dd/mm/yyyy"}) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for number, row in enumerate(rows):
-                sheet.write_row(number, 0, row)
-    return stream.getvalue()
 
 
 FORMS = {
@@ -144,6 +116,8 @@ def test_parquet(table):
         ('x\n"1,234"\n"2,345"', [1234, 2345]),
         ('"x"\n"1" 5\n"2" 9\n"3" 4', [5, 9, 4]),
         ("t,x\n1,5\n# checked\n2,9\n3,4", [5, 9, 4]),
+        ("a;b;x\np;q;1,5\nr;s;2,25", [1.5, 2.25]),
+        ("a\tx\np\t1,234,567\nr\t2,000,000", [1234567, 2e6]),
         ("x\nTrue\nFalse", [1, 0]),
         ("site,x\nA,1\nB,5\nC,2", [1, 5, 2]),
     ],
@@ -265,7 +239,7 @@ def test_doubt_names_the_row_and_the_flag_that_settles_it(
         (PLAIN.replace("2024-01-14", ""), "row 3.*no time"),
         ("year,x\n2001,\n2002,\n2003,", "no column holds the values|no numbers"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "not CSV"),
-        (b"PK\x03\x04broken", "not a workbook"),
+        (b"PK\x03\x04broken", "not an archive or workbook"),
     ],
 )
 def test_bad_files_are_refused_with_the_cause(table, content, message):

@@ -17,6 +17,7 @@ _GAP = rf"{_NO_LABEL}|[-\u2013\u2014.:?*_/]+|none|nil|n[/.]d\.?"
 """Lower-case marks that stand for a missing number or date. Fewer do for a missing label, since
 None can be a class, and *** a rating."""
 
+COMMENT = "[#%]+(?: |$)"
 MINUS_SIGNS = "[\u2212\u2013]"
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|INR|Rs\.?|kr\.?))"
 _GROUPS = "[0-9]{1,3}(?:MARK[0-9]{2,3})*MARK[0-9]{3}".replace("MARK", "[MARK '\u2019_]")
@@ -72,7 +73,7 @@ _PERIODS = (
     rf"{_MONTH}[-/]{_YEAR}",
     rf"{_NAME}{_MARK}?{_SHORT_YEAR}",
     rf"{_YEAR}{_MARK}?{_NAME}",
-    rf"(?:fy ?)?{_YEAR}[-/:._ ]?(?:q|qtr ?|t)(?P<quarter>[1-4])",
+    rf"(?:fy ?)?{_YEAR}[-/:._ ]?(?:q|qtr ?|t)0?(?P<quarter>[1-4])",
     rf"[qt](?P<quarter>[1-4]){_MARK}?(?:fy ?)?{_SHORT_YEAR}",
     rf"(?P<quarter>[1-4])q{_MARK}?{_SHORT_YEAR}",
     rf"{_YEAR}[-/ ]?[hs](?P<semester>[12])",

@@ -13,6 +13,7 @@ from mmlfit.tables.reading.names import (
     COUNTER_NAMES,
     DATE_NAMES,
     TIME_NAMES,
+    UNNAMED,
     YEAR,
     YEAR_MONTH_OR_DAY,
     YEAR_NAMES,
@@ -89,19 +90,22 @@ def holds_years(table: Table, name: str) -> bool:
 
 
 def runs_like_time(table: Table, name: str, counters: bool = True) -> bool:
-    """Whether a column of numbers is years or dates such as 202403, in order.
+    """Whether a column of numbers is dates such as 202403, or years with none skipped, in order.
 
-    With ``counters``, less will do, as befits a first column: any count, and years that skip.
+    With ``counters`` less will do, as befits a first column: any count, or one of the two signs.
     """
     numbers, cells = _first_numbers(table, name), table.cells[name].head(FIRST_ROWS)
     if cells.dtype == pl.Duration:
         return counters and in_order(cells)
     if counters and (is_counter(table, name) or are_dates_like_numbers(cells.cast(pl.String))):
         return True
-    if not (_are_all(numbers, YEAR_MONTH_OR_DAY) and in_order(numbers)):
+    if not _are_all(numbers, YEAR_MONTH_OR_DAY):
         return False
-    steps = np.abs(np.diff(numbers.to_numpy()))
-    return counters or bool(steps.any() and (steps.max() == 1 or not _are_all(numbers, YEAR)))
+    steps = np.diff(np.unique(numbers.to_numpy()))
+    dense = len(steps) > 1 and bool(steps.max() == 1 or not _are_all(numbers, YEAR))
+    if counters or is_named(name, UNNAMED):
+        return dense or (counters and in_order(numbers))
+    return dense and in_order(numbers)
 
 
 def _first_numbers(table: Table, name: str) -> pl.Series:

@@ -1,43 +1,45 @@
 """From a file, or standard input, to a table."""
 
-import io
-import os
-import sys
-from contextlib import nullcontext
+import re
 from dataclasses import replace
-from functools import partial
-from itertools import islice
 from typing import BinaryIO
 
 import polars as pl
 
+from mmlfit.core.text import note, quoted
+from mmlfit.tables.reading import typed
 from mmlfit.tables.reading.grid import TextGrid
+from mmlfit.tables.reading.header import column_names
 from mmlfit.tables.reading.layout import find_table
 from mmlfit.tables.reading.options import ReadingOptions
+from mmlfit.tables.reading.sources import ZIP, open_file, unpacked
 from mmlfit.tables.reading.splitting import LARGE, split, split_quickly
 from mmlfit.tables.reading.table import Table
 from mmlfit.tables.reading.totals import without_totals
 
-LARGEST_FILE = 2 * 10**9
 _FIRST_CHARACTERS, _STRAY_NULLS = 1000, 2  # More nulls than these, so early, mean a binary file.
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # The last has a letter for every byte.
 
 
 def read_table(file: str, options: ReadingOptions) -> Table:
-    """Read a CSV, Excel or Parquet file, known by its content; ``-`` is standard input."""
-    with _open(file) as stream:
+    """Read a CSV, Excel, Parquet or JSON file, known by its content; ``-`` is standard input."""
+    with open_file(file) as packed:
+        stream, sheet = unpacked(packed, options.sheet)
         start = stream.read(LARGE)
         stream.seek(0)
         if start.startswith(_WORKBOOKS):
             from mmlfit.tables.reading.workbooks import read_sheet
 
-            grid = read_sheet(stream, options.sheet)
-        elif options.sheet is not None:
-            raise ValueError("--sheet is for Excel workbooks, and this file is not one")
+            grid = read_sheet(stream, sheet)
+        elif sheet is not None:
+            raise ValueError(f"--sheet is for workbooks and archives, and finds no {quoted(sheet)}")
         elif start.startswith(b"PAR1\x15"):
-            return _read_parquet(stream, options)
+            return _typed_table(typed.read_parquet(stream), options)
+        elif records := re.match(typed.JSON, start):
+            return _typed_table(typed.read_json(stream.read(), bool(records[1])), options)
         else:
-            grid = _read_text(stream, start, options.separator)
+            grid = _read_text(stream, start, options)
     return without_totals(find_table(grid, options))
 
 
@@ -50,40 +52,40 @@ def read_second_table(file: str, options: ReadingOptions) -> Table:
     return replace(table, source=file)
 
 
-def _open(file: str) -> BinaryIO:
-    """Open a file. A pipe cannot be read twice, so it is copied into memory."""
-    if os.path.isfile(file) and file != "-":
-        if os.path.getsize(file) <= LARGEST_FILE:
-            return open(file, "rb")
-    else:
-        with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as pipe:
-            blocks = islice(iter(partial(pipe.read, LARGE), b""), LARGEST_FILE // LARGE + 1)
-            data = b"".join(blocks)
-        if len(data) <= LARGEST_FILE:
-            return io.BytesIO(data)
-    raise ValueError("the file is over the limit of 2 GB; keep only the columns that are needed")
+def _typed_table(frame: pl.DataFrame, options: ReadingOptions) -> Table:
+    frame.columns = column_names(frame.columns)
+    return Table(frame, pl.int_range(1, frame.height + 1, eager=True), options)
 
 
-def _read_text(stream: BinaryIO, start: bytes, separator: str | None) -> TextGrid:
+def _read_text(stream: BinaryIO, start: bytes, options: ReadingOptions) -> TextGrid:
     # Polars takes large UTF-8 files straight from the disk, and declines any other.
-    if len(start) == LARGE and b"\0" not in start:
-        if grid := split_quickly(start.decode("utf-8-sig", "ignore"), stream, separator):
+    if len(start) == LARGE and b"\0" not in start and options.encoding is None:
+        if grid := split_quickly(start.decode("utf-8-sig", "ignore"), stream, options.separator):
             return grid
         stream.seek(0)
+    return split(_decoded(stream.read(), options.encoding), options.separator)
+
+
+def _decoded(data: bytes, encoding: str | None) -> str:
+    if encoding is not None:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(
+                f"the file cannot be read with --encoding {encoding} ({error})"
+            ) from None
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(stream.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text and text.count("\0", 0, _FIRST_CHARACTERS) > _STRAY_NULLS:
-        raise ValueError("the file is not CSV, Excel or Parquet (UTF-16 needs a byte-order mark)")
-    return split(text or "", separator)
-
-
-def _read_parquet(stream: BinaryIO, options: ReadingOptions) -> Table:
-    try:
-        frame = pl.read_parquet(stream)
-    except pl.exceptions.PolarsError as error:
-        raise ValueError(f"the Parquet file cannot be read ({error})") from None
-    frame = frame.select(~(pl.selectors.nested() | pl.selectors.binary()))
-    if frame.is_empty():
-        raise ValueError("the file has no rows of data")
-    return Table(frame, pl.int_range(1, frame.height + 1, eager=True), options)
+    decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
+    text = decoded.unicode_markup or ""
+    if text.count("\0", 0, _FIRST_CHARACTERS) > _STRAY_NULLS:
+        raise ValueError(
+            "the file is not CSV, Excel, Parquet or JSON; for UTF-16 with no byte-order mark, "
+            "use --encoding utf-16-le"
+        )
+    if decoded.original_encoding in _ENCODINGS[1:]:
+        note(
+            f"the text is not UTF-8, so its encoding is taken to be {decoded.original_encoding}; "
+            "--encoding names another, such as shift-jis or windows-1251"
+        )
+    return text

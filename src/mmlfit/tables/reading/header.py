@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from mmlfit.core.text import note
-from mmlfit.tables.reading.cells import Kind, column_kind, is_data, kind_of, tidy
-from mmlfit.tables.reading.grid import LAST_ROWS, Row
+from mmlfit.tables.reading.cells import COMMENT, Kind, column_kind, is_data, kind_of, tidy
+from mmlfit.tables.reading.grid import FEW_ROWS, LAST_ROWS, Row
+from mmlfit.tables.reading.names import YEAR, times_in_names
 
 _UNIT = (
     r"[(\[].*[)\]]|[-=:_ ]+|[%$€£°].?|(?i:units?|[ymd]{2,4}([-/.][ymd]{2,4})+)"
     r"|kg|[mck]m|[kM]Wh?|ppm|USD|EUR|GBP|m/s|hPa|m3(/s)?"
 )
-_YEARS = range(1901, 2100)  # Those that would name a column.
 
 
 def find_header(rows: Sequence[Row]) -> tuple[Row | None, int]:
@@ -24,16 +25,23 @@ def find_header(rows: Sequence[Row]) -> tuple[Row | None, int]:
     kinds = [column_kind(list(column)) for column in zip(*lower, strict=True)]
     if not {"number", "date"} & set(kinds):
         first = max(filled, key=lambda index: count_filled(rows[index]))
-        return rows[first], first + 1
+        return (
+            (None, first) if _recurs(rows[first], rows[first + 1 :]) else (rows[first], first + 1)
+        )
 
     top = _top_of_table(rows, filled, kinds)
     first = next((i for i in filled if i >= top and _is_record(rows[i], kinds)), filled[-1])
     above = [index for index in filled if index < first]
     headers = [index for index in above if _is_header(rows[index], kinds)]
+    for index in (*above, first):
+        if index > max(headers, default=-1) and _is_counted_header(rows, index, kinds, headers):
+            return rows[index], index + 1
+    if not headers or not any(rows[headers[-1] + 1]):
+        width = max(count_filled(row) for row in lower if any(map(is_data, row)))
+        if found := names_in_comments(rows[max(headers, default=-1) + 1 : first], width):
+            return found, first
     if not headers:
-        if numbered := [index for index in (*above, first) if _is_numbered_header(rows[index])]:
-            return rows[numbered[0]], numbered[0] + 1
-        return None, next((index for index in above if any(map(is_data, rows[index]))), first)
+        return None, next((index for index in above if _is_full(rows[index])), first)
     last = headers[-1]
     if last - 1 in headers and _is_bad_record(rows, last, kinds):
         return rows[last - 1], last
@@ -41,9 +49,47 @@ def find_header(rows: Sequence[Row]) -> tuple[Row | None, int]:
         return rows[last - 1], last + 1
     if last - 1 in headers:
         note(f"the columns' names are taken from row {last + 1}; --header chooses another")
-    units = last + 1 < first and len(kinds) > 1 and _is_units(rows[last + 1])
-    upper = rows[last - 1] if last - 1 in above else None
-    return _with_upper_row(rows[last], upper), last + 1 + units
+    names = _with_upper_row(rows[last], rows[last - 1] if last - 1 in above else None)
+    below = rows[last + 1] if last + 1 < first and len(kinds) > 1 else None
+    # Under a header of several rows, pandas gives the first column's name a row of its own.
+    if below and last - 1 in above and kinds[0] != "text" and _is_lone_name(below):
+        return (below[0], *names[1:]), last + 2
+    return names, last + 1 + bool(below and _is_units(below))
+
+
+def names_in_comments(rows: Sequence[Row], width: int) -> Row | None:
+    """The words of the last comment, units aside, if it has one for each column."""
+    for row in reversed(rows):
+        mark = re.match("[#%]+", row[0] or "") if count_filled(row) == 1 else None
+        if mark is None or not re.search(r"\w", line := mark.string[mark.end() :]):
+            continue
+        splits = [re.split(f" *{between} *", line.strip()) for between in ("[,;]", "  ", " ")]
+        fitting = [names for names in (*splits, mark.string.split()) if len(names) == width]
+        if not (fitting and _is_units(fitting[0])):
+            return [*fitting[0], *[None] * (len(row) - width)] if fitting else None
+    return None
+
+
+def _recurs(first: Row, rest: Sequence[Row]) -> bool:
+    """Where all is text, a first row is data if its cells come again in the columns below."""
+    columns = [Counter(filter(None, column)) for column in zip(*rest, strict=True)]
+    again = [
+        cell in counts
+        for cell, counts in zip(first, columns, strict=False)
+        if cell in counts or len(counts) < counts.total()
+    ]
+    return any(again) and 2 * sum(again) >= len(again)
+
+
+def _is_full(row: Row) -> bool:
+    """Above a table with no header, whether a row is more than a title."""
+    return any(map(is_data, row)) or (
+        count_filled(row) > 1 and "gap" in map(kind_of, filter(None, row))
+    )
+
+
+def _is_lone_name(row: Row) -> bool:
+    return count_filled(row) == 1 and kind_of(row[0]) == "text" and not _is_units(row)
 
 
 def _top_of_table(rows: Sequence[Row], filled: list[int], kinds: list[Kind]) -> int:
@@ -79,19 +125,33 @@ def _is_header(row: Row, kinds: list[Kind]) -> bool:
     named = all(re.fullmatch(r"(19|20)\d\d|0|\d+ ?[A-Za-z]+", cell) for cell in data)
     wide = 2 * count_filled(row) >= sum(kind != "gap" for kind in kinds)
     lone_title = len(kinds) > 1 and count_filled(row) == 1 and row[0] is not None
-    return wide and not lone_title and (words > 2 * len(data) or (words > 0 and named))
+    remark = re.match(COMMENT, row[0] or "") and count_filled(row) < len(typed)
+    return wide and not (lone_title or remark) and (words > 2 * len(data) or (words > 0 and named))
 
 
-def _is_numbered_header(row: Row) -> bool:
-    """Names such as 0, 1, 2 (from pandas) or 2022, 2023, 2024."""
-    cells = row if kind_of(row[0]) == "number" else row[1:]
-    if not cells or not all(cell and cell.isdecimal() for cell in cells):
+def _is_counted_header(
+    rows: Sequence[Row], index: int, kinds: list[Kind], headers: list[int]
+) -> bool:
+    """Names such as 0, 1, 2 (from pandas), or times that run across the columns of numbers."""
+    row = rows[index]
+    counts = [str(number) for number in range(len(row))]
+    if list(row) == [None, *counts[:-1]] or (len(row) > 2 and list(row) == counts):
+        return not headers
+    data = [cell for cell in row if cell and is_data(cell)]
+    over = [
+        cell for cell, kind in zip(row, kinds, strict=True) if cell and kind in ("number", "gap")
+    ]
+    what, times = times_in_names(over)
+    if what not in ("date", "year") or len(times) < max(len(data), 2):
         return False
-    numbers = [int(cell or 0) for cell in cells]
-    in_order = numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    if numbers[0] == 0:
-        return in_order and (row[0] is None or len(numbers) > 2)
-    return in_order and numbers[0] in _YEARS and len(numbers) > 1 and kind_of(row[0]) != "date"
+    if what == "date":
+        return True
+    # Years could be a row of values, so they must be in order, and unlike the values below.
+    steps = {int(b[:4]) - int(a[:4]) for a, b in pairwise(times.values())}
+    below = [cell for later in rows[index + 1 :][:FEW_ROWS] for cell in later[1:] if is_data(cell)]
+    unlike = not all(re.fullmatch(YEAR, cell or "") for cell in below)
+    plain = steps in ({1}, {-1}) or (len(times) > 2 and unlike and min(steps) * max(steps) >= 0)
+    return plain and (not headers or (unlike and len(times) > 2))
 
 
 def _is_bad_record(rows: Sequence[Row], index: int, kinds: list[Kind]) -> bool:
@@ -123,7 +183,8 @@ def _with_upper_row(names: Row, upper: Row | None) -> Row:
 def column_names(names: Row) -> list[str]:
     unique: dict[str, None] = {}
     for number, name in enumerate(names, 1):
-        name = " ".join((name or "").removeprefix("# ").split()) if tidy(name or "") else ""
-        name = name or f"column {number}"
+        name = re.sub(r"^(# |#(?=[a-z]{2}))", "", name or "") if number == 1 else name or ""
+        name = " ".join(name.split()) if tidy(name) else f"column {number}"
+        name += " " * (name[0] + name[-1] == "^$")  # Polars would take it for a pattern.
         unique[f"{name} ({number})" if name in unique else name] = None
     return list(unique)

@@ -3,14 +3,21 @@
 import polars as pl
 
 from mmlfit.core.text import counted, note, quoted
-from mmlfit.tables.reading.cells import column_kind, is_data, kind_of
+from mmlfit.tables.reading.cells import COMMENT, column_kind, is_data, kind_of
 from mmlfit.tables.reading.grid import HEAD, Row, TextGrid
-from mmlfit.tables.reading.header import column_names, count_filled, count_words, find_header
+from mmlfit.tables.reading.header import (
+    column_names,
+    count_filled,
+    count_words,
+    find_header,
+    names_in_comments,
+)
 from mmlfit.tables.reading.options import ReadingOptions
 from mmlfit.tables.reading.table import Table
 
 _LONGEST_LABEL = 2  # Words. A lone cell with more is a note, and not a label with no value.
 _FEWEST_DOUBLE_SPACED = 4  # Fewer values could alternate with gaps by chance.
+_HEADER_ROWS = 3  # A column answers to its cell in any of so many rows above the data.
 
 
 def find_table(grid: TextGrid, options: ReadingOptions) -> Table:
@@ -25,18 +32,33 @@ def find_table(grid: TextGrid, options: ReadingOptions) -> Table:
         raise ValueError(f"--header must be from 0 to {cells.height}, the file's last row")
     else:
         names, start = (cells.row(options.header - 1) if options.header else None), options.header
+    above = [row for row in cells.head(start).rows() if any(row)]
     body = _body(cells.with_row_index("row", 1).slice(start), names)
     if body.is_empty():
         raise ValueError("the file has no rows of data")
     rows, body = body["row"], body.drop("row")
+    width = max((n for n, column in enumerate(body, 1) if _has_any(column)), default=0)
+    if names is not None and width > 1:
+        names = names_in_comments([names], width) or names
+    if titles := len(above) - (names is not None):
+        note(f"the data start in row {rows[0]}, below {counted(titles, 'row')} of titles or units")
+    if grid.separator == " ":
+        _refuse_short_rows(body[:, :width], rows)
     if names is not None and grid.separator is not None:
-        names = _over_row_numbers(names, body, grid.separator)
+        names = _over_their_columns(names, body[:, :width], grid.separator)
+    if names is not None and grid.separator is not None:
         _refuse_extra_cells(body, rows, names)
     named = dict(zip(body.columns, column_names(names or [None] * body.width), strict=True))
     wanted = [
         old for index, old in enumerate(named) if (names and names[index]) or _has_any(body[old])
     ]
-    return Table(body.select(wanted).rename(named, strict=False), rows, options, grid.separator)
+    upper = [row for row in above[-_HEADER_ROWS:] if count_filled(row) > 1]
+    headings = {
+        name: [row[index] for row in upper if row[index]]
+        for index, name in enumerate(named.values())
+    }
+    body = body.select(wanted).rename(named, strict=False)
+    return Table(body, rows, options, grid.separator, headings=headings)
 
 
 def _has_any(column: pl.Series) -> bool:
@@ -51,12 +73,20 @@ def _body(cells: pl.DataFrame, names: Row | None) -> pl.DataFrame:
     if all(cells[name].has_nulls() for name in columns):
         cells = cells.filter(pl.any_horizontal(pl.col(columns).is_not_null()))
     if cells[columns[-1]].has_nulls():
-        comment = pl.col(columns[0]).str.starts_with("# ") & pl.col(columns[-1]).is_null()
-        cells = cells.remove(comment)
+        comment = pl.col(columns[0]).str.contains(f"^{COMMENT}") & pl.col(columns[-1]).is_null()
+        cells = _without(cells, comment, "of comments")
     if names and names[-1] and (cells[columns[-1]] == names[-1]).any():
         same = (pl.col(old).eq_missing(new) for old, new in zip(columns, names, strict=True))
-        cells = cells.filter(~pl.all_horizontal(same))  # Files joined end to end repeat it.
+        cells = _without(cells, pl.all_horizontal(same), "with the header again")
     return cells.head(cells.height - _count_footnotes(cells))
+
+
+def _without(cells: pl.DataFrame, unwanted: pl.Expr, what: str) -> pl.DataFrame:
+    rows = cells.filter(unwanted)["row"]
+    if not len(rows):
+        return cells
+    note(f"left out {counted(len(rows), 'row')} {what}, from row {rows[0]}")
+    return cells.remove(unwanted)
 
 
 def _one_column(cells: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -70,13 +100,19 @@ def _one_column(cells: pl.DataFrame, name: str) -> pl.DataFrame:
 
 
 def _count_footnotes(cells: pl.DataFrame) -> int:
-    """Count the last rows that hold only words, which begin under a column of numbers or dates."""
-    rows = [row[1:] for row in cells.tail(HEAD).rows()]
+    """Count the last rows that hold only words, and stand under a column of numbers or dates,
+    alone in their row, or apart from a table that has numbers."""
+    tail = cells.tail(HEAD)
+    rows = [row[1:] for row in tail.rows()]
+    breaks = (tail["row"].diff() > 1).arg_true()
+    apart = len(rows) - breaks[0] if len(breaks) == 1 and any(map(is_data, rows[0])) else 0
     typed = column_kind([row[0] for row in rows]) != "text"
     count = 0
     for row in reversed(rows):
         alone = count_filled(row) == 1 and (len(row) > 2 or count_words(row) > _LONGEST_LABEL)
-        if kind_of(row[0]) != "text" or any(map(is_data, row)) or not (typed or alone):
+        if kind_of(row[0]) != "text" or any(map(is_data, row)):
+            break
+        if not (typed or alone or (count < apart and "gap" not in map(kind_of, filter(None, row)))):
             break
         count += 1
     if 0 < count < len(rows):
@@ -85,11 +121,36 @@ def _count_footnotes(cells: pl.DataFrame) -> int:
     return 0
 
 
-def _over_row_numbers(names: Row, body: pl.DataFrame, separator: str) -> Row:
-    """R's write.table numbers the rows, and gives that column no cell in the header."""
-    short = len(names) > 1 and names[-1] is None and not body.to_series(-1).has_nulls()
-    numbered = body.to_series(0).head(3).to_list() == ["1", "2", "3"]
-    return (None, *names[:-1]) if short and numbered and separator != "," else names
+def _over_their_columns(names: Row, body: pl.DataFrame, separator: str) -> Row | None:
+    """R and pandas give the rows' labels no cell in the header. Between spaces, where no cell
+    can be empty, any other difference in number leaves the names' places unknown."""
+    count = max((n for n, name in enumerate(names, 1) if name), default=0)
+    if count == body.width - 1 and not body.to_series(-1).has_nulls():
+        first, last = (body.to_series(end).head(HEAD) for end in (0, -1))
+        texts = column_kind(first.to_list()) == "text" and column_kind(last.to_list()) == "number"
+        labels = first.head(3).to_list() == ["1", "2", "3"] or (texts and first.is_unique().all())
+        if separator == " " or (labels and separator != ","):
+            return (None, *names[:-1])
+    if separator != " " or count == body.width:
+        return names
+    if count < body.width and body.to_series(count).has_nulls():  # Remarks after some rows
+        return names
+    note(f"the header has {count} words for {body.width} columns, so these go by their numbers")
+    return None
+
+
+def _refuse_short_rows(body: pl.DataFrame, rows: pl.Series) -> None:
+    """Between spaces, an empty cell moves those after it. Only the last row may stop short."""
+    last = body.to_series(-1)
+    if (
+        body.width > 2
+        and last[:-1].has_nulls()
+        and column_kind(last.head(HEAD).to_list()) == "number"
+    ):
+        raise ValueError(
+            f"row {rows[last.is_null().arg_true()[0]]} has fewer cells than others, and spaces "
+            "do not show which is missing; write NA for it"
+        )
 
 
 def _refuse_extra_cells(body: pl.DataFrame, rows: pl.Series, names: Row) -> None:

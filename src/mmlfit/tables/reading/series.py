@@ -139,7 +139,7 @@ def _in_time_order(
         if repeated is None:
             kept, values = without_second_passes(*_keys(rows), values, zone)
             rows = rows if kept is None else rows.filter(kept)
-        rows, values = _merge_repeats(table, rows, values, repeated, faults, several)
+        rows, values = _merge_repeats(table, rows, values, repeated, faults, time, several)
     if faults and not several:
         raise ValueError(faults[0])
     return Panel.from_sorted(ids, *_keys(rows), values, zone, faults)
@@ -196,6 +196,7 @@ def _merge_repeats(
     values: FloatArray,
     rule: str | None,
     faults: dict[int, str],
+    time: str | None,
     several: bool,
 ) -> tuple[pl.DataFrame, FloatArray]:
     codes, times = _keys(rows)
@@ -203,13 +204,13 @@ def _merge_repeats(
     if not len(repeats):
         return rows, values
     if rule is None:
-        ids = "" if several else "--id COLUMN if there are several series, or "
+        ids = "" if several else "--id COLUMN if there are several series, "
         for place in repeats[np.unique(codes[repeats], return_index=True)[1]].tolist():
             first, second = table.rows.gather(rows["index"][place : place + 2])
             faults.setdefault(
                 int(codes[place]),
-                f"rows {first} and {second} have the same time, {time_text(times[place])}; "
-                f"use {ids}--repeated sum, mean, first or last",
+                f"rows {first} and {second} have the same time, {time_text(times[place])}, in "
+                f"{quoted(time)}; use {ids}--repeated sum, mean, first or last, or --time none",
             )
         return rows, values
     numbers = pl.DataFrame(values, orient="row", nan_to_null=True).fill_nan(None)

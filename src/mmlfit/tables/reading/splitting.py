@@ -5,18 +5,26 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
-from mmlfit.tables.reading.cells import is_data
-from mmlfit.tables.reading.grid import FEW_ROWS, HEAD, LAST_ROWS, WIDEST_SAMPLE, TextGrid
+from mmlfit.tables.reading.cells import COMMENT, is_data
+from mmlfit.tables.reading.grid import (
+    FEW_ROWS,
+    FIRST_ROWS,
+    HEAD,
+    LAST_ROWS,
+    WIDEST_SAMPLE,
+    TextGrid,
+)
 
 NONE = "\x1f"  # No file holds this, so each line is one cell.
 NAMED = {"tab": "\t", r"\t": "\t", "space": " ", "none": NONE}
 LARGE = 2**20  # Bytes. Up to here the slower but more forgiving `csv` is quick enough.
+_SHORTEST_ROW = 1  # Bytes, besides its line break.
+_FEWEST_WORDY = 4  # Fewer lines with no numbers can be an address.
 
 
 def split(text: str, separator: str | None = None) -> TextGrid:
@@ -29,7 +37,7 @@ def split(text: str, separator: str | None = None) -> TextGrid:
     rows = list(_rows(text, separator))
     if rows and rows[-1] and "\n" in rows[-1][-1] and not text.rstrip().endswith('"'):
         raise ValueError(f"row {len(rows)} opens a quotation mark that is never closed")
-    return TextGrid.from_rows(rows, separator)
+    return _with_every_row(TextGrid.from_rows(rows, separator), separator)
 
 
 def split_quickly(head: str, utf8: bytes | BinaryIO, separator: str | None) -> TextGrid | None:
@@ -38,7 +46,7 @@ def split_quickly(head: str, utf8: bytes | BinaryIO, separator: str | None) -> T
     first = TextGrid.from_rows(list(islice(_rows(head, separator), HEAD + 1))[:-1]).cells
     if first.is_empty() or "sep=" in head[:5]:
         return None
-    with suppress(pl.exceptions.PolarsError, ValueError):
+    try:
         cells = pl.read_csv(
             utf8,
             has_header=False,
@@ -47,19 +55,53 @@ def split_quickly(head: str, utf8: bytes | BinaryIO, separator: str | None) -> T
             missing_columns="insert",
             truncate_ragged_lines=False,
         )
-        if not cells.head(first.height).equals(first):
-            cells = cells.select(pl.all().str.strip_chars().replace("", None))
-        if cells.head(first.height).equals(first):
-            return TextGrid(cells, separator)
-    return None
+    except (pl.exceptions.PolarsError, ValueError):
+        return None
+    if not cells.head(first.height).equals(first):
+        cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    alike = cells.head(first.height).equals(first)
+    return _with_every_row(TextGrid(cells, separator), separator) if alike else None
+
+
+def _with_every_row(grid: TextGrid, separator: str) -> TextGrid:
+    """Two stray quotation marks make one cell of the lines between them, which look like rows."""
+    for column in grid.cells:
+        lengths = column.str.len_bytes()
+        # In a column of numbers or dates, only a cell longer than the first ones can hold a row.
+        plain = all(map(is_data, column.head(HEAD).tail(FEW_ROWS)))
+        usual: Any = lengths.head(HEAD).tail(FEW_ROWS).min() if plain else 0
+        if (lengths.max() or 0) <= usual + _SHORTEST_ROW:
+            continue
+        for index in column.str.contains("\n", literal=True).arg_true().head(FIRST_ROWS):
+            lines = separator.join(cell or "" for cell in grid.cells.row(index)).split("\n")
+            if _are_rows(lines, separator, grid.cells.width):
+                raise ValueError(
+                    f"row {index + 1} opens a quotation mark that closes only {len(lines) - 1:,} "
+                    "lines on, and takes in the rows between; remove it"
+                )
+    return grid
+
+
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether most lines have numbers in the same cells, or if none have, the table's width."""
+    rows = (line.split() if separator == " " else line.split(separator) for line in lines[:HEAD])
+    shapes = Counter(tuple(is_data(cell.strip('"')) for cell in row) for row in rows)
+    shape, count = shapes.most_common(1)[0]
+    wide = len(shape) == width or (any(shape) and len(shape) > 1)
+    return wide and 2 * count > shapes.total() and count >= (2 if any(shape) else _FEWEST_WORDY)
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
     csv.field_size_limit(2**31 - 1)
     lines: Iterator[str] = io.StringIO(text, newline=None)
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (_whole_if_comment(line.replace("\t", " ").strip()) for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _whole_if_comment(line: str) -> str:
+    """A comment's mark and words are no cells: as such they would stand over the wrong columns."""
+    return '"' + line.replace('"', '""') + '"' if re.match(COMMENT, line) else line
 
 
 def _separator(head: str, given: str | None) -> str:
@@ -73,10 +115,15 @@ def _choose_separator(head: str) -> str:
     """Take the separator that leaves most cells as numbers or dates, then most rows alike."""
     scores = {mark: _score(head, mark) for mark in "\t;|,"}
     best = max(scores, key=scores.__getitem__)
+    if best == ",":  # Commas also stand within numbers, whose pieces pass for more numbers.
+        rivals = (mark for mark in "\t;|" if scores[mark][0] and scores[mark][1] >= scores[","][1])
+        best = next(rivals, best)
     whole = _share_of_data(_filled_rows(head, NONE))
-    if scores[best] == (0, 0):
-        if whole < 0.5 and _score(head, " ")[0] > whole:
+    if whole < 0.5 and not scores[best][0]:
+        share, alike = _score(head, " ")
+        if share > whole and alike >= scores[best][1]:
             return " "
+    if scores[best] == (0, 0):
         return "," if re.search(r'"[0-9]+,', head) else NONE
     # One column of 1,5 or 1,234 is told from two columns by its header or its whole numbers.
     widths = {len(row) for row in _filled_rows(head, ",") if not row[0].startswith("#")}

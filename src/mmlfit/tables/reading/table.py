@@ -1,7 +1,7 @@
 """A table whose columns are read, on request, as numbers, times or text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -32,13 +32,15 @@ _MOST_UNITS = 2  # Numbers with more endings than these are labels, such as 1st,
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """``rows`` holds the number that each row has in the file, for messages."""
+    """``rows`` holds the number that each row has in the file, for messages. ``headings`` holds
+    each column's cells in a header of several rows."""
 
     cells: pl.DataFrame
     rows: pl.Series
     options: ReadingOptions
     separator: str | None = None
     source: str | None = None
+    headings: Mapping[str, Sequence[str]] = field(default_factory=dict)
     _known: dict[tuple[str, str], Any] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -60,12 +62,18 @@ class Table:
         """The column that a user means, by its name in any case or by its number from 1."""
         if wanted in self.names:
             return wanted
-        alike = [name for name in self.names if simple_name(name) == simple_name(wanted)]
+        simple = simple_name(wanted)
+        alike = [name for name in self.names if simple_name(name) == simple]
+        alike = alike or [
+            name for name in self.names if simple in map(simple_name, self.headings.get(name, ()))
+        ]
         if len(alike) == 1:
             return alike[0]
         if wanted.isdecimal() and 1 <= int(wanted) <= len(self.names):
             return self.names[int(wanted) - 1]
         where = self.source or "the file"
+        if alike:
+            raise ValueError(f"in {where}, {quoted(wanted)} could be any of {listed(alike)}")
         raise ValueError(f"{where} has no column {quoted(wanted)}, only {listed(self.names)}")
 
     def find_all(self, wanted: Iterable[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-import numpy as np
 import polars as pl
 
 from mmlfit.core.text import note, quoted
@@ -18,7 +17,7 @@ from mmlfit.tables.reading.time_parts import (
     with_time_of_day,
 )
 
-_MOST_CELLS = 0.8  # Of a column of text, for it to look like time. Notes can mention some dates.
+_MOST = 0.8  # Of a column's cells, for it to look like time, or of its steps, to run forward.
 
 
 def time_column(
@@ -73,7 +72,7 @@ def _has_digits(table: Table, name: str) -> bool:
 
 def _looks_like_time(table: Table, name: str) -> bool:
     cells = sample_of(table.cells[name]).cast(pl.String).str.to_lowercase()
-    alike = cells.str.contains(LIKE_TIME).sum() >= _MOST_CELLS * len(cells)
+    alike = cells.str.contains(LIKE_TIME).sum() >= _MOST * len(cells)
     return alike and not is_constant(table, name)
 
 
@@ -90,5 +89,6 @@ def _goes_round(table: Table, name: str) -> bool:
         places = days.cast(pl.Enum(WEEKDAYS)).to_physical()
     if places is None or places.has_nulls():
         return False
-    steps = np.diff(places.cast(pl.Int64).to_numpy())
-    return bool((steps > 0).sum() > 2 * (steps < 0).sum())
+    before, after = places[:-1], places[1:]
+    forward = (after > before) | ((before == places.max()) & (after == places.min()))
+    return forward.sum() >= _MOST * (after != before).sum() > 0

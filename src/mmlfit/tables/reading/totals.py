@@ -6,13 +6,14 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from mmlfit.core.text import quoted
+from mmlfit.core.text import counted, note, quoted
 from mmlfit.tables.reading.table import Table
 
 _LABEL = (
     r"(?i)^(?:(?:grand |sub-? ?)?total[es]?|sum|summe|gesamt\w*|insgesamt|totaal|average|mean)"
     r"(?:[ :(].*)?$|^.* total$"
 )
+_ALSO_A_GRADE = r"(?i)^(?:average|mean)$"
 _COLUMNS_SEARCHED = 3  # A total's label and its first sums stand at the left of their row.
 _FEWEST_SUMMED = 5  # Fewer numbers often add up to the next by chance.
 _SUM_ROUNDING = 1e-9  # Far above the error of adding floats, and far below a typed digit.
@@ -24,10 +25,11 @@ def without_totals(table: Table) -> Table:
     if choice == "keep" or len(table) < 3:
         return table
     if choice == "drop":
-        labels = table.cells[:, :_COLUMNS_SEARCHED].select(pl.all().str.contains(_LABEL))
-        totals = labels.fill_null(False).max_horizontal()
+        labels = [_labels(table, name) for name in table.names[:_COLUMNS_SEARCHED]]
+        totals = pl.DataFrame(labels).max_horizontal()
         if not totals.any() and _sum_in_last_row(table):
             totals[-1] = True
+        note(f"left out {counted(int(totals.sum()), 'row')} of totals")
         return table.filter(~totals)
     for index, neighbour in ((len(table) - 1, len(table) - 2), (0, 1)):
         if reason := _label(table, index, neighbour) or (index and _sum_in_last_row(table)):
@@ -40,10 +42,35 @@ def without_totals(table: Table) -> Table:
 
 def _label(table: Table, index: int, neighbour: int) -> str | None:
     """A label that the next row shares is the name of a series, not a total."""
-    for cell, beside in table.cells[[index, neighbour], :_COLUMNS_SEARCHED]:
-        if cell and cell != beside and re.match(_LABEL, cell):
+    for name in table.names[:_COLUMNS_SEARCHED]:
+        cell, beside = table.cells[name][[index, neighbour]]
+        if cell and cell != beside and re.match(_LABEL, cell) and _labels(table, name)[index]:
             return f"it says {quoted(cell)}"
     return None
+
+
+def _labels(table: Table, name: str) -> pl.Series:
+    """Where a column labels a total. Among other words, "average" must be borne out."""
+    cells = table.cells[name]
+    labels = cells.str.contains(_LABEL).fill_null(False).alias(str(table.names.index(name)))
+    grades = cells.str.contains(_ALSO_A_GRADE).fill_null(False)
+    if table.kind(name) != "text" or not grades.any():
+        return labels
+    return labels if grades.sum() == 1 and _holds_means(table, grades, labels) else labels & ~grades
+
+
+def _holds_means(table: Table, row: pl.Series, labels: pl.Series) -> bool:
+    """Whether a row's numbers are the means of the plain rows', to the digits written."""
+    index = row.arg_true()[0]
+    filled = [name for name in table.names if table.cells[name][index]]
+    for name in [name for name in filled if table.kind(name) == "number"][:_COLUMNS_SEARCHED]:
+        values = table.numbers_and_faults(name)[0]
+        decimals = re.search(r"[.,]([0-9]+)[^.,]*$", table.cells[name][index])
+        last_digit = 10.0 ** -len(decimals[1] if decimals else "")
+        error = abs(values[index] - np.nanmean(values[~labels.to_numpy()]))
+        if error > last_digit / 2 + _SUM_ROUNDING * abs(values[index]):
+            return False
+    return True
 
 
 def _sum_in_last_row(table: Table) -> str | None:

@@ -71,7 +71,8 @@ def _with_ids(
     """The labels that tell the rows apart, or failing those the rows' numbers."""
 
     def suffice(names: list[str]) -> bool:
-        return table.cells[[*down, *names]].is_unique().all()
+        named = not names or any(not table.cells[name].has_nulls() for name in names)
+        return named and table.cells[[*down, *names]].is_unique().all()
 
     if len(table) == 1 or (down and suffice([])):
         return table, []

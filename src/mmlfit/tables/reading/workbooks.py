@@ -1,6 +1,9 @@
 """The cells of one sheet of an Excel or OpenDocument workbook."""
 
+import re
 from typing import Any, BinaryIO
+from xml.etree import ElementTree
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from python_calamine import (
     CalamineError,
@@ -13,17 +16,45 @@ from python_calamine import (
 from mmlfit.core.text import listed, note, quoted
 from mmlfit.tables.reading.cells import is_data
 from mmlfit.tables.reading.grid import HEAD, TextGrid
+from mmlfit.tables.reading.sources import check_size
 
 _ROWS_OF_A_TABLE = 5  # A cover can hold a date and a number or two.
+_BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+_FORMULA = rb'<c r="(\w+)"([^>]*)>\s*<f[^>]*?(?:/>|>[^<]*</f>)\s*(?:<v>([^<]*)</v>)?'
 
 
 def read_sheet(stream: BinaryIO, wanted: str | None) -> TextGrid:
     try:
+        archive = ZipFile(stream) if is_zipfile(stream) else None
+        check_size(sum(part.file_size for part in archive.infolist()) if archive else 0)
+        stream.seek(0)
         book = CalamineWorkbook.from_filelike(stream)
         name = _first_with_data(book) if wanted is None else _find(book.sheet_names, wanted)
-        return TextGrid.from_rows(_rows(book, name))
-    except CalamineError as error:
+        rows = _rows(book, name)
+        if archive and {_BOOK, _LINKS} <= set(archive.namelist()):
+            _refuse_uncalculated(archive, name)
+        return TextGrid.from_rows(rows)
+    except (CalamineError, BadZipFile, ElementTree.ParseError) as error:
         raise ValueError(f"the file is not a workbook that can be read ({error})") from None
+
+
+def _refuse_uncalculated(archive: ZipFile, name: str) -> None:
+    """Programs that write formulas store no result, or a 0 and a request to calculate it."""
+    book, links = (archive.read(part) for part in (_BOOK, _LINKS))
+    sheet = next(node for node in ElementTree.fromstring(book).iter() if node.get("name") == name)
+    link = next(value for key, value in sheet.items() if key.endswith("}id"))
+    path = next(n.get("Target", "") for n in ElementTree.fromstring(links) if n.get("Id") == link)
+    xml = archive.read(path[1:] if path.startswith("/") else f"xl/{path}")
+    formulas = re.findall(_FORMULA, xml) if re.search(rb"<f[ >]", xml) else []
+    asked = re.search(rb'fullCalcOnLoad="(1|true)"', book)
+    zeros = asked and all(value in (b"", b"0") for _, _, value in formulas)
+    if cells := [
+        cell for cell, kind, value in formulas if zeros or not (value or b'"str"' in kind)
+    ]:
+        raise ValueError(
+            f"the formulas in the sheet {quoted(name)}, from {cells[0].decode()} on, were never "
+            "calculated; open the file in Excel or LibreOffice, and save it again"
+        )
 
 
 def _find(names: list[str], wanted: str) -> str:
