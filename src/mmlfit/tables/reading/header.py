@@ -35,7 +35,8 @@ def find_header(rows: Sequence[Row]) -> tuple[Row | None, int]:
     headers = [index for index in above if _is_header(rows[index], kinds)]
     for index in (*above, first):
         if index > max(headers, default=-1) and _is_counted_header(rows, index, kinds, headers):
-            return rows[index], index + 1
+            units = any(any(row) and _is_units(row) for row in rows[index + 1 : index + 2])
+            return rows[index], index + 1 + units
     if not headers or not any(rows[headers[-1] + 1]):
         width = max(count_filled(row) for row in lower if any(map(is_data, row)))
         if found := names_in_comments(rows[max(headers, default=-1) + 1 : first], width):
@@ -159,9 +160,16 @@ def _is_bad_record(rows: Sequence[Row], index: int, kinds: list[Kind]) -> bool:
     if len(kinds) == 1:
         return count_words(rows[index - 1]) <= count_words(rows[index])
     for column, (cell, kind) in enumerate(zip(rows[index], kinds, strict=True)):
-        if kind == "text" and cell and any(row[column] == cell for row in rows[index + 1 :]):
+        below = (_shape(row[column]) for row in rows[index + 1 :])
+        if kind == "text" and cell and _shape(cell) in below:
             return rows[index] not in rows[index + 1 :]
+        if kind == "number" and re.search(r"[0-9][.,][0-9]+$", cell or ""):
+            return True
     return False
+
+
+def _shape(cell: str | None) -> str:
+    return re.sub("[0-9]+", "0", cell or "")
 
 
 def _is_units(row: Row) -> bool:

@@ -24,7 +24,7 @@ def find_table(grid: TextGrid, options: ReadingOptions) -> Table:
     cells = grid.cells.select(name for name in grid.cells.columns if _has_any(grid.cells[name]))
     if cells.is_empty():
         raise ValueError("the file is empty")
-    if cells.height == 1 and column_kind(list(cells.row(0))) == "number":
+    if cells.height == 1 and _is_list(cells.row(0)):
         cells = cells.transpose()  # A list of numbers on one line
     if options.header is None:
         names, start = find_header(cells.head(HEAD).rows())
@@ -59,6 +59,11 @@ def find_table(grid: TextGrid, options: ReadingOptions) -> Table:
     }
     body = body.select(wanted).rename(named, strict=False)
     return Table(body, rows, options, grid.separator, headings=headings)
+
+
+def _is_list(row: Row) -> bool:
+    """Numbers, and not the header of a wide table."""
+    return column_kind(list(row)) == "number" and (is_data(row[0]) or find_header([row])[0] is None)
 
 
 def _has_any(column: pl.Series) -> bool:

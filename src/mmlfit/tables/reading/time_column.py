@@ -91,4 +91,4 @@ def _goes_round(table: Table, name: str) -> bool:
         return False
     before, after = places[:-1], places[1:]
     forward = (after > before) | ((before == places.max()) & (after == places.min()))
-    return forward.sum() >= _MOST * (after != before).sum() > 0
+    return forward.sum() >= _MOST * int((after != before).sum()) > 0
