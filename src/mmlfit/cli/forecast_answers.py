@@ -13,6 +13,7 @@ from mmlfit.cli.options import Options
 from mmlfit.cli.output import deliver, report_failures
 from mmlfit.cli.printing import table_text
 from mmlfit.core.text import counted, listed
+from mmlfit.forecasting.drawing import draw_forecast
 from mmlfit.forecasting.history import History
 from mmlfit.panels.backtest_result import PanelBacktest
 from mmlfit.panels.recipe import ForecastRecipe, SeriesForecast, SeriesWithFuture
@@ -157,7 +158,4 @@ def _series_json(outcome: Outcome, table: pl.DataFrame, shocks: pl.DataFrame) ->
 
 
 def _fan(history: History, result: SeriesForecast, ax: Any = None, **labels: Any) -> Any:
-    from mmlfit.plots.forecast import plot_fan
-
-    times = history.times(len(result.columns["ds"]))
-    return plot_fan(history.y, result.columns, ax, times=times, shocks=result.shocks, **labels)
+    return draw_forecast(history, result.columns, result.shocks, ax, **labels)

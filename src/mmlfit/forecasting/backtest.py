@@ -8,6 +8,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray, as_count
 from mmlfit.core.text import counted
+from mmlfit.forecasting.drawing import drawn_times
 from mmlfit.forecasting.history import History
 
 NAIVE = "naive_"  # before the name of a score that is the seasonal naive forecast's
@@ -83,9 +84,7 @@ class Backtest:
         """Draw each window's forecast and intervals over the series. Labels: title, y_label."""
         from mmlfit.plots.backtest import plot_backtest
 
-        calendar = self.history.calendar
-        local = None if calendar is None else calendar.wall_times()
-        times = self.history.times() if local is None else local
+        times = drawn_times(self.history)
         return plot_backtest(self.y, times, self.rows, self.forecasts, ax, **labels)
 
     def _scale(self) -> float:

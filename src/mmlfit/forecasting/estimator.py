@@ -18,6 +18,7 @@ from mmlfit.forecasting import registry
 from mmlfit.forecasting.alignment import aligned
 from mmlfit.forecasting.backtest import Backtest, window_origins
 from mmlfit.forecasting.contract import ForecastModel
+from mmlfit.forecasting.drawing import draw_forecast, drawn_times
 from mmlfit.forecasting.history import History, check_complete
 from mmlfit.forecasting.limits import Limits
 from mmlfit.forecasting.prediction import Outlook, Prediction, whole_step
@@ -269,10 +270,7 @@ class Forecaster(StatsForecastModel):
 
     def plot(self, h: int = 12, X: Any = None, level: Any = (80, 95), ax: Any = None) -> Any:
         """Draw the series and its forecast as a fan."""
-        from mmlfit.plots.forecast import plot_fan
-
-        forecast, times = self.predict(h, X, level), self._past.times(int(h))
-        return plot_fan(self._past.y, forecast, ax, times=times, shocks=self.shocks_)
+        return draw_forecast(self._past, self.predict(h, X, level), self.shocks_, ax)
 
     def plot_weights(self, ax: Any = None) -> Any:
         from mmlfit.plots.weights import plot_weights
@@ -284,7 +282,7 @@ class Forecaster(StatsForecastModel):
         """Draw the one-step errors over time, their autocorrelations and their quantiles."""
         from mmlfit.plots.forecast import plot_residuals
 
-        return plot_residuals(self.residuals_, self._past.times(), self._past.period)
+        return plot_residuals(self.residuals_, drawn_times(self._past), self._past.period)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from mmlfit.core.text import listed, unique_names
@@ -26,7 +27,10 @@ Ids = str | Sequence[str] | None
 def read_panel(frame: Any, regressors: Sequence[str], id: Ids) -> PanelFrame:
     frame = as_frame(frame, ids=id)
     source = read_frame(frame.to_native(), [VALUE, *regressors], ids=id)
-    spare = [name for name in frame.columns if name not in (TIME, VALUE, *regressors)]
+    levels = getattr(nw.maybe_get_index(frame), "names", [])
+    spare = [
+        name for name in (*frame.columns, *levels) if name not in (TIME, VALUE, None, *regressors)
+    ]
     times = source.panel.times
     if source.keys is None and spare and repeated_rows(np.zeros(len(times)), times).size:
         raise ValueError(

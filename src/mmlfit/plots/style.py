@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, MultipleLocator
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = PALETTE = (
@@ -21,6 +22,7 @@ INK, GREY, LIGHT = "#222222", "#777777", "#E3E3E3"
 """Data are drawn in INK, what a model says in BLUE, and what needs attention in RED."""
 
 SIZE = (8.0, 4.2)
+_DURATIONS: dict[str, Any] = {"d": "D", "h": "h", "min": "m", "s": "s"}
 
 
 def new_figure(
@@ -77,12 +79,19 @@ def legend(ax: Axes, **options: Any) -> None:
 
 
 def time_axis(ax: Axes, times: Any) -> None:
-    """Give the x axis ticks that suit these times: short dates, or whole numbers."""
+    """Give the x axis ticks that suit these times: short dates, durations, or whole numbers."""
     kind = np.asarray(times).dtype.kind
     if kind == "M":
         locator = mdates.AutoDateLocator(minticks=4, maxticks=9)
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(mdates.ConciseDateFormatter(locator))
+    elif kind == "m":  # Matplotlib draws a duration as a count of its own unit.
+        (low, high), own = ax.get_xlim(), np.ones((), np.asarray(times).dtype)
+        sizes = {name: float(np.timedelta64(1, unit) / own) for name, unit in _DURATIONS.items()}
+        name = next((name for name in sizes if high - low > 3 * sizes[name]), "s")
+        ticks = MaxNLocator(7, steps=[1, 2, 5]).tick_values(low / sizes[name], high / sizes[name])
+        ax.xaxis.set_major_locator(MultipleLocator((ticks[1] - ticks[0]) * sizes[name]))
+        ax.xaxis.set_major_formatter(lambda tick, _: f"{tick / sizes[name]:g} {name}")
     elif kind in "iu":
         ax.locator_params(axis="x", integer=True)
         ax.ticklabel_format(axis="x", useOffset=False)
