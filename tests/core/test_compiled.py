@@ -1,3 +1,4 @@
+import errno
 import importlib
 import os
 import subprocess
@@ -139,9 +140,21 @@ def test_old_data_under_a_new_index_are_not_run(project):
     assert project.run() == (ANSWER + 1, False)
 
 
-def test_with_nowhere_to_write_a_kernel_still_runs(project, monkeypatch):
+def test_a_chosen_folder_is_used_alone_unless_it_cannot_be_written(project, monkeypatch):
+    monkeypatch.setattr(config, "CACHE_DIR", str(project.folder / "chosen"))
+    assert [project.run(), project.run()] == [(ANSWER, False), (ANSWER, True)]
     monkeypatch.setattr(config, "CACHE_DIR", str(project.folder / "caller.py"))
-    assert project.run() == project.run() == (ANSWER, False)
+    assert project.run() == (ANSWER, True)
+
+
+def test_on_a_full_disk_a_cache_is_still_read_and_new_code_still_runs(project, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "replace", fail)
+    assert project.run() == (ANSWER, True)
+    project.edit("helper", "return 1", "return 2")
+    assert project.run() == project.run() == (ANSWER + 1, False)
 
 
 def test_a_kernel_on_lanes_depends_on_their_width_and_their_arithmetic(monkeypatch):

@@ -1,6 +1,7 @@
 """Compiled kernels on disk. An entry that is missing, damaged or out of date is compiled again."""
 
 import hashlib
+import os
 import pickle
 import sys
 from collections.abc import Iterator
@@ -68,9 +69,14 @@ class KernelCache(caching.NullCache):
 def _folders(package: Path) -> list[Path]:
     """All are read, so a cache that was built into a read-only image still serves."""
     own = f"{package.name}_{fingerprint(str(package))[:_NAME_DIGITS]}"
-    if chosen := vars(config)["CACHE_DIR"]:
-        return [Path(chosen, own)]
-    return [package / "__pycache__", Path(user_cache_dir("numba", appauthor=False), own)]
+    home = Path(user_cache_dir("numba", appauthor=False), own)  # It is relative if there is none.
+    usual = [package / "__pycache__"] + [home] * home.is_absolute()
+    if not vars(config)["CACHE_DIR"]:
+        return usual
+    chosen = Path(vars(config)["CACHE_DIR"], own)
+    with suppress(OSError):
+        chosen.mkdir(parents=True, exist_ok=True)
+    return [chosen] if os.access(chosen, os.W_OK) else [chosen, *usual]
 
 
 def _seal(stamp: str, data: bytes) -> bytes:
