@@ -113,7 +113,8 @@ def seed_rows():
 
 if __name__ == "__main__":
     mmlfit.strict_mml(Bernoulli(), 2)
-    mmlfit.encode(Normal(stats.norm(), stats.expon()), [0, 1], precision=1)
+    warming = Normal(stats.norm(), stats.expon())
+    mmlfit.decode(warming, mmlfit.encode(warming, [0, 1], precision=1))
     print_table(["model", "n", "exact", "cells", "excess, nats", "seconds"], strict_rows())
     length, seconds = timed(plain_programme, 10_000)
     difference = length - mmlfit.strict_mml(Bernoulli(), 10_000).expected_length

@@ -173,7 +173,8 @@ def test_a_backtest_of_one_series(run):
         ([NILE, "--windows-out", "a.csv"], "needs --backtest"),
         ([NILE, "--shocks-out", NILE], "overwrite the input"),
         ([NILE, "--shocks-out", "a.csv", "--out", "./a.csv"], "cannot both"),
-        ([FLIGHTS, "--show", "JFK"], "no series 'JFK', only 'EWR / Delta'"),
+        ([FLIGHTS, "--show", "JFK / Delta"], "needs --plot"),
+        ([FLIGHTS, "--show", "JFK", "--plot", "a.png"], "no series 'JFK', only 'EWR / Delta'"),
         ([NILE, "--column", "flow", "--time", "flow"], "two roles"),
     ],
 )

@@ -42,6 +42,10 @@ def test_the_naive_forecast_steps_over_gaps_and_makes_do_with_part_of_a_season()
     assert result.scores["mase"] == pytest.approx(result.scores["mae"] / 3)
 
 
+def test_with_less_than_a_season_mase_is_scaled_by_one_step():
+    assert made([1, 3, 5, 9], 12, [3], mean=[[6]]).scores["mase"] == 3 / 2
+
+
 def test_a_missing_date_in_a_window_with_regressors_is_a_gap():
     days, rng = pd.date_range("2024-01-01", periods=40), np.random.default_rng(0)
     x = pd.DataFrame({"x": rng.normal(size=40)}, days).drop(days[37])

@@ -67,9 +67,10 @@ def test_a_window_that_slides_keeps_the_seasons_phase(kind, step, fits, monkeypa
     calls, fit = [], kind.fit
     monkeypatch.setattr(kind, "fit", lambda *a, **k: calls.append(1) or fit(*a, **k))
     engine = StatsForecast(models=[kind(24, alias="ours")], freq=1)
-    table = engine.cross_validation(
-        df=fixed_season(1000), h=24, n_windows=4, step_size=step, refit=False, input_size=240
-    )
+    options = {"n_windows": 4, "step_size": step, "refit": False, "input_size": 240}
+    table = engine.cross_validation(df=fixed_season(1000), h=24, fitted=True, **options)
+    fitted = engine.cross_validation_fitted_values()
+    assert (fitted["y"] - fitted["ours"]).abs().median() < 3
     errors = (table["y"] - table["ours"]).abs().groupby(table["cutoff"]).mean()
     assert errors.max() < 3  # The noise alone gives 1.6, and a wrong phase over 20.
     # statsforecast fits the first window itself.

@@ -113,6 +113,8 @@ def forecast(
         raise ValueError(f"--backtest has no use for {'--future' if future else '--shocks-out'}")
     if windows_out and not windows:
         raise ValueError("--windows-out saves a backtest's forecasts, so it needs --backtest")
+    if show and not options.plot:
+        raise ValueError("--show chooses the series to draw, so it needs --plot")
     if second := shocks_out or windows_out:
         saving.check_destination(second, saving.TABLE_FORMATS, filter(None, [file, future]))
         if options.out and second.resolve() == options.out.resolve():

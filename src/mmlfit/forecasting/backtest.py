@@ -88,11 +88,13 @@ class Backtest:
         return plot_backtest(self.y, times, self.rows, self.forecasts, ax, **labels)
 
     def _scale(self) -> float:
-        """MASE's: the mean change over a season, before the first origin that has seen one."""
-        changes = np.abs(self.y[self.history.period :] - self.y[: -self.history.period])
-        for origin in self.origins:
-            if np.nansum(past := changes[: max(origin - self.history.period, 0)]):
-                return float(np.nanmean(past))
+        """MASE's: the mean change over a season, or failing that a step, before the first origin
+        that has seen one."""
+        for lag in self.history.period, 1:
+            changes = np.abs(self.y[lag:] - self.y[:-lag])
+            for origin in self.origins:
+                if np.nansum(past := changes[: max(origin - lag, 0)]):
+                    return float(np.nanmean(past))
         return np.nan
 
 
