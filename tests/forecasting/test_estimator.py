@@ -64,7 +64,7 @@ def test_update_keeps_the_parameters_and_moves_the_origin(walk):
 
 
 def test_a_failed_update_changes_nothing(seasonal):
-    model = AutoARIMA(12, transform="log").fit(seasonal)
+    model = AutoARIMA(12, transform="log", shocks=False).fit(seasonal)
     expected = model.predict(2)["mean"]
     with pytest.raises(ValueError, match="not all positive"):
         model.update([-1.0])

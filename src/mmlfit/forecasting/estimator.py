@@ -17,6 +17,7 @@ from mmlfit.core.text import counted
 from mmlfit.forecasting import registry
 from mmlfit.forecasting.alignment import aligned
 from mmlfit.forecasting.backtest import Backtest, window_origins
+from mmlfit.forecasting.calendar.effects import CalendarEffects, CalendarReport
 from mmlfit.forecasting.contract import ForecastModel
 from mmlfit.forecasting.drawing import draw_forecast, drawn_times
 from mmlfit.forecasting.history import History, check_complete
@@ -228,7 +229,15 @@ class Forecaster(StatsForecastModel):
         """Sentences on the shocks and the calendar."""
         earlier = len(shocks := self.shocks_) - _MOST_SHOCKS_NOTED
         omitted = [f"{counted(earlier, 'earlier shock')}: see shocks_."] * (earlier > 0)
-        return [*omitted, *map(str, shocks[-_MOST_SHOCKS_NOTED:])]
+        calendar = [str(self.calendar_)] if self.calendar_ else []
+        return [*calendar, *omitted, *map(str, shocks[-_MOST_SHOCKS_NOTED:])]
+
+    @property
+    def calendar_(self) -> CalendarReport | None:
+        """The holidays and other days that shorten the message, if any do."""
+        _ = self._past
+        found = (one for one in self._preparation.treatments if isinstance(one, CalendarEffects))
+        return next((one.report for one in found), None)
 
     @property
     def shocks_(self) -> list[Shock]:
@@ -264,6 +273,7 @@ class Forecaster(StatsForecastModel):
             "best": self.candidates_[0].name,
             **self.candidates_[0].details,
             "shocks": [shock.to_dict() for shock in self.shocks_],
+            "calendar": self.calendar_ and self.calendar_.to_dict(),
             "codelength": self.codelength_.to_dict(),
             "candidates": [candidate.to_dict() for candidate in self.candidates_],
         }

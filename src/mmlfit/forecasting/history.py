@@ -1,6 +1,7 @@
 """A series on its grid of times, with its regressors: the data that every candidate codes."""
 
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from typing import Any, Self
 
 import numpy as np
@@ -74,6 +75,10 @@ class History:
         """The shortest season in whole steps, or 1."""
         return round(min(self.seasons, default=1))
 
+    @property
+    def zone(self) -> tzinfo | None:
+        return self.calendar.zone if self.calendar else None
+
     def times(self, ahead: int = 0) -> Any:
         """The date of each row and of ``ahead`` more; with no calendar, their places."""
         places = np.arange(self.first, self.first + self.y.size + ahead)
@@ -81,6 +86,12 @@ class History:
             return places
         later = self.calendar.future(max(places[-1] + 1 - self.calendar.size, 0))
         return np.append(self.calendar.times(), later)[places]
+
+    def wall_moments(self) -> IntArray:
+        """Each row's local time in microseconds since 1970, for a history that has dates."""
+        calendar: Any = self.calendar
+        stop = self.first + self.y.size
+        return calendar.wall_times(stop - calendar.size)[self.first :].astype(np.int64)
 
     def rows(self, start: int, stop: int | None = None) -> Self:
         y, regressors = self.y[start:stop], self.regressors[start:stop]

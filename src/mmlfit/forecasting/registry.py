@@ -1,6 +1,8 @@
 """The families that compete, and what is done to a series before any of them sees it."""
 
 from mmlfit.forecasting.arima.family import arima_candidates
+from mmlfit.forecasting.calendar.clock import WallClock
+from mmlfit.forecasting.calendar.effects import CalendarEffects
 from mmlfit.forecasting.counts.family import count_candidates
 from mmlfit.forecasting.regressors import StandardRegressors
 from mmlfit.forecasting.shocks.treatment import Shocks
@@ -9,5 +11,5 @@ from mmlfit.forecasting.shocks.zeros import ZeroSpells
 FAMILIES = [count_candidates, arima_candidates]
 """Each is as likely as the others. `contract` says what they provide."""
 
-TREATMENTS = [ZeroSpells, StandardRegressors, Shocks]
+TREATMENTS = [WallClock, ZeroSpells, StandardRegressors, CalendarEffects, Shocks]
 """Applied in this order, and undone in the forecast in the reverse."""

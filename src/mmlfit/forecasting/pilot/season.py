@@ -10,7 +10,7 @@ _CYCLES = 7  # the nearest so many, the row's own among them, so that a season m
 
 def seasonal_effects(values: FloatArray, season: float, robust: bool) -> FloatArray:
     """By the median if ``robust``, else by the mean; NaN where no other cycle has the phase."""
-    return _other_cycles(values - _trend(values, round(season)), float(season), robust)
+    return other_cycles(values - _trend(values, round(season)), float(season), robust)
 
 
 def _trend(values: FloatArray, width: int) -> FloatArray:
@@ -27,7 +27,8 @@ def _trend(values: FloatArray, width: int) -> FloatArray:
 
 
 @compiled
-def _other_cycles(values: FloatArray, season: float, robust: bool) -> FloatArray:
+def other_cycles(values: FloatArray, season: float, robust: bool) -> FloatArray:
+    """`seasonal_effects` of values that have no trend."""
     effects, ordered, size = np.full(values.size, np.nan), np.empty(_CYCLES), values.size
     for t in range(size):
         later = min(_CYCLES // 2, int((size - 1 - t) / season))

@@ -24,7 +24,7 @@ _STILL_ODD = 2.0  # A patch ends at the first row that is within so many sd of t
 
 
 class ScanRows(NamedTuple):
-    values: FloatArray  # the first is no gap
+    values: FloatArray
     spreads: FloatArray  # each row's noise
     freedom: float
     naming: float  # the nats of a shock's place and kind
@@ -45,7 +45,10 @@ def scan(rows: ScanRows, noise: PilotNoise) -> ScanResult:
     size = rows.values.size
     zeros = np.zeros((4, size))
     found = ScanResult(np.zeros(size, dtype=np.int64), zeros[0], zeros[1], zeros[2], zeros[3])
-    state, t = started(rows.values[0], noise), 1
+    first = 0
+    while math.isnan(rows.values[first]):
+        first += 1
+    state, t = started(rows.values[first], noise), first + 1
     while t < size:
         state = advanced(state, noise)
         error, variance = rows.values[t] - state.level, state.level_variance + noise.white

@@ -8,18 +8,22 @@ import numpy as np
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
 from mmlfit.forecasting.history import History
 from mmlfit.forecasting.pilot.filter import innovations
-from mmlfit.forecasting.pilot.model import MOST_ZEROS, Pilot, PilotScale, open_scales
+from mmlfit.forecasting.pilot.model import (
+    FEWEST_VALUES,
+    LOGS_FAVOURED,
+    Pilot,
+    PilotScale,
+    open_scales,
+    pilot_history,
+)
 from mmlfit.forecasting.shocks.scan import SHIFT, ScanResult, ScanRows, scan
 
 _FREEDOM = 12.0  # of the noise: a lone error must reach about 6 sd to pay for a name
-_FEWEST_VALUES = 10  # Fewer cannot show what is usual.
-_ROWS_FOR_EACH_REGRESSOR = 4
 _CLIP = 3.0  # An error counts in the noise as at most so many sd.
 _NEARBY = 15  # The noise is also judged among so many rows on each side,
 _PHASE_PRIOR = 4  # and at each phase, shrunk as if by so many usual rows.
 _ECHO = 0.4  # An error a season away that is this share of a shock makes it part of the season.
 _LOOSE_SEASON = 50  # From this length, a yearly event can fall a row early or late.
-_LOGS_FAVOURED = 2.0  # in nats: a shock to positive data is more often a factor than a sum
 _FEWEST_IN_SHIFT = 3  # Fewer rows at the end are a patch that has yet to close.
 
 
@@ -38,19 +42,14 @@ _NO_SHOCKS: tuple[PilotScale, list[Found]] = PilotScale(False, 1.0), []
 
 
 def find_shocks(history: History) -> tuple[PilotScale, list[Found]]:
-    """The first and last rows are observed."""
-    y, seen = history.y, history.y[history.observed]
-    few = seen.size < max(_FEWEST_VALUES, _ROWS_FOR_EACH_REGRESSOR * len(history.names))
-    if few or np.count_nonzero(seen == 0) > MOST_ZEROS * seen.size or np.ptp(seen) == 0:
+    if not (usable := pilot_history(history)):
         return _NO_SHOCKS
-    pilot = Pilot.choose(y, history.seasons)
-    values = _unexplained(history, pilot)
-    if history.names:
-        pilot = Pilot.fit(values, pilot.scale, pilot.season)[1]
+    history, y = usable, usable.y
+    pilot = Pilot.choose(history)[0]
     if not (rough := _scanned(y, pilot, pilot.rest, pilot.spread)).starts.any():
         return _NO_SHOCKS
     kept = history.observed & ~_in_patches(rough.starts)
-    if np.count_nonzero(kept) < _FEWEST_VALUES // 2:
+    if np.count_nonzero(kept) < FEWEST_VALUES // 2:
         return _NO_SHOCKS
     # A shift is the best evidence on the scale, so that is chosen afresh.
     rivals = (_refitted(history, scale, pilot.season, rough, kept) for scale in open_scales(y))
@@ -60,16 +59,6 @@ def find_shocks(history: History) -> tuple[PilotScale, list[Found]]:
     final = _scanned(y, pilot, rest, spreads)
     recurring = _recurring(final.errors, history.seasons)
     return pilot.scale, [one for one in _listed(final, pilot, rest, y) if not recurring[one.start]]
-
-
-def _unexplained(history: History, pilot: Pilot) -> FloatArray:
-    """The values on the pilot's scale, less the effects of the regressors."""
-    values = pilot.scale.forward(history.y)
-    if not history.names:
-        return values
-    columns = pilot.whitened(pilot.unseasoned(history.regressors.T)).T
-    effects = np.linalg.lstsq(columns, pilot.whitened(pilot.rest), rcond=None)[0]
-    return values - history.regressors @ effects
 
 
 def _scanned(y: FloatArray, pilot: Pilot, rest: FloatArray, spreads: Any) -> ScanResult:
@@ -87,11 +76,11 @@ def _refitted(
 ) -> tuple[float, Pilot, FloatArray]:
     """A pilot without the rough shocks, after its length; and the values that still have them."""
     pilot = Pilot.fit(scale.forward(history.y), scale, season)[1]
-    values = _unexplained(history, pilot)
+    values = pilot.unexplained(history)
     clean = _without(values, rough, _shift_sizes(pilot, values - pilot.pattern, rough))
     length, pilot = Pilot.fit(clean, scale, season, robust=False)
     jacobian = np.log(scale.slopes(history.y[kept][1:])).sum()
-    return length - jacobian - _LOGS_FAVOURED * scale.log, pilot, values
+    return length - jacobian - LOGS_FAVOURED * scale.log, pilot, values
 
 
 def _listed(result: ScanResult, pilot: Pilot, rest: FloatArray, y: FloatArray) -> list[Found]:

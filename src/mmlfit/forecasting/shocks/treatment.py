@@ -1,5 +1,6 @@
 """Spikes and dips are replaced by usual values, and all rows are brought to the latest level."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from mmlfit.forecasting.shocks.search import Found, find_shocks
 from mmlfit.forecasting.treatments import Treatment, TreatmentOptions
 
 _SETTLED = 0.01  # A shift that is less likely than this to be undone is taken as permanent.
+_RAGGED = 4  # Rows that keep to no new level count as so many shocks that passed.
 
 
 class Shocks(Treatment):
@@ -20,13 +22,23 @@ class Shocks(Treatment):
     def __init__(self, history: History, anchor: int | None = None) -> None:
         super().__init__(history)
         self.size, (self.scale, self.found) = history.y.size, find_shocks(history)
-        last = self.found[-1] if self.found else None
-        young = last and lasting_chance(last.stop - last.start, np.inf) < 1 - _SETTLED
-        self.open = last if last and young and last.stop == self.size else None
-        self.coded = self.size if not self.open or self.open.usual is None else self.open.start
-        self.anchor = history.first + self.coded - 1 if anchor is None else anchor
-        self.anchor_row = min(max(self.anchor - history.first, 0), self.size - 1)
         self.shifts = [one for one in self.found if one.usual is None]
+        self.open, coded = None, self.size
+        if self.found and (last := self.found[-1]).stop == self.size:
+            rows, earlier = int(history.observed[last.start :].sum()), self.found[:-1]
+            # Earlier patches count if they were about as long. So does the last, if it is ragged.
+            passed = sum(
+                one.usual is not None and 2 * (one.stop - one.start) >= rows for one in earlier
+            )
+            passed += _RAGGED * (last.usual is not None and rows > 2)
+            stayed = sum(one.usual is None for one in earlier)
+            self.lasts = partial(lasting_chance, rows, passed=passed, stayed=stayed)
+            if last.usual is not None:
+                self.open, coded = last, last.start
+            elif self.lasts(np.inf) < 1 - _SETTLED:
+                self.open = last
+        self.anchor = history.first + coded - 1 if anchor is None else anchor
+        self.anchor_row = min(max(self.anchor - history.first, 0), self.size - 1)
         self.cost, self.length = (
             sum(getattr(one, part) for one in self.found) for part in ("cost", "length")
         )
@@ -34,7 +46,7 @@ class Shocks(Treatment):
             self.length += self._levels(self.size)[1:][history.observed[1:]].sum()
         if self.found:
             times = history.times()
-            self.shocks = tuple(self._reported(one, history.y, times) for one in self.found)
+            self.shocks = tuple(self._reported(one, history, times) for one in self.found)
 
     @classmethod
     def needed(cls, history: History, options: TreatmentOptions) -> Self | None:
@@ -61,14 +73,13 @@ class Shocks(Treatment):
     def doubt(self, history: History, count: int) -> FloatArray | None:
         if not self.open or (first := history.y.size - count) < self.size:
             return None
-        lasts = lasting_chance(
-            self.size - self.open.start, first + 1 - self.size + np.arange(count)
-        )
+        lasts = self.lasts(first + 1 - self.size + np.arange(count))
         return 1 - lasts if self.open.usual is None else lasts
 
     def otherwise(self, values: FloatArray, history: History) -> FloatArray:
         """A young shift is undone, or an open patch lasts."""
-        size = -self.found[-1].size if self.found[-1].usual is None else self.found[-1].size
+        last = self.found[-1]
+        size = -last.size if last.usual is None else last.size
         return self.scale.moved(self.restore(values, history), size)
 
     def _levels(self, count: int) -> FloatArray:
@@ -78,9 +89,9 @@ class Shocks(Treatment):
         levels = steps.cumsum()
         return levels - levels[self.anchor_row]
 
-    def _reported(self, one: Found, y: FloatArray, times: NDArray[Any]) -> Shock:
-        lasting = float(lasting_chance(one.stop - one.start, 1)) if one is self.open else None
-        rows = y[one.start : one.stop if one.usual is not None else one.start + 1]
+    def _reported(self, one: Found, history: History, times: NDArray[Any]) -> Shock:
+        lasting = float(self.lasts(1)) if one is self.open else None
+        rows = history.y[one.start : one.stop if one.usual is not None else one.start + 1]
         if one.usual is None or lasting:
             usual = np.maximum(rows, self.scale.least) if self.scale.log else rows
             usual = self.scale.moved(usual, -one.size)
@@ -88,4 +99,6 @@ class Shocks(Treatment):
             usual = one.usual
         kind = "shift" if one.usual is None else "spike" if one.size > 0 else "dip"
         size = float(np.nanmean(rows - usual))
-        return Shock(kind, times[one.start], times[one.start + rows.size - 1], size, lasting)
+        return Shock(
+            kind, times[one.start], times[one.start + rows.size - 1], size, lasting, history.zone
+        )

@@ -28,9 +28,11 @@ class ZeroSpells(Treatment):
         if self.spells:
             times, lasting = history.times(), self.dead and float(lasting_chance(self.dead, 1))
             self.shocks = tuple(
-                Shock("end", times[start], times[-1], lasting=lasting)
+                Shock("end", times[start], times[-1], lasting=lasting, zone=history.zone)
                 if stop == self.size
-                else Shock("pause" if start else "launch", times[start], times[stop - 1])
+                else Shock(
+                    "pause" if start else "launch", times[start], times[stop - 1], zone=history.zone
+                )
                 for start, stop in self.spells
             )
 
