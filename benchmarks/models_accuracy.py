@@ -16,6 +16,7 @@ import mmlfit
 from mmlfit.core.ball import best_ball
 from mmlfit.inference.analysis import Analysis
 from mmlfit.inference.sampling.sampler import EnergySampler
+from mmlfit.inference.sampling.tempering import tempered_sample
 from mmlfit.models import Model
 
 SEEDS = 200
@@ -48,7 +49,9 @@ def tempered_ball(mean, stated, seed):
         return 0.5 * ((mean(z[:, :1], z[:, 1:]) - mean(*stated)) ** 2).sum(axis=1)
 
     sampler = EnergySampler(divergence, 2, np.random.default_rng(seed))
-    return sampler.by_tempering(sampler.explore()).ball
+    return tempered_sample(
+        divergence, sampler.fitted_to(sampler.explore().latent), 128, sampler.rng
+    ).ball
 
 
 def covered(name, truth, values, errors):

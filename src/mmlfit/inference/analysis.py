@@ -10,7 +10,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_count, as_positive
 from mmlfit.core.ball import Ball, transform_ball
 from mmlfit.core.descent import Objective
-from mmlfit.inference.sampling.importance import refitted
+from mmlfit.inference.sampling.multipliers import Multiplier, find_multipliers
 from mmlfit.inference.sampling.points import WeightedPoints, normalised, resample
 from mmlfit.inference.sampling.proposal import GaussianProposal
 from mmlfit.inference.sampling.sampler import POINTS, EnergySampler
@@ -43,12 +43,16 @@ class Analysis:
         self.tolerance = as_positive(tolerance, "tolerance")
         self.points = points or (_SLOW_POINTS if problem.slow else POINTS)
         self.rng, self.may_temper = np.random.default_rng(self.seed), may_temper
+        self._tried: list[tuple[FloatArray, GaussianProposal]] = []
+        self._multipliers: tuple[Multiplier, ...] | None = None
 
     @cached_property
     def posterior(self) -> WeightedPoints:
         """Weighted points whose energy is the negative log-likelihood."""
         try:
-            sample = self._sample(self._negative_log_likelihood, self.rng, None, self.problem.start)
+            start = self.problem.start
+            starts = None if start is None else self.layout.to_latent(start)
+            sample = replace(self._sampler, for_ball=False).sample(self._unimodal, None, starts)
         except NoSupportError as error:
             raise ValueError(f"the data are impossible under this model: {error} fits") from None
         if sample.log_z == -math.inf:
@@ -87,12 +91,14 @@ class Analysis:
         """The posterior's weighted points, if no exact route has spared them."""
         return vars(self).get("posterior")
 
-    @cached_property
-    def guess(self) -> GaussianProposal | None:
-        """A proposal shaped like the posterior, which a ball within it resembles."""
-        if self.sampled is None or self.sampled.route != "importance":
-            return None
-        return refitted(self.sampled.latent, self.sampled.weights)
+    def guess(self, stated: FloatArray) -> GaussianProposal | None:
+        """The proposal that served the nearest ball so far, or else the posterior."""
+        if self._tried:
+            points, proposals = zip(*self._tried, strict=True)
+            apart = self.problem.divergence(stated, np.array(points))
+            if apart.min() < 1 + self.layout.dimension / 2:
+                return proposals[np.argmin(apart)]
+        return self.sampled.proposal if self.sampled else None
 
     def tilted(
         self, stated: FloatArray, near_posterior: bool = False, rough: bool = False
@@ -101,14 +107,20 @@ class Analysis:
 
         A rough sample, which is enough to steer a search, is not refined to the tolerance.
         """
-        guess = self.guess if near_posterior else None
+        guess = self.guess(stated) if near_posterior else None
         rng = np.random.default_rng([self.seed, 1, int(rough)])
-        divergence = partial(self.problem.divergence, stated)
+        sampler = self._sampler_of(partial(self.problem.divergence, stated), rng)
+        sampler = replace(sampler, cost=self.problem.cost)
+        if rough:
+            sampler = replace(sampler, tolerance=math.inf)
         try:
-            return self._sample(divergence, rng, guess, stated[None], rough)
+            sample = sampler.sample(self._unimodal, guess, self.layout.to_latent(stated[None]))
         except NoSupportError as error:
             where = self.layout.named(stated)
             raise ValueError(f"{error} is at a finite divergence from {where}") from None
+        if rough and sample.proposal:
+            self._tried.append((stated, sample.proposal))
+        return sample
 
     def exact_ball(self, stated: FloatArray) -> Ball | None:
         return self.problem.ball(stated) if self.layout.dimension else Ball(0.0, 0.0)
@@ -130,29 +142,38 @@ class Analysis:
     def mmld_ball(self) -> Ball:
         """MMLD's region. Its radius bounds the negative log-likelihood."""
         log_z = self.problem.likelihood_transform() if self.layout.dimension else None
-        return self.posterior.ball if log_z is None else transform_ball(log_z)
+        if log_z is not None:
+            return transform_ball(log_z)
+        # The posterior's points were made to suffice for its mass, and a ball may need more.
+        posterior = self.posterior
+        if posterior.proposal is None or posterior.ball.error < self._sampler.aim(posterior):
+            return posterior.ball
+        return self._sampler.sample(self._unimodal, posterior.proposal).ball
 
     def _negative_log_likelihood(self, points: FloatArray) -> FloatArray:
         return -self.problem.log_likelihood(points)
 
-    def _sample(
-        self,
-        energy: Objective,
-        rng: np.random.Generator,
-        guess: GaussianProposal | None,
-        start: FloatArray | None,
-        rough: bool = False,
-    ) -> WeightedPoints:
+    @property
+    def _unimodal(self) -> bool:
+        return self.problem.unimodal and not self.layout.discrete.any()
+
+    @property
+    def _sampler(self) -> EnergySampler:
+        """That of the posterior."""
+        return self._sampler_of(self._negative_log_likelihood, self.rng)
+
+    def _sampler_of(self, energy: Objective, rng: np.random.Generator) -> EnergySampler:
         def latent_energy(latent: FloatArray) -> FloatArray:
             return energy(self.layout.from_latent(latent))
 
-        tolerance = math.inf if rough else self.tolerance
-        sampler = EnergySampler(
-            latent_energy, self.layout.dimension, rng, tolerance, self.points, self.may_temper
+        if self._multipliers is None:  # Every energy of one problem has the same.
+            self._multipliers = (
+                () if self._unimodal else find_multipliers(latent_energy, self.layout)
+            )
+        options = self.tolerance, self.points, self.may_temper
+        return EnergySampler(
+            latent_energy, self.layout.dimension, rng, *options, multipliers=self._multipliers
         )
-        unimodal = self.problem.unimodal and not self.layout.discrete.any()
-        starts = self.layout.to_latent(start) if unimodal and start is not None else None
-        return sampler.sample(unimodal, guess, starts)
 
 
 def bind(model: Any, y: Any, X: Any, precision: float | None) -> Problem:

@@ -14,6 +14,8 @@ from mmlfit.inference.sampling.proposal import from_clusters
 _DIP = 1.0
 # Each mode costs a search, so only so many are kept, and none with less of the posterior.
 _MOST_MODES, _LIGHTEST = 6, 0.005
+# A lighter part of a mode, such as a spike on one datum, is no place to start.
+_LEAST_PART = 0.05
 # Clusters, exact draws and weighted points that suffice to show those modes.
 _MOST_CLUSTERS, _MOST_DRAWS, _MOST_POINTS = 16, 2000, 10_000
 # In many dimensions a cluster's mean is far higher than any of its draws. It is taken for the peak
@@ -30,6 +32,8 @@ class Basin:
     peak: FloatArray
     factor: FloatArray
     weight: float
+    parts: tuple[tuple[FloatArray, FloatArray], ...] = ()
+    """The mean and spread of each cluster, if it has several."""
 
 
 def find_basins(analysis: Analysis) -> list[Basin]:
@@ -55,7 +59,9 @@ def find_basins(analysis: Analysis) -> list[Basin]:
         distances = np.minimum(divergences[np.ix_(members, members)], _FAR)
         centre = members[np.argmin(distances @ gaussians.shares[members])]
         weight = float(gaussians.shares[members].sum())
-        basins.append(Basin(peaks[centre], gaussians.factors[centre], weight))
+        heavy = members[gaussians.shares[members] > _LEAST_PART * weight]
+        parts = tuple(zip(gaussians.means[heavy], gaussians.factors[heavy], strict=True))
+        basins.append(Basin(peaks[centre], gaussians.factors[centre], weight, parts))
     basins.sort(key=lambda basin: -basin.weight)
     return [basin for basin in basins[:_MOST_MODES] if basin.weight >= _LIGHTEST]
 

@@ -1,5 +1,6 @@
 """Local searches for the point with the shortest message."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -22,11 +23,19 @@ _LIKELIHOOD_DRAWS = 256
 _MOST_NUMBERS, _POINTS_RANGE = 1 << 22, (1024, 8192)
 # They are redrawn, at most so often, when a ball has under this share of their effective size.
 _MOST_SAMPLES, _LEAST_COVER = 4, 0.25
+# After a descent of fewer nats, a second could gain nothing that matters.
+_WORTH_REDRAWING = 0.3
+# Another part of a mode is tried if it starts so many nats shorter than the centre's descent ended,
+# and that ended twice as many above the one-part length.
+_CLEARLY = 0.5
 
 
 def shortest_mml08(analysis: Analysis, basin: Basin) -> Minimum:
     """Descend from a mode. Discrete parameters are held at each of their likeliest values."""
-    found = [_descend(analysis, start, factor) for start, factor in _starts(analysis, basin)]
+    found = [_descend(analysis, *start) for start in _starts(analysis, basin)]
+    best = min(found, key=lambda minimum: minimum.value)
+    if (other := _better_part(analysis, basin, best.value)) is not None:
+        found += [_descend(analysis, *start) for start in _starts(analysis, other)]
     return min(found, key=lambda minimum: minimum.value)
 
 
@@ -49,6 +58,18 @@ def highest_likelihood(analysis: Analysis) -> float:
     return max(float(best), -minimise(objective, start, factor, _LIKELIHOOD_GAIN).value)
 
 
+def _better_part(analysis: Analysis, basin: Basin, length: float) -> Basin | None:
+    """A mode may hold a plateau, as where a scale is near 0, from which no descent gets away."""
+    floor = analysis.one_part[0] - math.log(basin.weight)
+    if len(basin.parts) < 2 or analysis.sampled is None or length < floor + 2 * _CLEARLY:
+        return None
+    near = analysis.layout.from_latent(basin.peak[None])[0]
+    balls = _Balls(analysis, analysis.sampled.thinned(_POINTS_RANGE[0]), near)
+    lengths = _with_likelihood(analysis, balls.penalties)(np.array([p for p, _ in basin.parts]))
+    best = int(np.argmin(np.maximum(lengths, floor)))
+    return Basin(*basin.parts[best], basin.weight) if lengths[best] < length - _CLEARLY else None
+
+
 def _descend(analysis: Analysis, start: FloatArray, factor: FloatArray) -> Minimum:
     layout = analysis.layout
     stated = layout.from_latent(start[None])[0]
@@ -64,18 +85,19 @@ def _descend(analysis: Analysis, start: FloatArray, factor: FloatArray) -> Minim
 def _descend_on_points(analysis: Analysis, latent: FloatArray, factor: FloatArray) -> Minimum:
     """Fixed weighted points make the penalty smooth. They are redrawn if the ball leaves them."""
     layout, sample = analysis.layout, analysis.sampled
-    for attempt in range(_MOST_SAMPLES):
+    for _ in range(_MOST_SAMPLES):
         stated = layout.from_latent(latent[None])[0]
         balls = None if sample is None else _Balls(analysis, sample, stated)
         if balls is None or not balls.cover(stated):
-            sample = analysis.tilted(stated, near_posterior=not attempt, rough=True)
+            sample = analysis.tilted(stated, near_posterior=True, rough=True)
             balls = _Balls(analysis, sample, stated)
         # Gains below the square of the sample's error are noise.
         least = _EXACT_GAIN if balls.sample.route == "quadrature" else _SAMPLED_GAIN
         tolerance = max(balls.sample.error**2, least)
-        found = minimise(_with_likelihood(analysis, balls.penalties), latent, factor, tolerance)
-        latent = found.point
-        if balls.cover(layout.from_latent(latent[None])[0]):
+        lengths = _with_likelihood(analysis, balls.penalties)
+        found = minimise(lengths, latent, factor, tolerance)
+        gain, latent = lengths(latent[None])[0] - found.value, found.point
+        if gain < _WORTH_REDRAWING or balls.cover(layout.from_latent(latent[None])[0]):
             break
         sample = None
     return found
@@ -91,8 +113,13 @@ class _Balls:
         self.divergences = analysis.problem.divergence_to(points, near)
 
     def penalties(self, latent: FloatArray, points: FloatArray) -> FloatArray:
-        rows = np.ascontiguousarray(self.divergences(points))
-        return np.array([best_ball(row, self.sample.log_mass).penalty for row in rows])
+        """Each is raised by what a search can win from chance, so that it keeps to the points."""
+        rows, log_mass = np.ascontiguousarray(self.divergences(points)), self.sample.log_mass
+        penalties = np.array([best_ball(row, log_mass).penalty for row in rows])
+        if self.sample.route == "quadrature":
+            return penalties
+        sizes = np.array([effective_size(normalised(log_mass - row)) for row in rows])
+        return penalties + latent.shape[1] / np.maximum(sizes, 1)
 
     def cover(self, stated: FloatArray) -> bool:
         """Whether the points suit this ball nearly as well as the target they were drawn for."""

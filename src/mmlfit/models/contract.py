@@ -213,7 +213,7 @@ def require_family(model: Any) -> Family:
     return model
 
 
-def blocks(points: FloatArray, columns: int) -> Iterator[FloatArray]:
+def blocks(points: np.ndarray, columns: int) -> Iterator[np.ndarray]:
     """Split points so that no array of so many columns for each is large."""
     rows = max(1, _BLOCK // columns)
     return (points[i : i + rows] for i in track(range(0, len(points), rows), "Evaluating"))

@@ -6,10 +6,11 @@ from scipy import stats
 
 from mmlfit.core.ball import transform_ball
 from mmlfit.core.transforms import gaussian_transform
-from mmlfit.inference.sampling.importance import importance_sample, trustworthy
+from mmlfit.inference.sampling.importance import ImportanceSampler, trustworthy
 from mmlfit.inference.sampling.proposal import GaussianProposal
 from mmlfit.inference.sampling.sampler import EnergySampler
 from mmlfit.inference.sampling.shears import Shear, bent, find_shears, straightened
+from mmlfit.inference.sampling.tempering import POPULATIONS, tempered_sample
 
 CURVATURE, OFFSET = np.array([400.0, 30.0, 0.5]), np.array([1.0, -2.0, 0.0])
 EXACT = transform_ball(lambda b: gaussian_transform(b, CURVATURE, OFFSET))
@@ -26,12 +27,17 @@ def sampler(energy, dimension, seed=0, **options):
     return EnergySampler(energy, dimension, np.random.default_rng(seed), **options)
 
 
+def tempered(one):
+    proposal = one.fitted_to(one.explore().latent)
+    return tempered_sample(one.energy, proposal, one.points // 2 // POPULATIONS, one.rng)
+
+
 @pytest.mark.parametrize("route", ["importance", "tempering"])
 def test_the_stated_error_is_the_true_one(route):
     scores = []
     for seed in range(40):
         one = sampler(quadratic, 3, seed, points=1024)
-        sample = one.sample(False) if route == "importance" else one.by_tempering(one.explore())
+        sample = one.sample(False) if route == "importance" else tempered(one)
         assert sample.route == route
         scores.append((sample.ball.penalty - EXACT.penalty) / sample.ball.error)
     assert abs(np.mean(scores)) < 0.6
@@ -50,7 +56,9 @@ def test_a_proposal_that_is_too_narrow_fails_its_checks():
     narrow = GaussianProposal(
         np.ones(1), OFFSET[None], 0.3 * np.diag((1 + CURVATURE) ** -0.5)[None]
     )
-    assert not trustworthy(importance_sample(quadratic, narrow, 4096, np.random.default_rng(0)))
+    assert not trustworthy(
+        ImportanceSampler(quadratic, narrow, np.random.default_rng(0)).draw(4096)
+    )
 
 
 def test_many_equal_modes_are_all_counted():
@@ -86,6 +94,27 @@ def test_heavy_tails_in_eight_dimensions_lose_no_mass(route):
 
     exact = np.log(stats.norm.pdf(z) * 0.003 @ np.exp(-terms(z[:, None]))).sum()
     one = sampler(lambda latent: terms(latent).sum(axis=1), 8, seed=1)
-    sample = one.sample(False) if route == "importance" else one.by_tempering(one.explore())
+    sample = one.sample(False) if route == "importance" else tempered(one)
     assert sample.log_z_error < PROMISED[route]
     assert sample.log_z == pytest.approx(exact, abs=3 * PROMISED[route])
+
+
+def test_a_larger_sample_extends_the_last():
+    proposal, counts = sampler(quadratic, 3).around_mode(np.zeros((1, 3))), []
+
+    def counted(z):
+        counts.append(len(z))
+        return quadratic(z)
+
+    growing = ImportanceSampler(counted, proposal, np.random.default_rng(0))
+    growing.draw(512)
+    sample = growing.draw(2048)
+    assert sum(counts) == 2048
+    np.testing.assert_allclose(sample.energy, quadratic(sample.latent))
+
+
+def test_tempering_mends_a_proposal_that_is_far_too_narrow():
+    factor = 0.2 * np.diag((1 + CURVATURE) ** -0.5)
+    narrow = GaussianProposal(np.ones(1), OFFSET[None], factor[None]).guarded()
+    sample = sampler(quadratic, 3).by_tempering(narrow)
+    assert sample.ball.penalty == pytest.approx(EXACT.penalty, abs=3 * PROMISED[sample.route])

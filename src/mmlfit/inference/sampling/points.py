@@ -3,16 +3,24 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.ball import Ball, best_ball
-from mmlfit.core.extremes import TINY
+from mmlfit.core.extremes import NO_WEIGHT, TINY
 from mmlfit.core.quadrature import log_sum
+
+if TYPE_CHECKING:
+    from mmlfit.inference.sampling.proposal import GaussianProposal
 
 NEGLIGIBLE_WEIGHT = 1e-9
 """A point or a component with less moves no moment."""
+
+# A rise in power is found to this factor. One that costs the median chain so few nats is safe, as
+# is the last where the chains agree.
+_RISE_RATIO, _SAFE_LOSS, _SAFE_RISE = 1.15, 0.1, 1e-9
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class WeightedPoints:
     log_mass: FloatArray
     replicates: int
     route: str
+    proposal: "GaussianProposal | None" = None
 
     @cached_property
     def log_z(self) -> float:
@@ -79,6 +88,26 @@ def resample(weights: FloatArray, size: int, rng: np.random.Generator) -> IntArr
     """Systematic resampling: indices in order, each about as often as its weight says."""
     totals = np.cumsum(weights)
     return np.searchsorted(totals, (np.arange(size) + rng.random()) * (totals[-1] / size))
+
+
+def next_rise(energies: FloatArray, most: float, wanted: float) -> float:
+    """The largest rise in power that leaves the wanted effective size, by bisection of its log."""
+    excess = np.sort(energies[np.isfinite(energies)])
+    excess -= excess[0]
+    wanted = min(wanted, len(excess) * 3 / 4)
+
+    def enough(rise: float) -> bool:
+        weights = np.exp(np.maximum(-rise * excess, NO_WEIGHT))
+        return bool(weights.sum() ** 2 >= wanted * (weights @ weights))
+
+    if enough(most):
+        return most
+    median = excess[int(wanted)]
+    low, high = min(most, _SAFE_LOSS / median if median else _SAFE_RISE), most
+    while high > _RISE_RATIO * low:
+        middle = math.sqrt(low) * math.sqrt(high)
+        low, high = (middle, high) if enough(middle) else (low, middle)
+    return low
 
 
 def moments(latent: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -11,8 +11,9 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import vectorised
 from mmlfit.core.extremes import NO_WEIGHT
 from mmlfit.inference.sampling.clusters import gaussian_clusters
+from mmlfit.inference.sampling.multipliers import Multiplier
 from mmlfit.inference.sampling.points import NEGLIGIBLE_WEIGHT, log_prior, moments
-from mmlfit.inference.sampling.shears import Shear, bent, find_shears, straightened
+from mmlfit.inference.sampling.warp import Warp
 
 # The guards' shares: enough to bound the weights, while most draws go to the fitted components.
 _WIDE_SHARE, _PRIOR_SHARE, _TAIL_SHARE = 0.15, 0.03, 0.25
@@ -33,13 +34,13 @@ BLOCK = 4096
 class GaussianProposal:
     """Components ``mean + factor @ noise``, with shapes (c,), (c, k) and (c, k, k).
 
-    They are bent by the shears, all but the last, which in a guarded mixture is the prior.
+    They are bent by the warp, all but the last, which in a guarded mixture is the prior.
     """
 
     shares: FloatArray
     means: FloatArray
     factors: FloatArray
-    shears: tuple[Shear, ...] = ()
+    warp: Warp | None = None
     fitted: int = 0
     """How many of the components, the first ones, were fitted; the rest are guards."""
 
@@ -54,9 +55,10 @@ class GaussianProposal:
 
     def log_terms(self, latent: FloatArray) -> FloatArray:
         """Each component's log-density times its share, (c, m)."""
-        columns = straightened(latent, self.shears).T.copy()
-        terms = _log_terms(columns, self.means, self.inverses, self.log_heights)
-        if self.shears:
+        straight, growth = self.warp.straight(latent) if self.warp else (latent, 0.0)
+        terms = _log_terms(straight.T.copy(), self.means, self.inverses, self.log_heights)
+        if self.warp:
+            terms += growth
             terms[-1] = math.log(self.shares[-1]) + log_prior(latent)
         return terms
 
@@ -79,27 +81,32 @@ class GaussianProposal:
     def place(self, components: IntArray, noise: FloatArray, offsets: Any = 0.0) -> FloatArray:
         """Turn standard normal rows into draws from the given components, moved by the offsets."""
         straight = _place(components, noise, self.means, self.factors) + offsets
-        return self._unless_prior(components, straight, bent(straight, self.shears))
+        if self.warp is None:
+            return straight
+        return self._unless_prior(components, straight, self.warp.latent(straight))
 
     def offsets(self, components: IntArray, latent: FloatArray) -> FloatArray:
         """Where the points lie from the means of the given components, before the bending."""
-        straight = self._unless_prior(components, latent, straightened(latent, self.shears))
-        return straight - self.means[components]
+        if self.warp:
+            latent = self._unless_prior(components, latent, self.warp.straight(latent)[0])
+        return latent - self.means[components]
 
     def _unless_prior(self, components: IntArray, old: FloatArray, new: FloatArray) -> FloatArray:
-        from_prior = components[:, None] == len(self.means) - 1
-        return np.where(from_prior, old, new) if self.shears else old
+        return np.where(components[:, None] == len(self.means) - 1, old, new)
 
-    def guarded(self, shears: tuple[Shear, ...] = ()) -> "GaussianProposal":
+    def guarded(self, warp: Warp | None = None) -> "GaussianProposal":
         """Add a wide copy of each component, and the prior, so that no weight can be huge."""
         size = self.means.shape[1]
         wide = (1 + 2 / math.sqrt(size)) * self.factors
+        if warp and (hubs := warp.hubs):  # The long tails of a funnel are its hubs'.
+            wide = self.factors.copy()
+            wide[:, hubs] *= 1 + 2 / math.sqrt(len(hubs))
         narrow_share = 1 - _WIDE_SHARE - _PRIOR_SHARE
         return GaussianProposal(
             np.concatenate([narrow_share * self.shares, _WIDE_SHARE * self.shares, [_PRIOR_SHARE]]),
             np.vstack([self.means, self.means, np.zeros(size)]),
             np.concatenate([self.factors, wide, np.eye(size)[None]]),
-            shears,
+            warp,
             len(self.shares),
         )
 
@@ -121,17 +128,21 @@ class GaussianProposal:
 
 
 def fit_proposal(
-    latent: FloatArray, weights: FloatArray, effective: float, rounds: int = _ROUNDS
+    latent: FloatArray,
+    weights: FloatArray,
+    effective: float,
+    multipliers: tuple[Multiplier, ...] = (),
+    rounds: int = _ROUNDS,
 ) -> GaussianProposal:
     """Straighten the points, give each cluster a Gaussian, and blend those by some rounds of EM."""
-    shears = find_shears(latent, weights, effective)
-    latent = straightened(latent, shears)
+    if warp := Warp.of(latent, weights, effective, multipliers):
+        latent = warp.straight(latent)[0]
     clusters = gaussian_clusters(latent, weights, effective)
     mixture = from_clusters(latent, weights, clusters, effective)
     for _ in range(rounds if len(clusters) > 1 else 0):
         parts = mixture.memberships(latent)[0] * weights
         mixture = from_parts(latent, parts[parts.sum(axis=1) > NEGLIGIBLE_WEIGHT], effective)
-    return mixture.guarded(shears)
+    return mixture.guarded(warp)
 
 
 def from_clusters(

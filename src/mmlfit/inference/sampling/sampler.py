@@ -3,19 +3,31 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.descent import Objective, curvature, minimise
+from mmlfit.core.descent import Objective
 from mmlfit.core.quadrature import live_range, normal_cells
 from mmlfit.inference.sampling import importance, tempering
-from mmlfit.inference.sampling.importance import efficiency, refitted, trustworthy
-from mmlfit.inference.sampling.points import WeightedPoints, log_prior
+from mmlfit.inference.sampling.importance import (
+    ImportanceSampler,
+    closeness,
+    efficiency,
+    refitted,
+    trustworthy,
+)
+from mmlfit.inference.sampling.multipliers import Multiplier
+from mmlfit.inference.sampling.peaks import Peak, climb, rugged_axes, scanned_starts
+from mmlfit.inference.sampling.points import (
+    NEGLIGIBLE_WEIGHT,
+    WeightedPoints,
+    log_prior,
+    normalised,
+)
 from mmlfit.inference.sampling.proposal import GaussianProposal, fit_proposal
-from mmlfit.inference.sampling.shears import bent
-from mmlfit.inference.sampling.tempering import POPULATIONS, Exploration, NoSupportError
+from mmlfit.inference.sampling.tempering import POPULATIONS, Chains, NoSupportError
 
 POINTS = 4096
 """The usual size of a first sample. With fewer, the default tolerances widen to match."""
@@ -27,16 +39,32 @@ DEFAULT_TOLERANCE = {"quadrature": 1e-4, "importance": 0.02, "tempering": 0.15}
 _MOST_DIMENSIONS, _MOST_NUMBERS, _DEFAULT_GROWTH = 200, 1 << 24, 4
 # A larger sample is asked for with this margin, and grows by at most this factor at once. A user's
 # tolerance keeps room for the error of a simulated divergence.
-_MARGIN, _MOST_GROWTH, _TOLERANCE_SHARE = 1.3, 16, 0.8
+_MARGIN, _MOST_GROWTH, _TOLERANCE_SHARE = 1.1, 16, 0.8
 # Shifted grids whose spread gives the error of quadrature.
 _GRIDS = 8
 # An exploring population, in all and for each coordinate; likewise its stages before it gives up.
-_MOST_CHAINS, _CHAINS_PER_COORDINATE, _MOST_STAGES, _STAGES_PER_COORDINATE = 4096, 80, 80, 4
-# A mode is sought from the best of so many draws, in steps of so many prior deviations, to a
-# tolerance in nats that suffices for a proposal.
-_STARTING_DRAWS, _FIRST_STEP, _MODE_TOLERANCE = 128, 0.1, 1e-2
+_MOST_CHAINS, _CHAINS_PER_COORDINATE, _MOST_STAGES, _STAGES_PER_COORDINATE = 2048, 80, 80, 4
+# A single mode is sought from the best of so many draws.
+_STARTING_DRAWS = 128
+# A rough scan has a node for so many points of a first sample, and a fine one so many for each.
+_POINTS_PER_NODE, _FINE_SCAN = 64, 4
+# Populations are added, up to so many, while each finds modes that the others missed.
+_MOST_POPULATIONS = 8
+# Tempering is repeated from its own result, at most so often, until two masses agree to so many
+# standard errors.
+_MOST_TEMPERINGS, _AGREEMENT = 4, 2
+# A first sample needs so many points, and so many for each coordinate, however dear they are.
+_FEWEST_POINTS, _FEWEST_EACH = 512, 100
+# Within that, it may take about so many numbers.
+_FIRST_NUMBERS = 1 << 22
 # A proposal is refitted, at most so often, until its efficiency is good or gains under this factor.
-_MOST_REFITS, _GOOD, _LEAST_GAIN = 5, 0.35, 1.3
+# One that cannot be trusted may stall so many times.
+_MOST_REFITS, _GOOD, _LEAST_GAIN, _MOST_STALLS = 10, 0.35, 1.2, 3
+# It need not be if its error is within this factor of the aim, which doubling the points reaches.
+_NEAR_AIM = 1.4
+# With fewer effective points than this after a refit, it is nowhere near. With this share of the
+# fewest points, a sample can steer a search.
+_LOST, _STEERING = 3, 0.25
 # Below this efficiency a shape needs many components, and so many points to place them.
 _POOR = 0.1
 # Each coordinate's tail gets a guard in these dimensions. In more, the guards would cost too much.
@@ -51,6 +79,8 @@ class EnergySampler:
     """Samples the prior times ``exp(-energy)``, in so many dimensions, to a standard error.
 
     Unless ``may_temper``, an importance sample that fails its checks is kept, with its large error.
+    ``cost`` is the numbers that one point's energy needs. Unless ``for_ball``, only the total mass
+    must meet the tolerance.
     """
 
     energy: Objective
@@ -59,6 +89,9 @@ class EnergySampler:
     tolerance: float | None = None
     points: int = POINTS
     may_temper: bool = True
+    cost: int = 1
+    for_ball: bool = True
+    multipliers: tuple[Multiplier, ...] = ()
 
     def sample(
         self,
@@ -68,7 +101,7 @@ class EnergySampler:
     ) -> WeightedPoints:
         """Take the cheapest route that passes its checks.
 
-        A guess is a proposal to try first; starts are points from which to look for a single mode.
+        A guess is a proposal to try first; starts are points near a peak, or near the only one.
         """
         if self.dimension > _MOST_DIMENSIONS:
             raise ValueError(
@@ -85,21 +118,58 @@ class EnergySampler:
             guess = self.around_mode(draws if starts is None else starts)
         if guess is not None and (sample := self.by_importance(guess)):
             return sample
-        guide = self.explore()
-        if guide.stages[-1].power < 1:
-            return self.far_from_prior(guide)
-        size = len(guide.latent)
-        proposal = fit_proposal(guide.latent, np.full(size, 1 / size), size / 2)
-        if sample := self.by_importance(proposal, checked=True):
-            return sample
-        # Many populations may show a shape that one did not, which importance sampling can use.
-        tempered = self.by_tempering(guide)
-        return self.by_importance(refitted(tempered.latent, tempered.weights), True) or tempered
+        chains = self.explore()
+        if chains.power < 1:
+            return self.far_from_prior(chains)
+        latent = self.with_hidden_peaks(chains, starts)
+        for _ in range(_MOST_POPULATIONS):
+            proposal = self.fitted_to(latent)
+            if (other := self.missed_modes(proposal, latent)) is None:
+                break
+            latent = np.vstack([latent, other])
+        return self.by_importance(proposal) or self.by_tempering(proposal)
 
-    def explore(self) -> Exploration:
-        size = int(np.clip(_CHAINS_PER_COORDINATE * self.dimension, self.points // 8, _MOST_CHAINS))
+    @property
+    def _chains(self) -> int:
+        return int(np.clip(_CHAINS_PER_COORDINATE * self.dimension, self.points // 8, _MOST_CHAINS))
+
+    def explore(self) -> Chains:
         stages = _MOST_STAGES + _STAGES_PER_COORDINATE * self.dimension
-        return tempering.explore(self.energy, self.dimension, size, self.rng, stages)
+        return tempering.explore(
+            self.energy, self.dimension, self._chains, self.rng, stages, self.multipliers
+        )
+
+    def with_hidden_peaks(self, chains: Chains, starts: FloatArray | None) -> FloatArray:
+        """The population, with draws from any peaks that scans find, each by its mass."""
+        latent, best = chains.latent, chains.latent[np.argmin(chains.energy)]
+        rugged = rugged_axes(self.energy, best, self.points // _POINTS_PER_NODE)
+        # A peak along one axis may show only once another is right, so they are scanned twice.
+        for axis in np.tile(rugged, min(len(rugged), 2)):
+            found = scanned_starts(self.energy, latent, axis, _FINE_SCAN * self.points, self.rng)
+            latent = self.joined(latent, found if starts is None else np.vstack([starts, found]))
+        return latent
+
+    def joined(self, latent: FloatArray, starts: FloatArray) -> FloatArray:
+        """A population that holds both the old one and the peaks above these points."""
+        peaks = [peak for start in starts if (peak := climb(self.depth, start, strict=False))]
+        if not peaks:
+            return latent
+        old, new = (
+            ImportanceSampler(self.energy, proposal, self.rng).draw(self.points)
+            for proposal in (self.fitted_to(latent), _around(peaks))
+        )
+        share = normalised(np.array([old.log_z, new.log_z]))[1]
+        count = round(share * len(latent))
+        staying = self.rng.permutation(latent)[count:]
+        return np.vstack([staying, importance.evened(new, count, self.rng)])
+
+    def fitted_to(self, latent: FloatArray, repeats: int = 2) -> GaussianProposal:
+        """A proposal for chains, of which about so many are worth one independent draw."""
+        weights = np.full(len(latent), 1 / len(latent))
+        return fit_proposal(latent, weights, len(latent) / repeats, self.multipliers)
+
+    def depth(self, latent: FloatArray) -> FloatArray:
+        return self.energy(latent) - log_prior(latent)
 
     def by_quadrature(self) -> WeightedPoints:
         low, high = live_range(lambda nodes: -self.energy(nodes[:, None]))
@@ -116,100 +186,114 @@ class EnergySampler:
             raise NoSupportError("no point on a grid over the prior")
         return self.refined(sample, draw, 2 * self.points)
 
-    def by_importance(
-        self, proposal: GaussianProposal, checked: bool = False
-    ) -> WeightedPoints | None:
+    def by_importance(self, proposal: GaussianProposal) -> WeightedPoints | None:
         """Adapt the proposal while that helps. Return None if it cannot be trusted."""
+        # The first size grows as the square root of the dimension, to the nearest power of 2.
+        size = usual = self.points << int(math.log2(max(self.dimension / 4, 1)) / 2 + 0.5)
+        needed = max(_FEWEST_POINTS, _FEWEST_EACH * self.dimension)
+        while size * self.cost > _FIRST_NUMBERS and size >= 2 * needed:
+            size //= 2
+        last, stalls = 0.0, 0
+        for attempt in range(1, _MOST_REFITS + 1):
+            draw = ImportanceSampler(self.energy, proposal, self.rng).draw
+            sample, before = draw(size), last
+            if sample.log_z == -np.inf:
+                break
+            last = closeness(sample)
+            stalls += last < _LEAST_GAIN * before
+            final = stalls == _MOST_STALLS or attempt == _MOST_REFITS
+            near = self.error(sample) < _NEAR_AIM * self.aim(sample)
+            near &= efficiency(sample) * size > self.points / 2
+            settled = near or stalls or final or efficiency(sample) > _GOOD
+            if self.tolerance == math.inf and efficiency(sample) * size > _STEERING * needed:
+                return sample
+            if settled and trustworthy(sample):
+                sample = self.refined(sample, draw, size, usual)
+                if trustworthy(sample):  # More points may have met a region that it lacks.
+                    return sample
+            if final or (self.may_temper and attempt > 1 and efficiency(sample) * size < _LOST):
+                break
+            # A larger sample is still cheaper than tempering, where that would come next.
+            if stalls and efficiency(sample) < _POOR and size < _DEFAULT_GROWTH * usual:
+                size *= 2
+            proposal = refitted(sample, self.multipliers)
+            proposal = proposal.with_tails() if self.dimension in _GUARDED_DIMENSIONS else proposal
+        return None if self.may_temper or sample.log_z == -np.inf else sample
+
+    def missed_modes(self, proposal: GaussianProposal, latent: FloatArray) -> FloatArray | None:
+        """Weights cannot show a mode that was never visited, but a new population can."""
+        if _separate_modes(proposal) < _MANY_MODES:
+            return None
+        other = self.explore().latent
+        known, new = (-self.depth(rows) - proposal.log_density(rows) for rows in (latent, other))
+        stray = new > np.median(known) + math.log(_STRAY_WEIGHT * self.points)
+        known_stray = known > np.median(known) + math.log(_STRAY_WEIGHT * self.points)
+        return other if stray.mean() > known_stray.mean() + _STRAY_SHARE else None
+
+    def by_tempering(self, proposal: GaussianProposal) -> WeightedPoints:
+        """Each result shapes a better proposal, which importance sampling may be able to use."""
 
         def draw(size: int) -> WeightedPoints:
-            return importance.importance_sample(self.energy, proposal, size, self.rng)
+            return tempering.tempered_sample(self.energy, proposal, size // POPULATIONS, self.rng)
 
-        # A larger sample is still cheaper than tempering, where that would come next.
-        most = (2 if self.may_temper else 1) * _DEFAULT_GROWTH * self.points
-        # The first grows as the square root of the dimension, to the nearest power of 2.
-        size = self.points << int(math.log2(max(self.dimension / 4, 1)) / 2 + 0.5)
-        sample = draw(size)
-        for attempt in range(_MOST_REFITS):
-            before = efficiency(sample)
-            if before > _GOOD and trustworthy(sample):
-                break
-            if self.may_temper and before * size < importance.fewest_to_refit(self.dimension):
-                return None
-            if before < _POOR and size < most:
-                size *= 2
-            proposal = refitted(sample.latent, sample.weights)
-            proposal = proposal.with_tails() if self.dimension in _GUARDED_DIMENSIONS else proposal
+        size, last = max(self.points // 2, self._chains), None
+        for _ in range(_MOST_TEMPERINGS):
             sample = draw(size)
-            if efficiency(sample) < _LEAST_GAIN * before and (trustworthy(sample) or attempt > 1):
+            if last and abs(sample.log_z - last.log_z) < _AGREEMENT * math.hypot(
+                sample.log_z_error, last.log_z_error
+            ):
                 break
-        if not self.may_temper and not trustworthy(sample):
-            return sample
-        if not trustworthy(sample) or (checked and self.misses_modes(proposal, sample)):
-            return None
+            last, proposal = sample, self.fitted_to(sample.latent, repeats=8)
+            if weighted := self.by_importance(proposal):
+                return weighted
         return self.refined(sample, draw, size)
 
-    def misses_modes(self, proposal: GaussianProposal, sample: WeightedPoints) -> bool:
-        """Weights cannot show a mode that was never visited, but a second population can."""
-        if _separate_modes(proposal) < _MANY_MODES:
-            return False
-        other = self.explore()
-        log_target = log_prior(other.latent) - other.energy - sample.log_z
-        log_weights = log_target - proposal.log_density(other.latent)
-        stray = log_weights > math.log(_STRAY_WEIGHT * len(sample.energy))
-        return bool(stray.mean() > _STRAY_SHARE)
-
-    def by_tempering(self, guide: Exploration) -> WeightedPoints:
-        def draw(size: int) -> WeightedPoints:
-            return tempering.tempered_sample(self.energy, guide, size // POPULATIONS, self.rng)
-
-        return self.refined(draw(self.points // 2), draw, self.points // 2)
-
-    def far_from_prior(self, guide: Exploration) -> WeightedPoints:
+    def far_from_prior(self, chains: Chains) -> WeightedPoints:
         """Cooling would take too long to arrive, so descend the rest of the way."""
-        guess = self.around_mode(guide.latent)
+        guess = self.around_mode(chains.latent)
         if guess is None or (sample := self.by_importance(guess)) is None:
             raise ValueError("the data lie too far out in the prior's tail: widen the priors")
         return sample
 
     def around_mode(self, starts: FloatArray) -> GaussianProposal | None:
         """The Gaussian at the mode below the best of these points, if there is one."""
+        peak = climb(self.depth, starts[np.argmin(self.depth(starts))], strict=self.may_temper)
+        return peak and _around([peak])
 
-        def depth(latent: FloatArray) -> FloatArray:
-            return self.energy(latent) - log_prior(latent)
+    def error(self, sample: WeightedPoints) -> float:
+        return sample.error if self.for_ball else sample.log_z_error
 
-        start, steps = starts[np.argmin(depth(starts))], _FIRST_STEP * np.eye(self.dimension)
-        mode, _, factor = minimise(depth, start, steps, _MODE_TOLERANCE)
-        try:
-            root = np.linalg.cholesky(curvature(depth, mode, factor / 2))
-            spread = np.linalg.solve(root, factor.T / 2)
-        except np.linalg.LinAlgError:
-            if self.may_temper:
-                return None
-            spread = factor.T
-        try:
-            lower = np.linalg.cholesky(spread.T @ spread).astype(np.float64)
-        except np.linalg.LinAlgError:
-            return None
-        found = np.isfinite(lower).all()
-        return GaussianProposal(np.ones(1), mode[None], lower[None]).guarded() if found else None
+    def aim(self, sample: WeightedPoints) -> float:
+        if self.tolerance:
+            return _TOLERANCE_SHARE * self.tolerance
+        return DEFAULT_TOLERANCE[sample.route] * math.sqrt(POINTS / self.points)
 
     def refined(
-        self, sample: WeightedPoints, draw: Callable[[int], WeightedPoints], size: int
+        self,
+        sample: WeightedPoints,
+        draw: Callable[[int], WeightedPoints],
+        size: int,
+        usual: int = 0,
     ) -> WeightedPoints:
         """Draw larger samples until the error is small enough, or a limit is reached."""
+        aim, most = self.aim(sample), _DEFAULT_GROWTH * max(size, usual)
         if self.tolerance:
-            aim, most = _TOLERANCE_SHARE * self.tolerance, _MOST_NUMBERS // (self.dimension + 3)
-        else:
-            aim = DEFAULT_TOLERANCE[sample.route] * math.sqrt(POINTS / self.points)
-            most = _DEFAULT_GROWTH * size
-        while sample.error > aim and 2 * size <= most:
-            wanted = min(_MARGIN * (sample.error / aim) ** 2, _MOST_GROWTH)
+            most = _MOST_NUMBERS // (self.dimension + 3)
+        while self.error(sample) > aim and 2 * size <= most:
+            wanted = min(_MARGIN * (self.error(sample) / aim) ** 2, _MOST_GROWTH)
             size <<= min(math.ceil(math.log2(wanted)), int(math.log2(most / size)))
             sample = draw(size)
-        if self.tolerance and sample.error > self.tolerance:
-            message = f"the error is {sample.error:.2g} nats at the limit of {size:,} points"
+        if self.tolerance and self.error(sample) > self.tolerance:
+            message = f"the error is {self.error(sample):.2g} nats at the limit of {size:,} points"
             warnings.warn(f"tolerance={self.tolerance:g} was not reached: {message}", stacklevel=2)
         return sample
+
+
+def _around(peaks: list[Peak]) -> GaussianProposal:
+    means, factors, log_masses = map(np.array, zip(*peaks, strict=True))
+    shares = normalised(log_masses)
+    kept = shares > NEGLIGIBLE_WEIGHT
+    return GaussianProposal(shares[kept], means[kept], factors[kept]).guarded()
 
 
 def _separate_modes(proposal: GaussianProposal) -> int:
@@ -219,7 +303,7 @@ def _separate_modes(proposal: GaussianProposal) -> int:
     count = proposal.fitted
     if count < _MANY_MODES:
         return count
-    terms = proposal.log_terms(bent(proposal.means[:count], proposal.shears))[:count]
+    terms = replace(proposal, warp=None).log_terms(proposal.means[:count])[:count]
     distance = np.sqrt(np.maximum(2 * (proposal.log_heights[:count, None] - terms), 0))
     touching = distance < _APART + math.sqrt(proposal.means.shape[1])
     return int(connected_components(touching, directed=False)[0])

@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.inference.sampling.points import effective_size, moments
+from mmlfit.inference.sampling.points import moments
 
-# The search tries every triple of coordinates, so it is held to so many of them, and of points.
-# Points with under this share of the mean weight are left out.
-_MOST_DIMENSIONS, _MOST_POINTS, _LEAST_WEIGHT = 24, 2048, 1e-2
+# The search tries every triple of coordinates, so it is held to so many of them.
+_MOST_DIMENSIONS = 24
 # A shear must remove this share of a variance, and as a chi-square exceed the second number by
 # what the choice of three coordinates can give by chance.
 _LEAST_SHARE, _CHI_SQUARE = 0.35, 30
@@ -49,10 +48,7 @@ def bent(latent: FloatArray, shears: tuple[Shear, ...]) -> FloatArray:
 def find_shears(latent: FloatArray, weights: FloatArray, effective: float) -> tuple[Shear, ...]:
     """Add the shear that explains most, while one explains much more than chance would."""
     size, shears = latent.shape[1], []
-    kept = np.flatnonzero(weights > _LEAST_WEIGHT / len(weights))
-    kept = kept[:: 1 + len(kept) // _MOST_POINTS]
-    latent, weights = latent[kept], weights[kept] / weights[kept].sum()
-    by_chance = (_CHI_SQUARE + 2 * math.log(size**3)) / min(effective, effective_size(weights))
+    by_chance = (_CHI_SQUARE + 2 * math.log(size**3)) / effective
     least = max(_LEAST_SHARE, by_chance)
     for _ in range(size if 1 < size <= _MOST_DIMENSIONS and least < 1 else 0):
         if (shear := _best_shear(latent, weights, least)) is None:

@@ -1,24 +1,26 @@
-"""A population of Markov chains, cooled from the prior to the target. It needs no gradient.
+"""Populations of Markov chains, cooled by degrees into the target. They need no gradient.
 
-A first population finds its own temperatures and moves. Independent populations that replay
-them give the masses, and their spread gives the error.
+One population explores, from the prior. For a mass, independent populations start from a proposal
+that imitates the target: that path is short, and has none of the abrupt changes of shape that bias
+a mass taken along the other. Their spread gives the error.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.descent import Objective
-from mmlfit.core.extremes import NO_WEIGHT
-from mmlfit.core.progress import progress, track
+from mmlfit.core.progress import progress
 from mmlfit.core.quadrature import log_sum
+from mmlfit.inference.sampling.multipliers import Multiplier
 from mmlfit.inference.sampling.points import (
     WeightedPoints,
     effective_size,
     log_prior,
+    next_rise,
     normalised,
     resample,
 )
@@ -28,7 +30,7 @@ from mmlfit.inference.sampling.proposal import GaussianProposal, fit_proposal
 POPULATIONS, _KEPT_STATES = 16, 4
 # The share of its start that a chain may keep: when exploring, and where the masses hang on it.
 _EXPLORING_MEMORY, _MEMORY = 0.45, 0.2
-# A stage ends after so many moves, and two more for each coordinate, even if the chains stick.
+# A stage ends after so many moves, and one more for each coordinate, even if the chains stick.
 _MOST_MOVES = 10
 # Fresh draws are tried at so many times their rate of acceptance, but neither move dies out.
 _FRESH_RATIO, _FRESH_RANGE = 3, (0.1, 0.9)
@@ -37,13 +39,10 @@ _FIRST_STEP, _MOST_STEP, _ACCEPTANCE = 0.5, 0.9, 0.3
 # Each step is scaled by a log-uniform factor, to suit several scales, but stays below a fresh draw.
 _LOG_JITTER, _MOST_JITTERED = (-1, 0.5), 0.99
 # The first draws are so many times the population. They grow, by at most the second factor, while
-# under this share is possible; a replay's grow by at most the last.
-_FIRST_DRAWS, _MOST_GROWTH, _LEAST_POSSIBLE, _MOST_REPLAY_GROWTH = 4, 128, 1 / 16, 64
-# A stage is divided until it has so many moves for each coordinate, into at most so many parts.
-_MOVES_PER_COORDINATE, _MOST_PARTS = 1.5, 6
-# A rise in power is found to this factor. One that costs the median chain so few nats is safe, as
-# is the last where the chains agree.
-_RISE_RATIO, _SAFE_LOSS, _SAFE_RISE = 1.15, 0.1, 1e-9
+# under this share is possible.
+_FIRST_DRAWS, _MOST_GROWTH, _LEAST_POSSIBLE = 4, 128, 1 / 16
+# Where masses hang on them, this share of the chains stays effective at each rise.
+_EFFECTIVE_SHARE = 0.7
 
 
 class NoSupportError(ValueError):
@@ -51,90 +50,120 @@ class NoSupportError(ValueError):
 
 
 @dataclass
-class Stage:
-    """One power of ``exp(-energy)``, and its moves: a share are fresh draws, the rest are steps.
+class Chains:
+    """Chains on the proposal times ``exp(-power * energy - pull * ln(proposal / prior))``.
 
-    They go on until the chains keep only ``memory`` of their start.
+    A share of their moves are ``fresh`` draws from the proposal, and the rest are steps.
     """
 
-    power: float
-    proposal: GaussianProposal
-    fresh: float
-    step: float
-    memory: float = _EXPLORING_MEMORY
-    moves: int = 0
-
-
-@dataclass(frozen=True)
-class Exploration:
-    """A population, and the stages by which it came. It has arrived if the last power is 1."""
-
+    target: Objective
     latent: FloatArray
     energy: FloatArray
-    stages: list[Stage]
-    finite_share: float
+    rng: Generator
+    power: float = 0.0
+    fresh: float = _FRESH_RANGE[1]
+    step: float = _FIRST_STEP
+
+    def keep(self, chosen: np.ndarray, rise: float) -> None:
+        self.latent, self.energy = self.latent[chosen], self.energy[chosen]
+        self.power = 1.0 if rise == 1 - self.power else self.power + rise
+
+    def mix(self, proposal: GaussianProposal, pull: float, memory: float) -> int:
+        """Move until only so much of the start is remembered, tuning the moves. Count them."""
+        left, moves = np.ones(len(self.latent)), 0
+        while left.mean() > memory and moves < _MOST_MOVES + self.latent.shape[1]:
+            accepted, kept = self.move(proposal, pull)
+            left *= np.where(accepted, kept, 1)
+            fresh = kept == 0
+            tried = _FRESH_RATIO * accepted[fresh].sum() / (fresh.sum() + 1)
+            self.fresh = float(np.clip(tried, *_FRESH_RANGE))
+            rate = (accepted[~fresh].sum() + _ACCEPTANCE) / ((~fresh).sum() + 1)
+            self.step = min(self.step * math.exp(2 * (rate - _ACCEPTANCE)), _MOST_STEP)
+            moves += 1
+        return moves
+
+    def move(self, proposal: GaussianProposal, pull: float) -> tuple[np.ndarray, FloatArray]:
+        """One Metropolis move of every chain. Return which moved, and what each would keep.
+
+        A step is autoregressive within the chain's own component. Like a fresh draw it leaves the
+        proposal invariant, so both are accepted by the ratio of target to proposal.
+        """
+        latent, rng, count = self.latent, self.rng, len(self.latent)
+        parts, log_density = proposal.memberships(latent)
+        own = (np.cumsum(parts[:-1], axis=0) < rng.random(count)).sum(axis=0)
+        fresh = rng.random(count) < self.fresh
+        components = np.where(fresh, proposal.choose(rng.random(count)), own)
+        jittered = self.step * np.exp(rng.uniform(*_LOG_JITTER, count))
+        step = np.where(fresh, 1, np.minimum(jittered, _MOST_JITTERED))
+        kept = np.sqrt(1 - step**2)
+        offsets = kept[:, None] * proposal.offsets(components, latent)
+        trial = proposal.place(
+            components, step[:, None] * rng.standard_normal(latent.shape), offsets
+        )
+        energy = self.target(trial)
+        gain = log_prior(trial) - proposal.log_density(trial) - log_prior(latent) + log_density
+        with np.errstate(invalid="ignore"):
+            ratio = self.power * (self.energy - energy) + pull * gain
+        accepted = ratio > -rng.standard_exponential(count)
+        latent[accepted], self.energy[accepted] = trial[accepted], energy[accepted]
+        return accepted, kept
 
 
 def explore(
-    energy: Objective, dimension: int, size: int, rng: Generator, most_stages: int
-) -> Exploration:
+    energy: Objective,
+    dimension: int,
+    size: int,
+    rng: Generator,
+    most_stages: int,
+    multipliers: tuple[Multiplier, ...],
+) -> Chains:
     """Cool one population, each time as far as leaves half of it effective."""
-    latent, energies = _prior_draws(energy, dimension, _FIRST_DRAWS * size, rng)
-    finite_share = float(np.isfinite(energies).mean())
-    stages: list[Stage] = []
-    power, fresh, step = 0.0, _FRESH_RANGE[1], _FIRST_STEP
+    chains = Chains(energy, *_prior_draws(energy, dimension, _FIRST_DRAWS * size, rng), rng)
     with progress("Exploring") as advance:
-        while power < 1 and len(stages) < most_stages:
-            rise = _next_rise(energies, 1 - power, size / 2)
-            power = 1.0 if rise == 1 - power else power + rise
-            weights = normalised(-rise * energies)
-            proposal = fit_proposal(latent, weights, effective_size(weights), 1)
-            chosen = resample(weights, size, rng)
-            latent, energies = latent[chosen], energies[chosen]
-            stage = Stage(power, proposal, fresh, step)
-            _mix(energy, latent, energies, stage, rng)
-            stages.append(stage)
-            fresh, step = stage.fresh, stage.step
+        for _ in range(most_stages):
+            rise = next_rise(chains.energy, 1 - chains.power, size / 2)
+            weights = normalised(-rise * chains.energy)
+            proposal = fit_proposal(chains.latent, weights, effective_size(weights), multipliers, 1)
+            chains.keep(resample(weights, size, rng), rise)
+            chains.mix(proposal, 1.0, _EXPLORING_MEMORY)
             advance()
-    return Exploration(latent, energies, stages, finite_share)
+            if chains.power == 1:
+                break
+    return chains
 
 
 def tempered_sample(
-    energy: Objective, guide: Exploration, size: int, rng: Generator
+    energy: Objective, proposal: GaussianProposal, size: int, rng: Generator
 ) -> WeightedPoints:
-    """Replay an exploration with independent populations of ``size`` chains each."""
-    start = min(int(size / guide.finite_share), _MOST_REPLAY_GROWTH * size)
-    latent = rng.standard_normal((POPULATIONS * start, guide.latent.shape[1]))
-    energies, log_z, power = energy(latent), np.zeros(POPULATIONS), 0.0
-    for stage in track(_finer(guide.stages, latent.shape[1]), "Tempering"):
-        gains = (power - stage.power) * energies.reshape(POPULATIONS, -1)
-        log_z += log_sum(gains) - math.log(gains.shape[1])
-        rows = [resample(normalised(row), size, rng) for row in gains]
-        chosen = (rows + gains.shape[1] * np.arange(POPULATIONS)[:, None]).ravel()
-        latent, energies, power = latent[chosen], energies[chosen], stage.power
-        # The guide's moves fit its own points best, so the populations together tune them again.
-        stage = replace(stage, memory=_MEMORY, moves=0)
-        _mix(energy, latent, energies, stage, rng)
+    """Carry independent populations of ``size`` chains each from the proposal to the target."""
+    count, dimension = POPULATIONS * size, proposal.means.shape[1]
+    components = proposal.choose(rng.random(count))
+    latent = proposal.place(components, rng.standard_normal((count, dimension)))
+    chains, log_z = Chains(energy, latent, energy(latent), rng), np.zeros(POPULATIONS)
+    if not np.isfinite(chains.energy).any():
+        raise NoSupportError(f"none of {count:,} draws near the points that do")
+    with progress("Tempering") as advance:
+        while chains.power < 1:
+            excess = chains.energy + proposal.log_density(chains.latent) - log_prior(chains.latent)
+            rise = next_rise(excess, 1 - chains.power, _EFFECTIVE_SHARE * count)
+            gains = -rise * excess.reshape(POPULATIONS, size)
+            log_z += log_sum(gains) - math.log(size)
+            rows = [resample(normalised(row), size, rng) for row in gains]
+            chains.keep((rows + size * np.arange(POPULATIONS)[:, None]).ravel(), rise)
+            moves = chains.mix(proposal, chains.power, _MEMORY)
+            advance()
     states = []
     for _ in range(_KEPT_STATES):
-        for _ in range(1 + stage.moves // 2):
-            _move(energy, latent, energies, stage, rng)
-        states.append(np.column_stack([energies, latent]))
-    kept = np.stack(states, axis=1).reshape(len(latent) * _KEPT_STATES, -1)
+        for _ in range(1 + moves // _KEPT_STATES):
+            chains.move(proposal, 1.0)
+        states.append(np.column_stack([chains.energy, chains.latent]))
+    kept = np.stack(states, axis=1).reshape(count * _KEPT_STATES, -1)
     energies = kept[:, 0].copy()
     log_mass = np.repeat(log_z, size * _KEPT_STATES) - math.log(len(kept))
     log_mass += np.where(np.isfinite(energies), energies, 0)
-    return WeightedPoints(kept[:, 1:].copy(), energies, log_mass, POPULATIONS, "tempering")
-
-
-def _finer(stages: list[Stage], dimension: int) -> list[Stage]:
-    """Divide the stages that mix quickly, since in many dimensions rare large gains go unseen."""
-    finer, power = [], 0.0
-    for stage in stages:
-        parts = int(np.clip(_MOVES_PER_COORDINATE * (dimension - 1) // stage.moves, 1, _MOST_PARTS))
-        finer += [replace(stage, power=p) for p in np.linspace(power, stage.power, parts + 1)[1:]]
-        power = stage.power
-    return finer
+    return WeightedPoints(
+        kept[:, 1:].copy(), energies, log_mass, POPULATIONS, "tempering", proposal
+    )
 
 
 def _prior_draws(
@@ -151,65 +180,3 @@ def _prior_draws(
     if not np.isfinite(energies).any():
         raise NoSupportError(f"none of {len(latent):,} draws from the prior")
     return latent, energies
-
-
-def _next_rise(energies: FloatArray, most: float, wanted: float) -> float:
-    """The largest rise in power that leaves the wanted effective size, by bisection of its log."""
-    excess = np.sort(energies[np.isfinite(energies)])
-    excess -= excess[0]
-    wanted = min(wanted, len(excess) / 2)
-
-    def enough(rise: float) -> bool:
-        weights = np.exp(np.maximum(-rise * excess, NO_WEIGHT))
-        return bool(weights.sum() ** 2 >= wanted * (weights @ weights))
-
-    if enough(most):
-        return most
-    median = excess[int(wanted)]
-    low, high = min(most, _SAFE_LOSS / median if median else _SAFE_RISE), most
-    while high > _RISE_RATIO * low:
-        middle = math.sqrt(low) * math.sqrt(high)
-        low, high = (middle, high) if enough(middle) else (low, middle)
-    return low
-
-
-def _mix(
-    energy: Objective, latent: FloatArray, energies: FloatArray, stage: Stage, rng: Generator
-) -> None:
-    """Move the chains until they have mostly forgotten their start, and tune the stage."""
-    memory = np.ones(len(latent))
-    while memory.mean() > stage.memory and stage.moves < _MOST_MOVES + 2 * latent.shape[1]:
-        accepted, kept = _move(energy, latent, energies, stage, rng)
-        memory *= np.where(accepted, kept, 1)
-        fresh = kept == 0
-        tried = _FRESH_RATIO * accepted[fresh].sum() / (fresh.sum() + 1)
-        stage.fresh = float(np.clip(tried, *_FRESH_RANGE))
-        rate = (accepted[~fresh].sum() + _ACCEPTANCE) / ((~fresh).sum() + 1)
-        stage.step = min(stage.step * math.exp(2 * (rate - _ACCEPTANCE)), _MOST_STEP)
-        stage.moves += 1
-
-
-def _move(
-    energy: Objective, latent: FloatArray, energies: FloatArray, stage: Stage, rng: Generator
-) -> tuple[np.ndarray, FloatArray]:
-    """One Metropolis move of every chain, in place. Return which moved, and what each would keep.
-
-    A step is autoregressive within the chain's own component. Like a fresh draw it leaves the
-    proposal invariant, so both are accepted by the ratio of target to proposal.
-    """
-    proposal, count = stage.proposal, len(latent)
-    parts, log_density = proposal.memberships(latent)
-    own = (np.cumsum(parts[:-1], axis=0) < rng.random(count)).sum(axis=0)
-    fresh = rng.random(count) < stage.fresh
-    components = np.where(fresh, proposal.choose(rng.random(count)), own)
-    jittered = stage.step * np.exp(rng.uniform(*_LOG_JITTER, count))
-    step = np.where(fresh, 1, np.minimum(jittered, _MOST_JITTERED))
-    kept = np.sqrt(1 - step**2)
-    noise = step[:, None] * rng.standard_normal(latent.shape)
-    trial = proposal.place(components, noise, kept[:, None] * proposal.offsets(components, latent))
-    trial_energies = energy(trial)
-    with np.errstate(invalid="ignore"):
-        ratio = stage.power * (energies - trial_energies) + log_prior(trial) - log_prior(latent)
-    accepted = ratio + log_density - proposal.log_density(trial) > -rng.standard_exponential(count)
-    latent[accepted], energies[accepted] = trial[accepted], trial_energies[accepted]
-    return accepted, kept

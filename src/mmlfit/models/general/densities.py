@@ -5,17 +5,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, i0e, k1e, log_ndtr, xlogy
+from scipy.special import gammaln, i0e, k1e, log_ndtr, poch, xlogy
 
 from mmlfit.core.arrays import BoolArray, FloatArray
-from mmlfit.core.extremes import LOG_ZERO
+from mmlfit.core.extremes import HUGE, LOG_ZERO
 from mmlfit.core.intervals import SciPyTails
 from mmlfit.models.scipy_families import scipy_name
 
 # SciPy expands every argument to full size first. These families' formulas need no such copies.
 BROADCASTING = (
     *("betabinom", "betanbinom", "cauchy", "gumbel_l", "gumbel_r", "invgamma", "invgauss"),
-    *("logistic", "lomax", "nakagami", "t"),
+    *("logistic", "lomax", "nakagami"),
 )
 
 # Density times width misstates a cell's log-probability by about (width / spread)**2 / 24, with
@@ -33,6 +33,12 @@ def _weibull(z: FloatArray, c: Any) -> FloatArray:
     log_z = np.log(z)  # One logarithm serves both terms, where SciPy takes a power as well.
     power = (c - 1) * log_z if z.all() else xlogy(c - 1, z)
     return power - np.exp(c * log_z) + np.log(c)
+
+
+def _student(z: FloatArray, df: Any) -> FloatArray:
+    df = np.minimum(df, HUGE)
+    height = np.log(poch(df / 2, 0.5)) - np.log(np.pi * df) / 2
+    return height - (df + 1) / 2 * np.log1p(z * z / df)
 
 
 def _negative_binomial(k: FloatArray, n: Any, p: Any) -> FloatArray:
@@ -67,6 +73,7 @@ STANDARD: dict[str, Callable[..., FloatArray]] = {
     "logser": lambda k, p: k * np.log(p) - np.log(-k * np.log1p(-p)),
     # These are only quicker.
     "skewnorm": lambda z, a: log_ndtr(a * z) - z**2 / 2 + math.log(2) - _HALF_LOG_TAU,
+    "t": _student,
     "weibull_min": _weibull,
     "nbinom": _negative_binomial,
 }

@@ -180,18 +180,24 @@ class Independent(Problem):
         anchor = self.arguments(near[None])
 
         def prepare() -> Any:
-            for block in blocks(points, self.columns):
-                yield len(block), prepared(self.arguments(block))
+            # The function is slow to call, so one call serves many blocks of nodes.
+            for block in blocks(points, self.columns // self.rule.nodes):
+                arguments = self.arguments(block)
+                for rows in blocks(np.arange(len(block)), self.columns):
+                    part = {k: v[rows] if len(v) > 1 else v for k, v in arguments.items()}
+                    yield len(rows), prepared(part)
 
         with np.errstate(all="ignore"):
-            prepared = rule.around(anchor)
+            summarised, prepared = rule.around(anchor)
             kept = list(prepare()) if keep else None
 
         def divergences(stated: FloatArray) -> FloatArray:
             own = anchor if np.array_equal(stated, near[None]) else self.arguments(stated)
             with np.errstate(all="ignore"):
+                summary = summarised(own)
                 parts = [
-                    np.broadcast_to(to(own), (len(stated), size)) for size, to in kept or prepare()
+                    np.broadcast_to(to(summary), (len(stated), size))
+                    for size, to in kept or prepare()
                 ]
             values = np.hstack(parts)
             if np.isnan(values).any():

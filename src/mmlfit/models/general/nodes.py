@@ -15,6 +15,8 @@ from mmlfit.models.general.forms import Arguments
 # Half of the nodes for counts lie below the quantile at so many normal deviations, where the
 # terms of a skewed family are largest. Their spacing grows as a power within this range.
 _MIDDLE_DEPTH, _POWERS = 0.5, (1, 12)
+# Where an observation's last node has under this share of the mean mass, that beyond is left out.
+_NEGLIGIBLE_MASS = 1e-3
 # The nearest that a quantile is read to 1.
 _BELOW_ONE = 1 - 1e-15
 
@@ -44,9 +46,21 @@ class Outcomes(NamedTuple):
         logs = np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
         return np.clip(logs, LOG_ZERO, LARGEST_EXPONENT)
 
-    def beyond(self, arguments: Arguments) -> Any:
-        tails = zip((self.family.cdf, self.family.sf), self.ends, self.exact, strict=True)
-        return sum(chance * tail(end, **arguments) for tail, end, chance in tails if chance)
+    def beyond(self, arguments: Arguments, masses: FloatArray, support: Any) -> FloatArray:
+        """The mass past the ends, given that of each outcome. Tails are slow, and mostly nil."""
+        total = np.zeros(masses.shape[:2])
+        astray = masses.sum(axis=2) < 1 / 2
+        tails = (self.family.cdf, self.family.sf), (0, self.values.shape[2] - 1), support
+        for tail, node, edge, end, chance in zip(*tails, self.ends, self.exact, strict=True):
+            # With one row any mass counts n times, and at an edge a density need not fade.
+            always = masses.shape[1] == 1 or (
+                np.isfinite(edge).any() and hasattr(self.family, "pdf")
+            )
+            least = -1 if always else _NEGLIGIBLE_MASS / masses.shape[2]
+            if chance and (wanted := astray | (masses[..., node] > least)).any():
+                at = {k: np.broadcast_to(v, total.shape)[wanted] for k, v in arguments.items()}
+                total[wanted] += chance * tail(np.broadcast_to(end, total.shape)[wanted], **at)
+        return total
 
 
 def place_outcomes(
@@ -88,7 +102,9 @@ def _quantiles(
         step = (masses[:, None, 1:-1] < wanted[..., None]).sum(axis=2)
         start, before = (np.take_along_axis(part, step, axis=1) for part in (steps, masses))
         levels = start + (wanted - before) / np.maximum(censoring.exact[step], TINY)
-    places = family.ppf(np.clip(levels, TINY, _BELOW_ONE), **spread)
+    # Quantiles are slow, and observations that differ only in place and scale share them.
+    standard = family.ppf(np.clip(levels, TINY, _BELOW_ONE), **spread | {"loc": 0, "scale": 1})
+    places = spread["loc"] + spread["scale"] * standard
     widths = shares * np.exp(-log_density(family, places[..., 1:-1], **spread))
     return places, np.nan_to_num(widths, posinf=0)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from mmlfit.models.general.forms import DIVERGENCES, FORMS, Arguments, Form
 from mmlfit.models.general.nodes import Outcomes, place_outcomes
 from mmlfit.models.scipy_families import scipy_name
 
-Prepared = Callable[[Arguments], FloatArray]
-"""From the arguments of s stated points to their divergences from m prepared ones, (s, m)."""
+Prepared = Callable[[Any], FloatArray]
+"""From a summary of s stated points to their divergences from m prepared ones, (s, m)."""
 
 # The nodes for one observation, and how many normal deviations they reach. There are fewer where
 # each observation needs its own. Shared nodes for counts are cheap, so most counts get one.
@@ -62,16 +62,18 @@ class DivergenceRule:
         count, reach = shared if self.identical else _OWN_NODES
         return count * self.fineness, reach
 
-    def around(self, anchor: Arguments) -> Callable[[Arguments], Prepared]:
-        """What prepares points. On nodes, the stated points must be near the anchor."""
+    def around(self, anchor: Arguments) -> tuple[Callable[..., Any], Callable[..., Prepared]]:
+        """What summarises the arguments of stated points, and what prepares those of the others.
+
+        On nodes, the stated points must be near the anchor.
+        """
         if self.nodes > 1:
             censoring = self.censoring and self.censoring.pooled(self._grid[0])
-            return partial(
-                self._on_nodes, place_outcomes(self.family, anchor, *self._grid, censoring)
-            )
-        if self.form is not None:
-            return partial(self._by_products, self.form, anchor)
-        return partial(self._in_closed_form, self.closed)
+            outcomes = place_outcomes(self.family, anchor, *self._grid, censoring)
+            return partial(self._at_nodes, outcomes), partial(self._on_nodes, outcomes)
+        if (form := self.form) is not None:
+            return partial(self._expected, form, anchor), partial(self._by_products, form, anchor)
+        return _rows, partial(self._in_closed_form, self.closed)
 
     def total(self, terms: Any) -> FloatArray:
         """Sum over observations, for which one column may stand."""
@@ -85,46 +87,53 @@ class DivergenceRule:
         return np.outer(self.total(left), self.total(right) / self.n)
 
     def _in_closed_form(self, closed: Any, points: Arguments) -> Prepared:
-        return lambda stated: np.array([self.total(closed(a, points)) for a in _rows(stated)])
+        return lambda stated: np.array([self.total(closed(a, points)) for a in stated])
+
+    def _expected(self, form: Form, anchor: Arguments, stated: Arguments) -> tuple[Any, FloatArray]:
+        """The expected statistics, and the entropy but for a constant."""
+        stated = moved(stated, anchor["loc"])
+        expected, (own, partition) = form.expected(stated), form.natural(stated)
+        return expected, self.total(partition - sum(map(np.multiply, expected, own)))[:, None]
 
     def _by_products(self, form: Form, anchor: Arguments, points: Arguments) -> Prepared:
         natural, partition = form.natural(moved(points, anchor["loc"]))
         partition = self.total(partition)
+        return lambda stated: partition - sum(map(self.inner, stated[0], natural)) - stated[1]
 
-        def divergences(stated: Arguments) -> FloatArray:
-            stated = moved(stated, anchor["loc"])
-            expected, (own, own_partition) = form.expected(stated), form.natural(stated)
-            entropy = self.total(own_partition - sum(map(np.multiply, expected, own)))
-            return partition - sum(map(self.inner, expected, natural)) - entropy[:, None]
-
-        return divergences
+    def _at_nodes(self, outcomes: Outcomes, arguments: Arguments) -> "_AtNodes":
+        logs = outcomes.log_probabilities(arguments)
+        masses, repeats = np.exp(logs) * outcomes.weights, self.n / logs.shape[1]
+        low, high = map(np.atleast_2d, self.family.support(**arguments))
+        total = self.total(masses.sum(axis=2) + outcomes.beyond(arguments, masses, (low, high)))
+        logs, masses = logs.reshape(len(logs), -1), masses.reshape(len(logs), -1)
+        masses *= repeats
+        return _AtNodes(logs, masses, total, np.einsum("ij,ij->i", masses, logs), low, high)
 
     def _on_nodes(self, outcomes: Outcomes, points: Arguments) -> Prepared:
         """Sum ``p ln(p / q) - p + q`` over the outcomes, and add q's mass beyond them.
 
         No term is negative, and each is of second order, so n times the error stays small.
         """
-        weights = outcomes.weights.ravel() * (self.n / outcomes.weights.shape[1])
+        log_q, _, mass, _, low, high = self._at_nodes(outcomes, points)
+        below, above = (chance > 0 for chance in outcomes.exact)
 
-        def on_nodes(arguments: Arguments) -> tuple[FloatArray, FloatArray, FloatArray]:
-            logs = outcomes.log_probabilities(arguments).reshape(-1, len(weights))
-            chances = np.exp(logs)
-            return logs, chances, chances @ weights + self.total(outcomes.beyond(arguments))
-
-        log_q, _, mass = on_nodes(points)
-        low, high = self.family.support(**points)
-
-        def divergences(stated: Arguments) -> FloatArray:
-            log_p, p, own_mass = on_nodes(stated)
-            own = (p * log_p) @ weights - own_mass
-            values = own[:, None] + mass - (weights * p) @ log_q.T
-            ends = self.family.support(**stated)
-            own_low, own_high = (np.atleast_2d(end)[:, None] for end in ends)
-            below, above = (chance > 0 for chance in outcomes.exact)
-            uncovered = (below & (own_low < low)) | (above & (own_high > high))
+        def divergences(own: _AtNodes) -> FloatArray:
+            values = (own.mean_log - own.total)[:, None] + mass - own.masses @ log_q.T
+            uncovered = below & (own.low[:, None] < low) | above & (own.high[:, None] > high)
             return np.where(uncovered.any(axis=2), np.inf, values)
 
         return divergences
+
+
+class _AtNodes(NamedTuple):
+    """Distributions over all observations' outcomes, and the ends of their supports."""
+
+    logs: FloatArray
+    masses: FloatArray
+    total: FloatArray
+    mean_log: FloatArray
+    low: FloatArray
+    high: FloatArray
 
 
 def moved(arguments: Arguments, origin: Any) -> Arguments:
