@@ -4,16 +4,15 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.integrate import quad
 
 import mmlfit
-from mmlfit.core.intervals import Intervals
 from mmlfit.distributions.families import FAMILIES, POSITIVE, DistributionFamily
-from mmlfit.distributions.mixture import NormalMixture, SortedMeans, log_likelihood
-from mmlfit.distributions.sample import SampleValues
-from mmlfit.distributions.scipy_extensions import normal_mixture, zero_inflated_poisson
-from mmlfit.distributions.uniform import UniformProblem
-from mmlfit.inference.analysis import Analysis
+from mmlfit.distributions.laws import from_scipy
+from mmlfit.distributions.scipy_extensions import (
+    lognormal_mixture,
+    normal_mixture,
+    zero_inflated_poisson,
+)
 from mmlfit.models.prior_maps import default_scale
 
 NOISE = np.random.default_rng(0).normal(size=300)
@@ -33,6 +32,17 @@ TRUTHS = {
     "negative binomial": stats.nbinom(3, 0.5),
     "zero-inflated poisson": zero_inflated_poisson(0.3, 6),
     "normal mixture of 2": TWO,
+    "lognormal mixture of 2": lognormal_mixture(*np.array([[0.6, 0.4], [2, 6], [1, 0.5]])),
+    "pareto": stats.pareto(1.5, scale=10),
+    "generalised pareto": stats.genpareto(0.3, -5, 2),
+    "gev": stats.genextreme(-0.4, 1, 30),
+    "shifted gamma": stats.gamma(0.7, 50, 20),
+    "shifted lognormal": stats.lognorm(1.2, -4, 3),
+    "shifted weibull": stats.weibull_min(2, 100, 5),
+    "skew-normal": stats.skewnorm(-5, 0, 3),
+    "inverse gaussian": stats.invgauss(2, scale=9),
+    "binomial": stats.binom(10, 0.85),
+    "beta-binomial": stats.betabinom(12, 2, 1.5),
 }
 
 
@@ -53,7 +63,9 @@ def test_the_true_family_wins_and_its_length_is_that_of_the_whole_sample(name):
     assert sum(np.exp(-entry.model_cost) for entry in found.candidates) <= 1
 
     again = pickle.loads(pickle.dumps(found))
-    assert again.to_dict() == found.to_dict()
+    assert not found.fits_badly
+    assert again.scores == found.scores
+    assert again.fits[name].to_dict() == found.fits[name].to_dict()
     assert (pickle.loads(pickle.dumps(again.distribution)).cdf(x) == cdf(x)).all()
 
 
@@ -89,6 +101,9 @@ def test_a_spike_is_set_apart_and_kept_in_the_distribution():
     assert found.distribution.cdf([-1, 0, 1]) == pytest.approx([0, 0.6, 0.8], abs=0.02)
     assert found.distribution.ppf([0.3, 0.8]) == pytest.approx([0, 1], abs=0.1)
     assert pickle.loads(pickle.dumps(found.distribution)).cdf(1) == found.distribution.cdf(1)
+    tails = found.quantiles([0.3, 0.8])
+    assert tails["quantile"] == pytest.approx([0, 1], abs=0.1)
+    assert tails["lo-95"][1] < 1 < tails["hi-95"][1]
     assert "60.0% of the values are exactly 0" in repr(found)
 
 
@@ -107,7 +122,10 @@ def test_a_result_does_not_grow_with_the_sample_and_still_draws_it():
 
 def test_a_new_family_is_one_row(monkeypatch):
     row = DistributionFamily(
-        "rayleigh", stats.rayleigh, POSITIVE, lambda data: {"scale": default_scale(data.moments[0])}
+        "rayleigh",
+        from_scipy(stats.rayleigh),
+        POSITIVE,
+        lambda data: {"scale": default_scale(data.moments[0])},
     )
     monkeypatch.setitem(FAMILIES, row.name, row)
     found = mmlfit.fit_distribution(stats.rayleigh(scale=2).rvs(500, random_state=0))
@@ -115,39 +133,55 @@ def test_a_new_family_is_one_row(monkeypatch):
     assert pickle.loads(pickle.dumps(found)).distribution.kwds["scale"] == pytest.approx(2, abs=0.1)
 
 
-def test_the_summary_keeps_sums_of_smooth_functions():
-    x = stats.gamma(0.7).rvs(100_000, random_state=0)
-    values, counts, *_ = SampleValues(x, None).summary
-    assert len(values) < 1100
-    for function in (np.log, np.sqrt, np.square):
-        assert function(values) @ counts == pytest.approx(function(x).sum(), abs=0.02)
+def test_a_power_law_keeps_its_tail():
+    truth = stats.pareto(1.5)
+    found = mmlfit.fit_distribution(truth.ppf((np.arange(500) + 0.5) / 500))
+    assert found.distribution.ppf(0.9999) == pytest.approx(464, rel=0.05)
+    tail = found.quantiles(0.9999, level=90)
+    assert tail["quantile"] == pytest.approx(464, rel=0.05)
+    # The index's posterior is a gamma, which gives the interval if the threshold is taken as known.
+    ends = 1e4 ** (1 / stats.gamma(500, scale=1.5 / 500).ppf([0.95, 0.05]))
+    assert [*tail["lo-90"], *tail["hi-90"]] == pytest.approx(ends, rel=0.1)
 
 
-def test_the_uniform_closed_forms_match_the_sampler():
-    problem = UniformProblem(FAMILIES["uniform"], SampleValues(NOISE[:12], None))
-    analysis = Analysis(problem)
-    sampled = analysis.tilted(problem.tightest).ball
-    assert problem.ball(problem.tightest).penalty == pytest.approx(sampled.penalty, abs=0.06)
-    assert problem.one_part() == pytest.approx(-analysis.posterior.log_z, abs=0.06)
+def test_heavy_yearly_maxima_give_the_rare_flood():
+    truth = stats.genextreme(-0.3, 100, 30)
+    found = mmlfit.fit_distribution(truth.ppf((np.arange(300) + 0.5) / 300))
+    assert found.best == "gev"
+    assert found.quantiles(0.999)["quantile"] == pytest.approx(truth.ppf(0.999), rel=0.1)
 
 
-def test_the_mixture_matches_plain_integration():
-    first, second = np.array([[0.7, 0.3, -1, 4, 1, 0.5], [0.5, 0.5, -1, 3, 2, 0.7]])
-    other = normal_mixture(*second.reshape(3, 2))
-    plain = quad(lambda x: TWO.pdf(x) * (TWO.logpdf(x) - other.logpdf(x)), -9, 9)[0]
-    problem = NormalMixture(SampleValues(NOISE, None), first)
-    assert problem.divergence(first, second[None])[0] == pytest.approx(300 * plain, rel=1e-4)
-    for width in (0.1, 1.0):
-        cells = TWO.cdf(NOISE + width / 2) - TWO.cdf(NOISE - width / 2)
-        each = [log_likelihood(first[None], Intervals.of(x, width))[0] for x in NOISE[:, None]]
-        assert each == pytest.approx(np.log(cells), abs=1e-4)
+def test_a_far_outlier_counts_in_the_laplace_scale():
+    x = np.append(np.random.default_rng(0).laplace(size=3000), 3000)
+    found = mmlfit.fit_distribution(x, "laplace")
+    assert found.params["scale"] == pytest.approx(np.abs(x - np.median(x)).mean(), rel=0.01)
 
 
-def test_sorted_means_are_order_statistics():
-    prior, latent = SortedMeans(0, 1, 3), np.random.default_rng(0).normal(size=(20_000, 3))
-    means = prior.from_latent(latent)
-    assert means.mean(axis=0) == pytest.approx(np.sort(latent, axis=1).mean(axis=0), abs=0.02)
-    assert prior.to_latent(means) == pytest.approx(latent, abs=1e-6)
+def test_it_says_when_even_the_best_fits_badly():
+    found = mmlfit.fit_distribution(np.append(NOISE, NOISE + 9), ["normal", "laplace"])
+    assert found.fits_badly
+    assert "fits badly" in repr(found)
+    assert not mmlfit.fit_distribution(np.random.default_rng(0).integers(1, 7, 5000)).fits_badly
+
+
+def test_weights_are_repeats():
+    x = np.exp(NOISE).round(1)
+    values, counts = np.unique(x, return_counts=True)
+    families = ["gamma", "lognormal", "uniform"]
+    tallied = mmlfit.fit_distribution([*values, 1e6], families, weights=[*counts, 0])
+    assert tallied.scores == mmlfit.fit_distribution(x, families).scores
+
+
+def test_scipys_names_serve():
+    found = mmlfit.fit_distribution(NOISE, ["genextreme", "Generalized Pareto", "norm"])
+    assert set(found.fits) == {"gev", "generalised pareto", "normal"}
+
+
+def test_a_fit_has_its_region_predictions_and_simulations():
+    fit = mmlfit.fit_distribution(np.exp(NOISE) + 3, "shifted lognormal").fits["shifted lognormal"]
+    assert np.median(fit.region.sample(200)["loc"]) == pytest.approx(3, abs=0.05)
+    assert fit.predict()[0] == pytest.approx(3 + np.exp(0.5), rel=0.1)
+    assert fit.simulate().min() > fit.params["loc"]
 
 
 @pytest.mark.parametrize(
@@ -156,6 +190,9 @@ def test_sorted_means_are_order_statistics():
         ([1, 2], {}, "at least 3 values"),
         ([3, 3, 3], {}, "no spread"),
         ([1, 2, np.nan], {}, "missing value.*position 2"),
+        ([1, 2, 3], {"weights": [1, 2]}, "2 weights for 3 values"),
+        (stats.CensoredData(right=[1, 2, 3]), {}, "too few are uncensored"),
+        (stats.CensoredData([1, 2], right=[3]), {"weights": [1, 2, 3]}, "reorders its rows"),
         (NOISE, {"families": ["gama"]}, "families must be among"),
         (NOISE, {"families": "gamma"}, "gamma: some values are negative"),
     ],

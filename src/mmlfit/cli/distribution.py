@@ -6,14 +6,16 @@ from cyclopts import Parameter
 
 from mmlfit.cli.options import DEFAULTS, Column, File, Options
 from mmlfit.cli.output import deliver
+from mmlfit.cli.printing import table_text
+from mmlfit.cli.samples import read_column
 from mmlfit.core.text import counted
-from mmlfit.tables.reading.columns import read_values
 from mmlfit.tables.reading.files import read_table
 
 if TYPE_CHECKING:  # It would load Numba, even for --help.
     from mmlfit.distributions.result import DistributionComparison
 
 Families = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
+Quantiles = Annotated[list[float] | None, Parameter(consume_multiple=True, negative=())]
 
 
 def distribution(
@@ -22,6 +24,10 @@ def distribution(
     *,
     column: Column = None,
     families: Families = None,
+    quantiles: Quantiles = None,
+    level: float = 95,
+    censored: str | None = None,
+    weights: str | None = None,
     precision: float | None = None,
     seed: int = 0,
     options: Options = DEFAULTS,
@@ -32,6 +38,15 @@ def distribution(
     ----------
     families
         The families to try, such as normal gamma "student t"; by default all that can apply.
+    quantiles
+        Probabilities, such as 0.99 0.999, whose quantiles to give, averaged over the families.
+    level
+        The level of the quantiles' intervals, in percent.
+    censored
+        A column that is 1, yes or `right` where the true value lies above the one given, `left`
+        where it lies below, and 0 or no where the value is exact.
+    weights
+        A column that says how many times each value was seen.
     precision
         The step to which values were rounded; by default it is inferred.
     seed
@@ -39,17 +54,24 @@ def distribution(
     """
     from mmlfit.distributions.search import fit_distribution
 
-    name, x = read_values(read_table(file, options), column)
-    found = fit_distribution(x, families, precision=precision, seed=seed)
-    facts = counted(len(x), "value")
+    sample = read_column(read_table(file, options), column, weights, censored)
+    name, x = sample.name, sample.observations()
+    found = fit_distribution(x, families, weights=sample.weights, precision=precision, seed=seed)
+    facts = counted(round(sample.total), "value")
+    if found.censored:
+        facts += f", {found.censored:,.0f} of them censored"
     if found.rounded:
         facts += f", recorded to {found.precision:.6g}"
     lines = [f"{name}: {found.best} ({facts})", "", *found.ensemble.best.parameter_lines()]
+    tails = found.quantiles(quantiles, level) if quantiles else None
+    if tails:
+        shown = tails | {"probability": [f"{chance:.15g}" for chance in tails["probability"]]}
+        lines += ["", "Quantiles, averaged over the families:", table_text(shown, same_units=True)]
     deliver(
         options,
         text="\n".join(lines + (["", found.note] if found.note else [])),
-        data=lambda: {"column": name, **found.to_dict()},
-        table=_ranking(found),
+        data=lambda: {"column": name, **found.to_dict(), "quantiles": tails},
+        table=tails or _ranking(found),
         plot=lambda: found.plot(name=name),
         candidates=found.candidates,
     )

@@ -8,11 +8,10 @@ from cyclopts import Parameter
 from mmlfit.cli.options import DEFAULTS, Column, File, Options
 from mmlfit.cli.output import deliver
 from mmlfit.cli.printing import table_text
+from mmlfit.cli.samples import read_column
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.text import counted, note, quoted
-from mmlfit.tables.reading.columns import read_values, value_column
+from mmlfit.core.text import counted, note
 from mmlfit.tables.reading.files import read_table
-from mmlfit.tables.reading.table import Table
 
 Range = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
 
@@ -45,8 +44,9 @@ def histogram(
     """
     from mmlfit.histograms.binning import find_bins
 
-    name, x, frequencies = _read(read_table(file, options), column, weights)
-    found = find_bins(x, range, frequencies, precision)
+    sample = read_column(read_table(file, options), column, weights)
+    name, x = sample.name, sample.values
+    found = find_bins(x, range, sample.weights, precision)
     if range and (outside := np.count_nonzero((x < range[0]) | (x > range[1]))):
         note(f"{counted(int(outside), 'row')} outside --range, and left out")
     edges, densities = found.edges, found.densities
@@ -62,23 +62,6 @@ def histogram(
         plot=lambda: found.plot(name=name),
         candidates=found.candidates,
     )
-
-
-def _read(
-    table: Table, column: str | None, weights: str | None
-) -> tuple[str, FloatArray, FloatArray | None]:
-    if weights is None:
-        return *read_values(table, column), None
-    weights = table.find(weights)
-    name = value_column(table, column, [weights])
-    if name == weights:
-        raise ValueError(f"the column {quoted(name)} cannot be both the values and their weights")
-    frequencies, seen = table.numbers(weights), ~np.isnan(table.numbers(name))
-    if (faulty := seen & ~(frequencies >= 0)).any():
-        raise ValueError(
-            f"{table.place(weights, int(faulty.argmax()))}: a weight must be 0 or more"
-        )
-    return *read_values(table, name), frequencies[seen]
 
 
 def _texts(edges: FloatArray) -> list[str]:

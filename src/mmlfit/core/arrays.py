@@ -10,6 +10,9 @@ ComplexArray = NDArray[np.complex128]
 IntArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
 
+# Past this, log-gamma would lose the digits that rank models.
+_MOST_WEIGHT = 1e13
+
 
 def as_floats(
     values: Any, name: str = "y", *, ndim: tuple[int, ...] = (1,), gaps: bool = False
@@ -37,6 +40,22 @@ def as_floats(
     if not gaps:
         raise ValueError(f"{name} has a missing value (NaN) at {_place(np.argwhere(missing)[0])}")
     return array
+
+
+def as_frequencies(weights: Any, values: FloatArray) -> FloatArray:
+    """Check how often each value was seen. A missing value's weight becomes 0."""
+    weights = as_floats(weights, "weights")
+    if len(weights) != len(values):
+        raise ValueError(f"there are {len(weights)} weights for {len(values)} values")
+    if (weights < 0).any():
+        raise ValueError(f"weights has a negative value at position {np.argmax(weights < 0)}")
+    weights[np.isnan(values)] = 0
+    if not 1 - 1e-9 <= weights.sum() <= _MOST_WEIGHT:
+        raise ValueError(
+            "weights are frequencies, so they must sum to the number of observations "
+            f"(from 1 to 1e13), not {weights.sum():g}"
+        )
+    return weights
 
 
 def as_count(value: Any, name: str, minimum: int = 1) -> int:

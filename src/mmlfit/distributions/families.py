@@ -10,17 +10,17 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
 from scipy.special import expit, logit
 
+from mmlfit.distributions import laws
+from mmlfit.distributions.laws import ContinuousLaw
 from mmlfit.distributions.sample import SampleValues
-from mmlfit.distributions.scipy_extensions import zero_inflated_poisson
-from mmlfit.distributions.single import SingleFamily
-from mmlfit.distributions.uniform import UniformProblem
-from mmlfit.models.contract import Problem
+from mmlfit.distributions.single import Threshold
+from mmlfit.distributions.trials import MOST_MIXED_TRIALS, best_trials
 from mmlfit.models.prior_maps import IndependentNormals, Prior, Uniform, default_scale, log_normal
 
-Priors = dict[str, Prior]
+Priors = dict[str, Prior | int]
+"""A number is a count of trials, which is named with the family."""
 
 # With a smaller spread beside the mean, positive families are no different from the others.
 _LEAST_SPREAD = 1e-3
@@ -32,6 +32,14 @@ _LEAST_FREEDOM = 0.5
 _LEAST_EXCESS, _LEAST_SIZE = 1e-9, 1e-100
 # The priors' medians for shapes that the data's moments do not suggest: moderately heavy tails.
 _TYPICAL_FREEDOM, _TYPICAL_TAIL = 5, 2
+# An extreme-value index exceeds this, below which the likelihood is not regular, by a log-normal
+# amount of this median and deviation. So 95% of the prior lies from -0.35 to 1.9.
+_LEAST_INDEX, _TYPICAL_EXCESS, _EXCESS_SPREAD = -0.5, 0.6, 0.7
+# A threshold's typical distance below the median, in spreads: where the density starts at its
+# highest, and where it rises from zero.
+_SHARP_DISTANCE, _SOFT_DISTANCE = 0.7, 2.0
+# The skewness of a half-normal, which no skew-normal reaches.
+_MOST_SKEWNESS = 0.99527
 
 
 class Support(NamedTuple):
@@ -40,6 +48,9 @@ class Support(NamedTuple):
     low: float
     high: float
     needs: Mapping[str, Callable[[SampleValues], bool]]
+
+    def obstacle(self, data: SampleValues) -> str | None:
+        return next((why for why, test in self.needs.items() if not test(data)), None)
 
 
 _FROM_ZERO = {
@@ -54,34 +65,47 @@ _FRACTIONS = {
     )
 }
 REAL = Support(-math.inf, math.inf, {})
+FLAT = Support(-math.inf, math.inf, {"some values are censored": lambda data: not data.censored})
 POSITIVE = Support(0, math.inf, _FROM_ZERO)
 UNIT = Support(0, 1, _FRACTIONS | _FROM_ZERO)
 BINARY = Support(0, 1, {"the values are not all 0 or 1": lambda data: data.binary})
 COUNTS = Support(0, math.inf, {"the values are not counts": lambda data: data.counts} | _FROM_ZERO)
+TRIALS = Support(
+    0,
+    math.inf,
+    {**COUNTS.needs, "the counts are too large": lambda data: data.high <= MOST_MIXED_TRIALS},
+)
+ABOVE_ZERO = Support(
+    0, math.inf, {"some values are not positive": lambda data: data.low > 0} | _FROM_ZERO
+)
 ZEROS = Support(0, math.inf, {**COUNTS.needs, "no value is zero": lambda data: data.low == 0})
 
 
 @dataclass(frozen=True)
 class DistributionFamily:
-    """A SciPy family, the priors of its parameters, and the map from those to its arguments.
+    """A law, the priors of its parameters, and the map from those to SciPy's arguments.
 
-    ``suits_binary`` lets it compete on values that are all 0 or 1. ``problem`` replaces the general
-    likelihood and search.
+    ``suits_binary`` lets it compete on values that are all 0 or 1. ``starts_sharply`` says that
+    the density jumps from zero at a `Threshold`, which must be the first parameter.
     """
 
     name: str
-    scipy: Any
+    law: ContinuousLaw
     support: Support
     priors: Callable[[SampleValues], Priors]
     arguments: Callable[..., dict[str, Any]] = dict
     suits_binary: bool = False
-    problem: Callable[["DistributionFamily", SampleValues], Problem] = SingleFamily
+    starts_sharply: bool = False
+
+    @property
+    def scipy(self) -> Any:
+        return self.law.scipy
 
     def obstacle(self, data: SampleValues) -> str | None:
         """Why the family cannot describe the data, if it cannot."""
         if data.binary and not self.suits_binary:
             return "values that are all 0 or 1 cannot show its shape"
-        return next((why for why, test in self.support.needs.items() if not test(data)), None)
+        return self.support.obstacle(data)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # By name, so that a row may hold lambdas.
@@ -97,8 +121,58 @@ def _located(data: SampleValues) -> Priors:
 
 
 def _heavy_tailed(data: SampleValues) -> Priors:
-    loc, scale = IndependentNormals(*data.robust), default_scale(data.robust[1])
-    return {"df": _shape(_TYPICAL_FREEDOM), "loc": loc, "scale": scale}
+    return {"df": _shape(_TYPICAL_FREEDOM), **_robustly_located(data)}
+
+
+def _robustly_located(data: SampleValues) -> Priors:
+    return {"loc": IndependentNormals(*data.robust), "scale": default_scale(data.robust[1])}
+
+
+def _skewed(data: SampleValues) -> Priors:
+    return {"skewness": Uniform(-_MOST_SKEWNESS, _MOST_SKEWNESS), **_located(data)}
+
+
+def _maxima(data: SampleValues) -> Priors:
+    return {"excess": _index(), **_robustly_located(data)}
+
+
+def _exceedances(data: SampleValues) -> Priors:
+    scale = default_scale(data.robust[1])
+    return {"threshold": Threshold(data, _SHARP_DISTANCE), "excess": _index(), "scale": scale}
+
+
+def _power_law(data: SampleValues) -> Priors:
+    spread = default_scale(data.log_moments[1])
+    return {"threshold": Threshold(data, _SHARP_DISTANCE), "spread": spread}
+
+
+def _shifted(others: Callable[[SampleValues], Priors]) -> Callable[[SampleValues], Priors]:
+    return lambda data: {"threshold": Threshold(data, _SOFT_DISTANCE), **others(data)}
+
+
+def _successes(data: SampleValues) -> Priors:
+    trials = best_trials(data, mixed=False)
+    return {"n": trials, "odds": _odds(data, trials)}
+
+
+def _mixed_successes(data: SampleValues) -> Priors:
+    trials, (mean, sd) = best_trials(data, mixed=True), data.moments
+    excess = max(sd**2 / (mean * (1 - mean / trials)) - 1, 1)
+    return {"n": trials, "odds": _odds(data, trials), "size": _shape(trials / excess)}
+
+
+def _odds(data: SampleValues, most: float) -> Prior:
+    return IndependentNormals(logit(data.moments[0] / most), _relative_spread(data, most))
+
+
+def _relative_spread(data: SampleValues, most: float) -> float:
+    """That of the log-odds, for values from 0 to ``most``."""
+    mean, sd = data.moments
+    return sd / (mean * (1 - mean / most))
+
+
+def _index() -> Prior:
+    return log_normal(math.log(_TYPICAL_EXCESS), _EXCESS_SPREAD)
 
 
 def _log_located(data: SampleValues) -> Priors:
@@ -111,9 +185,7 @@ def _mean_located(data: SampleValues) -> Priors:
 
 
 def _fractions(data: SampleValues) -> Priors:
-    mean, sd = data.moments
-    relative = sd / (mean * (1 - mean))
-    return {"odds": IndependentNormals(logit(mean), relative), "spread": default_scale(relative)}
+    return {"odds": _odds(data, 1), "spread": default_scale(_relative_spread(data, 1))}
 
 
 def _scaled(name: str) -> Callable[[SampleValues], Priors]:
@@ -142,7 +214,7 @@ def _shape(typical: float) -> Prior:
 
 
 def _power(spread: Any, exponent: float) -> Any:
-    return np.clip(spread, *_SPREAD_RANGE) ** exponent
+    return np.minimum(np.maximum(spread, _SPREAD_RANGE[0]), _SPREAD_RANGE[1]) ** exponent
 
 
 def _student(df: Any, loc: Any, scale: Any) -> dict[str, Any]:
@@ -186,28 +258,97 @@ def _lomax(typical: Any, c: Any) -> dict[str, Any]:
     return {"c": c, "scale": typical * c}
 
 
+def _skew_normal(skewness: Any, loc: Any, scale: Any) -> dict[str, Any]:
+    """From the mean, deviation and skewness, in which the likelihood is regular at the normal."""
+    shift = np.cbrt(skewness * 2 / (4 - math.pi))
+    shape = shift / np.sqrt(2 / math.pi - (1 - 2 / math.pi) * shift**2)
+    return {"a": shape, "loc": loc - scale * shift, "scale": scale * np.hypot(1, shift)}
+
+
+def _extreme_value(excess: Any, loc: Any, scale: Any) -> dict[str, Any]:
+    return {"c": -(_LEAST_INDEX + excess), "loc": loc, "scale": scale}
+
+
+def _generalised_pareto(threshold: Any, excess: Any, scale: Any) -> dict[str, Any]:
+    return {"c": _LEAST_INDEX + excess, "loc": threshold, "scale": scale}
+
+
+def _pareto(threshold: Any, spread: Any) -> dict[str, Any]:
+    return {"b": _power(spread, -1), "scale": _positive(threshold)}
+
+
+def _inverse_gaussian(centre: Any, spread: Any) -> dict[str, Any]:
+    return {"mu": _power(spread, 2), "scale": centre * _power(spread, -2)}
+
+
+def _from_threshold(arguments: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
+    """A positive family's arguments, for a centre and spread that are measured from a threshold."""
+
+    def shifted(threshold: Any, loc: Any, scale: Any) -> dict[str, Any]:
+        centre = _positive(loc - threshold)
+        own = arguments(centre, scale / centre)
+        width = own.pop("scale")
+        return {**own, "loc": threshold, "scale": width}
+
+    return shifted
+
+
+def _positive(values: Any) -> Any:
+    return np.where(values > 0, values, np.nan)
+
+
+def _binomial(n: int, odds: Any) -> dict[str, Any]:
+    return {"n": n, "p": expit(odds)}
+
+
+def _beta_binomial(n: int, odds: Any, size: Any) -> dict[str, Any]:
+    return {"n": n, "a": size * expit(odds), "b": size * expit(-odds)}
+
+
+_Row = DistributionFamily
 _ROWS = [
-    DistributionFamily("normal", stats.norm, REAL, _located, suits_binary=True),
-    DistributionFamily("logistic", stats.logistic, REAL, _located),
-    DistributionFamily("laplace", stats.laplace, REAL, _located),
-    DistributionFamily("student t", stats.t, REAL, _heavy_tailed, _student),
-    DistributionFamily("gumbel", stats.gumbel_r, REAL, _located),
-    DistributionFamily("uniform", stats.uniform, REAL, _located, _centred, problem=UniformProblem),
-    DistributionFamily("exponential", stats.expon, POSITIVE, _scaled("scale")),
-    DistributionFamily("gamma", stats.gamma, POSITIVE, _mean_located, _gamma),
-    DistributionFamily("lognormal", stats.lognorm, POSITIVE, _log_located, _lognormal),
-    DistributionFamily("weibull", stats.weibull_min, POSITIVE, _log_located, _inverse_spread),
-    DistributionFamily("log-logistic", stats.fisk, POSITIVE, _log_located, _inverse_spread),
-    DistributionFamily("lomax", stats.lomax, POSITIVE, _tailed, _lomax),
-    DistributionFamily("beta", stats.beta, UNIT, _fractions, _beta),
-    DistributionFamily("bernoulli", stats.bernoulli, BINARY, _chance, suits_binary=True),
-    DistributionFamily("poisson", stats.poisson, COUNTS, _scaled("mu"), suits_binary=True),
-    DistributionFamily(
-        "geometric", stats.geom, COUNTS, _scaled("mean"), _geometric, suits_binary=True
+    _Row("normal", laws.NORMAL, REAL, _located, suits_binary=True),
+    _Row("logistic", laws.LOGISTIC, REAL, _located),
+    _Row("laplace", laws.LAPLACE, REAL, _located),
+    _Row("student t", laws.STUDENT, REAL, _heavy_tailed, _student),
+    _Row("skew-normal", laws.SKEW_NORMAL, REAL, _skewed, _skew_normal),
+    _Row("gumbel", laws.GUMBEL, REAL, _located),
+    _Row("gev", laws.EXTREME_VALUE, REAL, _maxima, _extreme_value),
+    _Row("uniform", laws.UNIFORM, FLAT, _located, _centred),
+    _Row("exponential", laws.EXPONENTIAL, POSITIVE, _scaled("scale")),
+    _Row("gamma", laws.GAMMA, POSITIVE, _mean_located, _gamma),
+    _Row("lognormal", laws.LOGNORMAL, POSITIVE, _log_located, _lognormal),
+    _Row("weibull", laws.WEIBULL, POSITIVE, _log_located, _inverse_spread),
+    _Row("log-logistic", laws.LOG_LOGISTIC, POSITIVE, _log_located, _inverse_spread),
+    _Row("inverse gaussian", laws.INVERSE_GAUSSIAN, POSITIVE, _mean_located, _inverse_gaussian),
+    _Row("lomax", laws.LOMAX, POSITIVE, _tailed, _lomax),
+    _Row("pareto", laws.PARETO, ABOVE_ZERO, _power_law, _pareto, starts_sharply=True),
+    _Row(
+        "generalised pareto",
+        laws.GENERALISED_PARETO,
+        REAL,
+        _exceedances,
+        _generalised_pareto,
+        starts_sharply=True,
     ),
-    DistributionFamily("negative binomial", stats.nbinom, COUNTS, _overdispersed, _nbinom),
-    DistributionFamily(
-        "zero-inflated poisson", zero_inflated_poisson, ZEROS, _inflated, _zeros_first
+    _Row("shifted gamma", laws.GAMMA, REAL, _shifted(_located), _from_threshold(_gamma)),
+    _Row(
+        "shifted lognormal",
+        laws.LOGNORMAL,
+        REAL,
+        _shifted(_robustly_located),
+        _from_threshold(_lognormal),
     ),
+    _Row(
+        "shifted weibull", laws.WEIBULL, REAL, _shifted(_located), _from_threshold(_inverse_spread)
+    ),
+    _Row("beta", laws.BETA, UNIT, _fractions, _beta),
+    _Row("bernoulli", laws.BERNOULLI, BINARY, _chance, suits_binary=True),
+    _Row("binomial", laws.BINOMIAL, COUNTS, _successes, _binomial),
+    _Row("beta-binomial", laws.BETA_BINOMIAL, TRIALS, _mixed_successes, _beta_binomial),
+    _Row("poisson", laws.POISSON, COUNTS, _scaled("mu"), suits_binary=True),
+    _Row("geometric", laws.GEOMETRIC, COUNTS, _scaled("mean"), _geometric, suits_binary=True),
+    _Row("negative binomial", laws.NEGATIVE_BINOMIAL, COUNTS, _overdispersed, _nbinom),
+    _Row("zero-inflated poisson", laws.INFLATED_POISSON, ZEROS, _inflated, _zeros_first),
 ]
 FAMILIES = {family.name: family for family in _ROWS}

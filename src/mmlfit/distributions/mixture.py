@@ -1,30 +1,35 @@
-"""Mixtures of normal distributions."""
+"""Mixtures of normal distributions, of the values or of their logarithms."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.linalg import helmert
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.extremes import NO_WEIGHT, TINY
-from mmlfit.core.intervals import Intervals, NormalTails
+from mmlfit.core.extremes import TINY
+from mmlfit.core.transforms import SCALE_LOG_WIDTH
+from mmlfit.distributions import mixture_kernels as kernels
+from mmlfit.distributions.cells import Tally
+from mmlfit.distributions.laws import Arguments, halved
+from mmlfit.distributions.problem import CellProblem
 from mmlfit.distributions.sample import SampleValues
-from mmlfit.distributions.scipy_extensions import normal_mixture
-from mmlfit.models.contract import Divergences, Problem, in_blocks
+from mmlfit.distributions.scipy_extensions import lognormal_mixture, normal_mixture
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import Dirichlet, Prior, default_scale
 
-# The edges of the panels around each component, in its deviations, and the rule within each.
-_PANELS = np.array([-7, -5, -3.7, -2.6, -1.6, -0.6, 0.6, 1.6, 2.6, 3.7, 5, 7])
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 # The means' prior is so many times as wide as the data, and holds EM's within so many deviations.
 _MEANS_SPREAD, _FARTHEST_MEAN = 1.5, 3
-# From this many cells in a deviation on, rounding only adds to the variance.
-_WIDE = 1.5
-# A floor on weights, and a limit on the log-ratios of scales, that keep every term finite.
-_LEAST_WEIGHT, _MOST_LOG_RATIO = 1e-100, 50
+# A limit on the log-ratios of scales, which keeps every term finite.
+_MOST_LOG_RATIO = 50
+# Cells span this many of a component's deviations. They reach to where it expects so many values
+# further out, and at least so many deviations.
+_CELL_SPAN, _OUTER_COUNT, _LEAST_REACH = 0.45, 0.02, 2.5
+# In a component narrower than so many cells, density times width errs by over 1% a value.
+_FEW_CELLS = 2
+_HALF_LOG_TAU = math.log(2 * math.pi) / 2
 
 
 class SortedMeans(Prior):
@@ -62,87 +67,132 @@ class SimilarScales(Prior):
         return np.hstack([common, np.log(values) @ self.contrasts.T])
 
 
-class NormalMixture(Problem):
-    """Points hold the weights, the means and the standard deviations. ``start`` is EM's answer."""
+@dataclass(frozen=True)
+class MixtureLaw:
+    """Its arguments are ``weight``, ``mean`` and ``sd``, each (m, components)."""
 
-    unimodal = True
-    likelihood_only = ("y", "observed")
+    of_logs: bool
 
-    def __init__(self, data: SampleValues, start: FloatArray) -> None:
-        count, (mean, sd) = len(start) // 3, data.moments
-        spread = max(_MEANS_SPREAD * sd, np.abs(start[count:-count] - mean).max() / _FARTHEST_MEAN)
+    def forward(self, x: FloatArray) -> FloatArray:
+        return np.log(np.maximum(x, TINY)) if self.of_logs else np.array(x)
+
+    def back(self, values: FloatArray) -> FloatArray:
+        return np.exp(values) if self.of_logs else values
+
+    def log_density(self, x: FloatArray, arguments: Arguments) -> FloatArray:
+        values = self.forward(x)
+        top, total = kernels.density_parts(values, *arguments.values())
+        top += np.log(total, out=total)
+        top -= _HALF_LOG_TAU + self.of_logs * values
+        return top
+
+    def tail(self, x: FloatArray, arguments: Arguments, upper: bool) -> FloatArray:
+        weight, mean, sd = arguments.values()
+        return kernels.tails(self.forward(x), weight, mean, sd, 1.0 if upper else -1.0)
+
+    def quantiles(self, chances: FloatArray, arguments: Arguments) -> FloatArray:
+        """By halving between the components' own."""
+        weight, mean, sd = (part[:, None] for part in arguments.values())
+        own = mean + sd * ndtri(chances)[..., None]
+
+        def below(values: FloatArray) -> FloatArray:
+            return (weight * ndtr((values[..., None] - mean) / sd)).sum(axis=2)
+
+        return self.back(halved(below, chances, own.min(axis=2), own.max(axis=2)))
+
+
+class NormalMixture(CellProblem):
+    """Points hold the weights, the means and the standard deviations. ``start`` is EM's answer.
+
+    Coordinates are the log-ratios of the weights to the first, the means in the start's deviations,
+    and the log-deviations. They come in every labelling, so each point has only a share of its
+    prior mass: nearly all of it in the labelling that is nearest to the start's.
+    """
+
+    law: MixtureLaw
+    multimodal = True
+    rough_cells = 0.01
+
+    def __init__(self, data: SampleValues, start: FloatArray, of_logs: bool = False) -> None:
+        self.law, self.first = MixtureLaw(of_logs), start.reshape(3, -1)
+        (_, means, sds), count = self.first, len(start) // 3
+        centre, sd = data.log_moments if of_logs else data.moments
+        spread = max(_MEANS_SPREAD * sd, np.abs(means - centre).max() / _FARTHEST_MEAN)
         priors = {
             "weight": Dirichlet(np.ones(count)),
-            "mean": SortedMeans(mean, spread, count),
-            "sd": SimilarScales(np.exp(np.log(start[-count:]).mean()), count),
+            "mean": SortedMeans(centre, spread, count),
+            "sd": SimilarScales(np.exp(np.log(sds).mean()), count),
         }
-        super().__init__(data.x, Layout(priors), data.precision)
-        self.observed, self.start = data.summary, start[None]
-        self.cost = len(_PANELS) * len(_NODES) * count**2
+        super().__init__(data, Layout(priors), self._narrowest(start[None])[0], (0.0,) * of_logs)
+        self.exact_tally = self.tally_of(data.summary, exactly=True)
+        self.frame = kernels.MixtureFrame.around(self.first, data.n, centre, spread)
+        self.log_constant = (
+            math.lgamma(count) + math.lgamma(count + 1)  # The simplex's volume, and the labellings.
+            + np.log(sds / spread).sum()
+            - math.log(SCALE_LOG_WIDTH * math.sqrt(count))
+            - (2 * count - 1) * _HALF_LOG_TAU
+        )  # fmt: skip
 
-    def log_likelihood(self, points: FloatArray) -> FloatArray:
-        columns = len(self.observed.values) * points.shape[1] // 3
-        return in_blocks(lambda block: log_likelihood(block, self.observed), points, columns)
+    def log_likelihood(self, points: FloatArray, tally: Tally | None = None) -> FloatArray:
+        """A component can shrink onto repeated values, which must then take their cells' masses."""
+        logs = super().log_likelihood(points, tally)
+        if tally is None and self.on_grid and not self.coarse:
+            narrow = self._narrowest(points) < _FEW_CELLS * self.step
+            if narrow.any():
+                logs[narrow] = super().log_likelihood(points[narrow], self.exact_tally)
+        return logs
 
-    def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
-        return self.divergence_to(points, stated)(stated[None])[0]
+    def _narrowest(self, points: FloatArray) -> FloatArray:
+        _, mean, sd = points.reshape(len(points), 3, -1).transpose(1, 0, 2)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return (np.exp(mean) * np.minimum(sd, 1) if self.law.of_logs else sd).min(axis=1)
 
-    def divergence_to(self, points: FloatArray, near: FloatArray | None = None) -> Divergences:
-        """By Gauss-Legendre panels that follow each component of the nearby point."""
-        if near is None:
-            return super().divergence_to(points)
-        _, mean, sd = near.reshape(3, -1, 1)
-        edges = np.sort((mean + sd * _PANELS).ravel())
-        half = np.diff(edges)[:, None] / 2
-        nodes, widths = (edges[:-1, None] + half * (1 + _NODES)).ravel(), (half * _WEIGHTS).ravel()
-        log_q = in_blocks(lambda block: _log_density(block, nodes), points, len(nodes) * len(mean))
+    def arguments(self, points: FloatArray) -> Arguments:
+        return {name: points[:, column].copy() for name, column in self.layout.columns.items()}
 
-        def divergences(stated: FloatArray) -> FloatArray:
-            log_p = _log_density(stated, nodes)
-            mass = widths * np.exp(log_p)
-            mass *= self.n / np.maximum(mass.sum(axis=1, keepdims=True), TINY)
-            return (mass * log_p).sum(axis=1, keepdims=True) - mass @ log_q.T
+    def from_coordinates(
+        self, coordinates: FloatArray, anchor: float
+    ) -> tuple[FloatArray, FloatArray]:
+        points, log_prior = kernels.points_and_prior(np.ascontiguousarray(coordinates), self.frame)
+        return points, log_prior + self.log_constant
 
-        return divergences
+    def to_coordinates(self, points: FloatArray, anchor: float) -> FloatArray:
+        (weight, mean, sd), (_, means, sds) = np.split(points, 3, axis=1), self.first
+        ratios = np.log(weight[:, 1:] / weight[:, :1])
+        return np.hstack([ratios, (mean - means) / sds, np.log(sd / sds)])
 
-    def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
-        return self.rounded(self.distribution(stated).rvs(self.n, random_state=rng))
+    def starts(self) -> FloatArray:
+        return self.to_coordinates(self.first.reshape(1, -1), self.anchor)
+
+    def first_spreads(self) -> FloatArray:
+        return np.tile((self.total * self.first[0]) ** -0.5, 3)[1:]
+
+    def tidy(self, points: FloatArray) -> FloatArray:
+        return in_order(points.reshape(len(points), 3, -1))
+
+    def edges(self, stated: FloatArray) -> FloatArray:
+        """Each component's own, but for those that fall within the cells of a narrower one."""
+        weight, mean, sd = stated.reshape(3, -1)
+        reach = np.maximum(
+            -ndtri(np.minimum(_OUTER_COUNT / self.total / weight, 0.5)), _LEAST_REACH
+        )
+        steps = math.ceil(reach.max() / _CELL_SPAN)
+        scores = _CELL_SPAN * np.arange(-steps, steps + 1)
+        edges = mean[:, None] + sd[:, None] * scores
+        within = np.abs(edges[..., None] - mean) < reach * sd
+        own = np.abs(scores) < reach[:, None] + _CELL_SPAN / 2
+        return self.law.back(edges[own & ~(within & (sd < sd[:, None, None])).any(axis=2)])
 
     def predict(self, points: FloatArray, X: Any) -> FloatArray:
-        weight, mean, _ = np.split(points, 3, axis=1)
-        return self.for_each_row((weight * mean).sum(axis=1, keepdims=True), X)
+        weight, mean, sd = np.split(points, 3, axis=1)
+        means = np.exp(mean + sd**2 / 2) if self.law.of_logs else mean
+        return self.for_each_row((weight * means).sum(axis=1, keepdims=True), X)
 
     def distribution(self, stated: FloatArray) -> Any:
-        return normal_mixture(*stated.reshape(3, -1))
+        return (lognormal_mixture if self.law.of_logs else normal_mixture)(*stated.reshape(3, -1))
 
 
-def _log_density(points: FloatArray, x: FloatArray) -> FloatArray:
-    weight, mean, sd = _components(points)
-    heights = np.log(weight / (sd * math.sqrt(2 * math.pi)))
-    return _log_total(heights - ((x - mean) * (0.5**0.5 / sd)) ** 2)
-
-
-def log_likelihood(points: FloatArray, observed: Intervals) -> FloatArray:
-    """Of cells of one width, under each mixture."""
-    logs, width = np.empty((len(points), len(observed.values))), observed.below + observed.above
-    count = points.shape[1] // 3
-    narrow = points[:, -count:].min(axis=1) < _WIDE * width
-    widened = points[~narrow]
-    widened[:, -count:] = np.hypot(widened[:, -count:], width / math.sqrt(12))
-    logs[~narrow] = _log_density(widened, observed.values) + np.log(width)
-    if narrow.any():
-        weight, mean, sd = _components(points[narrow])
-        cells = observed.log_probabilities(NormalTails(mean, sd))
-        logs[narrow] = _log_total(np.log(weight) + cells)
-    return logs @ observed.counts
-
-
-def _components(points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Weights, means and standard deviations, each (components, m, 1)."""
-    weight, mean, sd = np.split(points.T[..., None], 3)
-    return np.maximum(weight, _LEAST_WEIGHT), mean, sd
-
-
-def _log_total(terms: FloatArray) -> FloatArray:
-    top = terms.max(axis=0)
-    return top + np.log(np.exp(np.maximum(terms - top, NO_WEIGHT)).sum(axis=0))
+def in_order(mixtures: FloatArray) -> FloatArray:
+    """From (m, 3, components) to points whose means rise."""
+    order = np.argsort(mixtures[:, 1], axis=1)[:, None]
+    return np.take_along_axis(mixtures, order, axis=2).reshape(len(mixtures), -1)

@@ -6,11 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.distributions.mixture import NormalMixture, log_likelihood
+from mmlfit.distributions.cells import Tally
+from mmlfit.distributions.mixture import MixtureLaw, NormalMixture, in_order
+from mmlfit.distributions.mixture_kernels import improve
 from mmlfit.distributions.sample import SampleValues
+from mmlfit.distributions.summary import censored_among
 
-MARGIN = 3.0
-"""A mixture is worth fitting if its rough length comes within this many nats of the best."""
+ROUGH_MARGIN = 9.0
+"""A rough length that is this many nats behind the best rules a mixture out."""
+
+MOST_COMPONENTS = 12
+"""Each one more doubles the work of telling the labellings apart."""
 
 # A component needs a few observations: one outlier is a heavy tail, not a second population. So
 # there are at least the first number of values for each, and the second in the lightest.
@@ -19,8 +25,6 @@ _VALUES_PER_COMPONENT, _FEWEST_IN_COMPONENT = 5, 3
 _SCALE_COST, _ORDER_SAVING = 2, 1.5
 # Steps of EM for each tenfold of the sample, which sharpens the likelihood.
 _STEPS_PER_DIGIT = 20
-# A floor that leaves every component some mass to divide by.
-_LEAST_LOG_SHARE = -200
 
 
 class _Division(NamedTuple):
@@ -40,62 +44,49 @@ _DIVISIONS = [
 ]
 
 
-def screened_mixtures(data: SampleValues, most: int) -> list[tuple[float, NormalMixture]]:
-    """Ever larger mixtures while components pay, each after its rough length; the best first."""
-    n, point, found = len(data.x), np.array([1.0, *data.moments]), []
-    shortest = _rough_cost(1, n) - log_likelihood(point[None], data.summary)[0]
-    for count in range(2, min(most, n // _VALUES_PER_COMPONENT, len(data.summary.values) // 2) + 1):
-        point, height = _grow(data, point)
-        mixture = NormalMixture(data, point)
-        ratios = mixture.layout.to_latent(point[None])[0, 1 - count :]
-        rough = _rough_cost(count, n) + ratios @ ratios / 2 - height
-        populated = point[:count].min() * n >= _FEWEST_IN_COMPONENT
-        if populated and (rough < shortest + MARGIN or count == 2):
-            found.append((float(rough), mixture))
-        if rough > shortest + 3 * MARGIN:
+def screened_mixtures(
+    data: SampleValues, most: int, of_logs: bool
+) -> list[tuple[float, NormalMixture]]:
+    """Ever larger mixtures while components pay, each after its rough length."""
+    law, n, summary, found = MixtureLaw(of_logs), data.n, data.filled_summary, []
+    values = data.logs(summary.values) if of_logs else summary.values
+    least = data.precision / 4 / (data.high if of_logs else 1)
+    wide = censored_among(data.summary, data.precision) | data.rounded
+    tally = Tally.of(data.summary, wide, data.robust[0], data.precision)
+    most = min(
+        most, MOST_COMPONENTS, int(n // _VALUES_PER_COMPONENT), len(data.observed.values) // 2
+    )
+    point, shortest = np.array([1.0, *(data.log_moments if of_logs else data.moments)]), math.inf
+    for count in range(1, most + 1):
+        trials = _divided(point) if count > 1 else point.reshape(1, 3, 1)
+        improve(trials, values, summary.counts, least, int(_STEPS_PER_DIGIT * math.log10(n)))
+        parts = dict(zip(("weight", "mean", "sd"), trials.transpose(1, 0, 2).copy(), strict=True))
+        with np.errstate(all="ignore"):
+            heights = np.fmax(tally.log_likelihood(law, parts), -np.inf)
+        point = in_order(trials)[heights.argmax()]
+        rough = _rough_cost(point, n) - heights.max()
+        if not rough < shortest + ROUGH_MARGIN:
             break
+        if count > 1 and point[:count].min() * n >= _FEWEST_IN_COMPONENT:
+            found.append((float(rough), NormalMixture(data, point, of_logs)))
         shortest = min(shortest, rough)
-    return sorted(found, key=lambda entry: entry[0])
+    return found
 
 
-def _rough_cost(count: int, n: int) -> float:
+def _rough_cost(point: FloatArray, n: float) -> float:
     """Half of ln n for each parameter, and the priors' part."""
-    return (3 * count - 1) / 2 * math.log(n) + _SCALE_COST - _ORDER_SAVING * (count - 1)
+    count = len(point) // 3
+    unlike = count * np.log(point[-count:]).var() / 2
+    return (3 * count - 1) / 2 * math.log(n) + _SCALE_COST - _ORDER_SAVING * (count - 1) + unlike
 
 
-def _grow(data: SampleValues, mixture: FloatArray) -> tuple[FloatArray, float]:
-    """The likeliest mixture found with one more component, and its log-likelihood.
-
-    Each component is split in turn, by place and by width, and all the trials run at once.
-    """
-    weight, mean, sd = mixture.reshape(3, -1)
+def _divided(mixture: FloatArray) -> FloatArray:
+    """Mixtures with one more component, (trials, 3, components): each is split in each way."""
+    weight, mean, sd = parts = mixture.reshape(3, -1)
     trials = []
     for index in range(len(weight)):
+        others = np.delete(parts, index, axis=1)
         for shares, shifts, widths in np.array(_DIVISIONS):
             new = [weight[index] * shares, mean[index] + sd[index] * shifts, sd[index] * widths]
-            trials.append(np.hstack([np.delete(mixture.reshape(3, -1), index, axis=1), new]))
-    fitted = _iterate(data, np.array(trials))
-    order = np.argsort(fitted[:, 1], axis=1)[:, None]
-    points = np.take_along_axis(fitted, order, axis=2).reshape(len(trials), -1)
-    heights = log_likelihood(points, data.summary)
-    return points[np.argmax(heights)], float(heights.max())
-
-
-def _iterate(data: SampleValues, trials: FloatArray) -> FloatArray:
-    """Improve mixtures of shape (trials, 3, components).
-
-    Each component borrows one observation of the typical width, which keeps spikes away.
-    """
-    values, counts = data.summary.values, data.summary.counts
-    weight, mean, sd = (trials[:, part, :, None] for part in range(3))
-    for _ in range(int(_STEPS_PER_DIGIT * math.log10(counts.sum()))):
-        terms = np.log(weight / sd) - ((values - mean) / sd) ** 2 / 2
-        shares = np.exp(np.maximum(terms - terms.max(axis=1, keepdims=True), _LEAST_LOG_SHARE))
-        shares *= counts / shares.sum(axis=1, keepdims=True)
-        mass = shares.sum(axis=2, keepdims=True)
-        mean = mean + (shares * (values - mean)).sum(axis=2, keepdims=True) / mass
-        squares = (shares * (values - mean) ** 2).sum(axis=2, keepdims=True)
-        weight = (mass + 0.5) / (mass + 0.5).sum(axis=1, keepdims=True)
-        typical = np.exp((weight * np.log(sd)).sum(axis=1, keepdims=True))
-        sd = np.maximum(np.sqrt((squares + typical**2) / (mass + 1)), data.precision / 4)
-    return np.stack([weight[..., 0], mean[..., 0], sd[..., 0]], axis=1)
+            trials.append(np.hstack([others, new]))
+    return np.array(trials)

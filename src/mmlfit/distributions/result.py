@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
+from mmlfit.core.arrays import FloatArray, as_level
+from mmlfit.distributions.quantiles import as_probabilities, averaged_quantiles
 from mmlfit.distributions.scipy_extensions import with_spike
 from mmlfit.distributions.sketch import Sketch
 from mmlfit.inference.results.comparison import Comparison
 
 # The plot draws so many families, but none so many nats behind that it would only distract.
 _MOST_DRAWN, _FARTHEST_DRAWN = 3, 200
+# A histogram that is shorter by so many nats is twenty times as probable.
+_CLEAR_MISFIT = 3.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -16,21 +20,47 @@ class DistributionComparison(Comparison):
     """A comparison of data coded at ``precision``. ``left_out`` says why a family has no fit.
 
     Unless they were ``rounded``, that precision is their floats' own. Where one value is a
-    ``spike``, given with its share, the fits describe the other values.
+    ``spike``, given with its share, the fits describe the other values. ``misfit`` is the nats by
+    which a histogram codes them more briefly than the best family, or None if any are
+    ``censored``, which counts those.
     """
 
     precision: float
     rounded: bool
     left_out: dict[str, str]
     spike: tuple[float, float] | None
+    misfit: float | None
+    censored: float
     _sketch: Sketch
 
     @property
+    def fits_badly(self) -> bool:
+        return self.misfit is not None and self.misfit > _CLEAR_MISFIT
+
+    @property
     def note(self) -> str | None:
-        if self.spike is None:
-            return None
-        value, share = self.spike
-        return f"{share:.1%} of the values are exactly {value:g}; the fits describe the others."
+        notes = []
+        if self.spike is not None:
+            value, share = self.spike
+            notes += [
+                f"{share:.1%} of the values are exactly {value:g}; the fits describe the others."
+            ]
+        if self.fits_badly:
+            shorter = f"a histogram codes the values in {self.misfit:,.0f} fewer nats"
+            notes += [f"Even the best family fits badly: {shorter}."]
+        return " ".join(notes) or None
+
+    def quantiles(self, probabilities: Any, level: float = 95) -> dict[str, FloatArray]:
+        """Quantiles averaged over the families and their parameters, with intervals.
+
+        The keys are ``probability``, ``quantile`` and the ends, such as ``lo-95`` and ``hi-95``.
+        """
+        chances = as_probabilities(probabilities)
+        bounds = averaged_quantiles(
+            self.ensemble, chances, as_level(level), self.spike, self._sketch.n
+        )
+        names = "quantile", f"lo-{level:g}", f"hi-{level:g}"
+        return {"probability": chances, **dict(zip(names, bounds, strict=True))}
 
     @property
     def params(self) -> dict[str, Any]:
@@ -50,8 +80,14 @@ class DistributionComparison(Comparison):
         ranking = super().to_dict()
         params = ranking["fits"][self.best]["params"]
         spike = self.spike and dict(zip(("value", "share"), self.spike, strict=True))
-        coding = {"precision": self.precision, "spike": spike, "left_out": self.left_out}
-        return ranking | {"params": params} | coding
+        coding = {
+            "precision": self.precision,
+            "censored": self.censored,
+            "spike": spike,
+            "left_out": self.left_out,
+        }
+        verdict = {"misfit": self.misfit, "fits_badly": self.fits_badly}
+        return ranking | {"params": params} | coding | verdict
 
     def plot(self, ax: Any = None, name: str = "value") -> Any:
         """Draw the data under the best three distributions; without ``ax``, their tails too."""

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import as_floats
-from mmlfit.core.intervals import Intervals
+from mmlfit.core.arrays import FloatArray, as_floats, as_frequencies
+from mmlfit.core.intervals import Intervals, is_censored
 from mmlfit.core.precision import Precision
-from mmlfit.distributions.summary import summarised
+from mmlfit.distributions.filling import filled
+from mmlfit.distributions.summary import summarised, summarised_intervals
+from mmlfit.models.general.censoring import Censoring, as_intervals, edges, gathered
 
 # Within this range the squares of the spread, and of a default scale's ends, are still floats.
 _LEAST_RANGE, _MOST_RANGE = 1e-140, 1e140
@@ -17,39 +19,78 @@ _SPIKE_RATIO, _SPIKE_SHARE = 10, 0.02
 # With fewer distinct values one may lead without being a spike; counts have families for it.
 _FEWEST_WITH_SPIKE, _FEWEST_COUNTS_WITH_SPIKE = 8, 50
 _NORMAL_QUARTILE_RANGE = 1.349
+# The divergence sees the censoring through so many limits of each kind.
+_MOST_LIMITS = 24
+
+
+def read_sample(x: Any, weights: Any, precision: float | None) -> "SampleValues":
+    given = as_intervals(x)
+    if given is None and weights is None:
+        return SampleValues(Intervals.of(as_floats(x, "x"), grouped=True), precision)
+    given = Intervals.of(as_floats(x, "x")) if given is None else given
+    counts = given.counts
+    if weights is not None:
+        kinds = given.exact + 2 * np.isinf(given.below) + 4 * np.isinf(given.above)
+        if is_censored(x) and np.ptp(kinds):
+            raise ValueError(
+                "CensoredData reorders its rows, so weights cannot be matched to them; "
+                "pass mmlfit.between(low, high, counts) instead"
+            )
+        counts = counts * as_frequencies(weights, given.values)
+    low, high, counts = gathered(*edges(given), counts)
+    exact = (low == high).all()
+    distinct = Intervals(low, counts) if exact else Intervals.between(low, high)
+    return SampleValues(distinct._replace(counts=counts), precision)
 
 
 class SampleValues:
-    """``observed`` holds each distinct value's cell, and ``summary`` a quicker stand-in.
+    """``observed`` holds each distinct cell or interval, and ``summary`` a quicker stand-in.
 
-    ``counts`` says that the values can be counts, and ``rounded`` that they lie on a grid.
+    ``counts`` says that the values can be counts, and ``rounded`` that they lie on a grid. ``low``
+    and ``high`` are the extremes among values and limits. The statistics describe ``filled``: the
+    sorted values, with stand-ins for any that are censored.
     """
 
-    def __init__(self, values: Any, precision: float | None) -> None:
-        self.x = x = as_floats(values, "x")
-        if len(x) < 3:
-            raise ValueError(f"choosing a distribution needs at least 3 values, not {len(x)}")
-        exact = Intervals.of(x, grouped=True)
-        recorded = Precision(exact.values, exact.counts, precision)
-        self.low, self.high = float(exact.values[0]), float(exact.values[-1])
-        self.precision = 1.0 if recorded.whole else recorded.width
-        self.rounded = recorded.step > 0
-        self.counts = recorded.whole and self.low >= 0 and not (exact.values % 1).any()
+    def __init__(self, distinct: Intervals, precision: float | None) -> None:
+        self.n, exact = float(distinct.counts.sum()), distinct.exact
+        if self.n < 3:
+            raise ValueError(f"choosing a distribution needs at least 3 values, not {self.n:g}")
+        self.censored = float(distinct.counts[~exact].sum())
+        marks, tallies = (distinct.values, distinct.counts) if exact.all() else _marks(distinct)
+        recorded = Precision(marks, tallies, precision)
+        self.low, self.high = float(marks[0]), float(marks[-1])
+        # Limits alone are not rounded values: they are edges.
+        self.rounded = bool(recorded.step > 0 and exact.any())
+        whole = recorded.whole and self.rounded
+        self.precision = 1.0 if whole else recorded.width if exact.any() else recorded.noise
+        self.counts = whole and self.low >= 0 and not (marks % 1).any()
         if self.high - self.low < self.precision / 2 or self.high == self.low:
-            raise ValueError(f"all {len(x):,} values are {x[0]:g}: there is no spread to describe")
+            same = f"all {self.n:,.0f} values are {self.low:g}"
+            raise ValueError(f"{same}: there is no spread to describe")
         if not _LEAST_RANGE < self.high - self.low < _MOST_RANGE:
             limits = f"{_LEAST_RANGE:g} and {_MOST_RANGE:g}"
             raise ValueError(f"the values' range must lie between {limits}: change the units")
-        self.observed = exact.rounded(self.precision)
+        self.observed = self.filled = distinct.rounded(self.precision)
+        self.censoring: Censoring | None = None
+        if self.censored:
+            self.censoring = Censoring.of(*edges(distinct), distinct.counts).pooled(_MOST_LIMITS)
+            self.filled = filled(*edges(distinct), distinct.counts)
 
     def spike(self) -> tuple[float, float] | None:
         """A value that recurs far more than a density allows, as zero does in rain; its share."""
-        values, counts, n = self.observed.values, self.observed.counts, len(self.x)
+        values, counts = self.observed.values, self.observed.counts
+        if self.censored:
+            return None
         second, most = np.sort(counts)[-2:]
         fewest = _FEWEST_COUNTS_WITH_SPIKE if self.counts else _FEWEST_WITH_SPIKE
-        if len(values) < fewest or most < max(_SPIKE_RATIO * second, _SPIKE_SHARE * n):
+        if len(values) < fewest or most < max(_SPIKE_RATIO * second, _SPIKE_SHARE * self.n):
             return None
-        return float(values[np.argmax(counts)]), float(most / n)
+        return float(values[np.argmax(counts)]), float(most / self.n)
+
+    def without(self, value: float) -> "SampleValues":
+        kept = self.observed.values != value
+        others = Intervals(self.observed.values[kept], self.observed.counts[kept])
+        return SampleValues(others, self.precision if self.rounded else None)
 
     @property
     def binary(self) -> bool:
@@ -57,21 +98,54 @@ class SampleValues:
 
     @cached_property
     def summary(self) -> Intervals:
+        if self.censored:
+            return summarised_intervals(self.observed, self.precision)
         return summarised(self.observed)
+
+    @cached_property
+    def filled_summary(self) -> Intervals:
+        return summarised(self.filled) if self.censored else self.summary
+
+    def quantiles(self, shares: Any) -> FloatArray:
+        """Each value stands at the middle of its own share."""
+        values, counts = self.filled.values, self.filled.counts
+        before = np.cumsum(counts) - counts
+        first, last = (
+            before + np.minimum(counts, 1) / 2,
+            before + counts - np.minimum(counts, 1) / 2,
+        )
+        ranks = np.column_stack([first, last]).ravel()
+        return np.interp(np.multiply(shares, self.n), ranks, values.repeat(2))
 
     @cached_property
     def moments(self) -> tuple[float, float]:
         """The mean and standard deviation."""
-        return float(self.x.mean()), float(self.x.std())
+        return _moments(self.filled.values, self.filled.counts)
 
     @cached_property
     def robust(self) -> tuple[float, float]:
         """As `moments`, from the quartiles, which outliers do not move."""
-        low, middle, high = np.quantile(self.x, [0.25, 0.5, 0.75])
+        low, middle, high = self.quantiles([0.25, 0.5, 0.75])
         return float(middle), float(high - low) / _NORMAL_QUARTILE_RANGE or self.moments[1]
 
     @cached_property
     def log_moments(self) -> tuple[float, float]:
-        """The mean and standard deviation of the logarithms. Zero counts as within its cell."""
-        logs = np.log(np.maximum(self.x, self.precision / 4))
-        return float(logs.mean()), float(logs.std())
+        """The mean and standard deviation of the logarithms."""
+        return _moments(self.logs(self.filled.values), self.filled.counts)
+
+    def logs(self, values: FloatArray) -> FloatArray:
+        """Zero counts as within its cell."""
+        return np.log(np.maximum(values, self.precision / 4))
+
+
+def _marks(intervals: Intervals) -> tuple[FloatArray, FloatArray]:
+    """The distinct values and finite limits, and how often each was written down."""
+    ends, counts = np.concatenate(edges(intervals)), np.tile(intervals.counts, 2)
+    counts[: len(intervals.counts)] *= ~intervals.exact
+    marks, places = np.unique(ends[np.isfinite(ends)], return_inverse=True)
+    return marks, np.bincount(places, counts[np.isfinite(ends)]).astype(np.float64)
+
+
+def _moments(values: FloatArray, counts: FloatArray) -> tuple[float, float]:
+    mean = np.average(values, weights=counts)
+    return float(mean), float(np.sqrt(np.average((values - mean) ** 2, weights=counts)))

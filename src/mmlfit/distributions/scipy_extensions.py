@@ -60,9 +60,7 @@ class _Spiked(_WithParts):
 
     def _ppf(self, q: Any) -> Any:
         rest, value, share = self.parts
-        below = (1 - share) * rest.cdf(value)
-        others = rest.ppf(np.where(q > below, np.maximum(q - share, below), q) / (1 - share))
-        return np.where((q > below) & (q <= below + share), value, others)
+        return spiked_quantiles(q, rest.ppf, rest.cdf(value), value, share)
 
     def _munp(self, n: Any) -> Any:
         rest, value, share = self.parts
@@ -78,6 +76,10 @@ class _StandardMixture(_WithParts):
         weight, mean, sd = self.parts
         return ndtr((np.asarray(x)[..., None] - mean) / sd) @ weight
 
+    def _sf(self, x: Any) -> Any:
+        weight, mean, sd = self.parts
+        return ndtr((mean - np.asarray(x)[..., None]) / sd) @ weight
+
     def _stats(self) -> Any:
         return 0.0, 1.0, None, None
 
@@ -85,6 +87,37 @@ class _StandardMixture(_WithParts):
         weight, mean, sd = self.parts
         chosen = random_state.choice(len(weight), size, p=weight)
         return random_state.normal(mean[chosen], sd[chosen])
+
+
+class _LogMixture(_WithParts):
+    """The exponential of a mixture of normals, whose frozen form is the first part."""
+
+    def _pdf(self, x: Any) -> Any:
+        positive = np.maximum(x, TINY)
+        return self.parts[0].pdf(np.log(positive)) / positive
+
+    def _cdf(self, x: Any) -> Any:
+        return self.parts[0].cdf(np.log(x))
+
+    def _sf(self, x: Any) -> Any:
+        return self.parts[0].sf(np.log(x))
+
+    def _ppf(self, q: Any) -> Any:
+        return np.exp(self.parts[0].ppf(q))
+
+    def _munp(self, n: Any) -> Any:
+        _, weight, mean, sd = self.parts
+        return weight @ np.exp(n * mean + (n * sd) ** 2 / 2)
+
+    def _rvs(self, size: Any = None, random_state: Any = None) -> Any:
+        return np.exp(self.parts[0].rvs(size=size, random_state=random_state))
+
+
+def spiked_quantiles(chances: Any, quantiles: Any, under: Any, value: float, share: Any) -> Any:
+    """Beside a spike, the others have these ``quantiles``, and this mass ``under`` its value."""
+    below = (1 - share) * under
+    own = np.where(chances > below, np.maximum(chances - share, below), chances) / (1 - share)
+    return np.where((chances > below) & (chances <= below + share), value, quantiles(own))
 
 
 def with_spike(rest: Any, value: float, share: float) -> Any:
@@ -98,3 +131,9 @@ def normal_mixture(weight: Any, mean: Any, sd: Any) -> Any:
     spread = np.sqrt(weight @ (sd**2 + (mean - centre) ** 2))
     parts = weight, (mean - centre) / spread, sd / spread
     return _StandardMixture(parts, name="normal_mixture")(loc=centre, scale=spread)
+
+
+def lognormal_mixture(weight: Any, mean: Any, sd: Any) -> Any:
+    """A frozen distribution, whose logarithm is that normal mixture."""
+    parts = normal_mixture(weight, mean, sd), weight, mean, sd
+    return _LogMixture(parts, a=0, name="lognormal_mixture")()

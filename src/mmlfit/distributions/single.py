@@ -1,27 +1,44 @@
 """One family, fitted to the summary of a sample."""
 
+import itertools
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.distributions.laws import Arguments, CountLaw
+from mmlfit.distributions.problem import CellProblem
 from mmlfit.distributions.sample import SampleValues
-from mmlfit.models.general.calls import pass_through
-from mmlfit.models.general.forms import Arguments
-from mmlfit.models.general.independent import Independent
+from mmlfit.inference.sampling.points import log_prior
 from mmlfit.models.layout import Layout
-from mmlfit.models.prior_maps import Exponentiated, Uniform
+from mmlfit.models.prior_maps import Exponentiated, Prior, Uniform
 
 if TYPE_CHECKING:
     from mmlfit.distributions.families import DistributionFamily
 
-# Density times width errs by about n (width / spread)**2 / 24: under 0.01 nats below this value.
-# It also fails within so many cells of an end of the support, where there may be a pole.
-_FINE, _NEAR_END = 0.25, 10
-# Far from the data SciPy's densities can overflow, and give a log-probability above rounding.
-_ROUNDING = 1e-6
 # The top of the scale's prior is divided by these to start at 10, 2, 1, 1/2 and 1/10 of its unit.
-_STARTING_DIVISORS = np.array([[10], [50], [100], [200], [1000]])
+_STARTING_DIVISORS = np.array([[10.0], [50], [100], [200], [1000]])
+# Other parameters start at so many of their priors' deviations, and a gap at so many spreads.
+_STARTING_SCORES, _STARTING_GAPS = (-1.0, 0.0, 1.0), (1e-3, 0.1, 2.0)
+# A guess of the posterior deviation of a wide scale's coordinate, times the root of n; and a gap's.
+_SCALE_SPREAD, _GAP_SPREAD = 0.12, 0.3
+
+
+class Threshold(Prior):
+    """Where a family's values start: a log-normal distance below the data's middle."""
+
+    def __init__(self, data: SampleValues, typical: float) -> None:
+        """``typical`` is the median distance, in the data's spreads."""
+        super().__init__()
+        self.top, self.spread = data.robust[0] + data.precision / 2, data.robust[1]
+        self.typical = typical * self.spread
+
+    def from_latent(self, latent: FloatArray) -> FloatArray:
+        return self.top - self.typical * np.exp(latent)
+
+    def to_latent(self, values: FloatArray) -> FloatArray:
+        return np.log((self.top - values) / self.typical)
 
 
 class SciPyLayout(Layout):
@@ -31,50 +48,94 @@ class SciPyLayout(Layout):
         super().__init__(family.priors(data))
         self.family = family
 
-    def call(self, **parameters: Any) -> tuple[Any, dict[str, Any]]:
-        return pass_through(self.family.scipy, **self.family.arguments(**parameters))
+    def arguments(self, points: FloatArray) -> dict[str, Any]:
+        free = {name: points[:, column] for name, column in self.columns.items()}
+        with np.errstate(all="ignore"):
+            return self.family.arguments(**free, **{k: v.item() for k, v in self.known.items()})
 
     def draws(self, points: FloatArray) -> dict[str, Any]:
-        arguments = self.family.arguments(**self.split(points))
+        arguments = self.arguments(points)
         return {name: value[:, 0] for name, value in arguments.items() if np.ndim(value)}
 
     def named(self, stated: FloatArray) -> dict[str, Any]:
-        arguments = self.family.arguments(**self.split(stated))
+        arguments = self.arguments(stated[None])
         return {name: np.asarray(value).item() for name, value in arguments.items()}
 
 
-class SingleFamily(Independent):
-    unimodal = True
+class SingleFamily(CellProblem):
+    """Coordinates are the latent ones, but for a threshold's, which comes first."""
+
+    layout: SciPyLayout
 
     def __init__(self, family: "DistributionFamily", data: SampleValues) -> None:
-        layout = SciPyLayout(family, data)
-        super().__init__(data.x, layout, layout.call, None, data.precision)
-        self.observed, self.start = data.summary, layout.from_latent(_starts(layout))
-        wide = self.n * (data.precision / min(data.robust[1], data.moments[1])) ** 2 > _FINE
-        room = min(data.low - family.support.low, family.support.high - data.high)
-        self.coarse = not self.discrete and (wide or room < _NEAR_END * data.precision)
+        layout, self.family = SciPyLayout(family, data), family
+        self.discrete = isinstance(family.law, CountLaw)
+        first = next(iter(layout.priors.values()))
+        self.threshold = first if isinstance(first, Threshold) else None
+        ends = [family.support.low, family.support.high]
+        ends += [data.low] * (self.threshold is not None and data.rounded)
+        super().__init__(data, layout, min(data.robust[1], data.moments[1]), tuple(ends))
 
-    def log_probability(self, arguments: Arguments) -> FloatArray:
-        if self.discrete and self.rule.form is None:
-            values = self._between_counts(arguments) @ self.observed.counts
-        else:
-            values = super().log_probability(arguments)
-        return np.where(values > _ROUNDING, -np.inf, values)
+    @property
+    def law(self) -> Any:  # type: ignore[override]
+        return self.family.law
 
-    def _between_counts(self, arguments: Arguments) -> FloatArray:
-        """The summary's values need not be whole, so the log-probability is interpolated."""
-        below, share = np.divmod(self.observed.values, 1)
-        lower = self.family.logpmf(below, **arguments)
-        if not share.any():
-            return lower
-        return lower + share * (self.family.logpmf(below + 1, **arguments) - lower)
+    def arguments(self, points: FloatArray) -> Arguments:
+        return self.layout.arguments(points)
+
+    def from_coordinates(
+        self, coordinates: FloatArray, anchor: float
+    ) -> tuple[FloatArray, FloatArray]:
+        with np.errstate(all="ignore"):
+            points = self.layout.from_latent(coordinates)
+            if self.threshold is None:
+                return points, log_prior(coordinates)
+            top, spread = self.threshold.top, self.threshold.spread
+            latent, log_gap = coordinates.copy(), coordinates[:, 0] + math.log(spread)
+            points[:, 0] = anchor - np.exp(log_gap)
+            latent[:, 0] = self.threshold.to_latent(points[:, 0])
+            density = log_prior(latent) + log_gap - np.log(top - points[:, 0])
+            return points, np.fmax(density, -np.inf)
+
+    def to_coordinates(self, points: FloatArray, anchor: float) -> FloatArray:
+        coordinates = self.layout.to_latent(points)
+        if self.threshold is not None:
+            gap = np.maximum(anchor - points[:, 0], np.spacing(abs(anchor)))
+            coordinates[:, 0] = np.log(gap / self.threshold.spread)
+        return coordinates
+
+    def starts(self) -> FloatArray:
+        choices = [_starts(prior) for prior in self.layout.priors.values()]
+        if self.threshold is not None:
+            gaps = np.multiply(_STARTING_GAPS, self.threshold.spread)
+            gaps[0] = min(gaps[0], abs(self.anchor) / 2 or np.inf)  # A Pareto's must be positive.
+            choices[0] = np.log(gaps / self.threshold.spread)
+        return np.array(list(itertools.product(*choices)))
+
+    def first_spreads(self) -> FloatArray:
+        spreads = [_SCALE_SPREAD if _is_scale(one) else 1 for one in self.layout.priors.values()]
+        gap = np.arange(len(spreads)) < (self.threshold is not None)
+        return np.where(gap, _GAP_SPREAD, np.divide(spreads, self.total**0.5))
+
+    def held(self, stated: FloatArray) -> tuple[FloatArray, list[int]]:
+        """A density that starts with a jump is likeliest when it starts at the lowest cell."""
+        if not self.family.starts_sharply:
+            return stated, []
+        rivals = np.array([stated, [self.anchor - self.step, *stated[1:]]])
+        return rivals[self.log_likelihood(rivals).argmax()], [0]
+
+    def predict(self, points: FloatArray, X: Any) -> FloatArray:
+        return self.for_each_row(self.family.scipy.mean(**self.arguments(points)), X)
+
+    def distribution(self, stated: FloatArray) -> Any:
+        return self.family.scipy(**self.layout.named(stated))
 
 
-def _starts(layout: Layout) -> FloatArray:
-    """Each parameter at its prior's centre, and the scale at a few multiples of its unit."""
-    latent = np.zeros((len(_STARTING_DIVISORS), layout.dimension))
-    for name, prior in layout.priors.items():
-        if isinstance(prior, Exponentiated) and isinstance(prior.logarithm, Uniform):
-            scales = np.exp(prior.logarithm.high) / _STARTING_DIVISORS
-            latent[:, layout.axes[name]] = prior.to_latent(scales)
-    return latent
+def _is_scale(prior: Prior) -> bool:
+    return isinstance(prior, Exponentiated) and isinstance(prior.logarithm, Uniform)
+
+
+def _starts(prior: Any) -> Any:
+    if _is_scale(prior):
+        return prior.to_latent(np.exp(prior.logarithm.high) / _STARTING_DIVISORS)[:, 0]
+    return _STARTING_SCORES

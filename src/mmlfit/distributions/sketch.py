@@ -29,16 +29,26 @@ class Sketch(NamedTuple):
     @classmethod
     def of(cls, data: SampleValues) -> Self:
         """Bars are whole numbers of recording cells wide, so that they show no comb."""
-        x, n, precision = np.sort(data.x), len(data.x), data.precision
-        lower, upper = np.quantile(x, _BULK, method="nearest")
-        shown = x[np.abs(x - (lower + upper) / 2) <= upper - lower] if upper > lower else x
-        span, bars = np.ptp(shown) + precision, min(_BARS * n**_BARS_POWER, _MOST_BARS)
+        x, counts, n, precision = data.filled.values, data.filled.counts, data.n, data.precision
+        before = np.append(0, counts.cumsum())
+
+        def ranked(ranks: FloatArray) -> FloatArray:
+            return x[np.minimum(before[1:].searchsorted(ranks), len(x) - 1)]
+
+        lower, upper = ranked(n * np.array(_BULK))
+        known = (x >= data.low) & (x <= data.high)  # Past a limit, values are only guessed.
+        shown = known & (np.abs(x - (lower + upper) / 2) <= (upper - lower or np.inf))
+        span, bars = np.ptp(x[shown]) + precision, min(_BARS * n**_BARS_POWER, _MOST_BARS)
         cells = span / precision
         width = precision * (1 if cells < _MOST_CELLS else np.ceil(cells / bars))
         count = np.ceil(np.round(span / width, 6))
-        edges = shown[0] - precision / 2 + width * np.arange(count + 1)
-        heights = np.diff(x.searchsorted(edges)) / n / width
-        ranks = np.geomspace(1, n / 2, _TAIL_POINTS).astype(int)
-        values = np.unique(x[np.concatenate([ranks - 1, n - ranks])])
-        shares = np.minimum(x.searchsorted(values, "right"), n - x.searchsorted(values)) / n
-        return cls(n, n - len(shown), edges, heights, values, shares)
+        edges = x[shown][0] - precision / 2 + width * np.arange(count + 1)
+        heights = np.diff(before[x.searchsorted(edges)]) / n / width
+        ranks = np.floor(np.geomspace(1, n / 2, _TAIL_POINTS))
+        values = np.unique(ranked(np.concatenate([ranks, n + 1 - ranks])))
+        values = values[(values >= data.low) & (values <= data.high)]
+        shares = (
+            np.minimum(before[x.searchsorted(values, "right")], n - before[x.searchsorted(values)])
+            / n
+        )
+        return cls(round(n), round(counts[~shown].sum()), edges, heights, values, shares)

@@ -3,13 +3,15 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
 from mmlfit.core.intervals import Intervals
 
 # The groups number a multiple of a power of n, since a sum's error grows with n unless they narrow.
 _GROUPS, _GROUPS_POWER, _FEWEST_GROUPS = 5, 0.4, 48
 # A value with so many groups' share stands alone, and so many of the widest gaps part groups.
 _HEAVY, _WIDEST_GAPS = 4, 8
+# Closed intervals are summarised in classes whose widths are within this ratio of each other.
+_WIDTH_RATIO = 1.5
 
 
 def summarised(observed: Intervals) -> Intervals:
@@ -25,6 +27,35 @@ def summarised(observed: Intervals) -> Intervals:
     first = np.unique(np.concatenate([[0, 1, len(values) - 1], cuts, heavy, heavy + 1, gaps]))
     nodes, weights = _two_points(values, counts, first[first < len(values)])
     return observed._replace(values=nodes, counts=weights)
+
+
+def summarised_intervals(observed: Intervals, precision: float) -> Intervals:
+    """Summarise each kind apart: values, open ends, and closed intervals of each width.
+
+    A class that is large enough to summarise takes its root-mean-square width.
+    """
+    below, above = np.asarray(observed.below), np.asarray(observed.above)
+    widths = np.floor(np.log(below + above) / np.log(_WIDTH_RATIO))
+    kinds = np.where(np.isinf(below), -np.inf, widths)
+    cells, parts = ~censored_among(observed, precision), []
+    for chosen in [cells, *((kinds == kind) & ~cells for kind in np.unique(kinds[~cells]))]:
+        order = np.flatnonzero(chosen)[np.argsort(observed.values[chosen])]
+        part = Intervals(*(np.asarray(column)[order] for column in observed))
+        if len(order) and (brief := summarised(part)) is not part:
+            reaches = (np.asarray(reach) for reach in part[2:])
+            typical = [
+                r[0] if r.min() == r.max() else np.average(r**2, weights=part.counts) ** 0.5
+                for r in reaches
+            ]
+            part = Intervals(*brief[:2], *(np.full(len(brief.values), r) for r in typical))
+        parts.append(part)
+    return Intervals(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def censored_among(observed: Intervals, precision: float) -> BoolArray:
+    """Which intervals are not the cells of single values."""
+    cells = np.equal(observed.below, precision / 2) & np.equal(observed.above, precision / 2)
+    return np.broadcast_to(~cells, observed.values.shape)
 
 
 def _two_points(

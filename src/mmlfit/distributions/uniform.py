@@ -11,6 +11,7 @@ from mmlfit.core.ball import Ball, best_ball
 from mmlfit.core.intervals import Intervals, NormalTails
 from mmlfit.core.quadrature import log_sum
 from mmlfit.core.transforms import SCALE_LOG_WIDTH, SCALE_RANGE
+from mmlfit.distributions.laws import Arguments, Formulas
 from mmlfit.distributions.sample import SampleValues
 from mmlfit.distributions.single import SciPyLayout
 from mmlfit.models.contract import Problem
@@ -28,23 +29,28 @@ class UniformProblem(Problem):
     So the ball, like the posterior around the ``tightest`` interval, is an integral over widths.
     """
 
-    likelihood_only = ("y",)
+    layout: SciPyLayout
 
     def __init__(self, family: "DistributionFamily", data: SampleValues) -> None:
-        super().__init__(data.x, SciPyLayout(family, data), data.precision)
+        super().__init__(np.empty(0), SciPyLayout(family, data), data.precision)
+        self.total, self.n = data.n, round(data.n)
         span, self.moments = data.high - data.low, data.moments
         self.tightest = np.array([data.low + span / 2, span + data.precision])
-        self.log_peak = self.n * math.log(data.precision / self.tightest[1])
+        self.log_peak = self.total * math.log(data.precision / self.tightest[1])
+
+    @property
+    def law(self) -> Formulas:
+        return self.layout.family.law
+
+    def arguments(self, points: FloatArray) -> Arguments:
+        return self.layout.arguments(points)
 
     def log_likelihood(self, points: FloatArray) -> FloatArray:
         return self.log_peak - self.divergence(self.tightest, points)
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
         covers = 2 * np.abs(points[:, 0] - stated[0]) <= points[:, 1] - stated[1]
-        return np.where(covers, self.n * np.log(points[:, 1] / stated[1]), np.inf)
-
-    def estimate(self, draws: FloatArray) -> FloatArray:
-        return self.tightest
+        return np.where(covers, self.total * np.log(points[:, 1] / stated[1]), np.inf)
 
     def ball(self, stated: FloatArray) -> Ball:
         return best_ball(*self._widths(stated))
@@ -59,7 +65,7 @@ class UniformProblem(Problem):
     def tilted(self, stated: FloatArray, size: int, rng: np.random.Generator) -> FloatArray:
         divergence, log_mass = self._widths(stated)
         shares = np.exp(log_mass - divergence - log_sum(log_mass - divergence))
-        slack = stated[1] * np.expm1(rng.choice(divergence, size, p=shares) / self.n)
+        slack = stated[1] * np.expm1(rng.choice(divergence, size, p=shares) / self.total)
         mean, sd = self.moments
         low, high = ((stated[0] + side * slack / 2 - mean) / sd for side in (-1, 1))
         centre = stats.truncnorm.ppf(rng.random(size), low, high, mean, sd)
@@ -68,12 +74,12 @@ class UniformProblem(Problem):
     def _widths(self, stated: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Nodes of the divergence, each with the prior mass of the intervals that cover."""
         mean, sd = self.moments
-        widest = self.n * math.log(SCALE_RANGE[1] * sd / stated[1])
+        widest = self.total * math.log(SCALE_RANGE[1] * sd / stated[1])
         step = np.clip(widest, *_DEPTH_RANGE) / _NODES
         divergence = step * (np.arange(_NODES) + 0.5)
-        slack = stated[1] * np.expm1(divergence / self.n)
+        slack = stated[1] * np.expm1(divergence / self.total)
         centres = Intervals.of(stated[:1]).rounded(slack).log_probabilities(NormalTails(mean, sd))
-        return divergence, centres + math.log(step / self.n / SCALE_LOG_WIDTH)
+        return divergence, centres + math.log(step / self.total / SCALE_LOG_WIDTH)
 
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
         return self.rounded(self.distribution(stated).rvs(self.n, random_state=rng))

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray, as_floats
+from mmlfit.core.arrays import FloatArray, as_floats, as_frequencies
 from mmlfit.core.precision import Precision
 
 # The values are copied and sorted, so more would not fit in an ordinary machine's memory.
 _MOST_VALUES = 200_000_000
-# Past these, a bin's width would overflow, and log-gamma would lose the digits that rank bins.
-_LARGEST, _MOST_WEIGHT = 1e300, 1e13
+# Past this, a bin's width would overflow.
+_LARGEST = 1e300
 
 
 @dataclass(frozen=True)
@@ -83,17 +83,8 @@ def _sorted(x: Any, weights: Any) -> tuple[FloatArray, FloatArray | None]:
     if weights is None:
         values.sort()
         return values[: values.searchsorted(np.nan)], None
-    weights = as_floats(weights, "weights")
-    if len(weights) != len(values):
-        raise ValueError(f"there are {len(weights)} weights for {len(values)} values")
-    if (weights < 0).any():
-        raise ValueError(f"weights has a negative value at position {np.argmax(weights < 0)}")
-    kept = (weights > 0) & ~np.isnan(values)
-    if not 1 - 1e-9 <= weights[kept].sum() <= _MOST_WEIGHT:
-        raise ValueError(
-            "weights are frequencies, so they must sum to the number of observations "
-            f"(from 1 to 1e13), not {weights[kept].sum():g}"
-        )
+    weights = as_frequencies(weights, values)
+    kept = weights > 0
     order = np.argsort(values[kept])
     return values[kept][order], weights[kept][order]
 

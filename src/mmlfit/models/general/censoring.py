@@ -94,7 +94,7 @@ class Censoring(NamedTuple):
     def of(cls, low: FloatArray, high: FloatArray, counts: FloatArray) -> Self:
         low, high, counts = gathered(low, high, counts)
         wide = low < high
-        chance = (counts / counts.sum() / _turnbull(low, high, counts))[wide]
+        chance = (counts / counts.sum() / turnbull(low, high, counts))[wide]
         low, high = low[wide], high[wide]
         ends = np.unique(np.concatenate([[-np.inf], low, high, [np.inf]]))
         first, last = np.searchsorted(ends, low), np.searchsorted(ends, high) - 1
@@ -135,7 +135,7 @@ def _even_runs(sizes: FloatArray, most: int) -> IntArray:
     return np.flatnonzero(np.diff(run, prepend=-1))
 
 
-def _turnbull(low: FloatArray, high: FloatArray, counts: FloatArray) -> FloatArray:
+def turnbull(low: FloatArray, high: FloatArray, counts: FloatArray) -> FloatArray:
     """Each interval's mass under the likeliest distribution of any shape.
 
     Other intervals are shared out by the last masses, and those open above then enter a

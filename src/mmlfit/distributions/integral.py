@@ -1,0 +1,117 @@
+"""Weighted points for a prior times ``exp(-energy)``, from the normal that fits its peak.
+
+Most such densities are nearly that normal, and a few hundred evenly spread points integrate them.
+Where the weights are uneven the proposal is refitted, and if that fails, chains take over.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.stats import qmc
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.distributions.peak import Peak
+from mmlfit.inference.sampling.points import WeightedPoints, effective_size, moments
+
+Target = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
+"""From rows of coordinates to their log prior density and their energy."""
+
+REPLICATES = 8
+"""Independent parts of a sample, whose scatter gives its error."""
+
+# The logistic's scale for a unit deviation. Its tails then outweigh all that are near normal.
+_LOGISTIC_SCALE = 0.62
+# The first sample has so many points for each pair of coordinates, or this over the tolerance.
+_POINTS_EACH, _POINTS_BY_TOLERANCE = 14, 4
+_FEWEST_POINTS = 64
+# A sample is trusted if its weights are worth this share of its points, or this many times the
+# independent draws that the tolerance needs.
+_EVEN, _ENOUGH = 0.3, 4
+# With under this share for each proposal tried, another would not mend it.
+_HOPELESS = 0.03
+# Proposals that are tried before chains, and the growth of a sample at one time and in all.
+_MOST_FITS, _MOST_GROWTH, _MOST_POINTS = 3, 8, 1 << 17
+# A refitted proposal keeps the old one at the weight of so many points for each coordinate.
+_OLD_POINTS_EACH = 3
+_BITS = 30
+
+
+class Proposal(NamedTuple):
+    """``centre + factor @ z``, where z has independent logistic coordinates."""
+
+    centre: FloatArray
+    factor: FloatArray
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
+        """Replicates of a Sobol set, each shifted at random; and the log-density at each point."""
+        dimension = len(self.centre)
+        shifts = rng.integers(1 << _BITS, size=(REPLICATES, 1, dimension))
+        bits = (_sobol(dimension, size // REPLICATES) ^ shifts).reshape(size, dimension)
+        below = (bits + 0.5) / (1 << _BITS)
+        lower, upper = np.log(below), np.log(1 - below)
+        factor = _LOGISTIC_SCALE * self.factor
+        log_density = (lower + upper).sum(axis=1) - np.linalg.slogdet(factor)[1]
+        return self.centre + (lower - upper) @ factor.T, log_density
+
+    def refitted(self, sample: WeightedPoints) -> Self:
+        """To the sample's moments, as far as its weights can show them."""
+        mean, covariance = moments(self.standard(sample.latent), sample.weights)
+        worth = effective_size(sample.weights)
+        trust = worth / (worth + _OLD_POINTS_EACH * len(mean))
+        covariance = trust * covariance + (1 - trust) * np.eye(len(mean))
+        return type(self)(
+            self.centre + self.factor @ (mean * trust**0.5),
+            self.factor @ np.linalg.cholesky(covariance),
+        )
+
+    def standard(self, coordinates: FloatArray) -> FloatArray:
+        return (coordinates - self.centre) @ np.linalg.inv(self.factor).T
+
+
+def weigh(
+    target: Target, proposal: Proposal, size: int, rng: np.random.Generator
+) -> WeightedPoints:
+    coordinates, log_proposal = proposal.draw(size, rng)
+    log_prior, energy = target(coordinates)
+    log_mass = log_prior - log_proposal - math.log(size)
+    return WeightedPoints(coordinates, energy, log_mass, REPLICATES, "importance")
+
+
+def importance_sample(
+    target: Target, peak: Peak, tolerance: float, fewest: int, rng: np.random.Generator
+) -> tuple[WeightedPoints, Proposal, bool]:
+    """The best sample that was drawn, its proposal, and whether its error can be trusted."""
+    proposal, dimension = Proposal(peak.centre, peak.factor), len(peak.centre)
+    size = _power_of_two(
+        max(_POINTS_EACH * dimension**2, _POINTS_BY_TOLERANCE / tolerance, _FEWEST_POINTS, fewest)
+    )
+    for fits in range(1, _MOST_FITS + 1):
+        sample = weigh(target, proposal, size, rng)
+        worth = effective_size(sample.weights)
+        if worth < _HOPELESS * fits * size and worth < _ENOUGH / tolerance**2:
+            break
+        even = worth >= min(_EVEN * size, _ENOUGH / tolerance**2)
+        if even and sample.log_z_error <= tolerance:
+            return sample, proposal, True
+        if fits < _MOST_FITS:
+            proposal = proposal.refitted(sample)
+            growth = np.clip((sample.log_z_error / tolerance) ** 1.5, 1, _MOST_GROWTH)
+            size = min(_power_of_two(size * (growth if even else 2)), _MOST_POINTS)
+        elif even:
+            while sample.log_z_error > tolerance and size < _MOST_POINTS:
+                sample = weigh(target, proposal, size := 2 * size, rng)
+            return sample, proposal, True
+    return sample, proposal, False
+
+
+def _power_of_two(size: float) -> int:
+    return 1 << math.ceil(math.log2(size))
+
+
+@cache
+def _sobol(dimension: int, size: int) -> np.ndarray:
+    points = qmc.Sobol(dimension, scramble=False, bits=_BITS).random(size)
+    return (points * (1 << _BITS)).astype(np.int64)

@@ -1,0 +1,189 @@
+"""One family's shortest message, and its `Fit`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.ball import Ball, best_ball
+from mmlfit.core.descent import minimise
+from mmlfit.core.intervals import Intervals
+from mmlfit.core.length import Codelength
+from mmlfit.distributions.chains import chain_sample
+from mmlfit.distributions.integral import REPLICATES
+from mmlfit.distributions.laws import Arguments, Formulas
+from mmlfit.distributions.peak import Peak
+from mmlfit.distributions.problem import CellProblem, Integral, integrate
+from mmlfit.distributions.uniform import UniformProblem
+from mmlfit.inference.results.fit import Fit, Mode
+from mmlfit.inference.results.region import Region
+from mmlfit.inference.sampling.points import WeightedPoints, effective_size, normalised
+from mmlfit.models.contract import Problem
+
+_DRAWS = 2048
+# Even where a mixture's posterior looks normal, lesser modes add up to so many nats a parameter.
+_UNSEEN_EACH = 0.02
+# The search for the stated point stops with this share of the tolerance left to gain.
+_SEARCH_SHARE = 0.05
+# It is steered by at most so many points, and goes only where they keep this share of their worth.
+_STEERING_POINTS, _KEPT_WORTH = 1024, 0.3
+
+
+class Effort(NamedTuple):
+    """The error wanted of a length, the time allowed as a multiple of the usual, and the seed."""
+
+    tolerance: float
+    patience: float
+    seed: int
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DistributionFit(Fit):
+    """A fit that draws from its posterior only when asked, as most of a ranking never are."""
+
+    _sample: Any = None
+
+    @cached_property
+    def _draws(self) -> FloatArray:
+        return self._sample()
+
+    def drawn_laws(self, most: int) -> tuple[Formulas, Arguments]:
+        """The family's formulas, and their arguments at up to so many posterior draws."""
+        problem: Any = self._problem
+        return problem.law, problem.arguments(self._draws[:most])
+
+
+def fit_family(
+    name: str, problem: CellProblem, peak: Peak, observed: Intervals, effort: Effort
+) -> Fit:
+    """Fit to the summary, then correct the lengths by the likelihood of the whole sample."""
+    rng = np.random.default_rng(effort.seed)
+    target, thorough = problem.posterior_target, problem.multimodal and effort.patience > 1
+    posterior = integrate(target, peak, effort.tolerance, rng, effort.patience, chained=thorough)
+    stated, ball = _stated_and_ball(problem, peak, posterior, effort, rng)
+    unseen = _unseen(peak, posterior) if problem.multimodal and not thorough else 0.0
+    ball = replace(ball, error=math.hypot(ball.error, unseen))
+    log_likelihood = problem.log_likelihood(stated[None], problem.tally_of(observed, True))[0]
+    correction = problem.log_likelihood(stated[None])[0] - log_likelihood
+    error = math.hypot(posterior.error, posterior.points.log_z_error, unseen)
+    length = Codelength.from_ball(ball, log_likelihood, correction - posterior.points.log_z, error)
+    draws = partial(_posterior_draws, problem, Peak(*posterior.proposal, peak.height), effort.seed)
+    return _as_fit(
+        name, problem, problem.tidy(stated[None])[0], length, posterior.points.route, draws, rng
+    )
+
+
+def fit_uniform(name: str, problem: UniformProblem, seed: int) -> Fit:
+    stated, rng = problem.tightest, np.random.default_rng(seed)
+    length = Codelength.from_ball(problem.ball(stated), problem.log_peak, problem.one_part())
+    draws = partial(problem.posterior, _DRAWS, np.random.default_rng([seed, 1]))
+    return _as_fit(name, problem, stated, length, "exact", draws, rng)
+
+
+def _as_fit(
+    name: str,
+    problem: Problem,
+    stated: FloatArray,
+    length: Codelength,
+    route: str,
+    draws: Any,
+    rng: np.random.Generator,
+) -> Fit:
+    params = problem.layout.named(stated)
+    return DistributionFit(
+        model=name,
+        params=params,
+        codelength=length,
+        region=Region(length.round_off + 1, -length.assertion, params, "mml08", problem, stated),
+        modes=(Mode(params, 1.0),),
+        central=False,
+        sampler=route,
+        _distinct_draws=(stated[None], slice(None)),
+        _rng=rng,
+        _sample=draws,
+    )
+
+
+def _unseen(peak: Peak, posterior: Integral) -> float:
+    """The error from mass that a short sample misses, in far corners and lesser modes.
+
+    Against long runs it is about as large as all that the sample found beyond the peak's normal.
+    """
+    return _UNSEEN_EACH * len(peak.centre) + abs(posterior.points.log_z - peak.log_mass)
+
+
+def _posterior_draws(problem: CellProblem, peak: Peak, seed: int) -> FloatArray:
+    rng = np.random.default_rng([seed, 1])
+    return problem.draws(problem.posterior_target, peak, problem.anchor, _DRAWS, rng)
+
+
+def _stated_and_ball(
+    problem: CellProblem, peak: Peak, posterior: Integral, effort: Effort, rng: np.random.Generator
+) -> tuple[FloatArray, Ball]:
+    """Sample the ball around the posterior's peak, and move the point as that sample directs.
+
+    The masses that the sample's points give the cells yield their divergence from any point nearby.
+    """
+    first, held = problem.held(problem.from_coordinates(peak.centre[None], problem.anchor)[0][0])
+    expected = problem.expected(first)
+    target = problem.tilted_target(first, expected)
+    if posterior.points.route == "chains" and problem.multimodal:
+        # These states have already spread into the corners, which the ball shares.
+        found = chain_sample(target, *posterior[:2], effort.tolerance, effort.patience, rng)
+        tilted = Integral(found[0], posterior.proposal, found[1])
+    else:
+        own_peak = problem.tilted_peak(first, expected, target, peak.factor)
+        tilted = integrate(target, own_peak, effort.tolerance, rng, effort.patience)
+    sample = tilted.points
+    points = problem.from_coordinates(sample.latent, expected.anchor)[0]
+    logs = problem.log_masses(expected.cells, points)
+
+    def divergences(stated: FloatArray, rows: slice = slice(None)) -> FloatArray:
+        counts, top = problem.counts_from(expected, stated)
+        return top[:, None] - counts @ logs[rows].T
+
+    stated = _shortest(problem, first, _free_factor(peak.factor, held), sample, divergences, effort)
+    ball = best_ball(divergences(stated[None])[0], sample.log_mass, REPLICATES)
+    errors = ball.error, tilted.error, problem.rough_cells * len(peak.centre)
+    return stated, replace(ball, error=math.hypot(*errors))
+
+
+def _free_factor(factor: FloatArray, held: list[int]) -> FloatArray:
+    """The factor of the same normal, given the coordinates that are held."""
+    if not held:
+        return factor
+    free = np.delete(np.eye(len(factor)), held, axis=1)
+    whitened = np.linalg.solve(factor, free)
+    return free @ np.linalg.inv(np.linalg.qr(whitened, mode="r"))
+
+
+def _shortest(
+    problem: CellProblem,
+    first: FloatArray,
+    factor: FloatArray,
+    sample: WeightedPoints,
+    divergences: Callable[[FloatArray, slice], FloatArray],
+    effort: Effort,
+) -> FloatArray:
+    """The penalty is ``-ln E exp(-D)`` and a term that hardly depends on the point."""
+    centre, size = problem.to_coordinates(first[None], problem.anchor)[0], len(sample.energy)
+    # Chains are thinned, and a Sobol set keeps its evenness only in whole replicates.
+    stride = -(-size // _STEERING_POINTS) if sample.route == "chains" else 1
+    rows = slice(0, stride * _STEERING_POINTS, stride)
+    least = _KEPT_WORTH * effective_size(normalised((sample.log_mass - sample.energy)[rows]))
+
+    def length(coordinates: FloatArray) -> FloatArray:
+        stated, log_prior = problem.from_coordinates(coordinates, problem.anchor)
+        weights = np.exp(sample.log_mass[rows] - sample.log_z - divergences(stated, rows))
+        total, squares = weights.sum(axis=1), np.einsum("ij,ij->i", weights, weights)
+        lengths = -np.log(total) - problem.log_likelihood(stated)
+        served = (total**2 > least * squares) & np.isfinite(lengths + log_prior)
+        return np.where(served, lengths, np.inf)
+
+    with np.errstate(all="ignore"):
+        best = minimise(length, centre, factor, _SEARCH_SHARE * effort.tolerance).point
+    return first if best is centre else problem.from_coordinates(best[None], problem.anchor)[0][0]

@@ -1,0 +1,145 @@
+"""Lengths against sums over fine grids and draws from the prior, by SciPy's own functions."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.integrate import quad
+from scipy.special import logsumexp
+
+import mmlfit
+from mmlfit.core.ball import best_ball
+from mmlfit.core.transforms import SCALE_LOG_WIDTH
+from mmlfit.distributions.families import FAMILIES
+from mmlfit.distributions.sample import read_sample
+from mmlfit.distributions.uniform import UniformProblem
+from mmlfit.inference.analysis import Analysis
+
+NOISE = np.random.default_rng(0).normal(size=300)
+
+
+def fitted(x, name, **options):
+    return next(iter(mmlfit.fit_distribution(x, name, **options).fits.values()))
+
+
+def grid(first, second):
+    """Every pair from two even axes, and the logarithm of a pair's area."""
+    area = np.log((first[1] - first[0]) * (second[1] - second[0]))
+    return *(axis.ravel() for axis in np.meshgrid(first, second)), area
+
+
+def assert_lengths(fit, log_mass, log_likelihood, divergence):
+    assert fit.codelength.one_part == pytest.approx(-logsumexp(log_mass + log_likelihood), abs=0.05)
+    penalty = fit.codelength.assertion + fit.codelength.round_off
+    assert penalty == pytest.approx(best_ball(divergence, log_mass).penalty, abs=0.06)
+
+
+def test_the_normal_has_its_closed_divergence_and_the_unbiased_variance():
+    x = NOISE[:20]
+    fit, cell = fitted(x, "normal"), mmlfit.fit_distribution(x, "normal").precision
+    loc, log_sd, area = grid(np.linspace(-2, 2, 400), np.linspace(-1.5, 1.5, 400))
+    log_mass = stats.norm.logpdf(loc, x.mean(), x.std()) - np.log(SCALE_LOG_WIDTH) + area
+    log_likelihood = (stats.norm.logpdf(x[:, None], loc, np.exp(log_sd)) + np.log(cell)).sum(axis=0)
+    mean, sd = fit.params.values()
+    divergence = 20 * (
+        log_sd - np.log(sd) + (sd**2 + (mean - loc) ** 2) / np.exp(2 * log_sd) / 2 - 0.5
+    )
+    assert_lengths(fit, log_mass, log_likelihood, divergence)
+    assert sd == pytest.approx(x.std(ddof=1), rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_normal_on_zeros_and_ones_is_right_down_its_funnel(seed):
+    x = NOISE[:100] > 0.5
+    fit, ones = fitted(x, "normal", seed=seed), x.sum()
+    score, log_sd, area = grid(np.linspace(-1.5, 0.5, 300), np.linspace(-14, 0, 600))
+    loc, sd = 0.5 + score * np.exp(log_sd), np.exp(log_sd)
+    log_mass = stats.norm.logpdf(loc, x.mean(), x.std()) + log_sd - np.log(SCALE_LOG_WIDTH) + area
+    edges = np.arange(-3.5, 5)[:, None]
+    cells = np.log(np.diff(stats.norm.cdf(edges, loc, sd), axis=0) + 1e-300)
+    own = np.diff(fit.distribution.cdf(edges[:, 0]))
+    divergence = 100 * (own @ np.log(own + 1e-300) - own @ cells)
+    assert_lengths(fit, log_mass, (100 - ones) * cells[3] + ones * cells[4], divergence)
+
+
+def test_the_pareto_is_near_only_to_those_that_start_lower():
+    x = stats.pareto(2).rvs(50, random_state=0)
+    found = mmlfit.fit_distribution(x, "pareto")
+    fit, (index, start) = found.fits["pareto"], found.params.values()
+    assert start == pytest.approx(x.min())
+    drop, log_index, area = grid(np.arange(0.5, 1000) / 5000, np.linspace(-0.5, 2, 300))
+    scale, b, prior = start * np.exp(-drop), np.exp(log_index), fit.region.problem.threshold
+    log_mass = stats.lognorm.logpdf(prior.top - scale, 1, scale=prior.typical) + np.log(scale)
+    log_likelihood = (
+        50 * (np.log(b * found.precision) + b * np.log(scale)) - (b + 1) * np.log(x).sum()
+    )
+    divergence = 50 * (np.log(index / b) + b / index - 1 + b * drop)
+    assert_lengths(fit, log_mass + area - np.log(SCALE_LOG_WIDTH), log_likelihood, divergence)
+
+
+def test_the_divergence_is_that_of_the_censored_data():
+    times = np.random.default_rng(0).exponential(size=200)
+    limit, seen = 0.3, times < 0.3
+    found = mmlfit.fit_distribution(
+        stats.CensoredData.right_censored(times.clip(0, limit), ~seen), "exponential"
+    )
+    scale, own = np.exp(np.linspace(-2, 2, 4000)), found.params["scale"]
+    log_mass = np.full(4000, np.log(1e-3 / SCALE_LOG_WIDTH))
+    log_likelihood = (
+        seen.sum() * np.log(found.precision / scale) - times.clip(0, limit).sum() / scale
+    )
+    divergence = 200 * -np.expm1(-limit / own) * (np.log(scale / own) + own / scale - 1)
+    assert_lengths(found.fits["exponential"], log_mass, log_likelihood, divergence)
+
+
+def test_censored_and_grouped_lifetimes_match_scipys_fit():
+    rng = np.random.default_rng(0)
+    times, limits = 10 * rng.weibull(1.5, 3000), rng.uniform(0, 25, 3000)
+    censored = stats.CensoredData.right_censored(np.minimum(times, limits), times > limits)
+    edges = np.array([0, 2, 5, 10, 20, np.inf])
+    places = edges.searchsorted(times)
+    grouped = stats.CensoredData(interval=np.column_stack([edges[places - 1], edges[places]]))
+    for data in (censored, grouped):
+        found, (c, _, scale) = mmlfit.fit_distribution(data), stats.weibull_min.fit(data, floc=0)
+        assert found.best == "weibull"
+        assert found.params == pytest.approx({"c": c, "scale": scale}, rel=0.005)
+    table = mmlfit.between(edges[:-1], edges[1:], np.bincount(places)[1:])
+    assert mmlfit.fit_distribution(table).scores == pytest.approx(found.scores)
+
+
+def test_the_uniform_closed_forms_match_the_sampler():
+    problem = UniformProblem(FAMILIES["uniform"], read_sample(NOISE[:12], None, None))
+    analysis = Analysis(problem)
+    sampled = analysis.tilted(problem.tightest).ball
+    assert problem.ball(problem.tightest).penalty == pytest.approx(sampled.penalty, abs=0.06)
+    assert problem.one_part() == pytest.approx(-analysis.posterior.log_z, abs=0.06)
+
+
+def test_a_mixtures_divergence_matches_plain_integration():
+    fit = fitted(np.append(NOISE, 5 + NOISE[:100] / 2), "normal mixture", max_components=2)
+    problem, point = fit.region.problem, np.array([0.7, 0.3, 0.1, 4.9, 1.1, 0.55])
+    first, second = fit.distribution, problem.distribution(point)
+    plain = quad(lambda x: first.pdf(x) * (first.logpdf(x) - second.logpdf(x)), -9, 9)[0]
+    assert problem.divergence(fit.region.stated, point[None])[0] == pytest.approx(
+        400 * plain, rel=0.03
+    )
+
+
+@pytest.mark.parametrize("tolerance", [None, 0.1])
+def test_three_components_match_draws_from_the_prior(tolerance):
+    """The draws are from the layout's prior, which shares no code with the chains' coordinates."""
+    x = np.concatenate([NOISE[:5], 9 + NOISE[5:10], 20 + NOISE[10:15]])
+    found = mmlfit.fit_distribution(x, "normal mixture", max_components=3, tolerance=tolerance)
+    fit = found.fits["normal mixture of 3"]
+    problem, rng = fit.region.problem, np.random.default_rng(0)
+    near = problem.layout.to_latent(np.hstack(list(fit.posterior.values())))
+    proposal = stats.multivariate_t(near.mean(axis=0), np.cov(near.T), df=4, seed=rng)
+    latent = proposal.rvs(60_000)
+    log_mass = stats.norm.logpdf(latent).sum(axis=1) - proposal.logpdf(latent) - np.log(60_000)
+    points = problem.layout.from_latent(latent)
+    ball = best_ball(problem.divergence(fit.region.stated, points), log_mass)
+    one_part = -logsumexp(log_mass + problem.log_likelihood(points))
+    length = fit.codelength
+    assert length.one_part == pytest.approx(one_part, abs=2 * (tolerance or 0.2))
+    assert length.assertion + length.round_off == pytest.approx(
+        ball.penalty, abs=2 * (tolerance or 0.2)
+    )
