@@ -105,3 +105,29 @@ def test_a_given_step_holds_unless_floats_cannot_tell_it():
 )
 def test_a_factor_that_few_values_share_does_not_rule_out_counts(x, whole):
     assert Precision(np.array(x, dtype=float)).whole == whole
+
+
+@pytest.mark.parametrize("n", [500, 50_000])
+@pytest.mark.parametrize(("first", "factor", "second"), [(1, 1.8, 1), (0, 1.8, 0), (0, 2.54, 0)])
+def test_values_that_were_converted_and_rounded_again_keep_their_first_step(
+    n, first, factor, second
+):
+    converted = (15 + 8 * normals(n)).round(first) * factor + 32
+    recorded = Precision(converted.round(second))
+    assert recorded.step == pytest.approx(factor / 10**first, rel=2e-3)
+    assert recorded.restored(converted.round(second)) == pytest.approx(
+        converted, abs=0.2 / 10**second
+    )
+
+
+@pytest.mark.parametrize("n", [300, 2000, 50_000])
+@pytest.mark.parametrize("share", [0, 0.05])
+def test_a_mean_among_rounded_values_does_not_set_the_step(n, share):
+    x = (8 * normals(n)).round(1)
+    assert Precision(np.append(x, [x.mean()] * (1 + int(share * n)))).step == 0.1
+
+
+def test_sparse_counts_are_on_no_wider_lattice():
+    rng = np.random.default_rng(0)
+    for size in rng.integers(30, 3000, 100):
+        assert Precision(rng.negative_binomial(2, 0.02, size).astype(float)).step == 1

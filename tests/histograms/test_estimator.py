@@ -175,3 +175,14 @@ def test_a_pickle_holds_none_of_the_values():
     again = pickle.loads(stored)
     assert (again.to_dict(), again.pdf(0.3)) == (model.to_dict(), model.pdf(0.3))
     assert all(len(one.model.mass) == one["bins"] for one in again.candidates_)
+
+
+def test_fahrenheit_and_an_appended_mean_get_the_bins_of_celsius():
+    celsius = np.random.default_rng(0).normal(15, 8, 5000).round(1)
+    fahrenheit, bins = (celsius * 1.8 + 32).round(1), len(histogram(celsius)[0])
+    for x in (
+        fahrenheit,
+        np.append(fahrenheit, fahrenheit.mean()),
+        np.append(celsius, celsius.mean()),
+    ):
+        assert len(histogram(x)[0]) == pytest.approx(bins, abs=2)

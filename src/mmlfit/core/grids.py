@@ -22,6 +22,14 @@ _FEWEST_TEETH, _COMB_EVIDENCE = 4, 12.0
 # In a large sample any ripple is significant, so teeth must also hold this multiple of their fair
 # share plus this margin, and each stand this many times as high as its neighbours.
 _SHARE_RATIO, _SHARE_MARGIN, _TOOTH_HEIGHT = 1.25, 0.03, 1.5
+# Strays lie off a grid that holds this share of the distinct values, and at least so many. So many
+# of the commonest gaps are tried as its step.
+_ON_GRID_SHARE, _FEWEST_ON_GRID, _GAPS_TRIED = 0.9, 12, 3
+# A hidden lattice is sought if so many pairs of repeated neighbours have empty cells between them.
+_FEWEST_HOLES = 4
+# It is sought within so many cells of the commonest value, in a spectrum that is this much finer
+# than their span resolves. A rounded value is half a cell from its place, plus the fit's error.
+_WINDOW, _PADDING, _FARTHEST_CELLS = 1 << 14, 8, 0.65
 
 
 def grid_step(values: FloatArray, noise: float) -> float:
@@ -47,6 +55,66 @@ def coarser_step(values: FloatArray, counts: FloatArray, step: float) -> float:
         cells, index = np.unique(np.floor((cells - origin) / factor + 0.5), return_inverse=True)
         counts, step = np.bincount(index, counts).astype(np.float64), step * factor
     return step
+
+
+def without_strays(values: FloatArray, step: float, noise: float) -> BoolArray:
+    """Which sorted values lie on a coarser grid than ``step`` that holds all but a few.
+
+    One mean among rounded values would otherwise set the step.
+    """
+    everything = np.ones(len(values), dtype=bool)
+    if len(values) <= _FEWEST_ON_GRID:
+        return everything
+    gaps = np.sort(np.diff(values))
+    first = np.flatnonzero(np.diff(gaps, prepend=-np.inf) > 4 * noise)
+    sizes = np.diff(first, append=len(gaps))
+    for run in np.argsort(-sizes, kind="stable")[:_GAPS_TRIED]:
+        gap = gaps[first[run] + sizes[run] // 2]
+        if sizes[run] < 2 or gap < max(1.5 * step, _CLEAR_REMAINDER * noise):
+            break
+        origin = values[np.argmax(np.diff(values) == gap)]
+        multiples = np.rint((values - origin) / gap)
+        slack = np.minimum(2 * noise * (1 + np.abs(multiples)), gap / _CLEAR_REMAINDER)
+        on = np.abs(values - origin - multiples * gap) <= slack
+        if on.sum() >= max(_ON_GRID_SHARE * len(values), _FEWEST_ON_GRID):
+            return on
+    return everything
+
+
+def hidden_lattice(
+    values: FloatArray, counts: FloatArray, step: float
+) -> tuple[float, float] | None:
+    """The step and one place of a wider lattice whose values were rounded again, to ``step``.
+
+    Tenths of a degree Celsius fill only five in nine tenths of a degree Fahrenheit.
+    """
+    centre = values[np.argmax(counts)]
+    cells = np.rint((values - centre) / step)
+    gaps = np.diff(cells)[np.minimum(counts[1:], counts[:-1]) > 1]
+    if np.count_nonzero(gaps > 1) < _FEWEST_HOLES:
+        return None
+    cells = cells[np.abs(cells) < _WINDOW]
+    size = _PADDING << int(np.ptp(cells)).bit_length()
+    filled = np.zeros(size)
+    filled[cells.astype(np.int64)] = 1
+    # The lattice's period is within a cell of the usual gap, and so is never a slow wave.
+    slowest = math.ceil(size / (2 * np.median(gaps) + 2))
+    slowest = max(slowest, 2 * _FEWEST_TEETH * _PADDING)
+    spectrum = np.fft.rfft(filled)[slowest:]
+    if not len(spectrum):
+        return None
+    peak = int(np.abs(spectrum).argmax())
+    rate, phase = (slowest + peak) / size, np.angle(spectrum[peak]) / (2 * math.pi)
+    # Cells cannot tell a wave from its mirror image above half a cycle each.
+    for turns in (cells * rate + phase, cells * (1 - rate) - phase):
+        places = np.rint(turns)
+        period, origin = np.polyfit(places, cells, 1)
+        miss = np.abs(cells - origin - period * places).max()
+        evidence = len(cells) * math.log(period / max(2 * miss, 1))
+        if np.diff(places).all() and miss < _FARTHEST_CELLS and evidence > _COMB_EVIDENCE:
+            slack = step * (_FARTHEST_CELLS - 0.5) / np.ptp(places)
+            return _tidy(step * period, slack, 3), float(centre + step * origin)
+    return None
 
 
 def _common_step(gaps: FloatArray, errors: FloatArray) -> float:
@@ -81,9 +149,9 @@ def _euclid(large: float, large_error: float, step: float, error: float) -> tupl
         large, large_error, step, error = step, error, rest, rest_error
 
 
-def _tidy(step: float, error: float) -> float:
+def _tidy(step: float, error: float, digits: int = 2) -> float:
     """Prefer 0.1 to 0.09999999999999987."""
-    short = float(f"{step:.2g}")
+    short = float(f"{step:.{digits}g}")
     return short if abs(short - step) <= error else float(step)
 
 

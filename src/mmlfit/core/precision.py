@@ -1,12 +1,12 @@
 """The one policy for the precision to which data were recorded."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_positive
-from mmlfit.core.grids import NOISE_ULPS, coarser_step, grid_step
+from mmlfit.core.grids import NOISE_ULPS, coarser_step, grid_step, hidden_lattice, without_strays
 
 # Enough values to show the precision, and to show their typical size.
 _SAMPLE, _SIZE_SAMPLE = 20_000, 2000
@@ -14,6 +14,12 @@ _SAMPLE, _SIZE_SAMPLE = 20_000, 2000
 _FEW = 8
 # Among unrounded values, so many that repeat, with this share of the data, show a rounded part.
 _FEWEST_REPEATED, _REPEATED_SHARE = 5, 0.1
+
+
+class _Gridded(NamedTuple):
+    values: FloatArray
+    counts: FloatArray
+    step: float
 
 
 class Precision:
@@ -44,6 +50,17 @@ class Precision:
         return grid_step(self._values, self.noise)
 
     @cached_property
+    def _regular(self) -> _Gridded:
+        """All the values but a few strays, and their own finest step."""
+        on = without_strays(self._values, self.finest, self.noise)
+        step = self.finest if on.all() else grid_step(self._values[on], self.noise)
+        return _Gridded(self._values[on], self._counts[on], step)
+
+    @cached_property
+    def _lattice(self) -> tuple[float, float] | None:
+        return hidden_lattice(*self._regular) if self._regular.step and not self.given else None
+
+    @cached_property
     def step(self) -> float:
         """The step at which to code. Where rounding is mixed, it is that of the coarser part.
 
@@ -51,8 +68,8 @@ class Precision:
         """
         if self.given:
             return self.given if self.given > self.noise else 0.0
-        if self.finest:
-            return coarser_step(self._values, self._counts, self.finest)
+        if self._regular.step:
+            return self._lattice[0] if self._lattice else coarser_step(*self._regular)
         repeated = self._counts > 1
         share = self._counts[repeated].sum() / self._counts.sum()
         partly = repeated.sum() >= _FEWEST_REPEATED and share > _REPEATED_SHARE
@@ -66,8 +83,18 @@ class Precision:
     @property
     def edge(self) -> float:
         """An edge between two cells of `step`, that splits no cell of a finer part."""
-        finer = 0 < self.finest < self.step and round(self.step / self.finest) % 2 == 0
-        return float(self._values[np.argmax(self._counts)] - (self.step + finer * self.finest) / 2)
+        if self._lattice:
+            return self._lattice[1] - self.step / 2
+        values, counts, fine = self._regular
+        finer = 0 < fine < self.step and round(self.step / fine) % 2 == 0
+        return float(values[np.argmax(counts)] - (self.step + finer * fine) / 2)
+
+    def restored(self, values: FloatArray) -> FloatArray:
+        """The values as they were before a second rounding, if they have had one."""
+        if self._lattice is None:
+            return values
+        step, origin = self._lattice
+        return origin + step * np.rint((values - origin) / step)
 
     @property
     def whole(self) -> bool:

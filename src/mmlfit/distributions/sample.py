@@ -58,6 +58,8 @@ class SampleValues:
         self.censored = float(distinct.counts[~exact].sum())
         marks, tallies = (distinct.values, distinct.counts) if exact.all() else _marks(distinct)
         recorded = Precision(marks, tallies, precision)
+        if exact.all():
+            distinct = distinct._replace(values=(marks := recorded.restored(marks)))
         self.low, self.high = float(marks[0]), float(marks[-1])
         # Limits alone are not rounded values: they are edges.
         self.rounded = bool(recorded.step > 0 and exact.any())
