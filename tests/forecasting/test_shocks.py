@@ -133,6 +133,19 @@ def test_a_peak_that_comes_every_year_is_no_shock(years):
     assert not found_in(y, 12)
 
 
+def test_a_fall_that_is_slowly_made_up_is_no_shift():
+    y = 100 + R(6).normal(size=300) + 0.3 * R(7).normal(size=300).cumsum()
+    y[150:] -= 30 * 0.85 ** np.arange(150)
+    assert "shift" not in [shock.kind for shock in found_in(y)]
+
+
+def test_a_season_that_moves_is_not_cut_away():
+    time = np.arange(900)
+    y = 20 + 7 * np.sin(2 * np.pi * (time + (time > 830)) / 24) + 0.03 * R(8).normal(size=900)
+    history = History.read(y, None, (24, 168))
+    assert np.nanmax(np.abs(Shocks(history).apply(history).y - y)[860:]) < 1
+
+
 def test_an_off_season_and_the_effect_of_a_regressor_are_no_shocks():
     assert not Forecaster(12).fit(np.where(SEASON > 1100, SEASON, 0)[:36]).shocks_
     offer = np.isin(np.arange(72), [20, 45, 71])

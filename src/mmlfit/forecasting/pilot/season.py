@@ -16,7 +16,13 @@ def seasonal_effects(values: FloatArray, season: float, robust: bool) -> FloatAr
 def _trend(values: FloatArray, width: int) -> FloatArray:
     """The mean over a season about each row, carried on in a straight line at both ends."""
     time, seen = np.arange(values.size), ~np.isnan(values)
-    filled = values if seen.all() else np.interp(time, time[seen], values[seen])
+    filled = values
+    if not seen.all():  # A straight line across a gap would cut off the season's peaks.
+        phases, centred = time % width, values[seen] - values[seen].mean()
+        usual = np.bincount(phases[seen], centred, width) / np.bincount(
+            phases[seen], None, width
+        ).clip(1)
+        filled = usual[phases] + np.interp(time, time[seen], (values - usual[phases])[seen])
     sums = np.concatenate(([0.0], filled.cumsum()))
     means, half = (sums[width:] - sums[:-width]) / width, (width - 1) / 2
     reach = min(width, means.size - 1)

@@ -23,6 +23,8 @@ _CLIP = 3.0  # An error counts in the noise as at most so many sd.
 _NEARBY = 15  # The noise is also judged among so many rows on each side,
 _PHASE_PRIOR = 4  # and at each phase, shrunk as if by so many usual rows.
 _ECHO = 0.4  # An error a season away that is this share of a shock makes it part of the season.
+_ALIKE = 0.5  # So does a cycle that is nearer than this share of its distance from the usual.
+_SETTLING, _HELD = 24, 0.5  # Over so many rows on each side, a shift keeps this share of its size.
 _LOOSE_SEASON = 50  # From this length, a yearly event can fall a row early or late.
 _FEWEST_IN_SHIFT = 3  # Fewer rows at the end are a patch that has yet to close.
 
@@ -58,7 +60,33 @@ def find_shocks(history: History) -> tuple[PilotScale, list[Found]]:
     spreads, rest = _spreads(errors, kept | (rough.starts != 0), pilot), values - pilot.pattern
     final = _scanned(y, pilot, rest, spreads)
     recurring = _recurring(final.errors, history.seasons)
-    return pilot.scale, [one for one in _listed(final, pilot, rest, y) if not recurring[one.start]]
+    found = [one for one in _listed(final, pilot, rest, y) if not recurring[one.start]]
+    edges = np.array([0, *(one.start for one in found if one.usual is None), y.size])
+    return pilot.scale, [
+        one
+        for one in found
+        if (_held(one, rest, edges) if one.usual is None else _unlike_others(one, y, pilot.season))
+    ]
+
+
+def _held(shift: Found, rest: FloatArray, edges: IntArray) -> bool:
+    """Whether the levels on each side still differ, or a fall only began a slow return."""
+    place = edges.searchsorted(shift.start)
+    before = rest[max(edges[place - 1], shift.start - _SETTLING) : shift.start]
+    after = rest[shift.start : min(edges[place + 1], shift.start + _SETTLING)]
+    return bool((np.nanmedian(after) - np.nanmedian(before)) / shift.size > _HELD)
+
+
+def _unlike_others(patch: Found, y: FloatArray, season: float) -> bool:
+    """Whether the usual values are no worse a match than the real ones for the cycles beside."""
+    rows = np.arange(patch.start, patch.stop)
+    both = np.array([y[rows], patch.usual])
+    for others in (rows - round(season), rows + round(season)) if season else ():
+        if others[0] >= 0 and others[-1] < y.size and rows.size < season:
+            real, usual = np.nansum(np.abs(both - y[others]), axis=1)
+            if real < _ALIKE * usual:
+                return False
+    return True
 
 
 def _scanned(y: FloatArray, pilot: Pilot, rest: FloatArray, spreads: Any) -> ScanResult:
