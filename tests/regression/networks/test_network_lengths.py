@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from annealed_networks import Effort, excess
 from scipy.special import logsumexp
 
 from mmlfit.core.ball import gamma_penalty
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.regression.layers import flatten, forward, unflatten, with_ones
 from mmlfit.regression.likelihoods import NormalNoise, Softmax
-from mmlfit.regression.networks.message import network_length, own_units
+from mmlfit.regression.networks.copies import own_units
+from mmlfit.regression.networks.message import network_length
 from mmlfit.regression.networks.training import Network, NetworkInputs
 from mmlfit.regression.rows import Rows
 
@@ -93,12 +95,30 @@ def gaps_per_unit(curve, sizes):
 
 
 def test_the_lengths_of_small_networks():
-    """The manual's promise, in nats a unit: each within 1, and on average from a tenth too short
-    to a quarter too long. The quadratic form alone is shorter, which would buy spare units."""
+    """The aim is a quarter of a nat a unit. The quadratic form alone is too short for that."""
     shapes = [(1,), (2,), (3,), (2, 2)]
     gaps = np.array([gaps_per_unit(curve, sizes) for curve in CURVES for sizes in shapes])
-    assert np.abs(gaps).max() < 1
-    assert all(-0.1 < bias < 0.25 for bias in gaps.mean(axis=0))
+    assert np.sqrt(np.mean(gaps**2)) < 0.25
+
+
+def test_annealing_agrees_with_plain_integration():
+    (inputs, likelihood), rng = problem("step"), np.random.default_rng(0)
+    network = random_network(inputs, likelihood, (2,), rng).train(30, 0.01)
+    annealed = network_length(network).one_part - excess(network, Effort(256, 12, 0.25))[1]
+    # Each is a Monte Carlo estimate, and must be fine enough to judge a quarter nat a unit by.
+    assert annealed == pytest.approx(-log_evidence(network, likelihood.y[0], 0), abs=0.25)
+
+
+@pytest.mark.parametrize(("kind", "width"), [(NormalNoise, 2), (NormalNoise, 4), (Softmax, 3)])
+def test_a_network_with_spare_units(kind, width):
+    """One unit made the data, so the others are singular. The quadratic form misses their mass."""
+    rng = np.random.default_rng(width)
+    X = rng.standard_normal((100, 4))
+    y = np.tanh(X @ [1, -1, 0.5, 0.5] + 0.5) + rng.normal(0, 0.3, 100)
+    likelihood = kind.of(Rows(X, y if kind is NormalNoise else 1.0 * (y > 0), np.ones(100)))
+    inputs = NetworkInputs(with_ones(X.T), np.arange(4))
+    network = random_network(inputs, likelihood, (width,), rng).train(30, 0.01)
+    assert np.abs(excess(network, Effort(128, 16, 0.25))).max() < 0.25 * width
 
 
 def test_dead_and_repeated_units_earn_no_copies():

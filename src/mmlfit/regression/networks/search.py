@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from mmlfit.core.score import Candidate
 from mmlfit.regression.layers import Layers, hidden_sizes, places, unflatten
 from mmlfit.regression.likelihoods import Likelihood
 from mmlfit.regression.networks import edits
-from mmlfit.regression.networks.message import network_cost, network_length, own_units
+from mmlfit.regression.networks.copies import own_units
+from mmlfit.regression.networks.message import network_cost, network_length
 from mmlfit.regression.networks.training import Network, NetworkInputs
 from mmlfit.regression.priors import MARGIN, support_cost
 
@@ -22,6 +24,7 @@ MOST_UNITS, MOST_WEIGHTS = 32, 2500
 _ROUNDS, _REPAIR_SHARE = 10, 1 / 3
 # The best few predict, so they are trained again: for longer, and to a share of the tolerance.
 _POLISHED, _POLISH_ROUNDS, _POLISH_SHARE = 2, 20, 0.15
+_LEADING = 3  # So many get their spare units drawn, each at the cost of a training or two.
 # The nats that a length is trained to: at least, for each row and for each weight. More rows make
 # larger gaps between sizes, so the lengths need fewer digits.
 _RESOLUTION, _PER_ROW, _PER_WEIGHT = 0.3, 1 / 4000, 1 / 200
@@ -81,7 +84,8 @@ class NetworkSearch:
             self._deepen(self._one_layer(linear))
             for one in sorted(self.found.values(), key=_score)[:_POLISHED]:
                 self.train(one.model.network(), _POLISH_ROUNDS, _POLISH_SHARE)
-        return list(self.found.values())
+        ranked = sorted(self.found.values(), key=_score)
+        return [*map(_remeasured, ranked[:_LEADING]), *ranked[_LEADING:]]
 
     def train(self, network: Network, rounds: int = _ROUNDS, looseness: float = 1.0) -> Scored:
         """Train and score a network. With dead or repeated units it is really a smaller one."""
@@ -96,7 +100,7 @@ class NetworkSearch:
         sizes, cost = trained.sizes, network_cost(network, self.inputs.support.size)
         units = f"{' + '.join(map(str, sizes))} unit{'s' * (sizes != (1,))}"
         name = f"network of {units}" if sizes else "no hidden layer"
-        new = Candidate(name, cost, network_length(network), trained)
+        new = Candidate(name, cost, network_length(network, quick=True), trained)
         shape = sizes, network.inputs.support.size
         self.found[shape] = min(self.found.get(shape, new), new, key=_score)
         self.advance()
@@ -159,3 +163,7 @@ class NetworkSearch:
         layers = unflatten(modes[gone], network.layers)
         fewer = edits.keep_inputs(network, np.sort(order[gone:]), layers)
         return min(start, self.train(fewer), key=_score)
+
+
+def _remeasured(one: Scored) -> Scored:
+    return replace(one, codelength=network_length(one.model.network().settle()))

@@ -15,6 +15,7 @@ from mmlfit.regression.quadratic import WeightPosterior
 # A step needs only a rough curvature: from this many rows, or this many for each weight.
 _CURVATURE_ROWS, _ROWS_PER_WEIGHT = 2000, 8
 _ROUND_STEPS = 3  # Tuning inverts the curvature, which costs more than a step does.
+_MOST_STEPS, _SETTLED = 12, 0.02  # of a descent from nearby, and the nats a step that end it
 
 
 class NetworkInputs(NamedTuple):
@@ -50,6 +51,16 @@ class Network(Newton):
         self._round()
         self._tune(self._converge(rounds - 1, tolerance))
         return self.settle(afresh=self.stride > 1)
+
+    def descend(self) -> Self:
+        """Go to the nearest mode, with the penalties and the noise as they are."""
+        self._linearise()
+        for _ in range(_MOST_STEPS):
+            gain = self._step()
+            self._linearise()
+            if gain < _SETTLED:
+                break
+        return self.settle(afresh=False)
 
     def settle(self, afresh: bool = True) -> Self:
         """Set ``normal`` at the present weights, from the curvature of all the rows."""
