@@ -15,7 +15,7 @@ from mmlfit.regression.priors import support_cost
 _BIAS_PER_UNIT = 0.2
 """The quadratic form, with spare units drawn, is too short by about this against annealing."""
 
-_ERROR_PER_UNIT, _QUICK_ERROR_PER_UNIT = 0.5, 1.5
+_ERROR_PER_UNIT, _QUICK_ERROR_PER_UNIT = 1.0, 1.5
 """Bounds on what is left, in the same trials: with spare units drawn, and without."""
 
 
