@@ -15,8 +15,9 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.mixture import Law, Student
 from mmlfit.core.transforms import scale_transform
 from mmlfit.regression.design import ROUNDING
+from mmlfit.regression.layers import jacobian
 from mmlfit.regression.priors import least_squares_floor
-from mmlfit.regression.rows import Rows
+from mmlfit.regression.rows import Rows, blocks
 
 # A model that determines as many weights as there are rows still leaves the noise this much.
 LEAST_FREEDOM = 0.5
@@ -76,6 +77,12 @@ class Likelihood(ABC):
 
     @abstractmethod
     def expand(self, outputs: FloatArray) -> Expansion: ...
+
+    def expand_linear(
+        self, outputs: FloatArray, features: FloatArray
+    ) -> tuple[FloatArray, FloatArray] | None:
+        """The slope, and a linear model's Fisher information, where roots are the slow way."""
+        return None
 
     def predict(self, outputs: FloatArray) -> FloatArray:
         """The expected target as users see it."""
@@ -199,6 +206,26 @@ class Softmax(Likelihood):
         else:
             roots = np.sqrt(chances * self.weight)[:, None] * (self.contrast[:, :, None] - mean)
         return Expansion((mean - self.y) * self.weight, roots)
+
+    def expand_linear(
+        self, outputs: FloatArray, features: FloatArray
+    ) -> tuple[FloatArray, FloatArray] | None:
+        """Between two classes' scores a row's information is minus the product of their chances.
+        Each class's own then makes its row sum to 0, which loses no digits to cancellation."""
+        if len(outputs) == 1:
+            return None
+        chances, size = self.predict(outputs), len(features)
+        classes, own = len(chances), np.arange(len(chances))
+        between = np.zeros((classes, size, classes, size))
+        for rows in blocks(len(self.weight), classes * size):
+            roots = (chances[:, rows] * np.sqrt(self.weight[rows])).astype("f")
+            parts = jacobian([roots], [features[:, rows].astype("f")])
+            between -= (parts @ parts.T).reshape(between.shape)
+        between[own, :, own] = 0
+        between[own, :, own] = -between.sum(axis=2)
+        half = self.contrast.T @ between.reshape(-1, classes, size)
+        information = (self.contrast.T @ half.reshape(classes, -1)).reshape(len(outputs) * size, -1)
+        return (self.contrast.T @ chances - self.y) * self.weight, information
 
     def predict(self, outputs: FloatArray) -> FloatArray:
         """Class probabilities, (classes, rows)."""

@@ -109,18 +109,23 @@ class Newton(ABC):
 
     def _linearise(self) -> None:
         """Set the loss's gradient and curvature. Single precision is twice as fast."""
-        self.slope, self.roots = self.likelihood.expand(self.outputs)
-        signals = zip(backward(self.layers, self.received, self.slope), self.received, strict=True)
-        self.gradient = flatten([signal @ below.T for signal, below in signals])
-        self.curvature = np.zeros((self.weights.size,) * 2)
+        self.slope, self.curvature = (
+            np.empty(self.outputs.shape),
+            np.zeros((self.weights.size,) * 2),
+        )
         single = self.likelihood.precision * self.likelihood.n < self.single_limit
         kind: Any = np.float32 if single else np.float64
         layers = [layer.astype(kind) for layer in self.layers]
-        for block in blocks(self.outputs.shape[1], self.weights.size // self.stride):
-            rows = slice(block.start, block.stop, self.stride)
-            received = [np.ascontiguousarray(below[:, rows], kind) for below in self.received]
-            carried = backward(layers, received, self.roots[:, :, rows].astype(kind))
+        width = max(self.weights.size // self.stride, len(self.outputs) ** 2)
+        for rows in (parts := blocks(self.outputs.shape[1], width)):
+            likelihood = self.likelihood.on(rows) if len(parts) > 1 else self.likelihood
+            self.slope[:, rows], roots = likelihood.expand(self.outputs[:, rows])
+            some = slice(rows.start, rows.stop, self.stride)
+            received = [np.ascontiguousarray(below[:, some], kind) for below in self.received]
+            carried = backward(layers, received, roots[:, :, :: self.stride].astype(kind))
             self.curvature += gauss_newton(carried, received)
+        signals = zip(backward(self.layers, self.received, self.slope), self.received, strict=True)
+        self.gradient = flatten([signal @ below.T for signal, below in signals])
         if self.stride > 1:
             self.curvature *= self.stride
 

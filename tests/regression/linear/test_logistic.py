@@ -1,6 +1,7 @@
 """What users see of LogisticMML."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from sklearn.metrics import log_loss
 
 from mmlfit import LogisticMML
 from mmlfit.regression import rows
+from mmlfit.regression.likelihoods import Softmax
+from mmlfit.regression.rows import Rows
 
 
 def table(n, p, classes, used, seed=0):
@@ -84,3 +87,26 @@ def test_the_report_and_the_plot():
     report = json.loads(json.dumps(model.to_dict()))
     assert report["coef"]["x1"] == model.coef_[:, 1].tolist()
     assert report["best"] in model.plot().get_title(loc="left")
+
+
+def test_the_information_of_many_classes_matches_the_sum_over_rows():
+    rng = np.random.default_rng(0)
+    features, outputs = rng.standard_normal((3, 40)), 6 * rng.standard_normal((4, 40))
+    likelihood = Softmax.of(Rows(features.T, np.arange(40.0) % 5, rng.uniform(0.5, 2, 40)))
+    slope, roots = likelihood.expand(outputs)
+    slow = np.einsum("ran,in,rbn,jn->aibj", roots, features, roots, features).reshape(12, 12)
+    fast_slope, fast = likelihood.expand_linear(outputs, features)
+    np.testing.assert_allclose(fast_slope, slope, atol=1e-12)
+    np.testing.assert_allclose(fast, slow, atol=1e-5)  # single precision
+
+
+def test_many_classes_need_no_matrix_for_each_row():
+    rng, rows, classes = np.random.default_rng(0), 3000, 120
+    X = rng.standard_normal((rows, 1))
+    y = (X * rng.standard_normal(classes) + rng.gumbel(size=(rows, classes))).argmax(axis=1)
+    tracemalloc.start()
+    model = LogisticMML().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.selected_ == ["x0"]
+    assert peak < 8 * rows * classes**2 / 2

@@ -69,6 +69,14 @@ class GeneralisedLinear(Newton):
             one_part_error=mixture.error,
         )
 
+    def _linearise(self) -> None:
+        known = self.likelihood.expand_linear(self.outputs, self.received[0])
+        if known is None:
+            return super()._linearise()
+        self.slope, self.curvature = known
+        self.gradient = (self.slope @ self.received[0].T).ravel()
+        return None
+
     def _round(self) -> None:
         start, origin = self.weights, self.outputs
         gain = self._step()
@@ -94,7 +102,13 @@ class GeneralisedLinear(Newton):
         slope = np.zeros(self.weights.size)
         slope[penalty.places] = (self.decay * self.weights)[penalty.places]
         move, draws = self._moves(self.normal.solve(slope))[0], self._draws(_SKEW_DRAWS)
-        return max(-self.likelihood.skew(self.outputs, self._moves(draws), move), 0.0)
+        skew = sum(
+            self.likelihood.on(rows).skew(
+                self.outputs[:, rows], self._moves(draws, rows), move[:, rows]
+            )
+            for rows in blocks(move.shape[1], _SKEW_DRAWS * len(move))
+        )
+        return max(-skew, 0.0)
 
     def _nearly_quadratic(self) -> bool:
         return self.loss > _NATS_PER_WEIGHT * self.weights.size
@@ -116,21 +130,20 @@ class GeneralisedLinear(Newton):
         draws, excess = self._draws(count // 2), np.zeros((2, 2, count // 2))
         expected = replace(self.likelihood, y=self.likelihood.mean(self.outputs))
         # The ball is drawn a little further towards 0 than the posterior is.
-        offset = -self._moves(self.normal.solve(self.decay * self.weights)).astype("f")
+        offset = -self.normal.solve(self.decay * self.weights).astype("f")
         for rows in blocks(self.outputs.shape[1], _DRAW_COPIES * count * len(self.outputs)):
             moves = self._moves(draws, rows)
             moves, slope = np.stack([moves, -moves]), self.slope[:, rows].ravel().astype("f")
-            excess[0] += self._excess(self.likelihood, moves, rows)
+            excess[0] += self._rise(self.likelihood, moves, rows)
             excess[0] -= moves.reshape(2, len(draws), -1) @ slope
-            excess[1] += self._excess(expected, moves + offset[:, :, rows], rows)
-        return excess
+            excess[1] += self._rise(expected, moves + self._moves(offset, rows), rows)
+        steps = np.stack([draws, -draws]) + np.stack([0 * offset, offset])[:, None, None]
+        return excess - (((steps @ self.normal.factor) ** 2).sum(-1) - steps**2 @ self.decay) / 2
 
-    def _excess(self, likelihood: Likelihood, moves: FloatArray, rows: slice) -> FloatArray:
-        """The loss's rise less its quadratic term, for each of some moves of the outputs."""
+    def _rise(self, likelihood: Likelihood, moves: FloatArray, rows: slice) -> FloatArray:
+        """The loss's rise for each of some moves of the outputs."""
         outputs, likelihood = self.outputs[:, rows], likelihood.on(rows)
-        rise = likelihood.loss(outputs.astype("f") + moves) - likelihood.loss(outputs)
-        scaled = np.einsum("ron,...on->...rn", self.roots[:, :, rows].astype("f"), moves)
-        return rise - np.einsum("...rn,...rn->...", scaled, scaled) / 2
+        return likelihood.loss(outputs.astype("f") + moves) - likelihood.loss(outputs)
 
 
 def _log_mean(values: FloatArray) -> _Correction | None:
