@@ -13,6 +13,7 @@ nav:
       - Many series: panels.md
       - Histograms: histograms.md
       - Distributions: distributions.md
+      - Tables: tables.md
       - Regression: regression.md
       - Networks: networks.md
       - Fits and comparisons: models.md
@@ -30,6 +31,7 @@ nav:
       - Change points: benchmarks/changes.md
       - Many series: benchmarks/panels.md
       - Histograms: benchmarks/histograms.md
+      - Tables: benchmarks/tables.md
       - Regression: benchmarks/regression.md
       - Networks: benchmarks/networks.md
       - Models: benchmarks/models.md

@@ -23,5 +23,7 @@ from .regression.linear.estimators import LogisticMML as LogisticMML
 from .regression.linear.estimators import RidgeMML as RidgeMML
 from .regression.networks.estimators import MLPClassifierMML as MLPClassifierMML
 from .regression.networks.estimators import MLPRegressorMML as MLPRegressorMML
+from .regression.table_estimators import ClassifierMML as ClassifierMML
+from .regression.table_estimators import RegressorMML as RegressorMML
 
 __version__: str

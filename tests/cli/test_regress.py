@@ -37,22 +37,27 @@ def new_houses(**columns):
 
 def test_a_linear_table(run):
     answer, _ = run(houses(), "--target", "PRICE", "--json")
-    assert answer["best"].startswith("lasso")
+    assert answer["effects"]["area"]["slope"]["value"] == pytest.approx(2, abs=0.03)
     assert answer["selected"] == ["area", "town"]
     assert answer["coef"]["area"] == pytest.approx(2, abs=0.03)
     assert answer["coef"]["town=Oak"] - answer["coef"]["town=Ash"] == pytest.approx(40, abs=3)
-    assert {one["family"] for one in answer["candidates"]} == {"sparse", "dense", "network"}
+    assert {one["family"] for one in answer["candidates"]} == {
+        "additive",
+        "sparse",
+        "dense",
+        "network",
+    }
     assert sum(one["weight"] for one in answer["candidates"]) == pytest.approx(1)
     text, _ = run(houses(), "--target", "price")
     assert "Columns that matter: 'area', 'town'" in text
 
 
-def test_a_curve_goes_to_a_network(run):
+def test_a_curve_is_described_as_one(run):
     rng = np.random.default_rng(0)
     x = rng.uniform(-3, 3, 150)
     table = {"x": x, "other": rng.standard_normal(150), "y": x**2 + rng.normal(0, 0.3, 150)}
     answer, _ = run(table, "--target", "y", "--json", new={"x": [0, 2], "other": [0, 0]})
-    assert answer["best"].startswith("network")
+    assert answer["effects"]["x"]["shape"] == "curved"
     assert answer["selected"] == ["x"]
     assert answer["predictions"]["prediction"] == pytest.approx([0, 4], abs=0.3)
     answer, _ = run(table, "--target", "y", "--json", "--model", "linear")
@@ -93,7 +98,7 @@ def test_a_rare_spelling_joins_the_usual_one(run):
     assert "read 'oak' as 'Oak'" in notes
 
 
-@pytest.mark.parametrize("labels", [["low", "high"], [0, 1], [0, 1, 2], ["a", "b", "c"]])
+@pytest.mark.parametrize("labels", [["None", "average"], [0, 1], [0, 1, 2], ["a", "b", "c"]])
 def test_a_class_target_is_recognised(run, labels):
     table = houses()
     steps = np.linspace(130, 490, len(labels) + 1)[1:-1]
@@ -104,6 +109,42 @@ def test_a_class_target_is_recognised(run, labels):
     assert answer["predictions"]["prediction"] == [str(labels[0]), str(labels[-1])]
     assert answer["predictions"][f"p({labels[0]})"][0] > 0.9
     assert answer["selected"][0] == "area"
+
+
+def test_small_counts_are_counts_where_that_is_shorter(run):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 2, 300)
+    visits = rng.poisson(np.exp(x - 0.5))
+    assert set(visits) == set(range(visits.max() + 1))
+    answer, _ = run({"x": x, "visits": visits.clip(0, 8)}, "--target", "visits", "--json")
+    assert (answer["classes"], answer["scale"]) == (None, "counts")
+
+
+def test_wild_targets_are_named_by_their_rows_in_the_file(run):
+    table = houses()
+    table["price"][[3, 40]] = 99_999
+    answer, _ = run(table, "--target", "price", "--json")
+    assert answer["wild_rows"] == [5, 42]
+    assert answer["coef"]["area"] == pytest.approx(2, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "status"),
+    [
+        ("{} kg", "4500 g", 2),
+        ("{}", "10.0%", 2),
+        ("{}%", "0.1", 2),
+        ("{} kg", "10", 0),
+        ("{}", "$10", 0),
+    ],
+)
+def test_new_rows_in_another_unit_are_refused(run, trained, new, status):
+    table = {"x": [trained.format(x) for x in range(1, 21)], "y": np.arange(1, 21) * 2.5}
+    answer, notes = run(table, "--target", "y", "--json", new={"x": [new]}, status=status)
+    if status:
+        assert f"{new!r} in row 2" in notes
+    else:
+        assert answer["predictions"]["prediction"] == pytest.approx([25])
 
 
 def test_flags_settle_what_columns_hold(run):

@@ -13,7 +13,7 @@ from mmlfit.core.ball import best_ball
 from mmlfit.core.ensemble import Ensemble
 from mmlfit.core.length import Codelength
 from mmlfit.regression.design import Design
-from mmlfit.regression.families import FAMILIES, combine
+from mmlfit.regression.families import FAMILIES, TableFamily, combine
 from mmlfit.regression.likelihoods import Expansion, Likelihood, NormalNoise
 from mmlfit.regression.linear.generalised import GeneralisedLinear
 from mmlfit.regression.model import Regression, predict
@@ -40,7 +40,7 @@ def fit_counts(log_mean, n=400):
     X = rng.uniform(-2, 2, (n, 4))
     rows = gather_rows(X, rng.poisson(np.exp(log_mean(X))).astype(float))
     design, likelihood = Design(rows), PoissonCounts.of(rows)
-    return X, combine([family(design, likelihood) for family in FAMILIES["auto"]])
+    return X, combine([family.fit(design, likelihood) for family in FAMILIES["auto"]], 2)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -102,7 +102,11 @@ def test_each_group_finds_its_own_penalty():
 @dataclass(frozen=True, eq=False)
 class Cube(Regression):
     def outputs(self, X):
-        return (X[None, :, 0] ** 3 - self.likelihood.origin) / self.likelihood.scale
+        cubes = self.likelihood.forward(X[None, :, 0] ** 3)
+        return (cubes - self.likelihood.origin) / self.likelihood.scale
+
+    def contrast_variance(self, X, mix, heads):
+        return np.zeros((1, len(mix)))
 
     def law(self, X):
         return self.likelihood.law(self.outputs(X), np.zeros(len(X)), 100)
@@ -124,7 +128,7 @@ def test_a_new_family_competes_on_the_command(tmp_path, capsys, monkeypatch):
     x = rng.uniform(-2, 2, 80)
     table, data = np.column_stack([x, x**3 + rng.normal(0, 0.1, 80)]), str(tmp_path / "data.csv")
     np.savetxt(data, table, delimiter=",", header="x,y", comments="")
-    monkeypatch.setitem(FAMILIES, "auto", [*FAMILIES["auto"], fit_cube])
+    monkeypatch.setitem(FAMILIES, "auto", [*FAMILIES["auto"], TableFamily(fit_cube)])
     assert main(["regress", data, "--target", "y", "--predict", data]) == 0
     text = capsys.readouterr().out
     assert "Best model: cube on 1 column; noise 0." in text

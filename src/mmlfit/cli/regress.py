@@ -8,18 +8,14 @@ from cyclopts import Parameter
 from mmlfit.cli.options import DEFAULTS, File, Options
 from mmlfit.cli.output import deliver
 from mmlfit.cli.printing import table_text
-from mmlfit.core.arrays import as_level
-from mmlfit.core.text import counted, listed, unique_names
+from mmlfit.core.arrays import FloatArray, as_level
+from mmlfit.core.text import unique_names
 from mmlfit.tables.encoding import encode_training
-from mmlfit.tables.predictors import encode_table
 from mmlfit.tables.reading.files import read_second_table, read_table
 from mmlfit.tables.reading.table import Table
 
 if TYPE_CHECKING:  # It would load Numba, even for --help.
     from mmlfit.regression.table import TableFit
-
-# The text leaves out unlikely columns and fits a screen; --json has all.
-_LEAST_INCLUSION, _MOST_LINES = 0.05, 20
 
 Columns = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
@@ -33,11 +29,11 @@ def regress(
     ignore: Columns = None,
     categories: Columns = None,
     task: Literal["numbers", "classes"] | None = None,
-    model: Literal["auto", "linear", "network"] = "auto",
+    model: Literal["auto", "additive", "linear", "network"] = "auto",
     level: float = 95,
     options: Options = DEFAULTS,
 ) -> None:
-    """Predict one column from the others, and say which matter.
+    """Predict one column from the others, and say what each does.
 
     Parameters
     ----------
@@ -52,57 +48,55 @@ def regress(
     task
         What the target holds; by default its values decide.
     model
-        The candidates: linear models, networks, or by default both.
+        The candidates: the additive model, linear models, networks, or by default all.
     level
         The level of the predictions' intervals, in percent.
     """
     as_level(level)
-    table = read_table(file, options)
-    encoding, X, y = encode_training(table, target, task, ignore or [], categories or [])
+    data = encode_training(read_table(file, options), target, task, ignore or [], categories or [])
     new = None if predict is None else read_second_table(predict, options)
-    new_X = None if new is None else encode_table(new, encoding.predictors)[0]
+    new_X = None if new is None else data.chosen.read(new)
 
-    from mmlfit.regression.table import TableFit
+    from mmlfit.regression.table import fit_file
 
-    fit = TableFit(encoding, X, y, model)
-    text, data, result = [_headline(fit), _columns_text(fit)], fit.to_dict(), fit.coefficients
+    fit = fit_file(data, model)
+    X, y = data.X, data.y if fit.classes else data.amounts
+    wild_rows = data.numbers.filter(fit.wild(X, y)).to_list()
+    text, extras, result = [fit.summary(wild_rows)], dict[str, Any](wild_rows=wild_rows), None
+    if options.json or (options.out and new is None):
+        result = fit.linear_coefficients(X, y)
+        extras |= _coefficients(result, fit.classes)
     if new is not None and new_X is not None:
-        data["predictions"] = scored = fit.predict(new_X, level)
-        text.append(_predictions_text(new, scored, encoding.classes))
+        extras["predictions"] = scored = _scored(fit, new_X, level)
+        text.append(_predictions_text(new, scored, fit.classes))
         names = unique_names(new.names, list(scored))
         result = pl.DataFrame({**dict(zip(names, new.cells, strict=True)), **scored})
     deliver(
         options,
         text="\n\n".join(text),
-        data=data,
-        table=result,
+        data=lambda: fit.to_dict() | extras,
+        table={} if result is None else result,
         plot=fit.plot,
         candidates=fit.ensemble.candidates,
     )
 
 
-def _headline(fit: "TableFit") -> str:
-    target, classes = fit.encoding.target, fit.encoding.classes
-    kind = f", classes {listed(classes)}" if classes else ""
-    noise = f"; noise {fit.best['noise']:.4g}" if "noise" in fit.best.details else ""
-    return (
-        f"{target}: {counted(fit.n, 'row')}{kind}\nBest model: {fit.best.name}{noise}\n"
-        f"Columns that matter: {listed(fit.selected) or 'none'}"
+def _coefficients(table: pl.DataFrame, classes: list[str]) -> dict[str, Any]:
+    (_, intercept), *slopes = (
+        (name, dict(zip(classes, values, strict=True)) if len(values) > 1 else values[0])
+        for name, *values in table.iter_rows()
     )
+    return {"coef": dict(slopes), "intercept": intercept}
 
 
-def _columns_text(fit: "TableFit") -> str:
-    used = fit.columns.filter(pl.col("inclusion") >= _LEAST_INCLUSION).head(_MOST_LINES)
-    shown = used.select(
-        "column", pl.Series("inclusion", [f"{share:6.0%}" for share in used["inclusion"]]), "effect"
-    )
-    predictors = [one for one in fit.encoding.predictors if one.name in used["column"]]
-    names = ["(intercept)", *(name for one in predictors for name in one.features)]
-    features, *values = fit.coefficients.filter(pl.col("feature").is_in(names))
-    digits = {column.name: [f"{value: .4g}" for value in column] for column in values}
-    coefficients = table_text({"feature": features, **digits}, _MOST_LINES)
-    linear = f"The linear models' coefficients:\n{coefficients}"
-    return f"{table_text(shown)}\n\n{linear}" if len(used) else linear
+def _scored(fit: "TableFit", X: FloatArray, level: float) -> dict[str, Any]:
+    """Columns of predictions with their intervals, or of classes with their probabilities."""
+    centre, classes = fit.predict(X), fit.classes
+    if classes:
+        chances = {f"p({name})": column for name, column in zip(classes, centre.T, strict=True)}
+        return {"prediction": pl.Series(classes).gather(centre.argmax(axis=1)), **chances}
+    low, high = fit.interval(X, level).T
+    return {"prediction": centre[:, 0], f"lo-{level:g}": low, f"hi-{level:g}": high}
 
 
 def _predictions_text(new: Table, scored: dict[str, Any], classes: list[str]) -> str:

@@ -1,6 +1,6 @@
 """The length of one message."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mmlfit.core.ball import Ball
@@ -34,6 +34,10 @@ class Codelength:
     @property
     def total(self) -> float:
         return self.assertion + self.detail
+
+    def shifted(self, nats: float) -> "Codelength":
+        """For the same data in other units, whose density costs so much more."""
+        return replace(self, detail=self.detail + nats, one_part=self.one_part + nats)
 
     def __float__(self) -> float:
         return self.total

@@ -1,4 +1,4 @@
-"""The length along a regression's path, and the effects of its columns."""
+"""The length along a regression's path."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,21 +9,17 @@ from matplotlib.axes import Axes
 from mmlfit.plots.style import (
     BLUE,
     GREY,
-    LIGHT,
     ORANGE,
     RED,
     get_axes,
     label,
     legend,
-    new_figure,
     plain,
 )
-from mmlfit.plots.weights import plot_weights
 
 Scored = Sequence[Mapping[str, Any]]
-"""Candidates or columns as dicts, best first."""
+"""Candidates as dicts, best first."""
 
-_MOST_BARS = 15  # More names would not be legible.
 _DECADES = 4.1  # of penalties on each side of the best: further out, the path only flattens
 
 
@@ -53,22 +49,6 @@ def plot_path(paths: Mapping[str, Any], candidates: Scored, ax: Axes | None = No
 
 def mark_shortest(ax: Axes, place: float, score: float) -> None:
     ax.plot(place, score, "o", markersize=12, fillstyle="none", color=RED, label="shortest")
-
-
-def plot_table(columns: Scored, unit: str, candidates: Scored) -> Any:
-    """Draw the first columns' effects, pale unless they matter, and the candidates' weights."""
-    figure, (ax, right) = new_figure(1, 2, (11.0, 4.4))
-    columns = columns[:_MOST_BARS]
-    colours = [BLUE if one["matters"] else LIGHT for one in columns]
-    ax.barh(range(len(columns)), [one["effect"] for one in columns], color=colours, height=0.7)
-    ax.set_yticks(range(len(columns)), [plain(one["column"], 30) for one in columns])
-    ax.set(xlim=(0, None), ylim=(len(columns) - 0.4, -0.6))
-    ax.tick_params(axis="y", length=0)
-    ax.grid(False)
-    label(ax, "Columns that matter", x=f"typical effect on {unit}")
-    names, weights = ([one[key] for one in candidates] for key in ("name", "weight"))
-    plot_weights(names, weights, right, top=6)
-    return figure
 
 
 def _draw_supports(ax: Axes, path: Any, candidates: Scored) -> None:

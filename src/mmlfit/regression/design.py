@@ -153,14 +153,16 @@ class Design:
 def _scale_dense(rows: Rows) -> tuple[Any, ...]:
     X, n = rows.X, rows.weight.sum()
     low, high = X.min(axis=0), X.max(axis=0)
+    unit = np.where(high > low, high - low, 1.0)  # keeps the squares in range
     X -= low
+    X /= unit
     centre = rows.weight @ X / n
     X -= centre
     if (rows.weight != 1).any():
         X *= np.sqrt(rows.weight)[:, None]
     scale, varies = _scales(low, high, centre, np.einsum("ij,ij->j", X, X) / n)
-    X *= 1 / scale
-    return low + centre, scale, varies, X
+    X *= unit / scale
+    return low + unit * centre, scale, varies, X
 
 
 def _scale_sparse(rows: Rows) -> tuple[Any, ...]:
@@ -170,9 +172,11 @@ def _scale_sparse(rows: Rows) -> tuple[Any, ...]:
     column = np.repeat(np.arange(width), np.diff(X.indptr))
     mean = np.bincount(column, weight * X.data, width) / n
     zeros = (n - np.bincount(column, weight, width)) * (np.diff(X.indptr) < X.shape[0])
-    squares = np.bincount(column, weight * (X.data - mean[column]) ** 2, width) + zeros * mean**2
     low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
-    scale, varies = _scales(low, high, mean - low, squares / n)
+    unit = np.where(high > low, high - low, np.inf)  # keeps the squares in range
+    squares = np.bincount(column, weight * ((X.data - mean[column]) / unit[column]) ** 2, width)
+    squares += zeros * (mean / unit) ** 2
+    scale, varies = _scales(low, high, (mean - low) / unit, squares / n)
     X.data = X.data * np.sqrt(weight) / scale[column]
     return mean, scale, varies, X
 
@@ -180,12 +184,13 @@ def _scale_sparse(rows: Rows) -> tuple[Any, ...]:
 def _scales(
     low: FloatArray, high: FloatArray, centre: FloatArray, variance: FloatArray
 ) -> tuple[FloatArray, BoolArray]:
-    """Each column's unit, and whether it varies. ``centre`` is the mean less ``low``.
+    """Each column's unit, and whether it varies. ``centre`` is the mean less ``low``; it and the
+    ``variance`` are in units of the column's range.
 
     The unit is the standard deviation. For two values it is half their distance: else the
     rarer a category, the larger its effect would be expected to be.
     """
     width = high - low
     varies = width > ROUNDING * np.abs(low)
-    two_values = variance > _TWO_VALUES * centre * (width - centre)
-    return np.where(varies, np.where(two_values, width / 2, np.sqrt(variance)), 1.0), varies
+    two_values = variance > _TWO_VALUES * centre * (1 - centre)
+    return np.where(varies, width * np.where(two_values, 0.5, np.sqrt(variance)), 1.0), varies

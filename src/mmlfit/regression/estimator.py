@@ -71,9 +71,7 @@ class Estimator(BaseEstimator):
         return in_blocks(X, spread)
 
     def _names(self) -> list[str]:
-        if hasattr(self, "feature_names_in_"):
-            return self.feature_names_in_.tolist()
-        return [f"x{column}" for column in range(self.n_features_in_)]
+        return column_names(self)
 
     def _table(self, X: Any, fitting: bool = False) -> Matrix:
         """Check the predictors. scikit-learn's errors give no position, so `as_floats` does."""
@@ -95,14 +93,6 @@ class Estimator(BaseEstimator):
             raise ValueError(f"X has NaN or inf at row {cells.row[at]}, column {cells.col[at]}")
         return table
 
-    def _target(self, X: Matrix, y: Any) -> Any:
-        if y is None:
-            name = type(self).__name__
-            raise ValueError(f"{name} requires y to be passed, but the target y is None")
-        y = column_or_1d(y, warn=True)
-        check_consistent_length(X, y)
-        return y
-
 
 class Regressor(RegressorMixin, Estimator):
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -118,7 +108,7 @@ class Regressor(RegressorMixin, Estimator):
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         X = self._table(X, fitting=True)
-        return gather_rows(X, as_floats(self._target(X, y)), sample_weight)
+        return gather_rows(X, as_floats(target_of(self, X, y)), sample_weight)
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -133,16 +123,39 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         X = self._table(X, fitting=True)
-        y = self._target(X, y)
-        if y.dtype.kind == "f":
-            as_floats(y)
-        elif y.dtype.kind == "O":
-            _refuse_missing(y)
-        check_classification_targets(y)
-        labels, codes = np.unique(y, return_inverse=True)
-        rows, present = code_classes(gather_rows(X, codes.astype(np.float64), sample_weight))
+        labels, codes = class_codes(target_of(self, X, y))
+        rows, present = code_classes(gather_rows(X, codes, sample_weight))
         self.classes_ = labels[present]
         return rows
+
+
+def column_names(estimator: Any) -> list[str]:
+    if hasattr(estimator, "feature_names_in_"):
+        return estimator.feature_names_in_.tolist()
+    return [f"x{column}" for column in range(estimator.n_features_in_)]
+
+
+def target_of(estimator: Any, X: Any, y: Any) -> Any:
+    """The target as one column, with a value for each row of ``X``."""
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None")
+    if np.ma.is_masked(y):
+        raise ValueError(f"y has a missing value (masked) at position {y.mask.argmax()}")
+    y = column_or_1d(y, warn=True)
+    check_consistent_length(X, y)
+    return y
+
+
+def class_codes(y: Any) -> tuple[Any, FloatArray]:
+    """The labels in order, and each row's place among them."""
+    if y.dtype.kind == "f":
+        as_floats(y)
+    elif y.dtype.kind == "O":
+        _refuse_missing(y)
+    check_classification_targets(y)
+    labels, codes = np.unique(y, return_inverse=True)
+    return labels, codes.astype(np.float64)
 
 
 def _target_moments(model: Any, X: Matrix) -> tuple[FloatArray, FloatArray]:

@@ -2,34 +2,142 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 from scipy.special import logsumexp
 
+from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.ensemble import Ensemble
-from mmlfit.core.score import weights
+from mmlfit.core.mixture import Law
+from mmlfit.core.score import Candidate, weights
+from mmlfit.regression.additive.family import Survey
 from mmlfit.regression.design import Design
-from mmlfit.regression.likelihoods import Likelihood
+from mmlfit.regression.likelihoods import Likelihood, NormalNoise
 from mmlfit.regression.linear.family import fit_linear
-from mmlfit.regression.model import Regression
+from mmlfit.regression.linear.stepwise import MOST_WEIGHTS
+from mmlfit.regression.model import FittedModel, Regression
 from mmlfit.regression.networks.family import fit_networks
+from mmlfit.regression.priors import MARGIN
+from mmlfit.regression.rows import Rows
+from mmlfit.tables.predictors import ChosenPredictors
 
-FAMILIES: dict[str, list[Callable[[Design, Likelihood], Ensemble[Regression]]]] = {
-    "auto": [fit_linear, partial(fit_networks, hidden_only=True)],
-    "linear": [fit_linear],
-    "network": [fit_networks],
+# Up to so many cells, rows times weights, a family is so quick that it is always fitted.
+_QUICK_LINEAR, _QUICK_NETWORKS = 200_000, 2000
+# Networks win where smooth interactions save this much for each row, but past so many cells their
+# search takes longer than all else many times over.
+_SMOOTH_PER_ROW, _MOST_NETWORK_CELLS = 0.15, 200_000
+
+
+class TableFamily(NamedTuple):
+    """``hopeful`` tells from the additive survey, and the cells, whether it is worth fitting."""
+
+    fit: Callable[[Design, Likelihood], Ensemble[Any]]
+    hopeful: Callable[[Survey, int], bool] = lambda survey, cells: True
+
+
+def _linear_could_win(survey: Survey, cells: int) -> bool:
+    """It would lose what the bends save, and could save at most the cost of their variances."""
+    could = survey.bent_gain < survey.candidate.model_cost - survey.target.cost + 4 * MARGIN
+    size = cells / survey.target.y.size
+    return (cells <= _QUICK_LINEAR or could) and min(
+        size, survey.target.y.size * len(survey.likelihood.y)
+    ) <= MOST_WEIGHTS
+
+
+def _networks_could_win(survey: Survey, cells: int) -> bool:
+    smooth = survey.smooth_gain > _SMOOTH_PER_ROW * survey.likelihood.n
+    return cells <= (_MOST_NETWORK_CELLS if smooth else _QUICK_NETWORKS)
+
+
+FAMILIES = {
+    "auto": [
+        TableFamily(fit_linear, _linear_could_win),
+        TableFamily(partial(fit_networks, hidden_only=True), _networks_could_win),
+    ],
+    "additive": [],
+    "linear": [TableFamily(fit_linear)],
+    "network": [TableFamily(fit_networks)],
 }
-"""For each choice of ``model``, the functions that fit its families."""
+"""For each choice of ``model``, the families of regressions on the features."""
+
+WITH_ADDITIVE = ("auto", "additive")
+"""The choices under which the additive model competes. Under all, it finds the noise."""
 
 
-def combine(families: Sequence[Ensemble[Regression]]) -> Ensemble[Regression]:
-    """Each candidate pays to name its family. A family shares out its weight in its own way."""
+@dataclass(frozen=True, eq=False)
+class FeatureModel(FittedModel):
+    """A regression on the features, as a model of the predictors' values."""
+
+    inner: Regression
+    chosen: ChosenPredictors
+
+    @property
+    def columns(self) -> IntArray:
+        sizes = [len(predictor.means) for predictor in self.chosen.predictors]
+        return np.unique(np.repeat(np.arange(len(sizes)), sizes)[self.inner.columns])
+
+    def interacts(self, column: int) -> bool:
+        return self.inner.interacts(column)
+
+    def outputs(self, X: FloatArray) -> FloatArray:
+        return self.inner.outputs(self.chosen.expand(X))
+
+    def law(self, X: FloatArray) -> Law:
+        return self.inner.law(self.chosen.expand(X))
+
+    def contrast_variance(self, X: FloatArray, mix: FloatArray, heads: FloatArray) -> FloatArray:
+        return self.inner.contrast_variance(self.chosen.expand(X), mix, heads)
+
+
+def compete(survey: Survey, chosen: ChosenPredictors, X: FloatArray, model: str) -> Ensemble[Any]:
+    """Every family that could win, on the rows and under the noise that the survey chose."""
+    width = sum(len(predictor.means) for predictor in chosen.predictors)
+    cells, families = len(X) * width * len(survey.likelihood.y), FAMILIES[model]
+    additive = model in WITH_ADDITIVE or not width
+    found = [Ensemble.of([survey.candidate])] * additive
+    if hopeful := [family for family in families if width and family.hopeful(survey, cells)]:
+        target, kept = survey.target, np.flatnonzero(~survey.target.wild)
+        likelihood, features = survey.likelihood.on(kept), chosen.expand(X)
+        if isinstance(likelihood, NormalNoise):
+            likelihood = replace(likelihood, precision=1.0)
+        design = Design(Rows(features[kept], target.y[kept], likelihood.weight))
+        for family in hopeful:
+            ensemble = family.fit(design, likelihood)
+            pairs = zip(ensemble.candidates, ensemble.shares, strict=True)
+            adopted = (_adopt(one, survey, chosen, features, bool(share)) for one, share in pairs)
+            found.append(replace(ensemble, candidates=tuple(adopted)))
+    return combine(found, additive + len(families))
+
+
+def combine(families: Sequence[Ensemble[Any]], among: int) -> Ensemble[Any]:
+    """Each candidate pays to name its family, ``among`` so many. A family shares out its weight
+    in its own way."""
     totals = weights(-logsumexp([-one.score for one in family.candidates]) for family in families)
     pairs = [
-        (replace(one, model_cost=math.log(len(families)) + one.model_cost), total * share)
+        (replace(one, model_cost=math.log(among) + one.model_cost), total * share)
         for family, total in zip(families, totals, strict=True)
         for one, share in zip(family.candidates, family.shares, strict=True)
     ]
     candidates, shares = zip(*sorted(pairs, key=lambda pair: pair[0].score), strict=True)
     return Ensemble.of(candidates).reweighed(shares)
+
+
+def _adopt(
+    one: Candidate[Any],
+    survey: Survey,
+    chosen: ChosenPredictors,
+    features: FloatArray,
+    predicts: bool,
+) -> Candidate[FeatureModel]:
+    """With the length of the targets as they were recorded."""
+    target, outputs = survey.target, one.model.outputs(features)
+    likelihood = replace(
+        one.model.likelihood, y=survey.likelihood.y, weight=survey.likelihood.weight
+    )
+    length = one.codelength.shifted(target.recording(likelihood, outputs))
+    likelihood = (target.calibrated(likelihood, outputs) if predicts else likelihood).without_rows()
+    model = FeatureModel(likelihood, replace(one.model, likelihood=likelihood), chosen)
+    return replace(one, model=model, model_cost=one.model_cost + target.cost, codelength=length)

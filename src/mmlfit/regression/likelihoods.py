@@ -52,6 +52,7 @@ class Likelihood(ABC):
     scale = 1.0  # the unit of a density's ``y``, left out of the loss lest it change a rounding
     row_variance = 1.0  # what one observation leaves unknown of an output: the unit of the signal
     span = 1.0  # about how far an output ranges
+    effect_units = "target"  # of `effect`
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
@@ -100,6 +101,22 @@ class Likelihood(ABC):
         """The law of new targets, where the outputs are known to this variance."""
         raise NotImplementedError(f"{type(self).__name__} gives no intervals")
 
+    def bounds(self, law: Law, chance: float) -> FloatArray:
+        """A lower and an upper row, which hold a target that has this law with this chance."""
+        return law.quantiles((1 + chance * np.array([-1, 1])) / 2)
+
+    def effect(self, change: FloatArray) -> FloatArray:
+        """A change of the outputs as users see it."""
+        return change
+
+    def expecting(self, outputs: FloatArray) -> Self:
+        """With the targets that these outputs expect: its loss then rises by the divergence."""
+        return replace(self, y=self.mean(outputs), weight=np.ones(outputs.shape[1]))
+
+    def residuals(self, outputs: FloatArray, targets: FloatArray) -> FloatArray:
+        """How far out each of the targets is, on a scale on which the noise is about normal."""
+        raise NotImplementedError(f"{type(self).__name__} finds no wild values")
+
     def retuned(self, outputs: FloatArray, determined: float) -> tuple[Self, float]:
         """With its own parameters moved towards the best, and the nats that this should save."""
         return self, 0.0
@@ -128,7 +145,9 @@ class NormalNoise(Likelihood):
         """Standardise the target. A constant one becomes all zeros."""
         shifted = rows.y[None] - rows.y[0]
         centre = np.average(shifted[0], weights=rows.weight)
-        spread = math.sqrt(np.average((shifted[0] - centre) ** 2, weights=rows.weight))
+        unit = float(np.abs(shifted).max()) or 1.0  # keeps the squares in range
+        squares = ((shifted[0] - centre) / unit) ** 2
+        spread = unit * math.sqrt(np.average(squares, weights=rows.weight))
         mean = float(rows.y[0] + centre)
         if spread <= ROUNDING * abs(mean):
             return cls(np.zeros(shifted.shape), rows.weight, mean, abs(mean) or 1.0)
@@ -177,7 +196,7 @@ class NormalNoise(Likelihood):
 class Softmax(Likelihood):
     """Classes. The outputs and ``y`` are contrasts, so that no class is special."""
 
-    name = "logistic"
+    name, effect_units = "logistic", "log odds"
     row_variance = 4.0  # 1 / (p (1 - p)) at even odds
     span = 4.0  # log odds for chances from 2% to 98%
 

@@ -21,12 +21,15 @@ _LEAST_WIDTH = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Regression(ABC):
-    """A model of the free columns in ``support``. It takes rows of the user's columns."""
+class FittedModel(ABC):
+    """A model of rows of some columns."""
 
     likelihood: Likelihood  # without its rows
-    units: ColumnUnits
-    support: IntArray
+
+    @property
+    @abstractmethod
+    def columns(self) -> IntArray:
+        """Those that it uses."""
 
     @abstractmethod
     def outputs(self, X: Matrix) -> FloatArray:
@@ -36,13 +39,28 @@ class Regression(ABC):
         """The law of each row's new target, which the likelihood makes from the outputs'."""
         raise NotImplementedError(f"{type(self).__name__} gives no intervals")
 
+    def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
+        """The posterior variance of each entry of ``heads @ outputs(X) @ mix.T``."""
+        raise NotImplementedError(f"{type(self).__name__} gives no intervals")
+
+    def interacts(self, column: int) -> bool:
+        """Whether a column's effect on the outputs may depend on the other columns."""
+        return True
+
     def predict(self, X: Matrix) -> FloatArray:
         """A column of predictions, or one of probabilities for each class."""
         return self.likelihood.predict(self.outputs(X)).T
 
+
+@dataclass(frozen=True, eq=False)
+class Regression(FittedModel):
+    """A model of the free columns in ``support``. It takes rows of the user's columns."""
+
+    units: ColumnUnits
+    support: IntArray
+
     @property
     def columns(self) -> IntArray:
-        """The user's columns that it uses."""
         return np.sort(np.append(self.units.kept, self.units.free[self.support]))
 
     def candidate(
@@ -55,14 +73,16 @@ class Regression(ABC):
         return Candidate(name if columns else "no column", cost, length, self, details)
 
 
-def predict(ensemble: Ensemble[Regression], X: Matrix) -> FloatArray:
+def predict(ensemble: Ensemble[FittedModel], X: Matrix) -> FloatArray:
     return in_blocks(X, lambda rows: ensemble.mean(lambda model: model.predict(rows)))
 
 
-def interval(ensemble: Ensemble[Regression], X: Matrix, level: Any) -> FloatArray:
+def interval(ensemble: Ensemble[FittedModel], X: Matrix, level: Any) -> FloatArray:
     """A lower and an upper column: quantiles of the members' mixture."""
-    ends = (1 + as_level(level) * np.array([-1, 1])) / 2
-    return in_blocks(X, lambda rows: ensemble.mixture(lambda one: one.law(rows)).quantiles(ends).T)
+    chance, likelihood = as_level(level), ensemble.best.likelihood
+    return in_blocks(
+        X, lambda rows: likelihood.bounds(ensemble.mixture(lambda one: one.law(rows)), chance).T
+    )
 
 
 def in_blocks(X: Matrix, answer: Callable[[Matrix], FloatArray]) -> FloatArray:

@@ -69,7 +69,7 @@ class WeightPosterior:
 def cholesky(curvature: FloatArray, decay: FloatArray) -> FloatArray:
     """The lower factor of ``curvature + diag(decay)``, with a jitter if rounding needs one."""
     for jitter in _JITTERS:
-        matrix = curvature.astype(np.float64)
+        matrix = curvature.astype(np.float64, order="C")
         diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
         diagonal += decay + jitter * diagonal
         factor, failed = dpotrf(matrix.T, lower=1, overwrite_a=1)

@@ -29,15 +29,14 @@ class Rows:
 
 def gather_rows(X: Matrix, y: FloatArray, sample_weight: Any = None) -> Rows:
     """Copy the rows that have weight. Dense rows are sorted, and identical ones merged."""
-    weight = _counts(sample_weight, y)
+    weight = as_weights(sample_weight, y)
     if weight.sum() < 1.5:
         raise ValueError("at least 2 rows are needed, but there is 1 sample with weight")
     if not isinstance(X, np.ndarray) and X.shape[0] * X.shape[1] > BLOCK_CELLS:
         used = np.flatnonzero(weight)
         return Rows(X[used], y[used], weight[used])
     X = np.ascontiguousarray(dense(X))
-    keys = X.view(f"V{X.itemsize * X.shape[1]}").ravel()
-    order = np.argsort(keys)
+    order = np.argsort(X.view(f"V{X.itemsize * X.shape[1]}").ravel() if X.size else y)
     order = order[weight[order] > 0]
     # Bytes bring identical rows together; values give an order that no change of units alters.
     order = order[np.lexsort([*X[order, :_SORTING_COLUMNS].T, y[order]])]
@@ -68,7 +67,7 @@ def blocks(rows: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def _counts(sample_weight: Any, y: FloatArray) -> FloatArray:
+def as_weights(sample_weight: Any, y: FloatArray) -> FloatArray:
     """Whole weights count repeats. Others are relative: they are scaled to average 1.
 
     So are large whole weights on targets that mostly differ. Those are populations or exposures:

@@ -1,111 +1,154 @@
 """Every family fitted to one column of a table, and what that says of the other columns."""
 
+from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from mmlfit.core.arrays import FloatArray
+from mmlfit.core.arrays import BoolArray, FloatArray
+from mmlfit.core.text import note, quoted
+from mmlfit.regression.additive.family import fit_additive
 from mmlfit.regression.design import Design
-from mmlfit.regression.families import FAMILIES, combine
+from mmlfit.regression.effects import Effect, Interaction, Reader
+from mmlfit.regression.families import FAMILIES, compete
 from mmlfit.regression.likelihoods import NormalNoise, Softmax
 from mmlfit.regression.linear.family import fit_linear
 from mmlfit.regression.linear.model import LinearModel
-from mmlfit.regression.model import Regression, interval, predict
-from mmlfit.regression.rows import gather_rows
-from mmlfit.tables.encoding import TableEncoding
+from mmlfit.regression.model import interval, predict
+from mmlfit.regression.rows import Rows, gather_rows
+from mmlfit.regression.targets import ClassTarget, NumberTarget
+from mmlfit.regression.wording import summary
+from mmlfit.tables.encoding import TrainingRows
+from mmlfit.tables.predictors import ChosenPredictors
 
-# An effect takes a prediction for each column, so it is measured on a sample of the rows, and not
-# at all for a column whose candidates have next to no weight.
-_SAMPLE_ROWS, _LEAST_INCLUSION = 500, 1e-3
+_FEW_CODES = 4  # So few that happen to be in order, such as species by size, are still classes.
+_SAMPLE_ROWS = 1000  # Effects are measured, and the fit is drawn, on so many of the rows.
 
 
 class TableFit:
-    """``model`` is a key of `FAMILIES`. ``columns`` says what each column does, strongest first.
+    """``rows`` hold the predictors' values, and numbers or the codes of ``classes``.
 
-    ``coefficients`` are the linear models' average: the intercept, then each feature.
+    ``model`` is a key of `FAMILIES`. What describes the fit is worked out when it is first read.
     """
 
-    def __init__(self, encoding: TableEncoding, X: FloatArray, y: FloatArray, model: str) -> None:
-        self.encoding, self.n, classes = encoding, len(y), encoding.classes
-        rows = gather_rows(X, y)
-        design, likelihood = Design(rows), (Softmax if classes else NormalNoise).of(rows)
-        linear = fit_linear(design, likelihood)
-        self.ensemble = combine(
-            [linear if fit is fit_linear else fit(design, likelihood) for fit in FAMILIES[model]]
+    def __init__(
+        self, chosen: ChosenPredictors, rows: Rows, target: str, classes: Sequence[str], model: str
+    ) -> None:
+        if model not in FAMILIES:
+            raise ValueError(f"model must be one of {list(FAMILIES)}, not {model!r}")
+        self.chosen, self.target, self.classes = chosen, target, list(classes)
+        self.n = round(rows.weight.sum())
+        coded = ClassTarget(rows.y, rows.weight) if classes else NumberTarget.of(rows)
+        levels = [predictor.levels for predictor in chosen.predictors]
+        survey = fit_additive(rows.X, levels, coded, bends=model != "linear")
+        self.ensemble = compete(survey, chosen, rows.X, model)
+        self.best, wild = self.ensemble.candidates[0], survey.target.wild
+        self._wild = _keys(rows.X[wild], rows.y[wild])
+        kept = np.flatnonzero(~wild)
+        some = np.random.default_rng(0).permutation(kept)[:_SAMPLE_ROWS]
+        self.sample = Rows(rows.X[some], rows.y[some], rows.weight[some])
+        scales = survey.candidate.model.scales
+        self.reader = Reader(
+            self.ensemble,
+            chosen.predictors,
+            scales,
+            self.classes,
+            self.sample,
+            survey.savings,
+            self.n,
         )
-        self.best = self.ensemble.candidates[0]
-        features = ["(intercept)", *(name for one in encoding.predictors for name in one.features)]
-        heads = [f"coef({name})" for name in classes] if len(classes) > 2 else ["coef"]
-        values = dict(zip(heads, linear.mean(LinearModel.coefficients), strict=True))
-        self.coefficients = pl.DataFrame({"feature": features, **values})
-        sample = np.random.default_rng(0).permutation(len(y))[:_SAMPLE_ROWS]
-        self.columns = self._columns(X[sample], y[sample, None])
-        self.selected = self.columns.filter("matters")["column"].to_list()
 
-    def predict(self, X: FloatArray, level: float) -> dict[str, Any]:
-        """Columns of predictions with their intervals, or of classes with their probabilities."""
-        centre, classes = predict(self.ensemble, X), self.encoding.classes
-        if classes:
-            chances = {f"p({name})": column for name, column in zip(classes, centre.T, strict=True)}
-            return {"prediction": pl.Series(classes).gather(centre.argmax(axis=1)), **chances}
-        low, high = interval(self.ensemble, X, level).T
-        return {"prediction": centre[:, 0], f"lo-{level:g}": low, f"hi-{level:g}": high}
+    @property
+    def columns(self) -> pl.DataFrame:
+        """Each column's inclusion, its effect and whether it matters, strongest first."""
+        return self.reader.columns
+
+    @property
+    def selected(self) -> list[str]:
+        return self.columns.filter("matters")["column"].to_list()
+
+    @cached_property
+    def effects(self) -> dict[str, Effect]:
+        return {name: self.reader.effect(name) for name in self.selected}
+
+    @cached_property
+    def interactions(self) -> list[Interaction]:
+        return self.reader.interactions()
+
+    def wild(self, X: FloatArray, y: FloatArray) -> BoolArray:
+        """Which of the training rows, in any order, were set aside."""
+        return np.isin(_keys(X, y), self._wild) if self._wild.size else np.zeros(len(y), bool)
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        """A column of means, or one of probabilities for each class."""
+        return predict(self.ensemble, X)
+
+    def interval(self, X: FloatArray, level: float) -> FloatArray:
+        return interval(self.ensemble, X, level)
+
+    def linear_coefficients(self, X: FloatArray, y: FloatArray) -> pl.DataFrame:
+        """Whichever model won, the linear models' average for these training rows, in the
+        target's own units: the intercept, then each feature."""
+        kept = ~self.wild(X, y)
+        rows = gather_rows(self.chosen.expand(X[kept]), y[kept])
+        likelihood = (Softmax if self.classes else NormalNoise).of(rows)
+        table = fit_linear(Design(rows), likelihood).mean(LinearModel.coefficients)
+        heads = [f"coef({name})" for name in self.classes] if len(table) > 1 else ["coef"]
+        features = [
+            (name, not one.cycle or one.name in self.selected)
+            for one in self.chosen.predictors
+            for name in one.features
+        ]
+        names, shown = zip(("(intercept)", True), *features, strict=True)
+        return pl.DataFrame({"feature": names, **dict(zip(heads, table, strict=True))}).filter(
+            shown
+        )
+
+    def summary(self, wild_rows: Sequence[int]) -> str:
+        return summary(self, wild_rows)
 
     def to_dict(self) -> dict[str, Any]:
-        classes = self.encoding.classes
-        (_, intercept), *slopes = (
-            (name, dict(zip(classes, values, strict=True)) if len(values) > 1 else values[0])
-            for name, *values in self.coefficients.iter_rows()
-        )
         return {
-            "target": self.encoding.target,
-            "classes": classes or None,
+            "target": self.target,
+            "classes": self.classes or None,
             "n": self.n,
             "best": self.best.name,
-            "coef": dict(slopes),
-            "intercept": intercept,
+            "scale": self.best.details.get("scale"),
             "selected": self.selected,
             "columns": self.columns.to_dicts(),
-            "missing": self.encoding.missing,
-            "left_out": self.encoding.left_out,
+            "effects": {name: effect.to_dict() for name, effect in self.effects.items()},
+            "interactions": [one.to_dict() for one in self.interactions],
+            "missing": self.chosen.missing,
+            "left_out": self.chosen.left_out,
         }
 
     def plot(self) -> Any:
-        """Draw the columns' effects beside the candidates' weights."""
-        from mmlfit.plots.regression import plot_table
+        """Draw the fit against the data, and each column's effect."""
+        from mmlfit.plots.effects import plot_fit
 
-        unit = "the probabilities" if self.encoding.classes else self.encoding.target
-        candidates = [one.to_dict() for one in self.ensemble.candidates]
-        return plot_table(self.columns.to_dicts(), unit, candidates)
+        X, y, _ = vars(self.sample).values()
+        bounds = None if self.classes else self.interval(X, 95)
+        effects = [effect.to_dict() for effect in self.effects.values()]
+        return plot_fit(self.target, self.classes, y, self.predict(X), bounds, effects)
 
-    def _columns(self, X: FloatArray, y: FloatArray) -> pl.DataFrame:
-        """The weight of the candidates that use each column, how far the predictions move when it
-        is held at its mean, and whether that is over two standard errors."""
-        predictors, classes = self.encoding.predictors, len(self.encoding.classes)
-        owner = np.repeat(np.arange(len(predictors)), [len(one.features) for one in predictors])
-        inclusion, fitted = np.zeros(len(predictors)), predict(self.ensemble, X)
-        for candidate in self.ensemble.candidates:
-            inclusion[np.unique(owner[candidate.model.columns])] += candidate.weight
 
-        def changes(model: Regression) -> FloatArray:
-            result, usual = np.zeros((len(predictors), *fitted.shape)), model.predict(X)
-            used, held = np.unique(owner[model.columns]), X.copy()
-            for place in used[inclusion[used] > _LEAST_INCLUSION].tolist():
-                features = np.flatnonzero(owner == place)
-                held[:, features] = predictors[place].means
-                result[place] = model.predict(held) - usual
-                held[:, features] = X[:, features]
-            return result
+def fit_file(data: TrainingRows, model: str) -> TableFit:
+    """A few whole numbers are classes or numbers, whichever gives the shorter message."""
+    fit = partial(TableFit, data.chosen, target=data.target, model=model)
+    classes = fit(gather_rows(data.X, data.y), classes=data.classes)
+    if not data.may_be_counts:
+        return classes
+    numbers = fit(gather_rows(data.X, data.amounts), classes=[])
+    amounts = len(data.classes) > _FEW_CODES or numbers.best["scale"] == "counts"
+    if amounts and numbers.best.score < classes.best.score:
+        return numbers
+    note(f"{quoted(data.target)} is read as {len(data.classes)} classes; else use --task numbers")
+    return classes
 
-        effect = np.sqrt(np.mean(self.ensemble.mean(changes) ** 2, axis=(1, 2)))
-        observed = y == np.arange(classes) if classes else y
-        standard_error = np.sqrt(np.mean((fitted - observed) ** 2) / self.n)
-        return pl.DataFrame(
-            {
-                "column": [predictor.name for predictor in predictors],
-                "inclusion": inclusion.clip(max=1),
-                "effect": effect,
-                "matters": (inclusion > 0.5) & (effect > 2 * standard_error),
-            }
-        ).sort("matters", "effect", descending=True, maintain_order=True)
+
+def _keys(X: FloatArray, y: FloatArray) -> Any:
+    """Each row as one value. Adding 0 gives zeros one sign, and gaps are given one pattern."""
+    rows = np.ascontiguousarray(np.nan_to_num(np.column_stack([X, y]) + 0.0, nan=np.inf))
+    return rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()

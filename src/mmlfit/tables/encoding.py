@@ -8,7 +8,7 @@ import polars as pl
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.text import counted, listed, note, quoted
-from mmlfit.tables.predictors import FEW_TEXTS, Predictor, choose_predictors, encode_table
+from mmlfit.tables.predictors import FEW_TEXTS, ChosenPredictors, choose_predictors
 from mmlfit.tables.reading.table import Table
 from mmlfit.tables.spellings import respell, usual_spellings
 
@@ -19,23 +19,33 @@ _MOST_REASONS = 10  # A message stays short enough to read.
 
 
 @dataclass(frozen=True)
-class TableEncoding:
-    """``classes`` is empty for a target of numbers. ``missing`` counts each predictor's gaps, and
-    ``left_out`` says why each other column is none."""
+class TrainingRows:
+    """The rows that have a target, with their ``numbers`` in the file.
+
+    ``X`` has the predictors' values. ``classes`` is empty for a target of numbers. Where they are
+    a few whole numbers, the target ``may_be_counts`` instead.
+    """
 
     target: str
     classes: list[str]
-    predictors: list[Predictor]
-    missing: dict[str, int]
-    left_out: dict[str, str]
+    chosen: ChosenPredictors
+    X: FloatArray
+    y: FloatArray
+    numbers: pl.Series
+    may_be_counts: bool
+
+    @property
+    def amounts(self) -> FloatArray:
+        """The target as numbers, where it holds them or may be counts."""
+        return self.y + float(self.classes[0]) if self.classes else self.y
 
 
 def encode_training(
     table: Table, target: str, task: str | None, ignore: Sequence[str], categories: Sequence[str]
-) -> tuple[TableEncoding, FloatArray, FloatArray]:
-    """The encoding, then the features and the target of the rows that have one."""
+) -> TrainingRows:
     target = table.find(target)
     y, classes = _read_target(table, target, task)
+    may_be_counts = task is None and len(classes) > 2 and table.kind(target) == "number"
     if (gaps := np.isnan(y)).any():
         note(f"{counted(int(gaps.sum()), 'row')} with no {quoted(target)} left out of the fit")
         table, y = table.filter(pl.Series(~gaps)), y[~gaps]
@@ -43,19 +53,19 @@ def encode_training(
         raise ValueError(f"at least 2 rows need a value of {quoted(target)}")
     unused, coded = {target, *map(table.find, ignore)}, set(map(table.find, categories))
     names = [name for name in table.names if name not in unused]
-    predictors, missing, left_out = choose_predictors(table, names, coded)
+    chosen, X = choose_predictors(table, names, coded)
+    missing, left_out = chosen.missing, chosen.left_out
     reasons = [f"{quoted(name)} {reason}" for name, reason in left_out.items()]
     if len(reasons) > _MOST_REASONS:
         reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS:,} more"]
-    if not predictors:
+    if not chosen.predictors:
         raise ValueError("; ".join([f"no column is left to predict {quoted(target)}", *reasons]))
     if reasons:
         note(f"left out: {'; '.join(reasons)}")
     if missing:
         cells = counted(sum(missing.values()), "missing cell")
         note(f"{cells} in {listed([*missing])}: the rows are kept, and a gap has its own effect")
-    X, predictors = encode_table(table, predictors)
-    return TableEncoding(target, classes, predictors, missing, left_out), X, y
+    return TrainingRows(target, classes, chosen, X, y, table.rows, may_be_counts)
 
 
 def _read_target(table: Table, name: str, task: str | None) -> tuple[FloatArray, list[str]]:
@@ -73,8 +83,6 @@ def _read_target(table: Table, name: str, task: str | None) -> tuple[FloatArray,
         seen = np.unique(values[~np.isnan(values)])
         if task == "numbers" or (task is None and not _are_codes(seen, values.size)):
             return values, []
-        if task is None and seen.size > 2:
-            note(f"{quoted(name)} is read as {seen.size} classes; else use --task numbers")
         classes = [f"{value:.12g}" for value in seen]
         values = np.where(np.isnan(values), np.nan, np.searchsorted(seen, values))
     if task is None and len(classes) > max(values.size / 2, FEW_TEXTS):

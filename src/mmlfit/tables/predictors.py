@@ -1,7 +1,11 @@
-"""A table's columns as the features of a regression."""
+"""A table's columns as the predictors of a regression.
+
+A predictor gives each row one *value*: a number, or the code of a category. NaN is a gap in a
+number, or a category that is new. Linear models and networks see the *features* made from these.
+"""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +17,7 @@ from mmlfit.tables.reading.columns import is_counter
 from mmlfit.tables.reading.names import simple_name
 from mmlfit.tables.reading.table import Table
 from mmlfit.tables.spellings import respell, usual_spellings
+from mmlfit.tables.typed import as_labels
 
 MOST_CATEGORIES, MOST_CELLS = 200, 200_000_000
 """Features are dense, with one for each category, and this many cells take 1.6 GB."""
@@ -20,101 +25,197 @@ MOST_CATEGORIES, MOST_CELLS = 200, 200_000_000
 FEW_TEXTS = 4
 """Up to this many texts are categories, even if they differ in most rows of a small table."""
 
+DAY = 86400e6
+"""In microseconds. A date's value is its days since 1970."""
+
 _ROW_NUMBERS = r"unnamed: 0|(.* )?id|index|row|rownames|no\.?|nr\.?|#|obs"
+# The parts of a date that come round: how each is written, and the days that two rounds take.
+_CYCLES = {"hour": ("%H", 2), "weekday": ("%a", 14), "month": ("%b", 700)}
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """One column of the file, and how it becomes features.
+    """One column of the table, or one ``cycle`` of a column of dates.
 
-    A category has a 0/1 feature for each of ``levels``. A number or date has its value, and if
-    ``flagged`` a 0/1 feature for its gaps. What is unknown takes the training rows' ``means``.
+    ``known`` are the categories, commonest first. A number is ``flagged`` if it had gaps, and was
+    written in ``unit``. Features that are unknown take the training rows' ``means``.
     """
 
-    name: str
+    column: str
     kind: str
-    levels: tuple[str | None, ...] = ()
+    cycle: str | None = None
     known: tuple[str | None, ...] = ()
     flagged: bool = False
+    unit: str | None = None
     means: tuple[float, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} ({self.cycle})" if self.cycle else self.column
+
+    @property
+    def levels(self) -> int:
+        """The categories that have effects of their own. Rarer ones share the baseline."""
+        return min(len(self.known), MOST_CATEGORIES)
+
+    @property
+    def codes(self) -> list[int]:
+        """Those that have features, in the order of their texts. Of two, one says it all."""
+        codes = sorted(range(self.levels), key=lambda at: (self.known[at] is None, self.known[at]))
+        return codes[self.levels == 2 :]
 
     @property
     def features(self) -> list[str]:
         if self.kind == "text":
             return [
                 f"{self.name} (missing)" if level is None else f"{self.name}={level}"
-                for level in self.levels
+                for level in map(self.known.__getitem__, self.codes)
             ]
         own = self.name + " (days)" * (self.kind == "date")
         return [own] + [f"{self.name} (missing)"] * self.flagged
 
     def cells(self, table: Table) -> pl.Series:
         """The column as text or floats, with null for gaps."""
-        name = table.find(self.name)
-        if self.kind == "text":
+        name = table.find(self.column)
+        if self.kind == "text" and not self.cycle:
+            written = table.cells[name]
+            if written.dtype.is_float():
+                return as_labels(written.fill_nan(None))
+            # Tidying is slow, and labels that are all known need none.
+            if (
+                self.known
+                and written.dtype == pl.String
+                and set(written.unique()) <= set(self.known)
+            ):
+                return written
             return table.text(name, marks_are_gaps=True)
         if self.kind == "number" or table.kind(name) == "gap":
-            return pl.Series(table.numbers(name), nan_to_null=True)
+            numbers = pl.Series(table.numbers(name), nan_to_null=True)
+            return numbers.cast(pl.String) if self.cycle else numbers
         times = table.times(name)
-        return times.cast(pl.Float64) / (86400e6 if times.dtype == pl.Datetime else 1)
+        if times.dtype != pl.Datetime:
+            if self.cycle:
+                raise ValueError(f"{table.place(name, 0)} is not a date")
+            return times.cast(pl.Float64)
+        return times.dt.strftime(_CYCLES[self.cycle][0]) if self.cycle else times.cast(float) / DAY
 
-    def encode(self, cells: pl.Series) -> FloatArray:
-        """The features, with NaN in rows that are unknown."""
+    def values(self, cells: pl.Series) -> FloatArray:
         if self.kind != "text":
-            values = cells.to_numpy()
-            return np.column_stack([values, np.isnan(values)] if self.flagged else [values])
-        cells = respell(cells, self.known)
-        features = np.column_stack([cells.eq_missing(level).to_numpy() for level in self.levels])
-        known = cells.is_in(pl.Series(self.known, dtype=pl.String).implode(), nulls_equal=True)
-        return np.where(known.to_numpy()[:, None], features, np.nan)
+            return cells.to_numpy()
+        labels = [label for label in self.known if label is not None]
+        codes = np.array(
+            [at for at, label in enumerate(self.known) if label is not None] + [np.nan]
+        )
+        found = cells.cast(pl.Enum(labels), strict=False)
+        if found.null_count() > cells.null_count():
+            found = respell(cells, self.known).cast(found.dtype, strict=False)
+        values = codes[found.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()]
+        if None in self.known:
+            values[cells.is_null().to_numpy()] = self.known.index(None)
+        return values
+
+    def expand(self, values: FloatArray) -> FloatArray:
+        """The features, as (rows, features)."""
+        gaps = np.isnan(values)[:, None]
+        if self.kind == "text":
+            return np.where(gaps, self.means, values[:, None] == self.codes)
+        filled = np.where(gaps, self.means[0], values[:, None])
+        return np.hstack([filled, gaps]) if self.flagged else filled
+
+
+@dataclass(frozen=True)
+class ChosenPredictors:
+    """With the number of gaps in each column, and why each other column was left out."""
+
+    predictors: list[Predictor]
+    missing: dict[str, int]
+    left_out: dict[str, str]
+
+    def read(self, table: Table) -> FloatArray:
+        """The values of new rows, as (rows, predictors)."""
+        X = np.empty((len(table), len(self.predictors)))
+        for values, predictor in zip(X.T, self.predictors, strict=True):
+            name, cells = table.find(predictor.column), predictor.cells(table)
+            if predictor.kind == "number":
+                _check_unit(table, name, predictor.unit, cells)
+            values[:] = predictor.values(cells)
+            unknown = np.flatnonzero(np.isnan(values))
+            if unknown.size and not predictor.flagged and not predictor.cycle:
+                what = "missing" if cells[int(unknown[0])] is None else "a new category"
+                place, rows = table.place(name, int(unknown[0])), counted(unknown.size, "row")
+                note(f"{place} is {what}; the average stands in, in {rows}")
+        return X
+
+    def expand(self, X: FloatArray) -> FloatArray:
+        """The features of rows of values."""
+        width = sum(len(predictor.means) for predictor in self.predictors)
+        if len(X) * width > MOST_CELLS:
+            raise ValueError(
+                f"{len(X):,} rows of {width:,} features are over the limit of {MOST_CELLS:,} "
+                "cells; use fewer rows or columns"
+            )
+        features, start = np.empty((len(X), width)), 0
+        for values, predictor in zip(X.T, self.predictors, strict=True):
+            features[:, start : (start := start + len(predictor.means))] = predictor.expand(values)
+        return features
 
 
 def choose_predictors(
-    table: Table, names: list[str], categories: Collection[str]
-) -> tuple[list[Predictor], dict[str, int], dict[str, str]]:
-    """The usable columns; the number of gaps in each; and why the others were left out."""
-    predictors, gaps, left_out = [], {}, {}
+    table: Table, names: Sequence[str], categories: Collection[str]
+) -> tuple[ChosenPredictors, FloatArray]:
+    """The usable columns, and their values. Those in ``categories`` are read as text."""
+    chosen, columns = ChosenPredictors([], {}, {}), []
     for name in names:
-        predictor = Predictor(name, "text" if name in categories else table.kind(name))
-        cells = pl.Series([None]) if predictor.kind == "gap" else predictor.cells(table)
-        if reason := _unusable(table, predictor, cells, len(names) > 1, name in categories):
-            left_out[name] = reason
+        own = Predictor(name, "text" if name in categories else table.kind(name))
+        cells = pl.Series([None]) if own.kind == "gap" else own.cells(table)
+        if reason := _unusable(table, own, cells, len(names) > 1, name in categories):
+            chosen.left_out[name] = reason
             continue
         if cells.null_count():
-            gaps[name] = cells.null_count()
-        if predictor.kind == "text":
-            predictor = _with_levels(predictor, cells)
-        else:
-            predictor = replace(predictor, flagged=name in gaps)
-        predictors.append(predictor)
-    return predictors, gaps, left_out
+            chosen.missing[name] = cells.null_count()
+        if own.kind == "number":
+            own = replace(own, unit=table.unit(name))
+        for predictor, part in [(own, cells), *_cycles(table, own, cells)]:
+            predictor, values = _learn(predictor, part)
+            chosen.predictors.append(predictor)
+            columns.append(values)
+    return chosen, np.array(columns).reshape(len(columns), len(table)).T
 
 
-def encode_table(table: Table, predictors: list[Predictor]) -> tuple[FloatArray, list[Predictor]]:
-    """All the features, and the predictors with the means that fill their gaps."""
-    width = sum(len(predictor.features) for predictor in predictors)
-    if len(table) * width > MOST_CELLS:
+def _learn(predictor: Predictor, cells: pl.Series) -> tuple[Predictor, FloatArray]:
+    if predictor.kind != "text":
+        values, flagged = predictor.values(cells), cells.has_nulls()
+        means = (float(np.nanmean(values)), cells.null_count() / len(cells))[: 1 + flagged]
+        return replace(predictor, flagged=flagged, means=means), values
+    predictor = replace(predictor, known=tuple(usual_spellings(cells)))
+    if len(predictor.known) > predictor.levels:
+        note(f"{quoted(predictor.name)}: all but the {predictor.levels} commonest texts are pooled")
+    values = predictor.values(cells)
+    shares = np.bincount(values.astype(np.int64))[predictor.codes] / len(values)
+    return replace(predictor, means=tuple(shares.tolist())), values
+
+
+def _cycles(table: Table, dates: Predictor, days: pl.Series) -> list[tuple[Predictor, pl.Series]]:
+    """Each part of a date that varies, and has come round twice."""
+    if dates.kind != "date" or table.times(dates.column).dtype != pl.Datetime:
+        return []
+    span = np.ptp(days.drop_nulls().to_numpy())
+    cycles = [Predictor(dates.column, "text", name) for name in _CYCLES if span >= _CYCLES[name][1]]
+    parts = [(cycle, cycle.cells(table)) for cycle in cycles]
+    return [(cycle, cells) for cycle, cells in parts if cells.drop_nulls().n_unique() > 1]
+
+
+def _check_unit(table: Table, name: str, trained: str | None, cells: pl.Series) -> None:
+    """Bare numbers are taken to be in the other side's unit, unless that could be a percentage."""
+    unit = table.unit(name)
+    bare_sum = trained is None and not re.search(r"[\w%‰°]", unit or "")
+    if unit == trained or bare_sum or (unit is None and trained not in ("%", "‰")):
+        return
+    if (written := cells.is_not_null().arg_true()).len():
+        was = f"in {quoted(trained)}" if trained else "as plain numbers"
         raise ValueError(
-            f"{len(table):,} rows of {width:,} features are over the limit of {MOST_CELLS:,} "
-            "cells; use fewer rows, or --ignore some columns"
+            f"{table.place(name, written[0])} is not written as the training rows were: {was}"
         )
-    X, filled, start = np.empty((len(table), width)), [], 0
-    for predictor in predictors:
-        cells = predictor.cells(table)
-        features = predictor.encode(cells)
-        unknown = np.flatnonzero(np.isnan(features[:, 0]))
-        if not predictor.means:
-            predictor = replace(predictor, means=tuple(np.nanmean(features, axis=0)))
-        elif unknown.size:
-            place = table.place(table.find(predictor.name), int(unknown[0]))
-            what = "missing" if cells[int(unknown[0])] is None else "a new category"
-            note(f"{place} is {what}; the average stands in, in {counted(unknown.size, 'row')}")
-        features[unknown] = np.where(
-            np.isnan(features[unknown]), predictor.means, features[unknown]
-        )
-        X[:, start : (start := start + features.shape[1])] = features
-        filled.append(predictor)
-    return X, filled
 
 
 def _unusable(
@@ -122,24 +223,18 @@ def _unusable(
 ) -> str:
     if cells.null_count() == len(cells):
         return "is empty"
-    if cells.n_unique() == 1:
+    distinct = cells.n_unique()
+    if distinct == 1:
         return "is constant"
     if predictor.kind == "text":
+        if distinct <= max(FEW_TEXTS, (len(cells) - cells.null_count()) / 2):
+            return ""
         repeated = cells.drop_nulls().is_duplicated()
-        rare = repeated.sum() < (2 if asked else len(repeated) / 2) and cells.n_unique() > FEW_TEXTS
+        rare = repeated.sum() < (2 if asked else len(repeated) / 2)
         return "has a different text in most rows" if rare else ""
     name = simple_name(predictor.name)
     if re.fullmatch(_ROW_NUMBERS, name):
-        numbering = cells.n_unique() == len(cells) and (cells % 1 == 0).all()
+        numbering = distinct == len(cells) and (cells % 1 == 0).all()
     else:
         numbering = name == "column 1" and is_counter(table, predictor.name)
     return "numbers the rows" if others and numbering else ""
-
-
-def _with_levels(predictor: Predictor, cells: pl.Series) -> Predictor:
-    """Rare levels beyond the limit share the baseline. Of two levels, one says it all."""
-    known = usual_spellings(cells)
-    levels = sorted(known[:MOST_CATEGORIES], key=lambda level: (level is None, level))
-    if len(known) > MOST_CATEGORIES:
-        note(f"{quoted(predictor.name)}: all but the {MOST_CATEGORIES} commonest texts are pooled")
-    return replace(predictor, levels=tuple(levels[len(levels) == 2 :]), known=tuple(known))

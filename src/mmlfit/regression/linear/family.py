@@ -42,16 +42,16 @@ def search_linear(
     if "sparse" in kinds:
         lassos, paths["sparse"] = lasso_candidates(squares)
         found += lassos
-    ensemble, paths = _weigh(found or [empty_candidate(squares)], paths, len(kinds))
-    candidates = tuple(
-        one if share else replace(one, model=replace(one.model, leverage=None))
-        for one, share in zip(ensemble.candidates, ensemble.shares, strict=True)
-    )
-    return replace(ensemble, candidates=candidates), paths
+    return _weigh(found or [empty_candidate(squares)], paths, len(kinds))
 
 
 def _weigh(found: list[Candidate[Any]], paths: Paths, kinds: int) -> tuple[Ensemble[Any], Paths]:
-    """Each candidate pays to name its kind."""
+    """Each candidate pays to name its kind. One with no share lets go of its covariance."""
     cost = math.log(kinds)
     ensemble = Ensemble.of(replace(one, model_cost=cost + one.model_cost) for one in found)
+    candidates = tuple(
+        one if share else replace(one, model=one.model.without_doubt())
+        for one, share in zip(ensemble.candidates, ensemble.shares, strict=True)
+    )
+    ensemble = replace(ensemble, candidates=candidates)
     return ensemble, {kind: np.add(path, (0, cost)) for kind, path in paths.items()}

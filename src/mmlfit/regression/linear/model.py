@@ -1,14 +1,18 @@
 """Fitted linear models. Their weights are in standard units: the fixed columns', then the free."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.mixture import Law
 from mmlfit.regression.model import Regression
+from mmlfit.regression.quadratic import quadratic_form
 from mmlfit.regression.rows import Matrix
+from mmlfit.regression.spectrum import Spectrum
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +23,9 @@ class LinearModel(Regression):
 
     def outputs(self, X: Matrix) -> FloatArray:
         return self.units.apply(self.weights, self.support, X)
+
+    def interacts(self, column: int) -> bool:
+        return False
 
     def coefficients(self) -> FloatArray:
         """Rows of an intercept and each of the user's columns' slopes."""
@@ -37,9 +44,53 @@ class SquaresModel(LinearModel):
     n: float
     leverage: Callable[[FloatArray], FloatArray] | None
 
+    def without_doubt(self) -> Self:
+        return replace(self, leverage=None)
+
     def law(self, X: Matrix) -> Law:
         assert self.leverage, "a model that has no share gives no intervals"
         fixed, free = self.units.standardise(X, self.support)
         leverage = np.einsum("ij,ij->i", fixed, fixed) / self.n + self.leverage(free)
         variance, freedom = leverage / self.likelihood.precision, max(self.n - fixed.shape[1], 1)
         return self.likelihood.law(self.outputs(X), variance, freedom)
+
+    def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
+        assert self.leverage, "a model that has no share gives no intervals"
+        fixed, free = (mix @ part for part in self.units.standardise(X, self.support))
+        leverage = np.einsum("ij,ij->i", fixed, fixed) / self.n + self.leverage(free)
+        return heads**2 * leverage / self.likelihood.precision
+
+
+@dataclass(frozen=True, eq=False)
+class GeneralisedModel(LinearModel):
+    """``triangle`` is the lower one of the weights' covariance, kept by a model that has a share.
+
+    With a ``spectrum`` those weights are on its axes, and off them have the ``prior_variance``.
+    """
+
+    triangle: FloatArray | None
+    spectrum: Spectrum | None
+    prior_variance: float
+
+    def without_doubt(self) -> Self:
+        return replace(self, triangle=None, spectrum=None)
+
+    def law(self, X: Matrix) -> Law:
+        variance = self._variance(*self.units.standardise(X, self.support), np.ones((1, 1)))
+        return self.likelihood.law(self.outputs(X), variance[0], math.inf)
+
+    def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
+        fixed, free = (mix @ part for part in self.units.standardise(X, self.support))
+        return self._variance(fixed, free, heads)
+
+    def _variance(self, fixed: FloatArray, free: FloatArray, heads: FloatArray) -> FloatArray:
+        assert self.triangle is not None, "a model that has no share gives no intervals"
+        seen = self.spectrum.rotate(free) if self.spectrum else free
+        unseen = ((free**2).sum(axis=1) - (seen**2).sum(axis=1)).clip(0) * self.prior_variance
+        rows = np.hstack([fixed, seen])
+        return np.array(
+            [
+                quadratic_form(self.triangle, np.kron(head, rows)) + head @ head * unseen
+                for head in heads
+            ]
+        )

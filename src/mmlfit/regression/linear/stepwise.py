@@ -10,7 +10,7 @@ from mmlfit.core.score import Candidate, score
 from mmlfit.regression.design import Design
 from mmlfit.regression.likelihoods import Likelihood
 from mmlfit.regression.linear.generalised import TOLERANCE, GeneralisedLinear
-from mmlfit.regression.linear.model import LinearModel
+from mmlfit.regression.linear.model import GeneralisedModel, LinearModel
 from mmlfit.regression.priors import MARGIN, Penalty, support_cost
 from mmlfit.regression.spectrum import Spectrum
 
@@ -160,6 +160,7 @@ class SupportSearch:
             fixed, free = np.hsplit(weights, [self.fixed])
             weights = np.hstack([fixed, spectrum.unrotate(free)])
         length = one.fit.length(sample=one.score < self.best_score + MARGIN)
-        return LinearModel(likelihood, self.design.units, one.support, weights).candidate(
-            f"{family} {likelihood.name}", one.cost, length, family=family, alpha=one.alpha
-        )
+        doubt = one.fit.normal.triangle, spectrum, 1 / one.alpha
+        return GeneralisedModel(
+            likelihood, self.design.units, one.support, weights, *doubt
+        ).candidate(f"{family} {likelihood.name}", one.cost, length, family=family, alpha=one.alpha)

@@ -47,6 +47,13 @@ class NetworkModel(Regression):
         variance = self.variance(received, np.ones(outputs.shape))
         return self.likelihood.law(outputs, variance, self.freedom)
 
+    def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
+        assert self.triangle is not None, "a model that has no share gives no intervals"
+        received = self.forward(X)[0]
+        slopes = (np.outer(head, np.ones(mix.shape[1])) for head in heads)
+        parts = (jacobian(backward(self.layers, received, slope), received) for slope in slopes)
+        return np.array([quadratic_form(self.triangle, mix @ part.T) for part in parts])
+
     def forward(self, X: Matrix) -> tuple[list[FloatArray], FloatArray]:
         free = self.units.standardise(X, self.support)[1]
         if self.spectrum:

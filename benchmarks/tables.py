@@ -1,0 +1,164 @@
+"""`RegressorMML` and `ClassifierMML` beside default CatBoost.
+
+    python benchmarks/tables.py real FOLDER      # held-out loss, speed and cover
+    python benchmarks/tables.py random FOLDER    # how often a random column is said to matter
+    python benchmarks/tables.py large            # 100,000 rows of 30 mixed columns
+
+The folder has `sets.json`, which gives each table's task, and a Parquet file for each, with the
+columns `target` and `fold`.
+"""
+
+import json
+import resource
+import sys
+import warnings
+from pathlib import Path
+
+import timing  # isort: skip
+import numpy as np
+import polars as pl
+from scipy.stats import gmean
+
+from mmlfit import ClassifierMML, RegressorMML
+
+RANDOM_RUNS = 5  # for each table and each kind of column
+RANDOM_COLUMNS = {
+    "normal": lambda rng, n: rng.standard_normal(n),
+    "skewed, with gaps": lambda rng, n: np.where(
+        rng.random(n) < 0.2, np.nan, rng.lognormal(size=n)
+    ),
+    "2 categories": lambda rng, n: rng.choice(["a", "b"], n),
+    "10 categories": lambda rng, n: rng.choice(list("abcdefghij"), n),
+    "50 categories": lambda rng, n: np.char.add("c", rng.integers(0, 50, n).astype("U2")),
+    "dates": lambda rng, n: np.datetime64("2020-01-01") + rng.integers(0, 1500, n),
+}
+
+
+def tables(folder):
+    for name, about in json.loads((Path(folder) / "sets.json").read_text()).items():
+        table = pl.read_parquet(Path(folder) / f"{name}.parquet")
+        yield (
+            name,
+            about["task"] == "classes",
+            table.drop("target", "fold"),
+            table["target"].to_numpy(),
+            table["fold"].to_numpy(),
+        )
+
+
+def ours(X, y, new, classes):
+    model = (ClassifierMML if classes else RegressorMML)().fit(X, y)
+    return model, model.predict_proba(new) if classes else model.predict(new)
+
+
+def catboost(X, y, new, classes):
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    text = X.select(pl.selectors.string()).columns
+    kind = CatBoostClassifier if classes else CatBoostRegressor
+    model = kind(cat_features=text, thread_count=1, verbose=0, allow_writing_files=False)
+    X, new = (rows.with_columns(pl.col(text).fill_null("NA")).to_pandas() for rows in (X, new))
+    model.fit(X, y)
+    return model, model.predict_proba(new) if classes else model.predict(new)
+
+
+def trial(method, X, y, held, classes):
+    """The model, its predictions, each held-out row's loss, and the seconds to fit and predict."""
+    (model, found), seconds = timing.timed(
+        method, X.filter(~held), y[~held], X.filter(held), classes
+    )
+    if classes:
+        return model, found, -np.log(found[y[held, None] == model.classes_]), seconds
+    return model, found, (found - y[held]) ** 2, seconds
+
+
+def loss(parts, classes):
+    return np.concatenate(parts).mean() ** (1 if classes else 0.5)
+
+
+def real(folder, peer=catboost):
+    rows = []
+    for name, classes, X, y, fold in tables(folder):
+        masks = [fold == k for k in np.unique(fold)]
+        ours(X.head(100), y[:100], X.head(1), classes)  # loads what a first call would
+        own, other = ([trial(one, X, y, held, classes) for held in masks] for one in (ours, peer))
+        ratio = loss([one[2] for one in own], classes) / loss([one[2] for one in other], classes)
+        seconds, peers = (np.mean([one[3] for one in runs]) for runs in (own, other))
+        rows.append([name, own[0][0].candidates_[0].name, ratio, seconds, peers / seconds, "", ""])
+        if not classes:
+            bounds = [
+                one[0].predict_interval(X.filter(held))
+                for one, held in zip(own, masks, strict=True)
+            ]
+            (low, high), actual = np.vstack(bounds).T, np.concatenate([y[held] for held in masks])
+            inside, means = (
+                (low <= actual) & (actual <= high),
+                np.concatenate([one[1] for one in own]),
+            )
+            rows[-1][-2:] = inside.mean(), inside[means >= np.quantile(means, 0.75)].mean()
+    means = [gmean([row[at] for row in rows if row[at] != ""]) for at in range(2, 7)]
+    header = ["table", "best model, first fold", "loss", "seconds", "speed", "cover", "top quarter"]
+    timing.print_table(
+        header,
+        [
+            [cell if isinstance(cell, str) else f"{cell:.3f}" for cell in row]
+            for row in [*rows, ["**geometric mean**", "", *means]]
+        ],
+    )
+
+
+def random_columns(folder):
+    rng, said = np.random.default_rng(0), {kind: [] for kind in RANDOM_COLUMNS}
+    for _, classes, X, y, _ in tables(folder):
+        for kind, draw in RANDOM_COLUMNS.items():
+            for _ in range(RANDOM_RUNS):
+                wider = X.with_columns(random=pl.Series(draw(rng, len(y))))
+                model = (ClassifierMML if classes else RegressorMML)().fit(wider, y)
+                said[kind].append(any(name.startswith("random") for name in model.selected_))
+    timing.print_table(
+        ["column", "runs", "said to matter"],
+        [[kind, len(runs), sum(runs)] for kind, runs in said.items()],
+    )
+
+
+def mixed_table(n, rng):
+    """20 numbers, some skewed or with gaps, and 10 categories of 2 to 100 levels."""
+    x = rng.standard_normal((20, n))
+    x[1::2] = 0.6 * x[::2] + 0.8 * x[1::2]
+    sizes = [2, 2, 3, 4, 5, 8, 12, 20, 50, 100]
+    codes = [(size * rng.random(n) ** 2).astype(int) for size in sizes]
+    signal = np.sin(2 * x[0]) + 0.5 * x[1] + 0.4 * x[2] ** 2 + (x[3] > 0.5) + 0.6 * x[4] * x[5]
+    signal += np.tanh(x[6] + x[7] * x[8]) + 1.5 * ((x[9] > 0) & (codes[2] == 0) & (x[10] < 0.5))
+    signal += sum(rng.normal(0, 0.4, sizes[at])[codes[at]] for at in (0, 4, 7, 9))
+    signal += rng.normal(0, 0.4, 8)[codes[5]] * x[11]
+    x[2:8:2] = np.exp(x[2:8:2])
+    x[::5][rng.random((4, n)) < 0.05] = np.nan
+    columns = {f"x{at}": column for at, column in enumerate(x)}
+    columns |= {f"c{at}": np.char.add("k", column.astype("U2")) for at, column in enumerate(codes)}
+    return pl.DataFrame(columns), signal - signal.mean()
+
+
+def large(n=100_000):
+    rng, rows = np.random.default_rng(0), []
+    X, signal = mixed_table(n + 20_000, rng)
+    held = np.arange(len(X)) >= n
+    targets = signal + rng.standard_normal(len(X)), (signal + rng.logistic(size=len(X)) > 0) * 1
+    for method in (ours, catboost):
+        for classes, y in enumerate(targets):
+            *_, losses, seconds = trial(method, X, y, held, classes)
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+            rows.append(
+                [
+                    ("numbers", "classes")[classes],
+                    method.__name__,
+                    loss([losses], classes),
+                    seconds,
+                    peak,
+                ]
+            )
+    timing.print_table(["target", "model", "loss", "seconds", "peak MB so far"], rows)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)  # of categories that only a held-out row has
+    {"real": real, "random": random_columns, "large": large}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,1 @@
+"""Additive models: a shrunk effect for each column, with the pairs and rules that pay."""

@@ -1,0 +1,151 @@
+"""The additive model of a table, with the noise and the wild rows that make it shortest."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.score import Candidate
+from mmlfit.core.text import counted
+from mmlfit.regression.additive.blending import blend_shares
+from mmlfit.regression.additive.columns import Column, measure, view
+from mmlfit.regression.additive.fitting import AdditiveFit
+from mmlfit.regression.additive.model import AdditiveModel, BlendPart
+from mmlfit.regression.additive.search import AdditiveSearch
+from mmlfit.regression.likelihoods import Likelihood, NormalNoise
+from mmlfit.regression.targets import Target
+
+_MOST_WILD_PASSES = 3  # Wild values can hide milder ones, or make their neighbours look wild.
+# Where leaving wild rows out cuts the length by this much for each row, they had bent the whole
+# search, so it is made again.
+_BENT_PER_ROW = 0.1
+# Another noise is fitted for a few rounds, and then for more if it is within so much for each row.
+_GLANCE_ROUNDS, _NOISE_ROUNDS, _NEAR_PER_ROW = 1, 8, 0.05
+
+
+class Survey(NamedTuple):
+    """What the additive search found out, which also steers its rivals."""
+
+    candidate: Candidate[AdditiveModel]
+    target: Target
+    likelihood: Likelihood  # with its rows
+    savings: FloatArray  # the nats that each column saves
+    bent_gain: float  # the nats saved by all that is not straight
+    smooth_gain: float  # and by smooth interactions
+
+
+class _Attempt(NamedTuple):
+    search: AdditiveSearch
+    target: Target
+    score: float
+
+
+def fit_additive(X: FloatArray, levels: Sequence[int], target: Target, bends: bool) -> Survey:
+    """``levels`` counts each column's categories. Without ``bends`` every effect is straight."""
+    scales = measure(X, target.weight, levels)
+    table = view(scales, X)
+    search, target, _ = _without_wild(_first_attempt(table, target, bends), bends)
+    fit = search.finish()
+    blend = _blend(search, target)
+    _, likelihood, weights = blend[0]
+    state = fit.terms, fit.sizes.tolist(), search.term_savings, weights, fit.normal.triangle
+    model = AdditiveModel(
+        likelihood, scales, *state, max(fit.likelihood.n - fit.determined, 1), blend
+    )
+    kinds = [term.kind for term in fit.terms if search.term_savings.get(term, 0) > 0]
+    extras = [counted(kinds.count(kind), kind) for kind in ("pair", "rule") if kind in kinds]
+    extras += ["a remainder"] * any(term.kind == "remainder" for term in fit.terms)
+    name = "additive" + f" with {', '.join(extras)}" * bool(extras) if fit.terms else "no column"
+    details = {"family": "additive", "columns": model.columns.tolist(), **likelihood.details()}
+    length = fit.message().shifted(target.recording(fit.likelihood, fit.outputs))
+    candidate = Candidate(name, fit.cost + target.cost, length, model, details)
+    gains = search.column_savings, search.bent_gain, search.smooth_gain
+    return Survey(candidate, target, fit.likelihood, *gains)
+
+
+def _first_attempt(table: Sequence[Column], target: Target, bends: bool) -> _Attempt:
+    """Values that stand out with no column may be wild, and bend the search; or a column may
+    explain them, which only a search with them finds."""
+    noise = target.noises[0]
+    starts = target, target.with_wild(noise, np.zeros(noise.y.shape))
+    return min((_attempt(table, one, bends) for one in starts if one), key=lambda one: one.score)
+
+
+def _attempt(table: Sequence[Column], target: Target, bends: bool) -> _Attempt:
+    """An interaction can pass for a change of scale, so the noise is chosen again after them."""
+    noises = target.noises
+    search = AdditiveSearch(table, noises[0], bends)
+    _choose_noise(search, target, noises)
+    if search.grow() and _choose_noise(search, target, noises):
+        search.grow()
+    return _Attempt(search, target, _score(search.fit, target))
+
+
+def _without_wild(best: _Attempt, bends: bool) -> _Attempt:
+    for _ in range(_MOST_WILD_PASSES):
+        search, fit = best.search, best.search.fit
+        target = best.target.with_wild(fit.likelihood, fit.outputs)
+        if target is None:
+            break
+        fits = [_refit(search, noise, target, math.inf) for noise in target.noises]
+        score, fit = min(((_score(fit, target), fit) for fit in fits), key=lambda pair: pair[0])
+        if score >= best.score:
+            break
+        if best.score - score > _BENT_PER_ROW * search.n:
+            table = search.table
+            del search, fit, fits, best  # Each search holds all its features.
+            best = _attempt(table, target, bends)
+        else:
+            search.fit, best = fit, _Attempt(search, target, score)
+    return best
+
+
+def _blend(search: AdditiveSearch, target: Target) -> list[BlendPart]:
+    """The fit's own noise comes first."""
+    others = [one for one in _others(search, target.noises) if isinstance(one, NormalNoise)]
+    fits = [search.fit, *(_refit(search, noise, target, math.inf) for noise in others)]
+    likelihoods = [target.calibrated(fit.likelihood, fit.outputs) for fit in fits]
+    shares = blend_shares(fits, likelihoods, target.y) if others else [1.0]
+    return [
+        BlendPart(float(share), one.without_rows(), fit.weights.reshape(len(fit.outputs), -1))
+        for share, one, fit in zip(shares, likelihoods, fits, strict=True)
+    ]
+
+
+def _others(search: AdditiveSearch, noises: Sequence[Likelihood]) -> list[Likelihood]:
+    own = search.fit.likelihood.details().get("scale")
+    return [noise for noise in noises if noise.details().get("scale") != own]
+
+
+def _choose_noise(search: AdditiveSearch, target: Target, noises: Sequence[Likelihood]) -> bool:
+    """Move the search to the noise that gives the shortest message, and say if it is another."""
+    start = search.fit
+    best, shortest = start, _score(start, target)
+    for noise in _others(search, noises):
+        fit = _refit(search, noise, target, shortest)
+        if (score := _score(fit, target)) < shortest:
+            best, shortest = fit, score
+    search.fit = best
+    return best is not start
+
+
+def _refit(search: AdditiveSearch, noise: Likelihood, target: Target, rival: float) -> AdditiveFit:
+    """The same terms under another noise, fitted only as far as it could beat the ``rival``."""
+    old = search.fit
+    if isinstance(noise, NormalNoise):
+        precision = old.likelihood.precision if isinstance(old.likelihood, NormalNoise) else 1.0
+        fit = old.under(replace(noise, precision=precision), noise.y)
+    else:
+        # Halfway from the mean to each count is the usual start for a log link.
+        fit = old.under(noise, np.log((noise.y / noise.mean(np.zeros(1)) + 1) / 2))
+    fit.converge(_GLANCE_ROUNDS if isinstance(noise, NormalNoise) else 3, search.tolerance)
+    if rival == math.inf or _score(fit, target) < rival + _NEAR_PER_ROW * search.n:
+        fit.converge(_NOISE_ROUNDS, search.tolerance)
+    return fit
+
+
+def _score(fit: AdditiveFit, target: Target) -> float:
+    return fit.score + target.cost + target.recording(fit.likelihood, fit.outputs)

@@ -1,0 +1,82 @@
+"""A fitted additive model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.ensemble import weighted_mean
+from mmlfit.core.mixture import Law
+from mmlfit.regression.additive.columns import Scale, view
+from mmlfit.regression.additive.terms import Term
+from mmlfit.regression.likelihoods import Likelihood
+from mmlfit.regression.model import FittedModel
+from mmlfit.regression.quadratic import quadratic_form
+
+
+class BlendPart(NamedTuple):
+    """The weights under one noise, and their share in the predictions."""
+
+    share: float
+    likelihood: Likelihood
+    weights: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class AdditiveModel(FittedModel):
+    """``weights`` has a row for each output: the intercept's, then each term's in turn.
+
+    ``triangle`` is the lower one of their covariance. ``sizes`` counts each term's features, and
+    ``savings`` has the nats that each named term saves, net of its name.
+    """
+
+    scales: Sequence[Scale]
+    terms: Sequence[Term]
+    sizes: Sequence[int]
+    savings: dict[Term, float]
+    weights: FloatArray
+    triangle: FloatArray
+    freedom: float
+    blend: Sequence[BlendPart]
+
+    @property
+    def columns(self) -> IntArray:
+        return np.unique([at for term in self.terms for at in term.columns]).astype(np.int64)
+
+    def interacts(self, column: int) -> bool:
+        return any(column in term.columns and len(term.columns) > 1 for term in self.terms)
+
+    def features(self, X: FloatArray) -> FloatArray:
+        table = view(self.scales, X)
+        return np.vstack([np.ones(len(X)), *(term.features(table) for term in self.terms)])
+
+    def places(self, term: Term) -> slice:
+        """Of a term's features."""
+        at = self.terms.index(term)
+        return slice(1 + sum(self.sizes[:at]), 1 + sum(self.sizes[: at + 1]))
+
+    def outputs(self, X: FloatArray) -> FloatArray:
+        return self.weights @ self.features(X)
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        features = self.features(X)
+        return weighted_mean(
+            [
+                (part.share, part.likelihood.predict(part.weights @ features).T)
+                for part in self.blend
+            ]
+        )
+
+    def law(self, X: FloatArray) -> Law:
+        features = self.features(X)
+        variance = quadratic_form(self.triangle, features.T)
+        return self.likelihood.law(self.weights @ features, variance.clip(0), self.freedom)
+
+    def contrast_variance(self, X: FloatArray, mix: FloatArray, heads: FloatArray) -> FloatArray:
+        return self.variance_of(mix @ self.features(X).T, heads)
+
+    def variance_of(self, features: FloatArray, heads: FloatArray) -> FloatArray:
+        """Shape (heads, rows), for rows of features."""
+        return np.array([quadratic_form(self.triangle, np.kron(head, features)) for head in heads])
