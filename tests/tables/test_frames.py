@@ -105,6 +105,8 @@ def test_other_indexes_are_left_alone_unless_they_look_like_time():
     assert index_calendar(pd.Series(0.0, [1992, 1991, 1990])).positions.tolist() == [2, 1, 0]
     with pytest.raises(ValueError, match=r"'3-Jan' in row 0, column 'index', [^-]*to_numpy"):
         index_calendar(pd.Series(0.0, ["3-Jan", "2-Jan", "1-Jan"]))
+    with pytest.raises(ValueError, match="'day' holds times"):
+        index_calendar(pl.DataFrame({"day": DAYS[:10], "y": Y}))
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])

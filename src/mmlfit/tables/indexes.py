@@ -38,6 +38,13 @@ def index_times(y: Any) -> NDArray[Any] | None:
 
 def index_stamps(y: Any) -> Stamps | None:
     """The times in a pandas object's index. One that only looks like time is an error."""
+    schema = getattr(y, "schema", {}) if type(y).__module__.startswith("polars") else {}
+    # As an array, a Polars frame's dates would pass for values.
+    if dates := [name for name, kind in schema.items() if kind.is_temporal()]:
+        raise ValueError(
+            f"the column {dates[0]!r} holds times, not values; sort by it and leave it out, or "
+            "name it ds and use `forecast` or `find_changes`"
+        )
     index: Any = getattr(y, "index", None)
     if not hasattr(index, "nlevels") or not len(index):
         return None

@@ -76,8 +76,7 @@ def note_lookalikes(ids: Sequence[Any]) -> None:
     """Series whose names differ only in capitals or spaces may be one, typed in two ways."""
     first: dict[str, Any] = {}
     for id in ids:
-        parts = id if isinstance(id, tuple) else (id,)
-        like = first.setdefault(repr([str(part).strip().casefold() for part in parts]), id)
+        like = first.setdefault(str(id).strip().casefold(), id)
         if like is not id:
             note(f"{listed([like, id])} are kept as two series, though their names are alike")
             return

@@ -131,7 +131,7 @@ def test_parquet_with_pandas_periods(table, step):
     ],
 )
 def test_parquet_keeps_durations_and_offsets(table, times):
-    read, _ = series(table(parquet({"at": times[::-1], "x": [1, 5, 2]})))
+    read, _ = series(table(parquet({"x": [1, 5, 2], "at": times[::-1]})))
     assert [*map(str, pd.Index(read))] == [*map(str, times)]
 
 

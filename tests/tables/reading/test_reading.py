@@ -62,7 +62,7 @@ def test_every_form_gives_the_same_series(table, form):
 def test_large_files_split_as_small_ones_do(form):
     text = FORMS[form] + "\n" + "\n".join(FORMS[form].splitlines()[-2:] * 400)
     slow = splitting.split(text).cells
-    quick = splitting.split_quickly(text, text.encode(), None)
+    quick = splitting.split_quickly(text, io.BytesIO(text.encode()), None)
     if quick is None:
         assert form in SLOW_FORMS
     else:

@@ -86,6 +86,8 @@ DATES = (
 )
 """The spellings of a date, in lower case."""
 
+_ANY_DATE = re.sub(r"\?P<\w+>", "?:", "|".join(DATES))
+
 NAME_AND_NUMBER = rf"^{_NAME}{_MARK}?(?P<number>[0-9]{{2}})$"
 """Jan 24 can be a month or a day."""
 
@@ -120,14 +122,16 @@ def is_gap(cells: pl.Series, labels: bool = False) -> pl.Series:
 @lru_cache(4096)
 def kind_of(cell: str | None) -> Kind:
     cell = tidy(cell or "")
-    if re.fullmatch(_GAP, cell.lower()):
-        return "gap"
     if re.fullmatch(r"[-+]?(?:[0-9]+\.?[0-9]*(?:e[-+][0-9]+)?|inf|infinity)", cell, re.IGNORECASE):
         return "number"
+    if re.fullmatch(_GAP, cell.lower()):
+        return "gap"
     if not re.search("[0-9]", cell):
         return "text"
-    if any(spells_date(pattern, cell.lower()) for pattern in DATES):
-        return "date"
+    if re.match(_ANY_DATE, lower := cell.lower()):
+        wordy = re.search("[a-zäçéû]{3}", lower)
+        if not wordy or any(spells_date(pattern, lower) for pattern in DATES):
+            return "date"
     number = re.match(NUMBER, re.sub(MINUS_SIGNS, "-", cell))
     return "number" if number and (number["unit"] or "").lower() not in MONTH_NUMBERS else "text"
 

@@ -96,7 +96,7 @@ def runs_like_time(table: Table, name: str, counters: bool = True) -> bool:
     """
     numbers, cells = _first_numbers(table, name), table.cells[name].head(FIRST_ROWS)
     if cells.dtype == pl.Duration:
-        return counters and in_order(cells)
+        return is_counter(table, name) or (counters and in_order(cells))
     if counters and (is_counter(table, name) or are_dates_like_numbers(cells.cast(pl.String))):
         return True
     if not _are_all(numbers, YEAR_MONTH_OR_DAY):

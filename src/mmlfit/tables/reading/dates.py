@@ -56,9 +56,7 @@ def parse_dates(
     if len(cells) > _QUICK_ROWS and (dates := _parse_quickly(cells, order)) is not None:
         return dates
     text = tidied(cells).str.to_lowercase()
-    sample = sample_of(text).to_list()
-    patterns = (*DATES, *NUMBER_LIKE_DATES)
-    pattern = max(patterns, key=lambda p: sum(spells_date(p, cell) for cell in sample))
+    pattern = _likeliest_spelling(sample_of(text).to_list())
     parts = text.str.extract_groups(pattern).struct.unnest()
     if "first" not in parts.columns:
         return _assemble(parts)
@@ -113,6 +111,12 @@ def dates_from_counts(numbers: pl.Series) -> pl.Series | None:
     return None
 
 
+def _likeliest_spelling(sample: list[str]) -> str:
+    patterns = (*DATES, *NUMBER_LIKE_DATES)
+    whole = next((p for p in patterns if all(spells_date(p, cell) for cell in sample)), None)
+    return whole or max(patterns, key=lambda p: sum(spells_date(p, cell) for cell in sample))
+
+
 def _parse_quickly(cells: pl.Series, order: str | None) -> pl.Series | None:
     """For long columns in a common spelling, of which a sample leaves no doubt."""
     sample = sample_of(cells)
@@ -120,11 +124,13 @@ def _parse_quickly(cells: pl.Series, order: str | None) -> pl.Series | None:
         return None
     zone = re.search(r"(?<=:\d\d)(?:\.\d+)?(Z|[-+]\d\d:\d\d)$", sample[0])
     if zone:
-        zones = cells.str.tail(len(zone[1]))
+        fixed = holds(lambda part: part.str.ends_with(zone[1]).all(), cells)
+        zones = (sample.head(1) if fixed else cells).str.tail(len(zone[1]))
         cells, sample = (part.str.head(-len(zone[1])) for part in (cells, sample))
         if not zones.unique().str.contains(r"^(Z|[-+]\d\d:\d\d)$").all():
             return None
     days = [day for day, own in _QUICK_DAYS.items() if None in (own, order) or own == order]
+    days = [day for day in days if day[2] in sample[0]]
     fitting = [form for day in days if (form := _form_that_fits(sample, day))]
     if len(fitting) != 1:
         return None

@@ -67,9 +67,10 @@ def fewest_columns(
 
 def read_ids(table: Table, names: list[str]) -> tuple[list[str], pl.DataFrame, pl.Series]:
     """The series' names and their cells of ``names``, as they appear; and each row's series."""
-    blank = pl.DataFrame({str(n): table.cells[name].is_null() for n, name in enumerate(names)})
-    if len(nameless := blank.min_horizontal().arg_true()):
-        raise ValueError(f"{table.place(names[0], nameless[0])} names no series")
+    if all(table.cells[name].has_nulls() for name in names):
+        blank = pl.select(pl.all_horizontal(table.cells[name].is_null() for name in names))
+        if len(nameless := blank.to_series().arg_true()):
+            raise ValueError(f"{table.place(names[0], nameless[0])} names no series")
     # A series' rows are usually together.
     lengths, runs = _labels(table.cells, names).rle().struct.unnest()
     runs = spelled_alike(runs)

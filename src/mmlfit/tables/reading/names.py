@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from mmlfit.tables.reading.cells import MONTH_NAME, kind_of, tidy
+from mmlfit.tables.reading.cells import MONTH_NAME, MONTH_NUMBERS, kind_of, tidy
 
 DATE_NAMES = r"ds|(.* )?(date|datum|fecha|datetime|timestamp)( .*)?"
 YEAR_NAMES = r"year|yr|yyyy|jahr|année|annee|año|ano|anno|jaar"
@@ -45,6 +45,8 @@ def times_in_names(names: Iterable[str]) -> tuple[str, dict[str, str]]:
     """What the most names count, such as "year" for 1990 and X1991, and the time in each."""
     found: dict[str, dict[str, str]] = {"date": {}}
     for name in names:
+        if not re.search("[0-9]", name) and simple_name(name).rstrip(".") not in MONTH_NUMBERS:
+            continue
         if kind_of(date := name.removeprefix("X")) == "date":
             found["date"][name] = date
         for what, pattern in _TIMES_AS_NAMES.items():

@@ -128,7 +128,7 @@ def _in_time_order(
 ) -> Panel:
     """The rows as a panel. A fault in the only series is an error."""
     zone, several = zone_of(times.dtype), ids != [None]
-    rows = pl.DataFrame({"code": codes, "time": times}).with_row_index("index")
+    rows = pl.DataFrame({"code": codes, "time": times.rechunk()}).with_row_index("index")
     if time is not None:
         rows = _drop_timeless(table, time, rows, values, faults)
     elif several:
@@ -136,10 +136,11 @@ def _in_time_order(
     if len(rows) < len(table) or not _strictly_ordered(rows):
         rows = _sorted(rows)
         values = values[rows["index"]]
-        if repeated is None:
-            kept, values = without_second_passes(*_keys(rows), values, zone)
-            rows = rows if kept is None else rows.filter(kept)
-        rows, values = _merge_repeats(table, rows, values, repeated, faults, time, several)
+        if not _strictly_ordered(rows):
+            if repeated is None:
+                kept, values = without_second_passes(*_keys(rows), values, zone)
+                rows = rows if kept is None else rows.filter(kept)
+            rows, values = _merge_repeats(table, rows, values, repeated, faults, time, several)
     if faults and not several:
         raise ValueError(faults[0])
     return Panel.from_sorted(ids, *_keys(rows), values, zone, faults)
@@ -175,9 +176,9 @@ def _drop_timeless(
 
 
 def _strictly_ordered(rows: pl.DataFrame) -> bool:
-    codes, times = rows["code"], rows["time"].to_physical()
+    codes, times = (rows[key].to_physical().to_numpy() for key in ("code", "time"))
     later = (times[1:] > times[:-1]) | (codes[1:] > codes[:-1])
-    return codes.is_sorted() and later.all()
+    return bool(later.all() and (codes[1:] >= codes[:-1]).all())
 
 
 def _sorted(rows: pl.DataFrame) -> pl.DataFrame:

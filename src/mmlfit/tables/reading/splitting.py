@@ -5,9 +5,11 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
 from mmlfit.tables.reading.cells import COMMENT, is_data
@@ -23,34 +25,40 @@ from mmlfit.tables.reading.grid import (
 NONE = "\x1f"  # No file holds this, so each line is one cell.
 NAMED = {"tab": "\t", r"\t": "\t", "space": " ", "none": NONE}
 LARGE = 2**20  # Bytes. Up to here the slower but more forgiving `csv` is quick enough.
-_SHORTEST_ROW = 1  # Bytes, besides its line break.
+_CACHED = 2**16  # Bytes. Blocks of this size are searched without leaving the processor's cache.
 _FEWEST_WORDY = 4  # Fewer lines with no numbers can be an address.
 
 
 def split(text: str, separator: str | None = None) -> TextGrid:
     if declared := re.match(r'"?sep=(.)"?[ \t]*(?=[\r\n])', text):  # Excel's own hint
         text, separator = text[declared.end() :], separator or declared[1]
-    head = text[:LARGE]
-    if len(text) > LARGE and (grid := split_quickly(head, text.encode(), separator)):
+    head = _first_lines(text[:LARGE])
+    if len(text) > LARGE and (grid := split_quickly(head, io.BytesIO(text.encode()), separator)):
         return grid
     separator = _separator(head, separator)
     rows = list(_rows(text, separator))
     if rows and rows[-1] and "\n" in rows[-1][-1] and not text.rstrip().endswith('"'):
         raise ValueError(f"row {len(rows)} opens a quotation mark that is never closed")
-    return _with_every_row(TextGrid.from_rows(rows, separator), separator)
+    grid = TextGrid.from_rows(rows, separator)
+    return _with_every_row(grid, separator) if '"' in text else grid
 
 
-def split_quickly(head: str, utf8: bytes | BinaryIO, separator: str | None) -> TextGrid | None:
+def split_quickly(head: str, utf8: BinaryIO, separator: str | None) -> TextGrid | None:
     """Polars is far faster but stricter, so it must split the first rows as `csv` does."""
+    head = _first_lines(head)
     separator = _separator(head, separator)
     first = TextGrid.from_rows(list(islice(_rows(head, separator), HEAD + 1))[:-1]).cells
     if first.is_empty() or "sep=" in head[:5]:
         return None
+    quotes = any(b'"' in block for block in _blocks(utf8))
+    lines = _count_lines(utf8) if quotes else 0
+    utf8.seek(0)
     try:
         cells = pl.read_csv(
             utf8,
             has_header=False,
             separator=separator,
+            quote_char='"' if quotes else None,
             schema=first.schema,
             missing_columns="insert",
             truncate_ragged_lines=False,
@@ -59,19 +67,32 @@ def split_quickly(head: str, utf8: bytes | BinaryIO, separator: str | None) -> T
         return None
     if not cells.head(first.height).equals(first):
         cells = cells.select(pl.all().str.strip_chars().replace("", None))
-    alike = cells.head(first.height).equals(first)
-    return _with_every_row(TextGrid(cells, separator), separator) if alike else None
+    if not cells.head(first.height).equals(first):
+        return None
+    grid = TextGrid(cells, separator)
+    return _with_every_row(grid, separator) if lines > cells.height else grid
+
+
+def _first_lines(text: str) -> str:
+    """Enough for the layout's rows, though some have several lines."""
+    return "\n".join(text.split("\n", 4 * HEAD)[: 4 * HEAD])
+
+
+def _count_lines(stream: BinaryIO) -> int:
+    ends = (np.frombuffer(block, np.uint8) == ord("\n") for block in _blocks(stream))
+    count = sum(map(np.count_nonzero, ends))
+    stream.seek(-1, io.SEEK_END)
+    return int(count) + (stream.read() != b"\n")
+
+
+def _blocks(stream: BinaryIO) -> Iterator[bytes]:
+    stream.seek(0)
+    return iter(partial(stream.read, _CACHED), b"")
 
 
 def _with_every_row(grid: TextGrid, separator: str) -> TextGrid:
     """Two stray quotation marks make one cell of the lines between them, which look like rows."""
     for column in grid.cells:
-        lengths = column.str.len_bytes()
-        # In a column of numbers or dates, only a cell longer than the first ones can hold a row.
-        plain = all(map(is_data, column.head(HEAD).tail(FEW_ROWS)))
-        usual: Any = lengths.head(HEAD).tail(FEW_ROWS).min() if plain else 0
-        if (lengths.max() or 0) <= usual + _SHORTEST_ROW:
-            continue
         for index in column.str.contains("\n", literal=True).arg_true().head(FIRST_ROWS):
             lines = separator.join(cell or "" for cell in grid.cells.row(index)).split("\n")
             if _are_rows(lines, separator, grid.cells.width):

@@ -52,7 +52,8 @@ def with_parts_of_year(table: Table, year: str, others: list[str]) -> Table:
 
 def with_time_of_day(table: Table, date: str, others: list[str]) -> Table:
     """Only dates that repeat need one: a daily table's column of sunrises is not their time."""
-    clocks = [name for name in others if _all_are(table, name, CLOCK)]
+    texts = [name for name in others if table.kind(name) == "text"]
+    clocks = [name for name in texts if _all_are(table, name, CLOCK)]
     hours = [name for name in others if part_of_time(table, name) == "hour"]
     days = table.cells[date]
     if not clocks + hours or days.n_unique() == len(days):
@@ -97,8 +98,5 @@ def _joined(table: Table, times: pl.Expr, parts: list[str]) -> Table:
 
 
 def _all_are(table: Table, name: str, form: str) -> bool:
-    cells = table.cells[name]
-    if cells.dtype == pl.Duration:
-        return False
-    cells = cells.head(GLANCE).cast(pl.String).drop_nulls().str.to_lowercase()
+    cells = table.cells[name].head(GLANCE).cast(pl.String).drop_nulls().str.to_lowercase()
     return len(cells) > 0 and cells.str.contains(f"^(?:{form})$").all()

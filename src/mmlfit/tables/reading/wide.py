@@ -28,6 +28,8 @@ _JOINED_TO: dict[str, set[str | None]] = {
 
 def as_long(table: Table, ids: list[str] | None) -> tuple[Table, list[str]] | None:
     """A row for each cell, with its time and `VALUE`, and the id columns; None if not wide."""
+    if len(times_in_names(table.names)[1]) < 2:
+        return None
     numbers = [name for name in table.names if table.kind(name) in ("number", "gap")]
     what, times = times_in_names(numbers)
     rest = [name for name in table.names if name not in times]

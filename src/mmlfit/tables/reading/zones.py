@@ -33,6 +33,7 @@ _NAMED = dict.fromkeys(_UNIVERSAL, 0) | {
 def with_zones(wall: pl.Series, zones: pl.Series) -> pl.Series:
     """Instants, in a zone that keeps these offsets; null where a zone's name is unknown.
 
+    ``zones`` has a cell for each time, or one for all.
     Whole local days stay days, whatever daylight saving does to them. Times that all have one
     short name stay local too, since CST and IST each stand for several zones.
     """
@@ -46,8 +47,11 @@ def with_zones(wall: pl.Series, zones: pl.Series) -> pl.Series:
     offsets = {zone: _offset(zone.lower()) for zone in written}
     shift = zones.replace_strict(offsets, default=0, return_dtype=pl.Int64)
     instants = wall.cast(pl.Int64) - shift
-    known = pl.DataFrame({"instant": instants, "shift": shift}).drop_nulls()
-    place = place_with(*(column.to_numpy() for column in known)) if len(known) else "UTC"
+    known = instants.is_not_null()
+    shift = shift.filter(known) if len(shift) > 1 else shift
+    place = (
+        place_with(instants.filter(known).to_numpy(), shift.to_numpy()) if known.any() else "UTC"
+    )
     return instants.cast(pl.Datetime("us", place))
 
 
