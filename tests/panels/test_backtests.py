@@ -77,6 +77,7 @@ def test_the_plot_says_which_series_it_shows():
     frame = panel(**dict.fromkeys("abcdefghij", 8)).assign(store=3)
     model = mmlfit.AutoARIMA(1, order=(0, 1, 0))
     result = mmlfit.backtest(frame, 1, 1, id=["store", "unique_id"], model=model)
+    assert "over 1 window of 1 step\n" in result.summary()
     for series, heading, shown in [
         (None, "Backtest: the 8 largest of 10 series", "jihgfedc"),
         ((3, "b"), "Backtest: 1 of 10 series", "b"),

@@ -111,7 +111,8 @@ def _average(name: str, scores: Any) -> float:
 
 
 def _span(counts: Any, noun: str) -> str:
-    return f"{counts.min():,} to " * int(counts.min() < counts.max()) + counted(counts.max(), noun)
+    least, most = int(counts.min()), int(counts.max())
+    return f"{least:,} to " * (least < most) + counted(most, noun)
 
 
 def _key(id: Any) -> str:
