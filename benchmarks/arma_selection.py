@@ -22,8 +22,8 @@ from mmlfit import AutoARIMA
 from mmlfit.core.codes import lattice_cost
 from mmlfit.forecasting.arima.design import FLAT, arrange
 from mmlfit.forecasting.arima.model import arma_coefficients
-from mmlfit.forecasting.arima.newton import minimise
 from mmlfit.forecasting.arima.posterior import Shape, evaluate
+from mmlfit.forecasting.latent.newton import minimise
 from mmlfit.kernels.arma.polynomials import from_partial, to_partial
 from mmlfit.kernels.lanes import to_blocks
 

@@ -26,6 +26,9 @@ def test_bounds_are_quantiles_of_the_mixture():
         if candidate["log"]:
             below += candidate.weight * (bounds > 0) * law.cdf(np.log(np.abs(bounds) / 3))
             mean += candidate.weight * 3 * np.exp(law.median())
+        elif candidate["transform"] == "sqrt":
+            below += candidate.weight * (bounds > 0) * law.cdf(np.abs(bounds) ** 0.5 - 3**0.5)
+            mean += candidate.weight * (3**0.5 + law.median()) ** 2
         else:
             below += candidate.weight * law.cdf(bounds - 3)
             mean += candidate.weight * (3 + law.median())

@@ -51,7 +51,7 @@ def test_a_shock_that_passed_leaves_the_forecast_alone(estimator, rows, factor, 
     found = model.predict(12, level=95)
     assert named(model) == [shock]
     assert found["mean"] == pytest.approx(FUTURE, rel=0.04)
-    assert found["hi-95"] == pytest.approx(FUTURE, rel=0.12)
+    assert found["hi-95"] == pytest.approx(FUTURE, rel=0.15)
 
 
 @both

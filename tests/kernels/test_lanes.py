@@ -19,6 +19,7 @@ from mmlfit.kernels.lanes import (
     matrix,
     maximum,
     normalise,
+    positive_log,
     sqrt,
     to_blocks,
     total,
@@ -145,3 +146,16 @@ def test_blocks_hold_each_point_in_a_lane_and_pad_with_the_last(count, width):
     for index, point in enumerate(padded):
         np.testing.assert_array_equal(blocks[index // LANES, :, index % LANES], point)
     np.testing.assert_array_equal(from_blocks(blocks), padded)
+
+
+@njit
+def _positive_logs(values):
+    lanes(values)[0] = positive_log(lanes(values)[0])
+
+
+@given(st.floats(1e-300, 1e307))
+def test_the_fast_log_is_right_to_rounding(value):
+    values = np.array([[value, 1 + 1e-9, 0.7071, 0.7072, 1, 2, np.inf, np.nan]])
+    expected = np.append(np.log(values[0, :6]), [np.nan, np.nan])
+    _positive_logs(values)
+    np.testing.assert_allclose(values[0], expected, rtol=1e-15)

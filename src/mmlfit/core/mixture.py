@@ -37,11 +37,11 @@ class Student:
 
     centre: FloatArray
     scale: FloatArray
-    freedom: float
+    freedom: float | FloatArray
 
     def cdf(self, values: FloatArray) -> FloatArray:
         t = (values - self.centre) / self.scale
-        if self.freedom < _SERIES_FREEDOM or t.size < _SERIES_VALUES:
+        if np.min(self.freedom) < _SERIES_FREEDOM or t.size < _SERIES_VALUES:
             return stdtr(self.freedom, t)
         a = self.freedom - 0.5
         y, b = a * np.log1p(np.minimum(np.abs(t), _FARTHEST) ** 2 / self.freedom), 48 * a**2
@@ -49,7 +49,7 @@ class Student:
         return ndtr(np.copysign(np.sqrt(y) * (1 + excess / b), t))
 
     def quantiles(self, probabilities: FloatArray) -> FloatArray:
-        return self.centre + self.scale * stdtrit(self.freedom, probabilities)[:, None]
+        return self.centre + self.scale * stdtrit(self.freedom, probabilities[:, None])
 
 
 @dataclass(frozen=True)

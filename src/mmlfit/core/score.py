@@ -17,6 +17,10 @@ if TYPE_CHECKING:  # It would load Numba, even for --help.
 Fitted = TypeVar("Fitted", covariant=True)
 
 _REPORTED = ("name", "model_cost", "mml08", "one_part", "error", "score", "weight")
+_WHY_SHARES = (
+    "  weight follows exp(-score), which judges one step ahead; the forecast uses the more even\n"
+    "  shares, since farther ahead a blend of unlike models beats the winner"
+)
 
 
 def score(model_cost: float, length: "Codelength") -> float:
@@ -42,6 +46,7 @@ class Candidate(Generic[Fitted]):
     model: Fitted = field(compare=False)
     details: Mapping[str, Any] = field(default_factory=dict)
     weight: float = 1.0
+    share: float | None = None  # its part in the answer, where that does not follow the weight
 
     @property
     def mml08(self) -> float:
@@ -66,7 +71,8 @@ class Candidate(Generic[Fitted]):
         return f"{self.name}: score {self.score:.2f} nats, weight {self.weight:.3f}"
 
     def to_dict(self) -> dict[str, Any]:
-        return {**{key: getattr(self, key) for key in _REPORTED}, **self.details}
+        share = {} if self.share is None else {"share": self.share}
+        return {**{key: getattr(self, key) for key in _REPORTED}, **share, **self.details}
 
 
 def rank(candidates: Iterable[Candidate[Fitted]]) -> list[Candidate[Fitted]]:
@@ -79,8 +85,10 @@ def rank(candidates: Iterable[Candidate[Fitted]]) -> list[Candidate[Fitted]]:
 def candidates_table(candidates: Sequence[Candidate[Any]], most: int | None = None) -> str:
     """Ranked candidates as text, with every term of the score, so that each row adds up."""
     shown, criterion = candidates[:most], candidates[0].codelength.criterion.upper()
+    shares = [f"{one.share:.1%}" for one in shown if one.share is not None]
     table = {
         "model": [str(one.name) for one in shown],
+        **({"share": shares} if shares else {}),
         "weight": [f"{one.weight:.1%}" for one in shown],
         "score": [f"{one.score:.2f}" for one in shown],
         "naming": [f"{one.model_cost:.2f}" for one in shown],
@@ -94,5 +102,6 @@ def candidates_table(candidates: Sequence[Candidate[Any]], most: int | None = No
             f"{among} candidates, in nats (the lowest score wins):",
             *("  " + "  ".join(row) for row in zip(*columns, strict=True)),
             f"  score = naming + the longer of {criterion} and one-part",
+            *([_WHY_SHARES] if shares else []),
         ]
     )

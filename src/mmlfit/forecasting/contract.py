@@ -15,6 +15,16 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.mixture import Law
 from mmlfit.forecasting.history import History
 
+# From so many values a long autoregression does what a search over ARIMAs with patterns does, and
+# far sooner; from fewer, if a season has so many steps. Past the last, it takes too much memory.
+_LONG, _LONG_WITH_A_LONG_SEASON, _LONG_SEASON, _TOO_LONG = 250, 60, 25, 60_000
+
+
+def has_long_autoregression(history: History) -> bool:
+    long_season = max(history.usable_seasons, default=0) >= _LONG_SEASON
+    fewest = _LONG_WITH_A_LONG_SEASON if long_season else _LONG
+    return bool(history.observed.sum() >= fewest and history.y.size < _TOO_LONG)
+
 
 class ForecastModel(ABC):
     """A candidate's fitted parameters. It keeps no data, so it can run on a longer history.
@@ -22,6 +32,7 @@ class ForecastModel(ABC):
     The first row of every history is observed.
     """
 
+    kind_apart = False  # whether it differs in kind from its family's others; see `shares`
     unrivalled = False  # whether it is so far ahead that later families need not be tried
 
     @abstractmethod

@@ -24,6 +24,7 @@ from mmlfit.forecasting.history import History, check_complete
 from mmlfit.forecasting.limits import Limits
 from mmlfit.forecasting.prediction import Outlook, Prediction, whole_step
 from mmlfit.forecasting.preparation import Preparation
+from mmlfit.forecasting.shares import tempered_shares
 from mmlfit.forecasting.shocks.report import Shock
 from mmlfit.forecasting.statsforecast_api import StatsForecastModel
 from mmlfit.forecasting.transforms import open_transforms
@@ -83,6 +84,11 @@ class Forecaster(StatsForecastModel):
         )
         self._history, self._preparation = history, preparation
         self.candidates_ = list(self._ensemble.candidates)
+        if len(families) > 1:
+            shares = tempered_shares(self.candidates_, int(coded.observed.sum()))
+            self._ensemble = self._ensemble.reweighed(shares)
+            pairs = zip(self.candidates_, self._ensemble.shares, strict=True)
+            self.candidates_ = [replace(candidate, share=share) for candidate, share in pairs]
         self.codelength_ = self.candidates_[0].codelength
         return self
 
@@ -326,10 +332,15 @@ class Forecaster(StatsForecastModel):
         return Outlook(self._preparation, history, count, limits)
 
     def _move_to(self, history: History) -> Self:
-        """Run the fitted models on other data. Those that cannot describe the data drop out."""
+        """Run the fitted models on other data. Those that cannot describe the data drop out.
+
+        If all do, as logs would on negative values, the estimator is fitted afresh.
+        """
         preparation = self._preparation.moved_to(history)
         treated = preparation.stages(history)[-1]
         ensemble = self._ensemble.where(lambda model: not model.objection(treated))
+        if ensemble is None and self.transform == "auto":
+            return self.fit_history(history)
         if ensemble is None:
             cause = self._ensemble.best.objection(treated)
             raise ValueError(f"the fitted model cannot take these values, which {cause}; refit it")

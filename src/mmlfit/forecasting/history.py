@@ -10,6 +10,9 @@ from mmlfit.core.arrays import BoolArray, FloatArray, IntArray, as_floats
 from mmlfit.tables.indexes import index_calendar, index_times
 from mmlfit.times.calendar import Calendar, time_text
 
+NOISE_FLOOR = 1e-10
+"""Noise below this share of a series' variance cannot be told from rounding in the sums."""
+
 
 @dataclass(frozen=True, eq=False)
 class History:
@@ -22,6 +25,7 @@ class History:
     calendar: Calendar | None
     named: bool = True  # whether the names are the user's, and so must match in later frames
     first: int = 0  # the first row's place on the grid, which fixes the phase of a season
+    floor: float = NOISE_FLOOR  # the least variance of the noise, once in working units
     # Work that several models need. A changed history starts with none.
     shared: dict[Any, Any] = field(default_factory=dict, init=False)
 
@@ -64,6 +68,11 @@ class History:
     @property
     def observed(self) -> BoolArray:
         return ~np.isnan(self.y)
+
+    @property
+    def coded(self) -> BoolArray:
+        """The rows that a message holds: those observed, but for the first."""
+        return np.append(False, self.observed[1:])
 
     @property
     def usable_seasons(self) -> tuple[float, ...]:

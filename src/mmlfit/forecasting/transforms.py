@@ -1,15 +1,22 @@
 """The scales on which a family may model a series. They compete through their Jacobians."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray
-from mmlfit.forecasting.history import History
+from mmlfit.core.arrays import BoolArray, FloatArray
+from mmlfit.core.codes import subset_cost
+from mmlfit.core.precision import Precision
+from mmlfit.forecasting.history import NOISE_FLOOR, History
+from mmlfit.forecasting.shares import LEAST_SHARE, temperature
 from mmlfit.forecasting.treatments import Treatment
 
 _LARGEST_LOG = 300.0  # of a forecast over the first value, so that a wild bound stays finite
+_ROOT_SHIFT = 3 / 8  # of the smallest positive value
+# More zeros than this share are part of the series' nature. Past so few values, one is allowed.
+_MOST_ZEROS, _FEW = 0.02, 12
 
 
 class DataTransform(Treatment):
@@ -18,15 +25,20 @@ class DataTransform(Treatment):
     Another scale overrides `forward`, `backward` and `log_slope`, and joins `TRANSFORMS`.
     """
 
+    name = "none"
     odds = (1.0, 1.0)  # its prior odds, without and with a season
     compounds = False  # whether a straight trend on this scale grows exponentially
     zero = 0.0  # the value that lies at 0 on this scale
 
     def __init__(self, history: History) -> None:
-        values = history.y[history.observed]
-        self.origin, self.details = float(values[0]), {"log": isinstance(self, LogTransform)}
+        values = history.y[self.kept(history.y)]
+        self.origin = float(values[0])
+        self.details = {"transform": self.name, "log": isinstance(self, LogTransform)}
         self.unit = step_size(self.forward(values)) or abs(self.origin) or 1.0
         self.length = (values.size - 1) * math.log(self.unit) - self.log_slope(values[1:])
+        # The least variance of the noise. At it, the narrowest cell of a value has a chance of 1.
+        cell = recorded_width(history) * math.exp(self.log_slope(values.max(keepdims=True)))
+        self.floor = max((cell / self.unit) ** 2 / (2 * math.pi), NOISE_FLOOR)
 
     def forward(self, values: FloatArray) -> FloatArray:
         """The distance from the origin on this scale; -inf for a value below its range."""
@@ -38,6 +50,15 @@ class DataTransform(Treatment):
     def log_slope(self, values: FloatArray) -> float:
         """The sum over the values of the log of `forward`'s derivative."""
         return 0.0
+
+    @staticmethod
+    def kept(values: FloatArray) -> BoolArray:
+        """Which values the models get. The rest are gaps to them."""
+        return ~np.isnan(values)
+
+    def apply(self, history: History) -> History:
+        working = np.where(self.kept(history.y), self.to_working(history.y), np.nan)
+        return replace(history, y=working, floor=self.floor)
 
     def to_working(self, values: FloatArray) -> FloatArray:
         return self.forward(values) / self.unit
@@ -52,8 +73,22 @@ class DataTransform(Treatment):
 
 
 class LogTransform(DataTransform):
-    label, compounds, zero = " on logs", True, 1.0
+    """A few zeros are named in the message, and are gaps to the models."""
+
+    name, label, compounds, zero = "log", " on logs", True, 1.0
     odds = (0.15, 4.0)  # set on the M1 and Tourism competitions
+
+    def __init__(self, history: History) -> None:
+        super().__init__(history)
+        values = history.y[history.observed]
+        if zeros := int((values == 0).sum()):
+            # A zero's cell is taken to reach the least value above it, which only lengthens.
+            cells = zeros * math.log(values[values > 0].min())
+            self.length += subset_cost(values.size - 1, zeros) + cells
+
+    @staticmethod
+    def kept(values: FloatArray) -> BoolArray:
+        return values > 0
 
     def forward(self, values: FloatArray) -> FloatArray:
         with np.errstate(divide="ignore"):
@@ -67,10 +102,41 @@ class LogTransform(DataTransform):
 
     @staticmethod
     def objection(history: History) -> str | None:
-        return None if np.fmin.reduce(history.y) > 0 else "are not all positive, as logs need"
+        values = history.y[history.observed]
+        few = np.count_nonzero(values == 0) <= max(_MOST_ZEROS * values.size, values.size > _FEW)
+        if values.min() >= 0 and values[0] > 0 and few and values[-2:].any():
+            return None
+        return "are not all positive (a few stray zeros aside), as logs need"
 
 
-TRANSFORMS: dict[str, type[DataTransform]] = {"log": LogTransform, "none": DataTransform}
+class RootTransform(DataTransform):
+    name, label = "sqrt", " on square roots"
+    odds = (0.3, 2.0)
+
+    def __init__(self, history: History) -> None:
+        # The root is infinitely steep at 0, so zeros are moved off it, as Anscombe moved counts.
+        values = history.y[history.observed]
+        self.shift = _ROOT_SHIFT * float(values[values > 0].min()) if values.min() == 0 else 0.0
+        self.zero = -self.shift
+        super().__init__(history)
+
+    def forward(self, values: FloatArray) -> FloatArray:
+        roots = np.sqrt(np.abs(values + self.shift)) - math.sqrt(self.origin + self.shift)
+        return np.where(values < self.zero, -np.inf, roots)
+
+    def backward(self, distances: FloatArray) -> FloatArray:
+        return np.maximum(distances + math.sqrt(self.origin + self.shift), 0) ** 2 - self.shift
+
+    def log_slope(self, values: FloatArray) -> float:
+        return -float(np.log(2 * np.sqrt(values + self.shift)).sum())
+
+    @staticmethod
+    def objection(history: History) -> str | None:
+        least, most = np.fmin.reduce(history.y), np.fmax.reduce(history.y)
+        return None if least >= 0 < most else "are negative or all 0, and so have no use for roots"
+
+
+TRANSFORMS = {kind.name: kind for kind in (LogTransform, RootTransform, DataTransform)}
 """By the names that users give. A search starts on the first that suits the series."""
 
 
@@ -90,6 +156,30 @@ def open_transforms(history: History, option: str) -> dict[str, DataTransform]:
     for name, transform in transforms.items():
         transform.cost = math.log(sum(odds.values()) / odds[name])
     return transforms
+
+
+def recorded_width(history: History) -> float:
+    """The step to which the values were recorded, or 0 if none ever repeats the one before it.
+
+    Only repeats let a density promise more than a cell holds. And the values of an exact line or
+    pattern lie on a grid that says nothing of their precision.
+    """
+    if Precision not in history.shared:
+        values = history.y[history.observed]
+        history.shared[Precision] = 0.0 if np.diff(values).all() else Precision(values).step
+    return float(history.shared[Precision])
+
+
+def middle_first(transforms: dict[str, DataTransform]) -> list[DataTransform]:
+    """The roots lie between the other scales, so a fit on them is the best start for both."""
+    return sorted(transforms.values(), key=lambda one: not isinstance(one, RootTransform))
+
+
+def worth_trying(lengths: dict[DataTransform, float], values: int) -> list[DataTransform]:
+    """Given a model's rough length on each transform, those that could get a share, best first."""
+    scores = {one: length + one.cost + one.length for one, length in lengths.items()}
+    limit = min(scores.values()) - temperature(values) * math.log(LEAST_SHARE)
+    return sorted((one for one in scores if scores[one] < limit), key=scores.__getitem__)
 
 
 def is_constant(history: History) -> bool:

@@ -106,6 +106,9 @@ class Treated(ForecastModel):
     treatment: Treatment
     model: ForecastModel
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind_apart", self.model.kind_apart)
+
     def ahead(self, history: History, h: int) -> Law:
         return TreatedLaw(self.treatment, self.model.ahead(self.treatment.view(history), h))
 

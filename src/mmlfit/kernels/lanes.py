@@ -34,6 +34,8 @@ _intrinsic: Any = intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _SCALARS = (types.Float, types.Integer)
 _LOWEST = -1e100  # stands for a failed point's log weight: below any real one, yet finite
+_MANTISSA_BITS, _ROOT_HALF_BITS = 52, int(np.sqrt(0.5).view(np.int64))
+_LAST_POWER = 19  # With m within a factor of root 2 of 1, the next term is below rounding.
 
 
 class _LanesType(types.Type):
@@ -110,6 +112,31 @@ total = _unary("vector.reduce.fadd", types.float64, ir.DoubleType()(0))
 def maximum(typing: Any, left: Any, right: Any) -> Any:
     """The larger in each lane. A NaN gives way to the other value."""
     return _lanes(_lanes, _lanes), _operation("maxnum", _lanes)
+
+
+@_intrinsic
+def positive_log(typing: Any, value: Any) -> Any:
+    """As `log` for finite values above 1e-300, and four times as fast: it stays in the registers.
+
+    With ``value = m 2**e`` and ``s = (m - 1) / (m + 1)``, it is ``e ln 2 + 2 arctanh s``.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole, fused = ir.VectorType(ir.IntType(64), LANES), {"flags": ["contract"]}
+        bits, shift, one = builder.bitcast(values[0], whole), whole(_MANTISSA_BITS), _VECTOR(1.0)
+        exponent = builder.ashr(builder.sub(bits, whole(_ROOT_HALF_BITS)), shift)
+        m = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), _VECTOR)
+        s = builder.fdiv(builder.fsub(m, one), builder.fadd(m, one))
+        # Zero, unless the value is NaN or infinite.
+        square, series = builder.fmul(s, s), builder.fsub(values[0], values[0])
+        for power in range(_LAST_POWER, 0, -2):
+            series = builder.fadd(
+                builder.fmul(series, square, **fused), _VECTOR(2 / power), **fused
+            )
+        e = builder.sitofp(builder.trunc(exponent, ir.VectorType(ir.IntType(32), LANES)), _VECTOR)
+        return builder.fadd(builder.fmul(e, _VECTOR(math.log(2))), builder.fmul(series, s))
+
+    return _lanes(_lanes), generate
 
 
 @_intrinsic

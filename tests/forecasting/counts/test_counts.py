@@ -144,5 +144,4 @@ def test_new_values_move_the_forecast():
     model = Forecaster().fit(np.r_[np.zeros(9), PARTS, 3 * PARTS, np.zeros(5)])
     before = model.predict(1)["expected"]
     assert model.update([9, 12, 7]).predict(1)["expected"] > 1.5 * before
-    with pytest.raises(ValueError, match="are not counts"):
-        model.update([-1])
+    assert model.update([-1]).candidates_[0]["family"] != "counts"

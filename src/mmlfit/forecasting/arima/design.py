@@ -35,6 +35,7 @@ class ArimaDesign(NamedTuple):
     start_gram: FloatArray
     start_size: int
     start_log_det: float
+    floor: float  # added to the variance of the noise
 
     @property
     def freedom(self) -> int:
@@ -57,7 +58,11 @@ def differencing_polynomial(d: int, seasonal_d: int, period: int) -> FloatArray:
 
 
 def arrange(
-    columns: FloatArray, observed: BoolArray, differencing: FloatArray, groups: IntArray
+    columns: FloatArray,
+    observed: BoolArray,
+    differencing: FloatArray,
+    groups: IntArray,
+    floor: float,
 ) -> ArimaDesign:
     """Build the design of (n, width) columns, whose first row is observed."""
     lead, count = differencing.size, int(np.count_nonzero(observed))
@@ -65,7 +70,9 @@ def arrange(
     body, start_gram, start_size, start_log_det = _split(columns, observed, differencing, gaps)
     unknown = _unknown_start(observed[:lead], differencing) if start_size < lead - 1 else _KNOWN
     start, rest = (start_gram, start_size, start_log_det), differencing if gaps else _NONE
-    return ArimaDesign(body, observed[lead:], rest, groups, gaps, size, flat, unknown, *start)
+    return ArimaDesign(
+        body, observed[lead:], rest, groups, gaps, size, flat, unknown, *start, floor
+    )
 
 
 def without_regression(design: ArimaDesign, beta: FloatArray) -> ArimaDesign:

@@ -10,10 +10,12 @@ from mmlfit.core.length import Codelength
 from mmlfit.forecasting.arima.design import ArimaDesign
 from mmlfit.forecasting.arima.message import ArimaMessage
 from mmlfit.forecasting.arima.model import DRAWS, ArimaModel
+from mmlfit.forecasting.arima.posterior import Shape
 from mmlfit.forecasting.arima.priors import shape_of
-from mmlfit.forecasting.arima.sampling import ArimaSample, ArimaSampler
+from mmlfit.forecasting.arima.sampling import ArimaSample, draw_sample
 from mmlfit.forecasting.arima.structure import Structure
-from mmlfit.kernels.lanes import LANES, to_blocks
+from mmlfit.forecasting.latent.proposal import Proposal, even_draws
+from mmlfit.kernels.lanes import to_blocks
 
 TOLERANCE = 0.028  # The sampling error at which a length is good enough, in nats.
 
@@ -27,51 +29,51 @@ _FORM_ERROR, _GAP_ERROR = 0.03, 0.03
 _FEWEST_BLOCKS, _ALLOWED_BLOCKS, _MOST_BLOCKS, _MOST_WORK = 8, 32, 1024, 1e9
 _ROUGH = 0.12  # The error, in nats, of a sample that is good enough to place the estimate.
 _FAR_OVER = 1.7  # An error of this many tolerances needs more than twice the points.
-_QUANTILES = (np.arange(-1, DRAWS) + 0.5) / DRAWS  # The first keeps the stated point's place.
 
 
 def measure(
-    design: ArimaDesign, structure: Structure, mode: FloatArray, axes: FloatArray, seed: int
+    design: ArimaDesign,
+    structure: Structure,
+    mode: FloatArray,
+    axes: FloatArray,
+    seed: int,
+    brief: bool,
 ) -> tuple[ArimaModel, Codelength]:
+    """If ``brief``, from one small sample, and with the posterior mean as the stated point."""
     shape = shape_of(structure)
-    sampler, gain = ArimaSampler(design, shape, mode, axes, seed), _LATTICE_GAIN[min(mode.size, 4)]
+    proposal, gain = Proposal(mode, axes, seed), _LATTICE_GAIN[min(mode.size, 4)]
     most = min(_MOST_BLOCKS, max(_MOST_WORK / design.work, _ALLOWED_BLOCKS))
-    sample = _explore(sampler, most)
+    most = _FEWEST_BLOCKS if brief else most
+    sample = _explore(design, shape, proposal, most)
     beta = sample.coefficients
     message = ArimaMessage(design, shape, sample, beta)
-    latent = message.shortest(sampler.mean, sampler.axes)
+    latent = proposal.mean if brief else message.shortest(proposal.mean, proposal.axes)
     while True:
         (variance, log_likelihood, stated), blocks = message.state(latent), len(sample.points)
         excess = gain * max(sample.error, stated.error[0]) / TOLERANCE
         if not excess > 1 or 2 * blocks > most:
             break
         # The ball lies nearer the prior than the posterior does, so the next sample covers both.
-        sampler.adapt(sample, (sample.weight + stated.tilted) / 2)
-        sample = sampler.draw(blocks * (4 if excess > _FAR_OVER and 4 * blocks <= most else 2))
+        proposal.adapt(sample.points, (sample.weight + stated.tilted) / 2)
+        blocks *= 4 if excess > _FAR_OVER and 4 * blocks <= most else 2
+        sample = draw_sample(design, shape, proposal, blocks)
         message = ArimaMessage(design, shape, sample, beta)
     if design.gaps:
         stated = message.with_gaps(stated, latent, seed)
     error = math.hypot(gain * stated.error[0], _FORM_ERROR, _GAP_ERROR * design.gaps)
     ball = Ball((stated.penalty - stated.round_off).item(), stated.round_off.item(), error)
     length = Codelength.from_ball(ball, log_likelihood, sample.one_part, gain * sample.error)
-    return ArimaModel(structure, _with_draws(latent, sample), beta, variance), length
+    points = np.vstack([latent, even_draws(sample.points, sample.weight, DRAWS)])
+    return ArimaModel(structure, to_blocks(points), beta, variance), length
 
 
-def _explore(sampler: ArimaSampler, most: float) -> ArimaSample:
+def _explore(design: ArimaDesign, shape: Shape, proposal: Proposal, most: float) -> ArimaSample:
     """Fit the proposal to the posterior, and return a sample good enough to place the estimate."""
-    blocks, dimension = _FEWEST_BLOCKS, sampler.mean.size
+    blocks, dimension = _FEWEST_BLOCKS, proposal.mean.size
     enough = blocks if dimension < 2 else 2 * blocks
     while True:
-        sample = sampler.draw(blocks)
-        sampler.adapt(sample, sample.weight)
+        sample = draw_sample(design, shape, proposal, blocks)
+        proposal.adapt(sample.points, sample.weight)
         if (blocks >= enough and not sample.error > _ROUGH) or 2 * blocks > most:
             return sample
         blocks *= 2
-
-
-def _with_draws(latent: FloatArray, sample: ArimaSample) -> FloatArray:
-    """Blocks of the stated point, then evenly spaced draws from the posterior."""
-    block, slot = np.divmod(sample.weight.cumsum().searchsorted(_QUANTILES), LANES)
-    points = sample.points[block, :, slot]
-    points[0] = latent
-    return to_blocks(points)

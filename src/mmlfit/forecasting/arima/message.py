@@ -12,10 +12,10 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.forecasting.arima.design import ArimaDesign, without_regression
 from mmlfit.forecasting.arima.gaps import traces_with_gaps
-from mmlfit.forecasting.arima.newton import minimise
 from mmlfit.forecasting.arima.penalty import Penalties, coefficient_terms, penalties
 from mmlfit.forecasting.arima.posterior import ArmaProcesses, Shape, evaluate, expand
 from mmlfit.forecasting.arima.sampling import WEIGHTLESS, ArimaSample
+from mmlfit.forecasting.latent.newton import minimise
 from mmlfit.kernels.arma.traces import autocovariances, inverse_sums
 from mmlfit.kernels.lanes import LANES, to_blocks
 

@@ -8,8 +8,8 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled
 from mmlfit.forecasting.arima.design import ArimaDesign, without_regression
-from mmlfit.forecasting.arima.newton import minimise
 from mmlfit.forecasting.arima.posterior import Shape, evaluate, solve_coefficients
+from mmlfit.forecasting.latent.newton import minimise
 from mmlfit.kernels.lanes import to_blocks
 
 _SETTLED = 0.15  # The search stops when fewer nats than this are left to win.

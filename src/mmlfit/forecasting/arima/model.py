@@ -10,7 +10,7 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled
 from mmlfit.core.mixture import Student
 from mmlfit.forecasting.arima import posterior
-from mmlfit.forecasting.arima.columns import columns_of, design_of, pattern_columns, waves_of
+from mmlfit.forecasting.arima.columns import columns_of, design_of, waves_of
 from mmlfit.forecasting.arima.design import without_regression
 from mmlfit.forecasting.arima.gaps import responses
 from mmlfit.forecasting.arima.posterior import Evaluation, coefficients, evaluate, expand
@@ -88,15 +88,13 @@ class ArimaModel(ForecastModel):
         s = self.structure
         factors = arma_coefficients(shape_of(s), self.stated[None])
         parameters: dict[str, Any] = {name: values[0] for name, values in factors.items()}
-        counts = np.cumsum([s.lead == 0, s.drift, waves_of(s)[0].size])
+        counts = np.cumsum([s.lead == 0, s.drift, waves_of(s).turns.size])
         level, drift, pattern, effects = np.split(self.coefficients * unit, counts)
         if level.size:
             parameters["intercept"] = level.item()
         if drift.size:
             parameters["drift"] = drift.item()
-        if pattern.size:
-            longest = max(season for season, k in zip(s.seasons, s.harmonics, strict=True) if k)
-            parameters["pattern"] = pattern_columns(s, np.arange(float(round(longest)))) @ pattern
+        parameters |= waves_of(s).parameters(pattern)
         coef = dict(zip(s.regressors, effects, strict=True))
         return parameters | {"coef": coef, "sd": math.sqrt(self.variance) * unit}
 

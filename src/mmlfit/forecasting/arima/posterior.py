@@ -19,8 +19,7 @@ from mmlfit.kernels.arma.filters import general_filter, stationary_filter, white
 from mmlfit.kernels.arma.polynomials import from_pacf, multiply
 from mmlfit.kernels.lanes import LANES, LaneArray, Lanes, exp, lanes, log, maximum, vector
 
-# Noise below this share of the series' variance cannot be told from rounding in the sums.
-NOISE_FLOOR, _ROUNDING = 1e-10, 1e-13
+_ROUNDING = 1e-13  # the share of a sum of squares that the elimination may lose
 # Past these, a root is too near the unit circle, or a prior too wide, for the arithmetic.
 _LARGEST_ARCTANH, _LARGEST_LOG_SCALE = 6.5, 14.0
 _TAIL = 120  # The stretch ``x + x**5 / _TAIL`` gives tails that reach unit roots and exact fits.
@@ -155,7 +154,7 @@ def evaluate(design: ArimaDesign, shape: Shape, points: FloatArray, kept: int) -
                 prior[c] = prior[c - 1] if shared else exp(-2.0 * scale)
         log_det = arma.log_det + design.start_size * log_variance + design.start_log_det
         energy = 0.5 * (log_det + eliminate(factors, prior, design.flat))
-        factors[last, last] += NOISE_FLOOR * design.size + _ROUNDING * gram[last, last]
+        factors[last, last] += design.floor * design.size + _ROUNDING * gram[last, last]
         energy += constant + half * log(math.pi * factors[last, last])
         for i in range(latent.size):
             energy += 0.5 * latent[i] * latent[i]

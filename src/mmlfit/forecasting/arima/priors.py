@@ -64,9 +64,6 @@ SMOOTHING, _FINEST = 0.17, 12
 COUPLING = 0.25
 """Without a difference, a persistent AR term tends to come with an MA term that smooths."""
 
-HARMONIC_DECAY = 0.3
-"""The prior scale of harmonic k is ``k ** -HARMONIC_DECAY`` times that of the first."""
-
 
 def kind_of(structure: Structure) -> int:
     stationary = not (structure.lead or structure.drift or any(structure.harmonics))

@@ -24,6 +24,7 @@ from mmlfit.kernels.lanes import to_blocks
 # In nats behind the best: a structure's neighbours are screened; its MML08 length is computed.
 EXPLORED, MEASURED = 0.7, 3.0
 MOST_MEASURED = 8  # Each takes a sample, which costs far more than screening.
+_BRIEFLY_MEASURED = 3  # Beside other families, more change a forecast too little.
 
 _WIDE = 2.8  # A latent scale this far up its prior lets large effects that nearly cancel show.
 _FEW_TERMS = 2  # A trend or a difference that needs more may only be mimicking a stationary series.
@@ -55,12 +56,18 @@ class StructureSearch:
     def design(self, structure: Structure) -> ArimaDesign:
         return design_of(self.views[structure.transform], structure)
 
-    def run(self) -> list[Screened]:
+    def run(self, brief: bool) -> list[Screened]:
         for structure in moves.first_structures(self.space):
             self.screen(structure, None, self.best)
         for parent in list(self.screened.values()):
             self.try_regressors(parent)
         self.explore()
+        if not brief:
+            self.look_farther()
+        ranked = sorted(self.screened.values())[: _BRIEFLY_MEASURED if brief else MOST_MEASURED]
+        return [found for found in ranked if found.length < self.best + MEASURED]
+
+    def look_farther(self) -> None:
         # With too few AR terms a cycle can trail a random walk by far, and with the wrong
         # harmonics a fixed pattern can trail a seasonal difference.
         self.descend(lambda s: s.d == 0 and s.p, moves.larger)
@@ -68,8 +75,6 @@ class StructureSearch:
         self.descend(lambda s: True, moves.four_lags)
         self.explore()
         self.explore_stationary()
-        ranked = sorted(self.screened.values())[:MOST_MEASURED]
-        return [found for found in ranked if found.length < self.best + MEASURED]
 
     def explore(self) -> None:
         """Screen the neighbours of every structure that is close to the best."""

@@ -49,5 +49,10 @@ class Structure(NamedTuple):
             parts.append(f"seasonal pattern ({count} harmonic{'' if count == '1' else 's'})")
         regressors = [regressor_names[index] for index in self.regressors]
         name += f" with {', '.join(parts + regressors)}" if parts or regressors else ""
-        details = {"order": order, "seasonal_order": (*seasonal, self.period), "drift": self.drift}
+        details = {
+            "family": "arima",
+            "order": order,
+            "seasonal_order": (*seasonal, self.period),
+            "drift": self.drift,
+        }
         return name, details | {"harmonics": self.harmonics, "regressors": regressors}

@@ -6,7 +6,7 @@ from mmlfit.core.arrays import BoolArray, FloatArray
 from mmlfit.core.codes import subset_cost
 from mmlfit.core.extremes import TINY
 from mmlfit.forecasting.arima.design import ArimaDesign
-from mmlfit.forecasting.arima.posterior import NOISE_FLOOR, Evaluation
+from mmlfit.forecasting.arima.posterior import Evaluation
 
 _RUNNERS_UP = 3  # Each costs a screening, and few are within the margin.
 _ROUNDING = 1e-12  # the share of the sum of squares that the sweeps may lose
@@ -26,7 +26,7 @@ def promising_subsets(
     for column in range(others):
         _sweep(gram, column, entering=True)
     gram, precision = gram[others:, others:], precision[others:]
-    gram[-1, -1] = max(gram[-1, -1], 0) + NOISE_FLOOR * design.size
+    gram[-1, -1] = max(gram[-1, -1], 0) + design.floor * design.size
     half = design.freedom / 2
     # Columns that matter only together are found from the full set; few of many, from the empty.
     ends = [_stepwise(gram.copy(), precision, half, full) for full in (False, True)]

@@ -9,23 +9,25 @@ from mmlfit.core.compiled import inner
 
 
 @inner
-def cholesky(symmetric: FloatArray, least: FloatArray) -> FloatArray:
+def cholesky(symmetric: FloatArray, least: FloatArray) -> tuple[FloatArray, int]:
     """The lower factor, read from the lower triangle, with each squared pivot at least ``least``.
 
-    A negative pivot counts by its size, so a saddle gives a step downhill.
+    A negative pivot counts by its size, so a saddle gives a step downhill. The second result is
+    the number of pivots that were too small.
     """
     size = len(symmetric)
-    lower = np.zeros((size, size))
+    lower, mended = np.zeros((size, size)), 0
     for j in range(size):
         for i in range(j, size):
             value = symmetric[i, j]
             for k in range(j):
                 value -= lower[i, k] * lower[j, k]
             if i == j:
+                mended += value < least[j]
                 lower[j, j] = math.sqrt(abs(value) if abs(value) > least[j] else least[j])
             else:
                 lower[i, j] = value / lower[j, j]
-    return lower
+    return lower, mended
 
 
 @inner

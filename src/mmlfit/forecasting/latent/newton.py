@@ -12,7 +12,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled
-from mmlfit.forecasting.arima.small_matrices import cholesky, invert_lower
+from mmlfit.forecasting.latent.small_matrices import cholesky, invert_lower
 from mmlfit.kernels.lanes import LANES
 
 _MOST_STEPS = 24  # a guard: Newton's method takes a handful
@@ -23,6 +23,7 @@ _STALLED = 1 / 8  # A fall below this share of ``settled`` ends the search.
 # A search may yet win this many times the gain that it foresees, and this many nats more.
 _GAIN_FACTOR, _GAIN_MARGIN = 3, 2
 _LEAST_CURVATURE = 0.5  # as a share of the prior's: no direction is taken to be much flatter
+_MOST_DAMPINGS = 20  # a guard, for values that are not finite
 
 Objective = Callable[[FloatArray], FloatArray]
 
@@ -91,7 +92,18 @@ def _step(
         slot += 2 + i
         for c in range(size):
             least[i] += _LEAST_CURVATURE * axes[i, c] * axes[i, c]
-    inverse = invert_lower(cholesky(curvature, least))
+    # A second pivot that needs mending may be the first one's doing, and can be wildly wrong.
+    # So the prior's curvature is added, in growing amounts, until one at most does.
+    lower, mended = cholesky(curvature, least)
+    for attempt in range(_MOST_DAMPINGS):
+        if mended < 2:
+            break
+        for i in range(size):
+            for j in range(i + 1):
+                for c in range(j + 1):
+                    curvature[i, j] += (1 << attempt) * axes[i, c] * axes[j, c]
+        lower, mended = cholesky(curvature, least)
+    inverse = invert_lower(lower)
     new_axes, step, gain, narrowing = np.zeros((size, size)), np.zeros(point.size), 0.0, 0.0
     for i in range(size):
         slope = 0.0

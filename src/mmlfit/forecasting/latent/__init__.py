@@ -1,0 +1,1 @@
+"""Finding and sampling the posterior of a few coordinates whose prior is standard normal."""

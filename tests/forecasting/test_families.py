@@ -1,0 +1,92 @@
+"""The families together: their scales, their shares, and what holds for any series."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+from mmlfit import AutoARIMA, Forecaster
+from mmlfit.forecasting.history import History
+from mmlfit.forecasting.transforms import TRANSFORMS
+
+R = np.random.default_rng
+MONTHS = np.arange(108)
+GROWING = 100 * 1.02**MONTHS * (1 + 0.4 * np.sin(2 * np.pi * MONTHS / 12))
+NOISY = GROWING * np.exp(0.03 * R(0).normal(size=108))
+
+both = pytest.mark.parametrize("estimator", [Forecaster, AutoARIMA])
+
+
+@both
+@pytest.mark.parametrize("shocks", [True, False])
+def test_logs_survive_an_old_zero(estimator, shocks):
+    y = np.where(MONTHS == 14, 0, NOISY)[:96]
+    model, clean = (estimator(12, shocks=shocks).fit(one) for one in (y, NOISY[:96]))
+    assert model.candidates_[0]["transform"] == "log"
+    assert model.predict(12)["mean"] == pytest.approx(clean.predict(12)["mean"], rel=0.02)
+
+
+@both
+@pytest.mark.parametrize("shocks", [True, False])
+@pytest.mark.parametrize("new", [[0], [0, NOISY[97]], [-5, -8, -3, -9]])
+def test_update_takes_values_that_logs_cannot(estimator, shocks, new):
+    model = estimator(12, shocks=shocks).fit(NOISY[:96]).update(new)
+    found = model.predict(3, level=90)
+    assert np.isfinite([*found.values()]).all()
+    if new[-1] > 0:
+        assert found["mean"] == pytest.approx(GROWING[98:101], rel=0.1)
+
+
+@both
+def test_roots_are_chosen_where_the_variance_follows_the_level(estimator):
+    roots = np.tile([2, 3, 8, 20, 30, 25, 15, 9, 5, 4, 3, 2], 10) + R(0).normal(0, 0.4, 120)
+    assert estimator(12).fit(roots**2).candidates_[0]["transform"] == "sqrt"
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_each_scale_charges_its_own_slope(name):
+    y = NOISY[:30]
+    scale = TRANSFORMS[name](History.read(y, None, None))
+    slopes = (scale.to_working(y * (1 + 1e-7)) - scale.to_working(y)) / (y * 1e-7)
+    assert scale.length == pytest.approx(-np.log(slopes[1:]).sum(), abs=1e-4)
+    assert scale.from_working(scale.to_working(y)) == pytest.approx(y)
+
+
+def test_no_density_promises_more_than_a_cell_holds():
+    y = np.repeat([5.0, 6, 5, 7, 8, 7], 30) - 10
+    for candidate in Forecaster(shocks=False).fit(y).candidates_:
+        assert candidate.codelength.detail > 0
+
+
+def test_shares_are_more_even_than_weights_and_both_are_shown():
+    model = Forecaster(12).fit(NOISY)
+    shares, weights = (
+        np.array([one[key] for one in model.candidates_]) for key in ("share", "weight")
+    )
+    assert shares.sum() == pytest.approx(1)
+    assert shares.max() < weights.max()
+    assert len({one["family"] for one in model.candidates_ if one.share}) > 1
+    assert "  share  weight" in model.summary()
+    assert "share" not in AutoARIMA(12).fit(NOISY).summary()
+
+
+@pytest.mark.parametrize("rows", [60, 400])
+def test_units_change_no_choice_and_a_fit_pickles(rows):
+    y = 50 + 5 * np.sin(np.arange(rows) * 2 * np.pi / 12) + R(0).normal(size=rows).cumsum() / 3
+    plain, scaled = (Forecaster(12).fit(y * unit) for unit in (1, 1e-120))
+    assert [one.name for one in plain.candidates_] == [one.name for one in scaled.candidates_]
+    found = pickle.loads(pickle.dumps(scaled)).predict(5, level=90)
+    for name, values in plain.predict(5, level=90).items():
+        assert found[name] * 1e120 == pytest.approx(values, rel=1e-3)
+    json.dumps(plain.to_dict(), allow_nan=False)
+
+
+@pytest.mark.parametrize("rows", [40, 400])
+@pytest.mark.parametrize(
+    "truth", [lambda t: 3.0 * t + 7, lambda t: 10.0 * (t % 4 == 0) - 3, lambda t: 1.02**t]
+)
+def test_an_exact_series_is_continued(truth, rows):
+    y = truth(np.arange(rows + 8))
+    found = Forecaster(4).fit(y[:rows]).predict(8)["mean"]
+    assert found == pytest.approx(y[rows:], abs=0.02 * np.ptp(y[rows:]))
