@@ -22,7 +22,7 @@ from annealed_networks import Effort, excess
 # Inputs, units, rows and noise of each teacher. The bias was fitted on seeds under FIRST_SEED.
 TEACHERS = [(1, 2, 50, 0.2), (2, 1, 60, 0.3), (2, 3, 80, 0.2), (3, 2, 100, 0.3), (4, 4, 100, 0.2)]
 TEACHERS += [(5, 1, 100, 0.3), (5, 3, 120, 0.3), (5, 8, 150, 0.25)]
-FIRST_SEED, RUNS = 100, 4
+FIRST_SEED, RUNS = 200, 4
 HEADER = ["inputs, teacher's units", "network", "MML08", "one-part", "annealing ±"]
 
 

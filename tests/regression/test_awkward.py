@@ -35,7 +35,7 @@ def answers(model, X):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("kind", ALL)
 def test_scikit_learn_accepts_it(kind):
-    results = check_estimator(kind())
+    results = check_estimator(kind(repeats=True))
     assert sum(result["status"] == "passed" for result in results) > 50
 
 
@@ -219,3 +219,12 @@ def test_separable_classes_stay_finite(kind):
     assert (model.predict(X) == np.where(X[:, 0] > 0.5, "high", "low")).all()
     assert np.isfinite(model.codelength_.total)
     assert np.abs(getattr(model, "coef_", 0)).max() < 100
+
+
+@pytest.mark.parametrize("kind", ALL)
+def test_what_lies_under_a_mask_is_never_read(kind):
+    X, y = table(kind)
+    model, X[7, 2] = kind().fit(X, y), -9999
+    for call in (lambda rows: kind().fit(rows, y), model.predict):
+        with pytest.raises(ValueError, match=r"missing value .* row 7, column 2"):
+            call(np.ma.masked_equal(X, -9999))

@@ -16,7 +16,7 @@ from sklearn.utils.validation import (
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.ensemble import Ensemble
 from mmlfit.regression.model import Regression, in_blocks, interval, predict
-from mmlfit.regression.rows import Matrix, Rows, code_classes, gather_rows
+from mmlfit.regression.rows import Matrix, Rows, as_weights, code_classes, gather_rows
 
 # While the model with no free column has this weight, no column has earned its place.
 _LIVE_RIVAL = 0.1
@@ -24,6 +24,8 @@ _LIVE_RIVAL = 0.1
 
 class Estimator(BaseEstimator):
     """Subclasses fit an `Ensemble` and hand it to ``_adopt``."""
+
+    repeats: bool
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -73,10 +75,15 @@ class Estimator(BaseEstimator):
     def _names(self) -> list[str]:
         return column_names(self)
 
+    def _weights(self, sample_weight: Any, X: Matrix) -> FloatArray:
+        return as_weights(sample_weight, X.shape[0], self.repeats)
+
     def _table(self, X: Any, fitting: bool = False) -> Matrix:
         """Check the predictors. scikit-learn's errors give no position, so `as_floats` does."""
         if not fitting:
             check_is_fitted(self)
+        if np.ma.is_masked(X):  # scikit-learn would read what lies under the mask.
+            as_floats(X, "X", ndim=(2,))
         options = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
         try:
             table = validate_data(self, X, reset=fitting, **options)
@@ -108,7 +115,7 @@ class Regressor(RegressorMixin, Estimator):
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         X = self._table(X, fitting=True)
-        return gather_rows(X, as_floats(target_of(self, X, y)), sample_weight)
+        return gather_rows(X, as_floats(target_of(self, X, y)), self._weights(sample_weight, X))
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -124,7 +131,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         X = self._table(X, fitting=True)
         labels, codes = class_codes(target_of(self, X, y))
-        rows, present = code_classes(gather_rows(X, codes, sample_weight))
+        rows, present = code_classes(gather_rows(X, codes, self._weights(sample_weight, X)))
         self.classes_ = labels[present]
         return rows
 

@@ -13,8 +13,6 @@ Matrix = Any
 BLOCK_CELLS = 4_000_000
 """Work on dense blocks of about this many numbers. Smaller sparse tables are made dense."""
 
-# Whole weights that average more, on more distinct targets than classes have, are no repeats.
-_MOST_REPEATS, _MOST_CLASSES = 5, 10
 _SORTING_COLUMNS = 4  # Each costs a sort, and a few break nearly every tie between targets.
 
 
@@ -27,11 +25,14 @@ class Rows:
     weight: FloatArray
 
 
-def gather_rows(X: Matrix, y: FloatArray, sample_weight: Any = None) -> Rows:
+def gather_rows(X: Matrix, y: FloatArray, weight: FloatArray | None = None) -> Rows:
     """Copy the rows that have weight. Dense rows are sorted, and identical ones merged."""
-    weight = as_weights(sample_weight, y)
+    weight = np.ones(y.size) if weight is None else weight
     if weight.sum() < 1.5:
-        raise ValueError("at least 2 rows are needed, but there is 1 sample with weight")
+        cause = "there is 1 sample with weight"
+        if np.count_nonzero(weight) > 1:
+            cause = f"the sample weights make these count as {weight.sum():.3g}"
+        raise ValueError(f"at least 2 rows are needed, but {cause}")
     if not isinstance(X, np.ndarray) and X.shape[0] * X.shape[1] > BLOCK_CELLS:
         used = np.flatnonzero(weight)
         return Rows(X[used], y[used], weight[used])
@@ -67,13 +68,12 @@ def blocks(rows: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def as_weights(sample_weight: Any, y: FloatArray) -> FloatArray:
-    """Whole weights count repeats. Others are relative: they are scaled to average 1.
+def as_weights(sample_weight: Any, rows: int, repeats: bool) -> FloatArray:
+    """How many observations each row is. Unless they are ``repeats``, weights are relative.
 
-    So are large whole weights on targets that mostly differ. Those are populations or exposures:
-    no measurement repeats itself exactly so often.
+    They are then scaled to sum to Kish's effective size, ``sum(w)**2 / sum(w**2)``. A weighted sum
+    of noise then varies as the likelihood expects, so uneven weights lend no column false evidence.
     """
-    rows = y.size
     if sample_weight is None:
         return np.ones(rows)
     if np.isscalar(sample_weight):
@@ -85,7 +85,7 @@ def as_weights(sample_weight: Any, y: FloatArray) -> FloatArray:
         raise ValueError(f"sample_weight is negative at position {weight.argmin()}")
     if not weight.any():
         raise ValueError("every sample weight is zero: at least one must be positive")
-    used = y[weight > 0]
-    average = weight.sum() / used.size
-    exposures = average > _MOST_REPEATS and np.unique(used).size > max(used.size / 2, _MOST_CLASSES)
-    return weight if (weight == np.round(weight)).all() and not exposures else weight / average
+    if repeats:
+        return weight
+    weight /= weight.max()
+    return weight * (weight.sum() / (weight @ weight))

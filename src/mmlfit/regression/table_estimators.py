@@ -21,8 +21,14 @@ from mmlfit.tables.typed import as_table, text_categories
 
 
 class _TableEstimator(BaseEstimator):
-    def __init__(self, model: str = "auto", categories: Sequence[str | int] | None = None) -> None:
-        self.model, self.categories = model, categories
+    def __init__(
+        self,
+        model: str = "auto",
+        categories: Sequence[str | int] | None = None,
+        *,
+        repeats: bool = False,
+    ) -> None:
+        self.model, self.categories, self.repeats = model, categories, repeats
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -73,7 +79,7 @@ class _TableEstimator(BaseEstimator):
         weight: Any,
         labels: Any = None,
     ) -> None:
-        weight = as_weights(weight, y)
+        weight = as_weights(weight, y.size, self.repeats)
         used = np.flatnonzero(weight)
         if used.size < y.size:
             table, y, weight = table.filter(weight > 0), y[used], weight[used]

@@ -12,6 +12,7 @@ from mmlfit.regression.design import Design
 from mmlfit.regression.estimator import Classifier, Estimator, Regressor
 from mmlfit.regression.likelihoods import Likelihood, NormalNoise, Softmax
 from mmlfit.regression.linear.family import BOTH, search_linear
+from mmlfit.regression.linear.intervals import slope_intervals
 from mmlfit.regression.linear.model import LinearModel
 from mmlfit.regression.rows import Matrix, Rows
 
@@ -21,8 +22,16 @@ class _Coefficients(Estimator):
     intercept_: Any
     _kinds: ClassVar[tuple[str, ...]] = BOTH
 
-    def __init__(self, keep: Any = None) -> None:
-        self.keep = keep
+    def __init__(self, keep: Any = None, *, repeats: bool = False) -> None:
+        self.keep, self.repeats = keep, repeats
+
+    def coef_interval(self, level: float = 95) -> FloatArray:
+        """A lower and an upper bound for each of ``coef_``, along a last axis.
+
+        They are quantiles over the candidates, so a column that may be left out reaches 0.
+        """
+        check_is_fitted(self)
+        return slope_intervals(self._ensemble, level).reshape(*self.coef_.shape, 2)
 
     def to_dict(self) -> dict[str, Any]:
         """The choice, its coefficients by column, and its rivals, as plain values."""
@@ -75,7 +84,7 @@ class _Linear(Regressor, _Coefficients):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the support, the penalty and the noise.
 
-        Small whole sample weights count repeats of a row. Others are relative.
+        Sample weights are relative, unless ``repeats`` says that they count rows.
         """
         self._search(self._rows(X, y, sample_weight), NormalNoise)
         self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
@@ -126,7 +135,7 @@ class LogisticMML(Classifier, _Coefficients):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the support and the penalty.
 
-        Small whole sample weights count repeats of a row. Others are relative.
+        Sample weights are relative, unless ``repeats`` says that they count rows.
         """
         self._search(self._rows(X, y, sample_weight), Softmax)
         return self

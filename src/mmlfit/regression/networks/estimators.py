@@ -14,8 +14,8 @@ from mmlfit.regression.rows import Matrix, Rows
 
 
 class _Networks(Estimator):
-    def __init__(self, random_state: Any = 0) -> None:
-        self.random_state = random_state
+    def __init__(self, random_state: Any = 0, *, repeats: bool = False) -> None:
+        self.random_state, self.repeats = random_state, repeats
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the length of each network against its size."""

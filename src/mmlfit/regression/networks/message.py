@@ -12,8 +12,8 @@ from mmlfit.regression.networks.training import Network
 from mmlfit.regression.newton import ERROR_PER_WEIGHT
 from mmlfit.regression.priors import support_cost
 
-_BIAS_PER_UNIT = 0.2
-"""The quadratic form, with spare units drawn, is too short by about this against annealing."""
+_BIAS_PER_UNIT = 0.4
+"""Against annealing, the rest is too short by about this over the number of inputs."""
 
 _ERROR_PER_UNIT, _QUICK_ERROR_PER_UNIT = 1.0, 1.5
 """Bounds on what is left, in the same trials: with spare units drawn, and without."""
@@ -30,7 +30,8 @@ def network_cost(network: Network, columns: int) -> float:
 def network_length(network: Network, quick: bool = False) -> Codelength:
     """The message that states the trained weights. A ``quick`` one takes no unit to be spare."""
     units = sum(hidden_sizes(network.layers))
-    length = network.quadratic_length(log_copies(network) - _BIAS_PER_UNIT * units)
+    bias = _BIAS_PER_UNIT * units / max(network.inputs.support.size, 1)
+    length = network.quadratic_length(log_copies(network) - bias)
     ball, mixture = (0.0, 0.0) if quick else spare_gains(network)
     doubt = (_QUICK_ERROR_PER_UNIT if quick else _ERROR_PER_UNIT) * units
     doubt += ERROR_PER_WEIGHT * network.determined
