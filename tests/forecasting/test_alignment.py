@@ -47,6 +47,11 @@ def test_dates_keep_the_phase_of_a_fixed_season(model, start):
     np.testing.assert_allclose(moved.predict(6, PRICE)["mean"], TRUTH[153:159], atol=3)
 
 
+def test_bare_values_take_their_dates_from_the_fitted_series(model):
+    moved = model.applied_to(SALES.to_numpy()[45:150], PRICE.to_numpy()[45:150])
+    np.testing.assert_allclose(moved.predict(6, PRICE)["mean"], TRUTH[150:156], atol=3)
+
+
 def test_data_from_before_the_fit_are_refused(model):
     with pytest.raises(ValueError, match="ends before"):
         model.applied_to(SALES[:15], PRICE)

@@ -30,7 +30,7 @@ def aligned(history: History, known: History) -> History | None:
     if (offset := _overlap(history.y, known.y)) is None:
         return None
     first = known.first + offset
-    return replace(history, calendar=None if first else own, first=first)
+    return replace(history, calendar=own if own and not first else grid, first=first)
 
 
 def _overlap(y: FloatArray, known: FloatArray) -> int | None:
