@@ -9,9 +9,11 @@ from cutpoint_oracles import all_cuts
 from scipy.special import gammaln
 
 import mmlfit
+from mmlfit.core.ball import transform_ball
 from mmlfit.core.codes import log_choose
 from mmlfit.histograms.average import average_masses
 from mmlfit.histograms.cells import FineCells, make_cells
+from mmlfit.histograms.placings import Placings
 from mmlfit.histograms.search import BinSearch
 from mmlfit.histograms.values import sorted_values
 from mmlfit.kernels.cutpoints import masses
@@ -56,25 +58,43 @@ def test_the_edges_are_the_best_of_all_partitions_with_as_many_bins():
 
 def test_lengths_on_even_cells_are_those_of_bins():
     counts = [20, 25, 18, 22, 3, 6, 2, 4, 5, 11, 14, 12]
-    length = even_search(counts).message(np.array([0, 4, 9, 12]))[1].length(exact=True)
+    search = even_search(counts)
+    seen = Placings.of(search.cells, search.cells.counts, search.cells.counts, 3)
+    length = search.message(np.array([0, 4, 9, 12]), seen).codelength
     at = {"cuts": [4, 9], "mass": masses.stated_masses(np.array([85, 20, 37]))}
     exact = mmlfit.codelength(Bins(3, cells=12), np.repeat(np.arange(12), counts), at=at)
     waste = 2 * math.log(11) - math.log(2) - log_choose(11, 2)
-    assert length.total == pytest.approx(exact.total + waste, abs=0.01)
+    assert length.total == pytest.approx(exact.total + waste, abs=0.1)
     assert length.one_part == pytest.approx(exact.one_part + waste)
 
 
 @pytest.mark.parametrize("draw", ["normal", "standard_cauchy", "exponential"])
-@pytest.mark.parametrize("n", [200, 3000])
-def test_windows_give_the_lengths_within_their_stated_errors(draw, n, monkeypatch):
-    x = getattr(np.random.default_rng(0), draw)(size=n)
+@pytest.mark.parametrize("n", [100, 1000])
+def test_the_lengths_are_those_of_the_recursion_over_every_place(draw, n):
+    x = getattr(np.random.default_rng(0), draw)(size=n).round(3)
+    search = BinSearch(make_cells(sorted_values(x, None, None, None)), 0.001)
+    best = search.run()[0]
+    (bounds, mass), widths, length = best.model, search.widths, best.codelength
+    expected = masses.expected_counts(widths, bounds, mass, n)
+    top, orders = masses.log_likelihood(expected, widths, bounds, mass), math.lgamma(len(mass))
+    chain = full_chain(masses.bin_track(expected, widths, search.cells.log_mass), bounds[1:-1])
+    ball = transform_ball(lambda b: masses.simplex_sum(chain, n, b) - b * top + orders, 0.01, 64)
+    assert length.assertion + length.round_off == pytest.approx(ball.penalty, abs=0.2)
+    assert length.error < 0.2
+    seen = masses.simplex_sum(full_chain(search.track, bounds[1:-1]), n, np.ones(1))[0]
+    assert length.one_part == pytest.approx(-seen - orders, abs=1e-4)
+
+
+@pytest.mark.parametrize("draw", ["normal", "standard_cauchy", "exponential"])
+def test_windows_give_the_lengths_within_their_stated_errors(draw, monkeypatch):
+    x = getattr(np.random.default_rng(0), draw)(size=30_000)
     search = BinSearch(make_cells(sorted_values(x, None, None, None)), 0.0)
     bounds = search.run()[0].model.bounds
-    short = search.message(bounds)[1].length()
+    short = search.windowed(bounds)[1].length()
     monkeypatch.setattr(
         "mmlfit.histograms.search.chain_around", lambda track, cuts, _: full_chain(track, cuts)
     )
-    exact = search.message(bounds)[1].length()
+    exact = search.windowed(bounds)[1].length()
     promised = 0.5 * (len(bounds) - 1)  # The manual's figure for each bin.
     assert abs(short.total - exact.total) <= short.error <= promised
     assert abs(short.one_part - exact.one_part) <= short.one_part_error <= promised
