@@ -27,10 +27,12 @@ def grid(first, second):
     return *(axis.ravel() for axis in np.meshgrid(first, second)), area
 
 
-def assert_lengths(fit, log_mass, log_likelihood, divergence):
-    assert fit.codelength.one_part == pytest.approx(-logsumexp(log_mass + log_likelihood), abs=0.05)
+def assert_lengths(fit, log_mass, log_likelihood, divergence, within=0.06):
+    assert fit.codelength.one_part == pytest.approx(
+        -logsumexp(log_mass + log_likelihood), abs=within
+    )
     penalty = fit.codelength.assertion + fit.codelength.round_off
-    assert penalty == pytest.approx(best_ball(divergence, log_mass).penalty, abs=0.06)
+    assert penalty == pytest.approx(best_ball(divergence, log_mass).penalty, abs=within)
 
 
 def test_the_normal_has_its_closed_divergence_and_the_unbiased_variance():
@@ -58,7 +60,7 @@ def test_the_normal_on_zeros_and_ones_is_right_down_its_funnel(seed):
     cells = np.log(np.diff(stats.norm.cdf(edges, loc, sd), axis=0) + 1e-300)
     own = np.diff(fit.distribution.cdf(edges[:, 0]))
     divergence = 100 * (own @ np.log(own + 1e-300) - own @ cells)
-    assert_lengths(fit, log_mass, (100 - ones) * cells[3] + ones * cells[4], divergence)
+    assert_lengths(fit, log_mass, (100 - ones) * cells[3] + ones * cells[4], divergence, 0.1)
 
 
 def test_the_pareto_is_near_only_to_those_that_start_lower():

@@ -118,15 +118,19 @@ class _Chains:
 
     def _trials(self, places: FloatArray, steps: FloatArray) -> tuple[_States, FloatArray]:
         """Proposed states, and the log-ratio of the density to the guide at each."""
-        halves = zip(self.guides, np.split(places, 2), np.split(steps, 2), strict=True)
+        halves = zip(self.guides, _halves(places), _halves(steps), strict=True)
         trial = self.measure(
             np.vstack([guide.move(own, step, self.rng) for guide, own, step in halves])
         )
         return trial, trial.heights - self._guided(trial.places)
 
     def _guided(self, places: FloatArray) -> FloatArray:
-        halves = zip(self.guides, np.split(places, 2), strict=True)
+        halves = zip(self.guides, _halves(places), strict=True)
         return np.concatenate([guide.log_density(half) for guide, half in halves])
+
+
+def _halves(rows: FloatArray) -> FloatArray:
+    return rows.reshape(2, -1, *rows.shape[1:])
 
 
 def _error(log_masses: FloatArray) -> float:

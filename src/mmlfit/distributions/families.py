@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from mmlfit.distributions import laws
+from mmlfit.distributions import formulas
 from mmlfit.distributions.laws import ContinuousLaw
 from mmlfit.distributions.sample import SampleValues
 from mmlfit.distributions.single import Threshold
@@ -307,48 +307,52 @@ def _beta_binomial(n: int, odds: Any, size: Any) -> dict[str, Any]:
 
 _Row = DistributionFamily
 _ROWS = [
-    _Row("normal", laws.NORMAL, REAL, _located, suits_binary=True),
-    _Row("logistic", laws.LOGISTIC, REAL, _located),
-    _Row("laplace", laws.LAPLACE, REAL, _located),
-    _Row("student t", laws.STUDENT, REAL, _heavy_tailed, _student),
-    _Row("skew-normal", laws.SKEW_NORMAL, REAL, _skewed, _skew_normal),
-    _Row("gumbel", laws.GUMBEL, REAL, _located),
-    _Row("gev", laws.EXTREME_VALUE, REAL, _maxima, _extreme_value),
-    _Row("uniform", laws.UNIFORM, FLAT, _located, _centred),
-    _Row("exponential", laws.EXPONENTIAL, POSITIVE, _scaled("scale")),
-    _Row("gamma", laws.GAMMA, POSITIVE, _mean_located, _gamma),
-    _Row("lognormal", laws.LOGNORMAL, POSITIVE, _log_located, _lognormal),
-    _Row("weibull", laws.WEIBULL, POSITIVE, _log_located, _inverse_spread),
-    _Row("log-logistic", laws.LOG_LOGISTIC, POSITIVE, _log_located, _inverse_spread),
-    _Row("inverse gaussian", laws.INVERSE_GAUSSIAN, POSITIVE, _mean_located, _inverse_gaussian),
-    _Row("lomax", laws.LOMAX, POSITIVE, _tailed, _lomax),
-    _Row("pareto", laws.PARETO, ABOVE_ZERO, _power_law, _pareto, starts_sharply=True),
+    _Row("normal", formulas.NORMAL, REAL, _located, suits_binary=True),
+    _Row("logistic", formulas.LOGISTIC, REAL, _located),
+    _Row("laplace", formulas.LAPLACE, REAL, _located),
+    _Row("student t", formulas.STUDENT, REAL, _heavy_tailed, _student),
+    _Row("skew-normal", formulas.SKEW_NORMAL, REAL, _skewed, _skew_normal),
+    _Row("gumbel", formulas.GUMBEL, REAL, _located),
+    _Row("gev", formulas.EXTREME_VALUE, REAL, _maxima, _extreme_value),
+    _Row("uniform", formulas.UNIFORM, FLAT, _located, _centred),
+    _Row("exponential", formulas.EXPONENTIAL, POSITIVE, _scaled("scale")),
+    _Row("gamma", formulas.GAMMA, POSITIVE, _mean_located, _gamma),
+    _Row("lognormal", formulas.LOGNORMAL, POSITIVE, _log_located, _lognormal),
+    _Row("weibull", formulas.WEIBULL, POSITIVE, _log_located, _inverse_spread),
+    _Row("log-logistic", formulas.LOG_LOGISTIC, POSITIVE, _log_located, _inverse_spread),
+    _Row("inverse gaussian", formulas.INVERSE_GAUSSIAN, POSITIVE, _mean_located, _inverse_gaussian),
+    _Row("lomax", formulas.LOMAX, POSITIVE, _tailed, _lomax),
+    _Row("pareto", formulas.PARETO, ABOVE_ZERO, _power_law, _pareto, starts_sharply=True),
     _Row(
         "generalised pareto",
-        laws.GENERALISED_PARETO,
+        formulas.GENERALISED_PARETO,
         REAL,
         _exceedances,
         _generalised_pareto,
         starts_sharply=True,
     ),
-    _Row("shifted gamma", laws.GAMMA, REAL, _shifted(_located), _from_threshold(_gamma)),
+    _Row("shifted gamma", formulas.GAMMA, REAL, _shifted(_located), _from_threshold(_gamma)),
     _Row(
         "shifted lognormal",
-        laws.LOGNORMAL,
+        formulas.LOGNORMAL,
         REAL,
         _shifted(_robustly_located),
         _from_threshold(_lognormal),
     ),
     _Row(
-        "shifted weibull", laws.WEIBULL, REAL, _shifted(_located), _from_threshold(_inverse_spread)
+        "shifted weibull",
+        formulas.WEIBULL,
+        REAL,
+        _shifted(_located),
+        _from_threshold(_inverse_spread),
     ),
-    _Row("beta", laws.BETA, UNIT, _fractions, _beta),
-    _Row("bernoulli", laws.BERNOULLI, BINARY, _chance, suits_binary=True),
-    _Row("binomial", laws.BINOMIAL, COUNTS, _successes, _binomial),
-    _Row("beta-binomial", laws.BETA_BINOMIAL, TRIALS, _mixed_successes, _beta_binomial),
-    _Row("poisson", laws.POISSON, COUNTS, _scaled("mu"), suits_binary=True),
-    _Row("geometric", laws.GEOMETRIC, COUNTS, _scaled("mean"), _geometric, suits_binary=True),
-    _Row("negative binomial", laws.NEGATIVE_BINOMIAL, COUNTS, _overdispersed, _nbinom),
-    _Row("zero-inflated poisson", laws.INFLATED_POISSON, ZEROS, _inflated, _zeros_first),
+    _Row("beta", formulas.BETA, UNIT, _fractions, _beta),
+    _Row("bernoulli", formulas.BERNOULLI, BINARY, _chance, suits_binary=True),
+    _Row("binomial", formulas.BINOMIAL, COUNTS, _successes, _binomial),
+    _Row("beta-binomial", formulas.BETA_BINOMIAL, TRIALS, _mixed_successes, _beta_binomial),
+    _Row("poisson", formulas.POISSON, COUNTS, _scaled("mu"), suits_binary=True),
+    _Row("geometric", formulas.GEOMETRIC, COUNTS, _scaled("mean"), _geometric, suits_binary=True),
+    _Row("negative binomial", formulas.NEGATIVE_BINOMIAL, COUNTS, _overdispersed, _nbinom),
+    _Row("zero-inflated poisson", formulas.INFLATED_POISSON, ZEROS, _inflated, _zeros_first),
 ]
 FAMILIES = {family.name: family for family in _ROWS}

@@ -10,7 +10,6 @@ from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.stats import qmc
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.distributions.peak import Peak
@@ -29,14 +28,15 @@ _POINTS_EACH, _POINTS_BY_TOLERANCE = 14, 4
 _FEWEST_POINTS = 64
 # A sample is trusted if its weights are worth this share of its points, or this many times the
 # independent draws that the tolerance needs.
-_EVEN, _ENOUGH = 0.3, 4
+_EVEN, _ENOUGH = 0.4, 4
 # With under this share for each proposal tried, another would not mend it.
 _HOPELESS = 0.03
 # Proposals that are tried before chains, and the growth of a sample at one time and in all.
 _MOST_FITS, _MOST_GROWTH, _MOST_POINTS = 3, 8, 1 << 17
 # A refitted proposal keeps the old one at the weight of so many points for each coordinate.
 _OLD_POINTS_EACH = 3
-_BITS = 30
+# So many generators of a lattice are compared.
+_GENERATORS = 24
 
 
 class Proposal(NamedTuple):
@@ -46,11 +46,10 @@ class Proposal(NamedTuple):
     factor: FloatArray
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        """Replicates of a Sobol set, each shifted at random; and the log-density at each point."""
+        """Replicates of a lattice, each shifted at random; and the log-density at each point."""
         dimension = len(self.centre)
-        shifts = rng.integers(1 << _BITS, size=(REPLICATES, 1, dimension))
-        bits = (_sobol(dimension, size // REPLICATES) ^ shifts).reshape(size, dimension)
-        below = (bits + 0.5) / (1 << _BITS)
+        shifted = _lattice(dimension, size // REPLICATES) + rng.random((REPLICATES, 1, dimension))
+        below = (shifted - (shifted >= 1)).reshape(size, dimension)
         lower, upper = np.log(below), np.log(1 - below)
         factor = _LOGISTIC_SCALE * self.factor
         log_density = (lower + upper).sum(axis=1) - np.linalg.slogdet(factor)[1]
@@ -112,6 +111,14 @@ def _power_of_two(size: float) -> int:
 
 
 @cache
-def _sobol(dimension: int, size: int) -> np.ndarray:
-    points = qmc.Sobol(dimension, scramble=False, bits=_BITS).random(size)
-    return (points * (1 << _BITS)).astype(np.int64)
+def _lattice(dimension: int, size: int) -> FloatArray:
+    """Korobov's points, for the generator whose worst error is least on smooth periodic functions.
+
+    The weights vanish at the sides of the cube, so they are periodic.
+    """
+    generators = np.unique(np.random.default_rng(0).integers(size // 2, size=_GENERATORS) | 1)
+    steps = np.array([[pow(int(g), axis, size) for axis in range(dimension)] for g in generators])
+    shares = np.arange(size) / size
+    errors = np.log1p(2 * math.pi**2 * (shares**2 - shares + 1 / 6) / (dimension + 1))
+    lattices = (np.outer(np.arange(size), own) & (size - 1) for own in steps)
+    return min(lattices, key=lambda cells: np.exp(errors[cells].sum(axis=1)).sum()) / size

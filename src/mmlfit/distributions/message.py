@@ -171,7 +171,7 @@ def _shortest(
 ) -> FloatArray:
     """The penalty is ``-ln E exp(-D)`` and a term that hardly depends on the point."""
     centre, size = problem.to_coordinates(first[None], problem.anchor)[0], len(sample.energy)
-    # Chains are thinned, and a Sobol set keeps its evenness only in whole replicates.
+    # Chains are thinned, and a lattice keeps its evenness only in whole replicates.
     stride = -(-size // _STEERING_POINTS) if sample.route == "chains" else 1
     rows = slice(0, stride * _STEERING_POINTS, stride)
     least = _KEPT_WORTH * effective_size(normalised((sample.log_mass - sample.energy)[rows]))

@@ -13,10 +13,10 @@ from mmlfit.core.extremes import TINY
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.distributions import mixture_kernels as kernels
 from mmlfit.distributions.cells import Tally
+from mmlfit.distributions.formulas import HALF_LOG_TAU
 from mmlfit.distributions.laws import Arguments, halved
 from mmlfit.distributions.problem import CellProblem
 from mmlfit.distributions.sample import SampleValues
-from mmlfit.distributions.scipy_extensions import lognormal_mixture, normal_mixture
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import Dirichlet, Prior, default_scale
 
@@ -29,7 +29,6 @@ _MOST_LOG_RATIO = 50
 _CELL_SPAN, _OUTER_COUNT, _LEAST_REACH = 0.45, 0.02, 2.5
 # In a component narrower than so many cells, density times width errs by over 1% a value.
 _FEW_CELLS = 2
-_HALF_LOG_TAU = math.log(2 * math.pi) / 2
 
 
 class SortedMeans(Prior):
@@ -83,7 +82,7 @@ class MixtureLaw:
         values = self.forward(x)
         top, total = kernels.density_parts(values, *arguments.values())
         top += np.log(total, out=total)
-        top -= _HALF_LOG_TAU + self.of_logs * values
+        top -= HALF_LOG_TAU + self.of_logs * values
         return top
 
     def tail(self, x: FloatArray, arguments: Arguments, upper: bool) -> FloatArray:
@@ -130,7 +129,7 @@ class NormalMixture(CellProblem):
             math.lgamma(count) + math.lgamma(count + 1)  # The simplex's volume, and the labellings.
             + np.log(sds / spread).sum()
             - math.log(SCALE_LOG_WIDTH * math.sqrt(count))
-            - (2 * count - 1) * _HALF_LOG_TAU
+            - (2 * count - 1) * HALF_LOG_TAU
         )  # fmt: skip
 
     def log_likelihood(self, points: FloatArray, tally: Tally | None = None) -> FloatArray:
@@ -189,6 +188,8 @@ class NormalMixture(CellProblem):
         return self.for_each_row((weight * means).sum(axis=1, keepdims=True), X)
 
     def distribution(self, stated: FloatArray) -> Any:
+        from mmlfit.distributions.scipy_extensions import lognormal_mixture, normal_mixture
+
         return (lognormal_mixture if self.law.of_logs else normal_mixture)(*stated.reshape(3, -1))
 
 

@@ -20,6 +20,9 @@ _SQUARINGS, _EXP_FLOOR = 10, -650.0
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(8, -1, -1))
 # The normal tail is exp(-z**2 / 2) t P(t) with t = 1 / (1 + z / _KNEE), for a polynomial P.
 _KNEE = 4.0
+# Past so many deviations a component's tail counts as 0. A cell that no tail reaches takes the
+# density instead.
+_REACH = 9.5
 _TAIL_SERIES = tuple(
     Chebyshev.interpolate(lambda t: erfcx(_KNEE * (1 / t - 1) / 2**0.5) / (2 * t), 14, [0, 1])
     .convert(kind=Polynomial)
@@ -78,22 +81,36 @@ def _shares(
             total[i] += terms[part, i]
 
 
+@inner
+def _count_below(x: FloatArray, limit: float) -> int:
+    count = 0
+    for i in range(len(x)):
+        count += x[i] < limit
+    return count
+
+
 @vectorised
 def tails(
     x: FloatArray, weight: FloatArray, mean: FloatArray, sd: FloatArray, sign: float
 ) -> FloatArray:
-    """The mass above each x, or below it if the sign is -1. Shape (m, values)."""
+    """The mass above each sorted x, or below it if the sign is -1. Shape (m, values)."""
     total = np.zeros((len(weight), len(x)))
     for row in range(len(weight)):
         for part in range(weight.shape[1]):
             share, centre, rate = weight[row, part], mean[row, part], sign / sd[row, part]
-            for i in range(len(x)):
-                z = (x[i] - centre) * rate
+            first = _count_below(x, centre - _REACH * sd[row, part])
+            last = _count_below(x, centre + _REACH * sd[row, part])
+            whole = total[row, :first] if sign > 0 else total[row, last:]
+            for i in range(len(whole)):
+                whole[i] += share
+            near, sums = x[first:last], total[row, first:last]
+            for i in range(len(near)):
+                z = (near[i] - centre) * rate
                 t, series = _KNEE / (_KNEE + abs(z)), 0.0
                 for coefficient in _TAIL_SERIES:
                     series = series * t + coefficient
-                far = t * series * _exp(-0.5 * z * z) if -0.5 * z * z > _EXP_FLOOR else 0.0
-                total[row, i] += share * (far if z > 0 else 1 - far)
+                far = t * series * _exp(-0.5 * z * z)
+                sums[i] += share * (far if z > 0 else 1 - far)
     return total
 
 

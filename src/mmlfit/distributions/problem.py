@@ -22,7 +22,7 @@ from mmlfit.distributions.laws import Arguments, Formulas
 from mmlfit.distributions.peak import Peak, find_peak
 from mmlfit.distributions.sample import SampleValues
 from mmlfit.distributions.summary import censored_among
-from mmlfit.inference.sampling.points import WeightedPoints, resample
+from mmlfit.inference.sampling.points import WeightedPoints, effective_size, resample
 from mmlfit.models.contract import Problem, in_blocks
 from mmlfit.models.layout import Layout
 
@@ -36,6 +36,9 @@ _CELL_SPAN = 0.25
 _FINE = 0.35
 # So they do within this many cells of an end of the support, where there may be a pole.
 _NEAR_END = 10
+# Uneven weights are the sign of a funnel, whose far end a sample misses with no sign in its
+# scatter. Against fine grids that is up to so many nats.
+_HIDDEN = 0.08
 # Draws for users need no more accuracy than this.
 _DRAWS_TOLERANCE = 0.02
 
@@ -258,10 +261,12 @@ def integrate(
 ) -> Integral:
     """By importance sampling where that can be trusted, unless ``chained`` asks for chains."""
     sample, proposal, trusted = importance_sample(target, peak, tolerance, fewest, rng)
+    uneven = 1 - effective_size(sample.weights) / len(sample.weights)
+    hidden = _HIDDEN * uneven**2 / patience
     if trusted and not chained:
-        return Integral(sample, proposal, 0.0)
+        return Integral(sample, proposal, hidden)
     sample, error = chain_sample(target, sample, proposal, tolerance, patience, rng)
-    return Integral(sample, proposal, error)
+    return Integral(sample, proposal, math.hypot(error, hidden))
 
 
 def _energy(values: FloatArray) -> FloatArray:

@@ -7,7 +7,6 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.ensemble import Ensemble
-from mmlfit.distributions.scipy_extensions import spiked_quantiles
 
 # Each family gives its share of so many draws, but enough to show its own spread.
 _DRAWS, _FEWEST_DRAWS = 4096, 64
@@ -43,6 +42,13 @@ def averaged_quantiles(
     wanted = np.array([0.5, (1 - level) / 2, (1 + level) / 2])
     places = (totals[order].cumsum(axis=0)[:-1] < wanted[:, None, None]).sum(axis=1)
     return np.take_along_axis(np.take_along_axis(draws, order, axis=0), places, axis=0)
+
+
+def spiked_quantiles(chances: Any, quantiles: Any, under: Any, value: float, share: Any) -> Any:
+    """Beside a spike, the others have these ``quantiles``, and this mass ``under`` its value."""
+    below = (1 - share) * under
+    own = np.where(chances > below, np.maximum(chances - share, below), chances) / (1 - share)
+    return np.where((chances > below) & (chances <= below + share), value, quantiles(own))
 
 
 def _quantiles(

@@ -5,7 +5,6 @@ from typing import Any
 
 from mmlfit.core.arrays import FloatArray, as_level
 from mmlfit.distributions.quantiles import as_probabilities, averaged_quantiles
-from mmlfit.distributions.scipy_extensions import with_spike
 from mmlfit.distributions.sketch import Sketch
 from mmlfit.inference.results.comparison import Comparison
 
@@ -70,6 +69,8 @@ class DistributionComparison(Comparison):
     @property
     def distribution(self) -> Any:
         """The best family's frozen SciPy distribution, with the spike if there is one."""
+        from mmlfit.distributions.scipy_extensions import with_spike
+
         fitted = self.ensemble.best.distribution
         return fitted if self.spike is None else with_spike(fitted, *self.spike)
 

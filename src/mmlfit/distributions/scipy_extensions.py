@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.special import gammaln, ndtr, pdtr, pdtrc, xlogy
 
 from mmlfit.core.extremes import TINY
+from mmlfit.distributions.quantiles import spiked_quantiles
 
 
 class _ZeroInflatedPoisson(stats.rv_discrete):
@@ -111,13 +112,6 @@ class _LogMixture(_WithParts):
 
     def _rvs(self, size: Any = None, random_state: Any = None) -> Any:
         return np.exp(self.parts[0].rvs(size=size, random_state=random_state))
-
-
-def spiked_quantiles(chances: Any, quantiles: Any, under: Any, value: float, share: Any) -> Any:
-    """Beside a spike, the others have these ``quantiles``, and this mass ``under`` its value."""
-    below = (1 - share) * under
-    own = np.where(chances > below, np.maximum(chances - share, below), chances) / (1 - share)
-    return np.where((chances > below) & (chances <= below + share), value, quantiles(own))
 
 
 def with_spike(rest: Any, value: float, share: float) -> Any:

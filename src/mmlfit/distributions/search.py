@@ -32,6 +32,8 @@ _TOLERANCE_EACH, _NATS_BEHIND, _LOOSEST = 0.01, 2.0, 0.3
 _MIXTURE_TOLERANCE = 0.2
 # A mixture is fitted if the normal at its peak brings it within this many nats of the best.
 _MARGIN = 3.0
+# Where the logarithms have a smaller deviation, their components have no skew that could show.
+_NARROW = 0.05
 # A tolerance that the user gave is worth so many times the usual effort.
 _PATIENCE = 20
 
@@ -118,6 +120,9 @@ class _Ranking:
             if (obstacle := MIXTURES[name].obstacle(self.data)) is not None:
                 self.left_out[name] = obstacle
                 continue
+            if MIXTURES[name] is POSITIVE and len(names) > 1 and self.data.log_moments[1] < _NARROW:
+                self.left_out[name] = "the values vary so little that it is the normal mixture"
+                continue
             self.left_out[name] = "a rough length puts it well behind"
             for rough, problem in screened_mixtures(self.data, most, MIXTURES[name] is POSITIVE):
                 count = problem.layout.width // 3
@@ -148,7 +153,7 @@ def _names(families: Sequence[str] | None) -> list[str]:
     known = [*FAMILIES, *MIXTURES]
     given = [families] if isinstance(families, str) else known if families is None else families
     # SciPy's name stands for the first family that it serves.
-    spellings = {row.scipy.name: row.name for row in reversed(FAMILIES.values())}
+    spellings = {row.law.name: row.name for row in reversed(FAMILIES.values())}
     names = [str(name).lower().replace("generalized", "generalised") for name in given]
     names = [name if name in known else spellings.get(name, name) for name in names]
     unknown = [name for name in names if name not in known]

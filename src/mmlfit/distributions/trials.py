@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
-from mmlfit.distributions.laws import BETA_BINOMIAL, BINOMIAL
+from mmlfit.distributions.formulas import BETA_BINOMIAL, BINOMIAL
 from mmlfit.distributions.sample import SampleValues
 
 MOST_MIXED_TRIALS = 1000

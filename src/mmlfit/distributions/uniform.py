@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import stats
+from scipy.special import ndtr, ndtri
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import Ball, best_ball
@@ -68,7 +68,7 @@ class UniformProblem(Problem):
         slack = stated[1] * np.expm1(rng.choice(divergence, size, p=shares) / self.total)
         mean, sd = self.moments
         low, high = ((stated[0] + side * slack / 2 - mean) / sd for side in (-1, 1))
-        centre = stats.truncnorm.ppf(rng.random(size), low, high, mean, sd)
+        centre = mean + sd * _truncated_normal(low, high, rng)
         return np.column_stack([centre, stated[1] + slack])
 
     def _widths(self, stated: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -88,4 +88,11 @@ class UniformProblem(Problem):
         return self.for_each_row(points[:, :1], X)
 
     def distribution(self, stated: FloatArray) -> Any:
-        return stats.uniform(**self.layout.named(stated))
+        return self.layout.family.scipy(**self.layout.named(stated))
+
+
+def _truncated_normal(low: FloatArray, high: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Drawn in the lower tail, which keeps its digits. Where even that underflows, evenly."""
+    side, shares = np.where(low + high > 0, -1, 1), rng.random(len(low))
+    below = (1 - shares) * ndtr(side * low) + shares * ndtr(side * high)
+    return np.where(below > 0, side * ndtri(below), low + shares * (high - low)).clip(low, high)
