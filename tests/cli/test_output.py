@@ -90,3 +90,9 @@ def test_a_reader_that_stops_early_is_no_error(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (b"error" in process.stderr.read().lower(), process.wait()) == (False, 0)
+
+
+def test_the_file_can_follow_a_flag_that_takes_several_words(tmp_path, capsys):
+    (tmp_path / "in.csv").write_text("shop,x\n" + "a,1\na,4\nb,2\nb,7\n" * 3)
+    assert main(["changes", "--id", "shop", str(tmp_path / "in.csv"), "--json", "--jobs", "1"]) == 0
+    assert [*json.loads(capsys.readouterr().out)["series"]] == ["a", "b"]

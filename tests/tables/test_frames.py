@@ -130,6 +130,14 @@ def test_wide_frames_are_panels():
         assert result["last"].to_list() == [81, 81, -81, -81]
 
 
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+def test_quarters_across_and_years_down_are_one_series(kind):
+    quarters = {"Q1": [1.0, 5], "Q2": [2.0, 6], "Q3": [3.0, None], "Q4": [4.0, None]}
+    result = continued(kind({"year": [2023, 2024], **quarters}))
+    assert ([*result.columns], result["last"][0]) == (["ds", "last"], 6)
+    assert result["ds"].to_list() == [pd.Timestamp("2024-07"), pd.Timestamp("2024-10")]
+
+
 def test_the_autumn_hour_is_averaged_with_a_warning():
     times = pd.date_range("2024-10-27", periods=10, freq="h", tz="Europe/Paris").tz_localize(None)
     with pytest.warns(UserWarning, match="2024-10-27 02:00 comes twice"):

@@ -137,6 +137,14 @@ def test_the_hour_that_comes_twice(zone, day):
         infer_calendar((wall + pd.Timedelta(days=7)).values)
 
 
+def test_times_with_no_zone_are_local_to_those_that_have_one():
+    hours = pd.date_range("2024-07-01", periods=9, freq="h", tz="America/Chicago")
+    sides = [(hours.values, hours.tz), (hours.tz_localize(None).values, None)]
+    for (times, zone), other in (sides, sides[::-1]):
+        calendar = infer_calendar(times[:5], zone)
+        assert calendar.locate(calendar.as_own(*other)).tolist() == list(range(9))
+
+
 def test_durations_stay_durations():
     elapsed = pd.timedelta_range(0, periods=9, freq="h").values
     calendar = infer_calendar(elapsed[:7])

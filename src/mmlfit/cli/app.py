@@ -8,9 +8,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
-from cyclopts import App, CycloptsError, Parameter, convert
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, convert
 
 from mmlfit import __version__
 from mmlfit.cli.interrupts import INTERRUPTED, insist_on_interrupts
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         _own_the_process()
     try:
-        command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
+        command, bound, _ = _parse(list(sys.argv[1:] if arguments is None else arguments))
         if command.__name__ not in COMMANDS:  # --help or --version
             command(*bound.args, **bound.kwargs)
             return 0
@@ -56,6 +57,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         note(f"error: {_cause(error)}")
         return MISTAKE
     return 0
+
+
+def _parse(words: list[str]) -> tuple[Any, ...]:
+    parse = partial(_app().parse_args, print_error=False, exit_on_error=False)
+    try:
+        return parse(words)
+    except MissingArgumentError:
+        # A flag that takes several words, as in `--id shop sales.csv`, has taken FILE too.
+        for place in range(len(words) - 1, 2, -1):
+            word = words[place]
+            if (word == "-" or os.path.exists(word)) and not words[place - 1].startswith("--"):
+                return parse([words[0], word, *words[1:place], *words[place + 1 :]])
+        raise
 
 
 def _app() -> App:

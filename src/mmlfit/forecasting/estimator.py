@@ -29,7 +29,7 @@ from mmlfit.forecasting.shocks.report import Shock
 from mmlfit.forecasting.statsforecast_api import StatsForecastModel
 from mmlfit.forecasting.transforms import open_transforms
 from mmlfit.forecasting.treatments import TreatmentOptions
-from mmlfit.tables.indexes import index_times
+from mmlfit.tables.indexes import index_stamps
 
 # Limits on memory, well above what users bring.
 MOST_VALUES, LONGEST_HORIZON, _MOST_SIMULATED = 2_000_000, 100_000, 100_000_000
@@ -162,8 +162,8 @@ class Forecaster(StatsForecastModel):
         """Append new observations. The candidates, their weights and parameters stay as fitted."""
         past, values = self._past, as_floats(np.atleast_1d(y), gaps=True)
         places = past.y.size + np.arange(values.size)
-        if past.calendar is not None and (times := index_times(y)) is not None:
-            places = past.calendar.locate(times) - past.first
+        if past.calendar is not None and (stamps := index_stamps(y)):
+            places = past.calendar.locate(past.calendar.as_own(*stamps)) - past.first
             if places.min() < past.y.size or np.unique(places).size < places.size:
                 raise ValueError("the new values' dates must all differ, and follow the last one")
         rows = past.later_regressors(X, past.first + places)

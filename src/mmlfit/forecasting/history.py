@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray, as_floats
-from mmlfit.tables.indexes import index_calendar, index_times
+from mmlfit.tables.indexes import index_calendar, index_stamps
 from mmlfit.times.calendar import Calendar, time_text
 
 NOISE_FLOOR = 1e-10
@@ -135,9 +135,10 @@ def as_seasons(season_length: Any, calendar: Calendar | None = None) -> tuple[fl
 
 def by_date(X: Any, calendar: Calendar, places: IntArray, needed: BoolArray | bool = True) -> Any:
     """X's rows for these places on the calendar, if it has dates; else X as it is."""
-    if (times := index_times(X)) is None or not times.size or calendar.observed.dtype.kind != "M":
+    times, zone = index_stamps(X) or (None, None)
+    if times is None or (times.dtype.kind == "M") != (calendar.observed.dtype.kind == "M"):
         return X
-    if (getattr(X.index, "tz", None) is None) != (calendar.zone is None):
+    if (zone is None) != (calendar.zone is None):
         raise ValueError("the dates of y and of X must both have a time zone, or both have none")
     own = calendar.locate(times)
     order = np.argsort(own)

@@ -156,7 +156,7 @@ def _future_regressors(future: PanelSeries | None, calendar: Calendar, h: int | 
         raise ValueError("the regressors have no future values")
     if (future.times.dtype.kind == "M") != (calendar.observed.dtype.kind == "M"):
         raise ValueError("the past and future times must both be dates, or both be numbers")
-    steps = calendar.locate(future.times) - calendar.size
+    steps = calendar.locate(calendar.as_own(future.times, future.zone)) - calendar.size
     h = h or max(int(np.count_nonzero(steps >= 0)), 1)
     ahead = (steps >= 0) & (steps < h)
     X = np.full((h, future.values.shape[1]), np.nan)

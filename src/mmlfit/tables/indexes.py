@@ -31,11 +31,6 @@ def index_calendar(y: Any) -> Calendar | None:
     return None if stamps is None else infer_calendar(*stamps)
 
 
-def index_times(y: Any) -> NDArray[Any] | None:
-    stamps = index_stamps(y)
-    return None if stamps is None else stamps.times
-
-
 def index_stamps(y: Any) -> Stamps | None:
     """The times in a pandas object's index. One that only looks like time is an error."""
     schema = getattr(y, "schema", {}) if type(y).__module__.startswith("polars") else {}

@@ -1,5 +1,6 @@
 """Frames with a column for each series, or for each time, as long ones."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,9 +9,10 @@ import numpy as np
 
 from mmlfit.tables.frames import ID, TIME, VALUE, Frame, id_names
 from mmlfit.tables.indexes import is_temporal
-from mmlfit.tables.reading.names import TIME_NAMES, is_named, times_in_names
+from mmlfit.tables.reading.names import TIME_NAMES, YEAR, is_named, times_in_names
 
 _WHOLE_TIMES = ("date", "year", "week", "day")
+_WITHIN_A_YEAR = {"month": "-", "quarter": "q"}  # And what joins each to its year
 
 
 def long_frame(frame: Frame, ids: str | Sequence[str] | None) -> tuple[Frame, list[str]] | None:
@@ -26,7 +28,17 @@ def long_frame(frame: Frame, ids: str | Sequence[str] | None) -> tuple[Frame, li
     if ids is not None or ID in series or not series or not numbers:
         return None
     rows = np.tile(np.arange(len(frame)), len(series))
-    return _stacked(frame[rows, [time]].rename({time: TIME}), ID, series, frame, series), [ID]
+    known = frame[rows, [time]].rename({time: TIME})
+    part, labels = times_in_names(map(str, series))
+    if part not in _WITHIN_A_YEAR or len(labels) < len(series) or not _holds_years(known):
+        return _stacked(known, ID, series, frame, series), [ID]
+    parts = [_WITHIN_A_YEAR[part] + label for label in labels.values()]
+    long = _stacked(known, part, parts, frame, series).filter(nw.col(VALUE).is_finite())
+    return long.with_columns(nw.concat_str(TIME, part).alias(TIME)), []
+
+
+def _holds_years(frame: Frame) -> bool:
+    return all(re.fullmatch(YEAR, str(time)) for time in frame[TIME].unique())
 
 
 def _from_rows(frame: Frame, ids: str | Sequence[str] | None) -> tuple[Frame, list[str]] | None:

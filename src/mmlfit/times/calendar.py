@@ -2,13 +2,22 @@
 
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
-from mmlfit.times.clocks import DAY, LAST_YEAR, Clock, OnClock, first_day, month_of, zone_offsets
+from mmlfit.times.clocks import (
+    DAY,
+    LAST_YEAR,
+    Clock,
+    OnClock,
+    first_day,
+    instants_of,
+    month_of,
+    zone_offsets,
+)
 from mmlfit.times.places import come_twice
 from mmlfit.times.spacing import find_clock
 
@@ -72,6 +81,15 @@ class Calendar(OnClock):
     def locate(self, times: NDArray[Any]) -> IntArray:
         """The places of other times of the same kind, on the grid continued both ways."""
         return self.clock.ticks(_moments(times, _digits(self.observed))) - self.first_tick
+
+    def as_own(self, times: NDArray[Any], zone: tzinfo | None) -> NDArray[Any]:
+        """Other dates, fit to locate. Where only one side has a zone, the other's are local."""
+        if times.dtype.kind != "M" or (zone is None) == (self.zone is None):
+            return times
+        moments = _moments(times, 0)
+        if self.zone is not None:
+            return instants_of(moments, self.zone).astype("M8[us]")
+        return (moments + zone_offsets(moments, cast(tzinfo, zone))).astype("M8[us]")
 
     def _at(self, positions: IntArray) -> NDArray[Any]:
         moments = self.clock.moments(positions + self.first_tick)

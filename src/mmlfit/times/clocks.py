@@ -198,9 +198,7 @@ class Local(OnClock):
         return self.clock.ticks(moments + zone_offsets(moments, self.zone))
 
     def moments(self, ticks: IntArray) -> IntArray:
-        wall = self.clock.moments(ticks)
-        guess = wall - zone_offsets(wall, self.zone)
-        return wall - zone_offsets(guess, self.zone)
+        return instants_of(self.clock.moments(ticks), self.zone)
 
 
 def weekday_of(moments: IntArray) -> IntArray:
@@ -221,6 +219,11 @@ def zone_of(column_type: Any) -> tzinfo | None:
     if name and (offset := re.fullmatch(r"(?:UTC)?([-+]\d\d:\d\d)", name)):
         return datetime.strptime(offset[1], "%z").tzinfo
     return ZoneInfo(name) if name else None
+
+
+def instants_of(wall: IntArray, zone: tzinfo) -> IntArray:
+    guess = wall - zone_offsets(wall, zone)
+    return wall - zone_offsets(guess, zone)
 
 
 def zone_offsets(moments: IntArray, zone: tzinfo) -> IntArray:

@@ -161,6 +161,8 @@ def test_floats_survive_exactly(table, values):
         ("08:30", "1:45 PM", "13:45:00"),
         ("2010/11", "2011/12", 2011),
         ("1871", "1872", 1872),
+        ("d_10", "d_9", 10),
+        ("FY2024", "FY2023", 2024),
     ],
 )
 def test_spellings_of_dates(table, first, second, expected):
@@ -207,7 +209,7 @@ def test_even_spacing_settles_the_order_of_day_and_month(table):
             [981.5, 1020, -3.25],
         ),
         ("a,b\n1,5\n7,2\n3,3", "--column: 'a', 'b'", {}, {"columns": ["B"]}, [5, 2, 3]),
-        ("date,x\nweek 1,5\nweek 2,6", "row 2.*--time none", {}, {"time": "none"}, [5, 6]),
+        ("date,x\nterm 1,5\nterm 2,6", "row 2.*--time none", {}, {"time": "none"}, [5, 6]),
     ],
 )
 def test_doubt_names_the_row_and_the_flag_that_settles_it(

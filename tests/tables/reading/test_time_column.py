@@ -66,6 +66,8 @@ def test_a_part_of_the_time_is_never_taken_for_an_id(table):
     with pytest.raises(ValueError, match="'period' looks like a part of the time"):
         series(table(text))
     assert [*by_series(table(text), id="period")] == [*"123"]
+    with pytest.raises(ValueError, match="'when' looks like a part of the time"):
+        series(table(lines(MONTHS, "%Y,%d-%b", "year,when,x")))
 
 
 @pytest.mark.parametrize("form", ["%b", "%m"])
@@ -75,6 +77,18 @@ def test_months_with_no_year_must_run_forward(table, capsys, form):
     assert "'month' gives no year" in capsys.readouterr().err
     with pytest.raises(ValueError, match="'month'"):
         series(table("\n".join([header, *rows])))
+
+
+def test_weeks_that_pass_the_end_of_a_year_are_not_sorted(table):
+    rows = [f"{week},{n}.5,a" for n, week in enumerate([50, 51, 52, 1, 2, 3, 4])]
+    assert series(table("\n".join(["week,x,shop", *rows])))[1] == [n + 0.5 for n in range(7)]
+    with pytest.raises(ValueError, match="'week' runs backwards"):
+        series(table("\n".join(["week,x,shop", *rows[::-1]])))
+
+
+def test_years_with_decimals(table):
+    rows = [f"a,{2020 + n / 12:.2f},{n * n}.5" for n in range(30)]
+    assert series(table("\n".join(["shop,when,x", *rows[::-1]])))[1] == values(MONTHS)
 
 
 def test_labels_are_not_dates(table):

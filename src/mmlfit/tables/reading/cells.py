@@ -93,7 +93,7 @@ NAME_AND_NUMBER = rf"^{_NAME}{_MARK}?(?P<number>[0-9]{{2}})$"
 
 LIKE_TIME = (
     r"[0-9]:[0-9]{2}|^[0-9]{1,4}[-/.][0-9]{1,2}(?:[^0-9]|$)|(?:^|[^0-9])(?:19|20)[0-9]{2}(?:[^0-9]|$)"
-    rf"|\b(?:fy|q|w|wk|week|day|month) ?[0-9]|(?:\b|[0-9]){MONTH_NAME}(?:\b|[0-9])|[0-9][年月日]"
+    rf"|\b(?:fy|q|w|wk|week|d_|day|month) ?[0-9]|(?:\b|[0-9]){MONTH_NAME}(?:\b|[0-9])|[0-9][年月日]"
     rf"|^(?:{'|'.join(WEEKDAYS)})(?:[a-z]*day)?$"
 )
 """What gives a time away, in lower case, whether or not it can be read."""

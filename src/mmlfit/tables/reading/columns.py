@@ -58,7 +58,7 @@ def value_columns(table: Table, taken: Collection[str | None]) -> list[str]:
             names = [name for name in names if not unlikely(table, name)] or names
     usual = [name for name in names if is_named(name, "y|value|obs value")]
     names = usual if len(usual) == 1 else names
-    rest = [name for name in free if name not in names]
+    rest = [name for name in free if name != names[0]]
     roles = f"{TIME_NAMES}|{COUNTER_NAMES}" if rest else TIME_NAMES
     if len(names) == 1 and is_named(names[0], roles) and is_counter(table, names[0]):
         raise ValueError(_no_numbers(table, rest))
@@ -100,7 +100,8 @@ def runs_like_time(table: Table, name: str, counters: bool = True) -> bool:
     if counters and (is_counter(table, name) or are_dates_like_numbers(cells.cast(pl.String))):
         return True
     if not _are_all(numbers, YEAR_MONTH_OR_DAY):
-        return False
+        decimal_years = _are_all(numbers.floor(), YEAR) and in_order(numbers)
+        return decimal_years and bool(0 < np.abs(np.diff(numbers.to_numpy())).max(initial=0) < 1)
     steps = np.diff(np.unique(numbers.to_numpy()))
     dense = len(steps) > 1 and bool(steps.max() == 1 or not _are_all(numbers, YEAR))
     if counters or is_named(name, UNNAMED):
@@ -123,7 +124,7 @@ def _is_yes_or_no(table: Table, name: str) -> bool:
 
 
 def _is_time_or_counter(table: Table, name: str) -> bool:
-    if is_named(name, f"{DATE_NAMES}|{YEAR_NAMES}|quarter|month|unique id"):
+    if is_named(name, f"{DATE_NAMES}|{YEAR_NAMES}|quarter|month|week|unique id"):
         return True
     labelled = is_named(name, f"{TIME_NAMES}|{COUNTER_NAMES}") or name == table.names[0]
     return labelled and runs_like_time(table, name)

@@ -38,6 +38,7 @@ _QUICK_CLOCKS = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", " %H:%M:%S%.f", "T%H:%M
 _QUICK_ROWS = 20_000  # Shorter columns are quick enough by the general route.
 _CACHE_TRIAL = 10_000  # Polars' cache of parsed dates pays if half of these first rows repeat.
 _EVEN, _UNEVEN = 1.5, 4  # Steps of the grid for each date. Between these, spacing settles nothing.
+_COUNT = r"(?i)^(?:(?:d_|day |period |step )[0-9]+|fy ?[0-9]{4})$"
 _COUNTED_DATES = (  # The lowest and highest count, the count in 1970, and its unit in seconds
     (20_000, 73_000, 25_569, 86_400),
     (3e8, 4e9, 0, 1),
@@ -88,6 +89,13 @@ def times_of_day(cells: pl.Series) -> pl.Series | None:
     parts = tidied(cells).str.to_lowercase().str.extract_groups(f"^{CLOCK}$").struct.unnest()
     times = _since_midnight(parts, latest=np.inf)
     return times if in_order(times) and not (times.has_nulls() or cells.has_nulls()) else None
+
+
+def counted_times(cells: pl.Series) -> pl.Series | None:
+    """The numbers in a column such as d_1, d_2 or FY2023, FY2024."""
+    if not holds(lambda part: part.str.contains(_COUNT).all(), cells):
+        return None
+    return cells.str.extract("([0-9]+)").cast(pl.Int64, strict=False)
 
 
 def spanning_years(cells: pl.Series) -> pl.Series | None:

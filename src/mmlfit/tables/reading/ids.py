@@ -9,7 +9,8 @@ import polars as pl
 from mmlfit.core.text import quoted
 from mmlfit.tables.reading.grid import FEW_ROWS
 from mmlfit.tables.reading.names import TIME_NAMES, is_named
-from mmlfit.tables.reading.table import Table, spelled_alike
+from mmlfit.tables.reading.table import Table, as_text, spelled_alike
+from mmlfit.tables.reading.time_column import looks_like_time
 
 _LONG_TABLE = 100_000  # Beyond so many rows, ids are judged by the rows of a few times alone.
 _DISTINCT_TIMES = 0.9  # A few repeated times are a fault in one series, not a sign of many.
@@ -44,12 +45,19 @@ def id_columns(
 
     few = [name for name in free if 1 < cells[name].n_unique() <= most]
     found = fewest_columns(table, few, tell_apart)
-    if timely := [name for name in found if is_named(name, TIME_NAMES)]:
+    if timely := [name for name in found if _is_timely(table, name)]:
         raise ValueError(
             f"the column {quoted(timely[0])} looks like a part of the time, but cannot be joined "
             f"to {quoted(times.name)}; use --id if it names series, or --time none"
         )
     return found
+
+
+def _is_timely(table: Table, name: str) -> bool:
+    """Digits alone, as in the ages 5-9, are too weak a sign of time in a second column."""
+    if table.kind(name) == "text" and looks_like_time(table, name):
+        return as_text(table.cells[name].head(FEW_ROWS)).str.contains("[A-Za-z:]").all()
+    return is_named(name, TIME_NAMES)
 
 
 def fewest_columns(
@@ -86,5 +94,5 @@ def read_ids(table: Table, names: list[str]) -> tuple[list[str], pl.DataFrame, p
 def _labels(cells: pl.DataFrame, names: list[str]) -> pl.Series:
     if len(names) == 1:
         return cells[names[0]]
-    texts = (cells[name].cast(pl.String).fill_null("") for name in names)
+    texts = (as_text(cells[name]).fill_null("") for name in names)
     return pl.select(pl.concat_str(texts, separator=_BETWEEN)).to_series()

@@ -14,6 +14,7 @@ from mmlfit.core.text import listed, note, quoted
 from mmlfit.tables.reading.cells import NUMBER, Kind, column_kind, is_gap, tidied, tidy
 from mmlfit.tables.reading.dates import (
     are_dates_like_numbers,
+    counted_times,
     dates_from_counts,
     may_be_days,
     parse_dates,
@@ -51,7 +52,7 @@ class Table:
     def __len__(self) -> int:
         return self.cells.height
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return self.cells.columns
 
@@ -145,6 +146,8 @@ class Table:
         cells = cells.cast(pl.String)
         if (years := spanning_years(cells)) is not None:
             return years
+        if kind == "text" and (counts := counted_times(cells)) is not None:
+            return counts
         if kind == "text" and (clock := times_of_day(cells)) is not None:
             return clock
         if self.options.date_order != "my" and may_be_days(cells):
@@ -200,7 +203,7 @@ class Table:
 
     @cached_property
     def _marks_shown(self) -> list[Decimal]:
-        heads = (tidied(cells.cast(pl.String)) for cells in self.cells[:FIRST_ROWS, :WIDEST_SAMPLE])
+        heads = (tidied(as_text(cells)) for cells in self.cells[:FIRST_ROWS, :WIDEST_SAMPLE])
         return list({mark for mark in map(decimal_mark, heads) if mark})
 
     def _order(self, name: str, readings: dict[str, pl.Series]) -> pl.Series:
@@ -213,9 +216,13 @@ class Table:
         raise ValueError(f"{self.place(name, index)} is ambiguous; use {' or '.join(choices)}")
 
 
+def as_text(cells: pl.Series) -> pl.Series:
+    return cells.dt.to_string("polars") if cells.dtype == pl.Duration else cells.cast(pl.String)
+
+
 def spelled_alike(labels: pl.Series) -> pl.Series:
     """Give one spelling, the first, to labels that differ only in ways that a reader cannot see."""
-    labels = labels.cast(pl.String)
+    labels = as_text(labels)
     written = labels.drop_nulls().unique(maintain_order=True)
     # An apostrophe before = only keeps a spreadsheet from running the text as a formula.
     meant = written.str.replace(r"^'([-+=@])", "${1}")

@@ -7,7 +7,7 @@ import polars as pl
 from mmlfit.core.text import note, quoted
 from mmlfit.tables.reading.cells import LIKE_TIME, WEEKDAYS
 from mmlfit.tables.reading.columns import holds_years, is_constant, only, runs_like_time
-from mmlfit.tables.reading.grid import FEW_ROWS, FIRST_ROWS, sample_of
+from mmlfit.tables.reading.grid import FEW_ROWS, FIRST_ROWS, in_order, sample_of
 from mmlfit.tables.reading.names import DATE_NAMES, TIME_NAMES, YEAR_NAMES, is_named
 from mmlfit.tables.reading.table import Table
 from mmlfit.tables.reading.time_parts import (
@@ -56,7 +56,7 @@ def _likely_time(table: Table, free: list[str]) -> str | None:
         (name for name in numbers + words if is_named(name, YEAR_NAMES)),
         (name for name in numbers if runs_like_time(table, name, counters=False)),
         (name for name in numbers + words if is_named(name, TIME_NAMES)),
-        (name for name in texts if _looks_like_time(table, name)),
+        (name for name in texts if looks_like_time(table, name)),
         (name for name in numbers if name == table.names[0] and runs_like_time(table, name)),
     )
     name = next((name for names in choices for name in names), None)
@@ -70,7 +70,7 @@ def _has_digits(table: Table, name: str) -> bool:
     return bool(table.cells[name].head(FEW_ROWS).cast(pl.String).str.contains("[0-9]").any())
 
 
-def _looks_like_time(table: Table, name: str) -> bool:
+def looks_like_time(table: Table, name: str) -> bool:
     cells = sample_of(table.cells[name]).cast(pl.String).str.to_lowercase()
     alike = cells.str.contains(LIKE_TIME).sum() >= _MOST * len(cells)
     return alike and not is_constant(table, name)
@@ -79,16 +79,34 @@ def _looks_like_time(table: Table, name: str) -> bool:
 def _goes_round(table: Table, name: str) -> bool:
     """Months or weekdays, over and over, do not say when a row is. But they show the order."""
     if table.kind(name) == "number":
-        alone = len(table.names) == 2 and table.cells[name].is_duplicated().any()
-        places = part_numbers(table, name) if alone and part_of_time(table, name) else None
+        if not part_of_time(table, name):
+            return False
+        places = part_numbers(table, name)
+        if places.is_unique().all():
+            return _passes_year_end(places, name)
+        if len(table.names) > 2:  # The repeats may be those of several series.
+            return False
     elif part_of_time(table, name):
         places = part_numbers(table, name)
     else:
         days = table.cells[name].head(FIRST_ROWS).cast(pl.String).str.to_lowercase()
         days = days.str.extract(f"^({'|'.join(WEEKDAYS)})[a-z]*$")
         places = days.cast(pl.Enum(WEEKDAYS)).to_physical()
-    if places is None or places.has_nulls():
+    if places.has_nulls():
         return False
     before, after = places[:-1], places[1:]
     forward = (after > before) | ((before == places.max()) & (after == places.min()))
     return forward.sum() >= _MOST * int((after != before).sum()) > 0
+
+
+def _passes_year_end(places: pl.Series, name: str) -> bool:
+    """Weeks 40 to 52 and then 1 to 20 must not be sorted, whichever way they run."""
+    for turn, forward in ((places.arg_min(), True), (places.arg_max(), False)):
+        rising = pl.concat([places[turn:], places[:turn]]).is_sorted(descending=not forward)
+        if turn and rising and not in_order(places):
+            if forward:
+                return True
+            raise ValueError(
+                f"{quoted(name)} runs backwards and starts again; add a column of years"
+            )
+    return False

@@ -18,7 +18,11 @@ _FORMS = {
     "{}q{}": ("quarter",),
     "{}w{}": ("week",),
 }
-_WRITTEN = {"month": rf"{MONTH_NAME}\.?|m[01][0-9]", "quarter": "q0?[1-4]", "week": "w[0-5][0-9]"}
+_WRITTEN = {
+    "month": rf"{MONTH_NAME}\.?|m[01][0-9]",
+    "quarter": "q0?[1-4]",
+    "week": "w[0-5][0-9]|(?:wk|week) ?[0-5]?[0-9]",
+}
 _PARTS_BY_LAST = {4: "quarter", 12: "month", 23: "hour", 24: "hour", 30: "day", 31: "day"}
 _PARTS_BY_LAST |= {52: "week", 53: "week"}
 
