@@ -52,7 +52,7 @@ class Analysis:
         try:
             start = self.problem.start
             starts = None if start is None else self.layout.to_latent(start)
-            sample = replace(self._sampler, for_ball=False).sample(self._unimodal, None, starts)
+            sample = replace(self._sampler, for_ball=False).sample(self.unimodal, None, starts)
         except NoSupportError as error:
             raise ValueError(f"the data are impossible under this model: {error} fits") from None
         if sample.log_z == -math.inf:
@@ -114,7 +114,7 @@ class Analysis:
         if rough:
             sampler = replace(sampler, tolerance=math.inf)
         try:
-            sample = sampler.sample(self._unimodal, guess, self.layout.to_latent(stated[None]))
+            sample = sampler.sample(self.unimodal, guess, self.layout.to_latent(stated[None]))
         except NoSupportError as error:
             where = self.layout.named(stated)
             raise ValueError(f"{error} is at a finite divergence from {where}") from None
@@ -148,13 +148,13 @@ class Analysis:
         posterior = self.posterior
         if posterior.proposal is None or posterior.ball.error < self._sampler.aim(posterior):
             return posterior.ball
-        return self._sampler.sample(self._unimodal, posterior.proposal).ball
+        return self._sampler.sample(self.unimodal, posterior.proposal).ball
 
     def _negative_log_likelihood(self, points: FloatArray) -> FloatArray:
         return -self.problem.log_likelihood(points)
 
     @property
-    def _unimodal(self) -> bool:
+    def unimodal(self) -> bool:
         return self.problem.unimodal and not self.layout.discrete.any()
 
     @property
@@ -168,7 +168,7 @@ class Analysis:
 
         if self._multipliers is None:  # Every energy of one problem has the same.
             self._multipliers = (
-                () if self._unimodal else find_multipliers(latent_energy, self.layout)
+                () if self.unimodal else find_multipliers(latent_energy, self.layout)
             )
         options = self.tolerance, self.points, self.may_temper
         return EnergySampler(

@@ -7,6 +7,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.inference.analysis import Analysis
 from mmlfit.inference.sampling.clusters import gaussian_clusters
+from mmlfit.inference.sampling.importance import efficiency
 from mmlfit.inference.sampling.points import NEGLIGIBLE_WEIGHT, effective_size, log_prior
 from mmlfit.inference.sampling.proposal import from_clusters
 
@@ -14,6 +15,8 @@ from mmlfit.inference.sampling.proposal import from_clusters
 _DIP = 1.0
 # Each mode costs a search, so only so many are kept, and none with less of the posterior.
 _MOST_MODES, _LIGHTEST = 6, 0.005
+# A Gaussian that spans two modes wastes more than this leaves.
+_EVEN = 0.7
 # A lighter part of a mode, such as a spike on one datum, is no place to start.
 _LEAST_PART = 0.05
 # Clusters, exact draws and weighted points that suffice to show those modes.
@@ -40,7 +43,7 @@ def find_basins(analysis: Analysis) -> list[Basin]:
     """The modes that differ as distributions, heaviest first."""
     latent, weights, heights = _posterior_points(analysis)
     effective, layout = effective_size(weights), analysis.layout
-    single = analysis.problem.unimodal and not layout.discrete.any()
+    single = analysis.unimodal or _one_gaussian(analysis)
     clusters = gaussian_clusters(latent, weights, effective, most=1 if single else _MOST_CLUSTERS)
     gaussians = from_clusters(latent, weights, clusters, effective)
     peaks = latent[[members[np.argmax(heights[members])] for members in clusters]]
@@ -64,6 +67,15 @@ def find_basins(analysis: Analysis) -> list[Basin]:
         basins.append(Basin(peaks[centre], gaussians.factors[centre], weight, parts))
     basins.sort(key=lambda basin: -basin.weight)
     return [basin for basin in basins[:_MOST_MODES] if basin.weight >= _LIGHTEST]
+
+
+def _one_gaussian(analysis: Analysis) -> bool:
+    """Whether one Gaussian gave such even weights that no second mode can hold much."""
+    sample = analysis.sampled
+    if sample is None or sample.proposal is None or sample.route != "importance":
+        return False
+    plain = sample.proposal.fitted == 1 and sample.proposal.warp is None
+    return plain and not analysis.layout.discrete.any() and efficiency(sample) > _EVEN
 
 
 def _posterior_points(analysis: Analysis) -> tuple[FloatArray, FloatArray, FloatArray]:

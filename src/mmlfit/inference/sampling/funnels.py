@@ -13,8 +13,8 @@ import numpy as np
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
 from mmlfit.inference.sampling.points import moments
 
-# Each hub adds terms, and time.
-_MOST_HUBS = 8
+# In fewer dimensions a mixture of Gaussians follows a funnel as well, and sooner.
+_FEWEST_DIMENSIONS, _MOST_HUBS = 6, 8
 # A hub must bring the proposal so many nats nearer, beyond this multiple of what chance would give.
 _LEAST_GAIN, _OVER_CHANCE = 0.03, 2
 # Independent draws needed for each term of a polynomial.
@@ -59,7 +59,7 @@ class Funnel(NamedTuple):
 def find_funnel(latent: FloatArray, weights: FloatArray, effective: float) -> Funnel | None:
     """Add hubs one by one, each judged by what the funnel so far has left."""
     funnel, hubs, size = None, np.empty(0, dtype=np.int64), latent.shape[1]
-    for count in range(1, min(_MOST_HUBS, size - 1) + 1):
+    for count in range(1, min(_MOST_HUBS, size - 1) + 1 if size >= _FEWEST_DIMENSIONS else 0):
         if effective < _DRAWS_PER_TERM * count * (count + 5) / 2:
             break
         gains = _gains(funnel.opened(latent)[0] if funnel else latent, hubs, weights, effective)
