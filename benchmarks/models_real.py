@@ -8,6 +8,8 @@ import timing  # isort: skip
 import argparse
 import time
 import warnings
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
 
 import numpy as np
 import pandas as pd
@@ -139,11 +141,18 @@ def by_dynesty(transform, log_likelihood, dimension, limit):
     import dynesty
 
     deadline, rng = time.process_time() + limit, np.random.default_rng(0)
-    sampler = dynesty.NestedSampler(log_likelihood, transform, dimension, rstate=rng)
-    for _ in sampler.sample(dlogz=1e-3 * (sampler.nlive - 1) + 0.01):
+
+    def limited(w):
         if time.process_time() > deadline:
-            return None
-    sampler.add_final_live(print_progress=False)
+            raise TimeoutError
+        return log_likelihood(w)
+
+    sampler = dynesty.NestedSampler(limited, transform, dimension, rstate=rng)
+    try:
+        with redirect_stdout(None), redirect_stderr(StringIO()):
+            sampler.run_nested(print_progress=False)
+    except TimeoutError:
+        return None
     return -sampler.results.logz[-1]
 
 

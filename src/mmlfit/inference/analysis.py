@@ -160,7 +160,8 @@ class Analysis:
     @property
     def _sampler(self) -> EnergySampler:
         """That of the posterior."""
-        return self._sampler_of(self._negative_log_likelihood, self.rng)
+        sampler = self._sampler_of(self._negative_log_likelihood, self.rng)
+        return replace(sampler, cost=self.problem.likelihood_cost)
 
     def _sampler_of(self, energy: Objective, rng: np.random.Generator) -> EnergySampler:
         def latent_energy(latent: FloatArray) -> FloatArray:

@@ -45,6 +45,9 @@ class Problem(ABC):
     cost = 1
     """The numbers that one point's divergence needs. A search keeps fewer points if it is high."""
 
+    likelihood_cost = 1
+    """The same for its likelihood. The posterior's first sample is smaller if it is high."""
+
     slow = False
     """Whether each point takes a call of its own, so that samples should be small."""
 

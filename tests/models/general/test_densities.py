@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mmlfit.models.general.densities import BROADCASTING, STANDARD, log_density
+from mmlfit.core.intervals import Intervals
+from mmlfit.models.general.densities import (
+    BROADCASTING,
+    LOG_SURVIVAL,
+    STANDARD,
+    log_density,
+    log_masses,
+)
 
 SHAPES = {"n": 7, "p": 0.3, "a": 1.5, "b": 0.7}
 
@@ -31,3 +38,14 @@ def test_an_outlier_has_a_density(name, shapes):
     slope = np.diff(family.logpdf([300, 400], **shapes))[0] / 100
     far = log_density(family, np.array([3000.0]), loc=0, scale=1, **shapes)[0]
     assert far == pytest.approx(family.logpdf(400, **shapes) + 2600 * slope, rel=0.005)
+
+
+@pytest.mark.parametrize("name", LOG_SURVIVAL)
+def test_masses_of_intervals_match_scipy(name):
+    family, column = getattr(stats, name), np.array([[0.5], [2.0], [-1.0]])
+    low, high = np.array([-1, 0.5, -np.inf, 1, 6]), np.array([np.inf, np.inf, 2, 3, np.inf])
+    arguments = {"loc": np.zeros((1, 1)), "scale": 3 * column}
+    arguments |= {family.shapes: column} if family.shapes else {}
+    expected = family.sf(low, **arguments) - family.sf(high, **arguments)
+    found = log_masses(family, Intervals.between(low, high), arguments)
+    np.testing.assert_allclose(np.exp(found), expected, rtol=1e-9)

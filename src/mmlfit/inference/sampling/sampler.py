@@ -133,6 +133,16 @@ class EnergySampler:
     def _chains(self) -> int:
         return int(np.clip(_CHAINS_PER_COORDINATE * self.dimension, self.points // 8, _MOST_CHAINS))
 
+    @property
+    def _fewest(self) -> int:
+        return max(_FEWEST_POINTS, _FEWEST_EACH * self.dimension)
+
+    def affordable(self, size: int) -> int:
+        """A first sample's size, halved while its points are dear."""
+        while size * self.cost > _FIRST_NUMBERS and size >= 2 * self._fewest:
+            size //= 2
+        return size
+
     def explore(self) -> Chains:
         stages = _MOST_STAGES + _STAGES_PER_COORDINATE * self.dimension
         return tempering.explore(
@@ -181,18 +191,16 @@ class EnergySampler:
             latent = nodes[:, None]
             return WeightedPoints(latent, self.energy(latent), log_mass, _GRIDS, "quadrature")
 
-        sample = draw(2 * self.points)
+        sample = draw(size := self.affordable(2 * self.points))
         if sample.log_z == -np.inf:
             raise NoSupportError("no point on a grid over the prior")
-        return self.refined(sample, draw, 2 * self.points)
+        return self.refined(sample, draw, size)
 
     def by_importance(self, proposal: GaussianProposal) -> WeightedPoints | None:
         """Adapt the proposal while that helps. Return None if it cannot be trusted."""
         # The first size grows as the square root of the dimension, to the nearest power of 2.
-        size = usual = self.points << int(math.log2(max(self.dimension / 4, 1)) / 2 + 0.5)
-        needed = max(_FEWEST_POINTS, _FEWEST_EACH * self.dimension)
-        while size * self.cost > _FIRST_NUMBERS and size >= 2 * needed:
-            size //= 2
+        usual = self.points << int(math.log2(max(self.dimension / 4, 1)) / 2 + 0.5)
+        size = self.affordable(usual)
         last, stalls = 0.0, 0
         for attempt in range(1, _MOST_REFITS + 1):
             draw = ImportanceSampler(self.energy, proposal, self.rng).draw
@@ -205,7 +213,7 @@ class EnergySampler:
             near = self.error(sample) < _NEAR_AIM * self.aim(sample)
             near &= efficiency(sample) * size > self.points / 2
             settled = near or stalls or final or efficiency(sample) > _GOOD
-            if self.tolerance == math.inf and efficiency(sample) * size > _STEERING * needed:
+            if self.tolerance == math.inf and efficiency(sample) * size > _STEERING * self._fewest:
                 return sample
             if settled and trustworthy(sample):
                 sample = self.refined(sample, draw, size, usual)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, i0e, k1e, log_ndtr, poch, xlogy
+from scipy.special import gammaln, i0e, k1e, log_expit, log_ndtr, poch, xlogy
 
 from mmlfit.core.arrays import BoolArray, FloatArray
 from mmlfit.core.extremes import HUGE, LOG_ZERO
-from mmlfit.core.intervals import SciPyTails
+from mmlfit.core.intervals import Intervals, SciPyTails
 from mmlfit.models.scipy_families import scipy_name
 
 # SciPy expands every argument to full size first. These families' formulas need no such copies.
@@ -80,6 +80,17 @@ STANDARD: dict[str, Callable[..., FloatArray]] = {
 """Log-densities within the support, before ``loc`` and ``scale``."""
 
 
+LOG_SURVIVAL: dict[str, Callable[..., FloatArray]] = {
+    "expon": np.negative,
+    "weibull_min": lambda z, c: -np.exp(c * np.log(z)),
+    "norm": lambda z: log_ndtr(-z),
+    "lognorm": lambda z, s: log_ndtr(-np.log(z) / s),
+    "logistic": lambda z: log_expit(-z),
+    "fisk": lambda z, c: log_expit(-c * np.log(z)),
+}
+"""The upper tails of the usual families of lifetimes, ten times as quick as SciPy's."""
+
+
 def log_density(family: Any, x: FloatArray, /, **arguments: Any) -> FloatArray:
     """The family's ``logpdf`` or ``logpmf``, with all its arguments by name."""
     name, discrete = scipy_name(family), hasattr(family, "pmf")
@@ -99,6 +110,30 @@ def log_density(family: Any, x: FloatArray, /, **arguments: Any) -> FloatArray:
     # Shapes that are not valid have a support of NaN.
     invalid = np.isnan(low + loc) | ~np.greater(scale, 0)
     return np.where(invalid, np.nan, logs) if invalid.any() else logs
+
+
+def log_masses(family: Any, intervals: Intervals, arguments: dict[str, FloatArray]) -> FloatArray:
+    """Each interval's log-probability. The arguments' last axis is the intervals', or is 1."""
+    survival, lasting = LOG_SURVIVAL.get(scipy_name(family)), np.isinf(intervals.above)
+    if survival is None or not lasting.any():
+        return intervals.log_probabilities(FamilyTails(family, arguments))
+    shapes = at_columns(arguments, lasting)
+    loc, scale = shapes.pop("loc"), shapes.pop("scale")
+    with np.errstate(all="ignore"):
+        z = np.maximum((intervals.values[lasting] - loc) / scale, family.a)
+        invalid = np.isnan(family.support(**shapes, scale=scale)[0])
+        tails = survival(z, **shapes) + np.where(invalid, np.nan, 0)
+    if lasting.all():
+        return tails
+    others = Intervals(*(np.asarray(column)[~lasting] for column in intervals))
+    rest = log_masses(family, others, at_columns(arguments, ~lasting))
+    logs = np.empty((*np.broadcast_shapes(tails.shape[:-1], rest.shape[:-1]), len(lasting)))
+    logs[..., lasting], logs[..., ~lasting] = tails, rest
+    return logs
+
+
+def at_columns(arguments: dict[str, FloatArray], chosen: BoolArray) -> dict[str, FloatArray]:
+    return {k: v if v.shape[-1] == 1 else v[..., chosen] for k, v in arguments.items()}
 
 
 class FamilyTails(SciPyTails):

@@ -7,14 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import BoolArray, FloatArray
+from mmlfit.core.arrays import FloatArray
 from mmlfit.core.extremes import HUGE
 from mmlfit.core.intervals import Intervals
 from mmlfit.models.contract import Divergences, Problem, blocks, in_blocks, require
 from mmlfit.models.general import calls
 from mmlfit.models.general.arguments import ArgumentMap, Function
 from mmlfit.models.general.censoring import Censoring, as_intervals, edges, gathered
-from mmlfit.models.general.densities import FamilyTails, log_density, too_coarse
+from mmlfit.models.general.densities import (
+    FamilyTails,
+    at_columns,
+    log_density,
+    log_masses,
+    too_coarse,
+)
 from mmlfit.models.general.forms import Arguments, Form
 from mmlfit.models.general.rules import DivergenceRule, moved
 from mmlfit.models.layout import Layout
@@ -61,6 +67,9 @@ class Independent(Problem):
         self.moving = self.rule.nodes > 1 and self._support_moves(tried)
         self.cost = self.columns * (_USES if self.moving else 1)
         self.coarse = not self.discrete and too_coarse(size, precision, _LEAST_NOISE * self.y.std())
+        summed = self.identical and self.rule.form and not self.coarse
+        cells = 0 if self.cells is None else len(self.cells.values)
+        self.likelihood_cost = cells + (1 if summed else len(self.observed.values))
 
     @property
     def columns(self) -> int:
@@ -108,17 +117,13 @@ class Independent(Problem):
         def of_block(block: FloatArray) -> FloatArray:
             arguments, total = self.arguments(block), np.zeros(len(block))
             if self.cells is not None:
-                tails = FamilyTails(self.family, _at_rows(arguments, ~self.exact))
-                total += np.ravel(self.cells.log_likelihood(tails))
-                arguments = _at_rows(arguments, self.exact)
+                logs = log_masses(self.family, self.cells, at_columns(arguments, ~self.exact))
+                total += logs @ self.cells.counts
+                arguments = at_columns(arguments, self.exact)
             return total + self.log_probability(arguments) if self.observed.values.size else total
 
-        summed = self.identical and self.rule.form and not self.coarse
-        columns = 1 if summed else len(self.observed.values)
         with np.errstate(all="ignore"):
-            values = in_blocks(
-                of_block, points, columns + len(self.cells.values if self.cells else ())
-            )
+            values = in_blocks(of_block, points, self.likelihood_cost)
         infinite = values == np.inf
         pole = "the data's density is infinite, unless precision= says how they were rounded,"
         calls.refuse_undefined(pole, self.layout, points[infinite], advice=False)
@@ -245,7 +250,3 @@ class Independent(Problem):
         if self.identical:
             return self.for_each_row(np.broadcast_to(means, (len(points), 1)), X)
         return np.broadcast_to(means, (len(points), *means.shape[-len(self.shape) :]))
-
-
-def _at_rows(arguments: Arguments, rows: BoolArray) -> Arguments:
-    return {k: v if v.shape[1] == 1 else v[:, rows] for k, v in arguments.items()}

@@ -9,7 +9,7 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.extremes import LARGEST_EXPONENT, LOG_ZERO, TINY
 from mmlfit.core.intervals import Intervals
 from mmlfit.models.general.censoring import Censoring
-from mmlfit.models.general.densities import FamilyTails, log_density
+from mmlfit.models.general.densities import log_density, log_masses
 from mmlfit.models.general.forms import Arguments
 
 # Half of the nodes for counts lie below the quantile at so many normal deviations, where the
@@ -41,7 +41,7 @@ class Outcomes(NamedTuple):
         rows = max(map(len, arguments.values())), self.weights.shape[1]
         parts = [log_density(self.family, self.values, **spread)] if self.values.size else []
         if self.intervals is not None:
-            parts.append(self.intervals.log_probabilities(FamilyTails(self.family, spread)))
+            parts.append(log_masses(self.family, self.intervals, spread))
         parts = [np.broadcast_to(part, (*rows, part.shape[-1])) for part in parts]
         logs = np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
         return np.clip(logs, LOG_ZERO, LARGEST_EXPONENT)
