@@ -1,6 +1,7 @@
 """The search for rules: a few conditions, each on one column, that the residuals favour."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,7 +20,9 @@ MOST_CONDITIONS = 4
 _FEWEST_ROWS = 8  # on each side of a split. Fewer are better called wild, row by row.
 _SEED_LEVELS = 4  # A category's commonest levels start rules. Any level may join one.
 _BEAM, _SWEEPS = 12, 3  # The best rules are lengthened and reworded, this many times.
+_HOPE = 4.0  # A rule's rough gain may fall this many nats short of its cost.
 _FEW_BINS = 8  # Up to so many, each costs the same to name.
+_VARIANTS = 6  # of one rule, that are offered
 _KEPT = 40  # of the splits that one sweep finds
 _MOST_ROWS = 30_000  # The seeds, which are many, are tried on no more rows.
 
@@ -59,19 +62,24 @@ class RuleSearch:
         self._split([(one,) for at in seeds for one in self._seeds(at)], stride)
         tried, beam = set[Conditions](), [rule.conditions for rule in known][-_BEAM:]
         for _ in range(_SWEEPS):
-            beam += self._best(_BEAM)
+            beam += self._best(_BEAM, 2)
             parents = dict.fromkeys(parent for one in beam for parent in _parents(one))
             self._split([parent for parent in parents if parent not in tried], 1)
             tried |= set(parents)
         least = -math.log(1 + len(known))  # what a rule saves by coming in any order
         return [
             (self.found[one], self._rule(one))
-            for one in self._best(most + len(known))
-            if self.found[one] > least
+            for one in self._best(most + len(known), _VARIANTS)
+            if self.found[one] > least - _HOPE
         ]
 
-    def _best(self, count: int) -> list[Conditions]:
-        return sorted(self.found, key=self.found.__getitem__, reverse=True)[:count]
+    def _best(self, count: int, variants: int) -> list[Conditions]:
+        """Only the best few on each set of columns, lest one rule's variants crowd out the rest."""
+        best, seen = [], Counter[frozenset[int]]()
+        for one in sorted(self.found, key=self.found.__getitem__, reverse=True):
+            seen[columns := frozenset(condition.column for condition in one)] += 1
+            best += [one] * (seen[columns] <= variants)
+        return best[:count]
 
     def _seeds(self, at: int) -> list[Condition]:
         column = self.table[at]

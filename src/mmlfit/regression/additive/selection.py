@@ -17,6 +17,7 @@ from mmlfit.regression.quadratic import cholesky
 # A new term's variance is tried from a share of the noise's to a multiple of the target's, and
 # costs about this to state.
 _LEAST_VARIANCE, _MOST_VARIANCE, _TRIES, _VARIANCE_COST = 1e-4, 10.0, 25, 1.5
+_CLEAR = 2.0  # nats
 _ROUNDINGS = 1000  # A long sum is out by fewer than this many.
 
 
@@ -62,12 +63,15 @@ def admit(
 
     chosen, chosen_variances, saved = dict[int, Term](), [], 0.0
     hopes = np.array([worth(at)[0] for at in range(len(offered))])
+    # A pair can mimic a rule well enough to keep it out, so clear rules go first.
+    is_rule = np.array([term.kind == "rule" for term in offered])
     while hopes.max() > 0:
-        at = int(hopes.argmax())
+        turn = is_rule if hopes[is_rule].max(initial=0) > _CLEAR else ~np.zeros_like(is_rule)
+        at = int(np.where(turn, hopes, 0).argmax())
         hopes[at], variance = worth(at)
         if len(parts[at]) > room:
             hopes[at] = 0
-        if hopes[at] <= 0 or hopes[at] < hopes.max():
+        if hopes[at] <= 0 or hopes[at] < hopes[turn].max():
             continue
         own = places[at]
         rows = curvature[own] - taken[:, own].T @ taken
