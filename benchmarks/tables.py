@@ -21,7 +21,7 @@ from scipy.stats import gmean
 
 from mmlfit import ClassifierMML, RegressorMML
 
-RANDOM_RUNS = 5  # for each table and each kind of column
+RANDOM_RUNS = 2  # for each table and each kind of column
 RANDOM_COLUMNS = {
     "normal": lambda rng, n: rng.standard_normal(n),
     "skewed, with gaps": lambda rng, n: np.where(

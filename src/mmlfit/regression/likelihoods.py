@@ -85,6 +85,18 @@ class Likelihood(ABC):
         """The slope, and a linear model's Fisher information, where roots are the slow way."""
         return None
 
+    def derivatives(self, outputs: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The loss's slope in each output, and its Fisher information in that output alone."""
+        slope, roots = self.expand(outputs)
+        return slope, (roots**2).sum(axis=0)
+
+    def information(
+        self, outputs: FloatArray, left: FloatArray, right: FloatArray, kind: Any
+    ) -> FloatArray:
+        """The Fisher information between the weights of two sets of features, summed in numbers
+        of this ``kind``: (outputs, left, outputs, right). As written here, for one output."""
+        return _products(self.expand(outputs).roots[0], left, right, kind)
+
     def predict(self, outputs: FloatArray) -> FloatArray:
         """The expected target as users see it."""
         return self.mean(outputs)
@@ -229,22 +241,34 @@ class Softmax(Likelihood):
     def expand_linear(
         self, outputs: FloatArray, features: FloatArray
     ) -> tuple[FloatArray, FloatArray] | None:
+        if len(outputs) == 1:
+            return None
+        information = self.information(outputs, features, features, np.float32)
+        slope = (self.mean(outputs) - self.y) * self.weight
+        return slope, information.reshape(len(outputs) * len(features), -1)
+
+    def derivatives(self, outputs: FloatArray) -> tuple[FloatArray, FloatArray]:
+        if len(outputs) == 1:
+            return super().derivatives(outputs)
+        chances = self.predict(outputs)
+        mean = self.contrast.T @ chances
+        variance = (self.contrast.T**2 @ chances - mean**2).clip(0)
+        return (mean - self.y) * self.weight, variance * self.weight
+
+    def information(
+        self, outputs: FloatArray, left: FloatArray, right: FloatArray, kind: Any
+    ) -> FloatArray:
         """Between two classes' scores a row's information is minus the product of their chances.
         Each class's own then makes its row sum to 0, which loses no digits to cancellation."""
         if len(outputs) == 1:
-            return None
-        chances, size = self.predict(outputs), len(features)
-        classes, own = len(chances), np.arange(len(chances))
-        between = np.zeros((classes, size, classes, size))
-        for rows in blocks(len(self.weight), classes * size):
-            roots = (chances[:, rows] * np.sqrt(self.weight[rows])).astype("f")
-            parts = jacobian([roots], [features[:, rows].astype("f")])
-            between -= (parts @ parts.T).reshape(between.shape)
+            return super().information(outputs, left, right, kind)
+        between = -_products(self.predict(outputs) * np.sqrt(self.weight), left, right, kind)
+        classes, own = len(between), np.arange(len(between))
         between[own, :, own] = 0
         between[own, :, own] = -between.sum(axis=2)
-        half = self.contrast.T @ between.reshape(-1, classes, size)
-        information = (self.contrast.T @ half.reshape(classes, -1)).reshape(len(outputs) * size, -1)
-        return (self.contrast.T @ chances - self.y) * self.weight, information
+        half = self.contrast.T @ between.reshape(-1, classes, len(right))
+        whole = self.contrast.T @ half.reshape(classes, -1)
+        return whole.reshape(len(outputs), len(left), len(outputs), len(right))
 
     def predict(self, outputs: FloatArray) -> FloatArray:
         """Class probabilities, (classes, rows)."""
@@ -272,6 +296,17 @@ class Softmax(Likelihood):
         scores = self.contrast.astype(outputs.dtype) @ outputs
         top = scores.max(axis=-2, keepdims=True)
         return top[..., 0, :] + np.log(np.exp(scores - top).sum(axis=-2))
+
+
+def _products(roots: FloatArray, left: FloatArray, right: FloatArray, kind: Any) -> FloatArray:
+    """Sums over rows of a root times a left feature, times a root times a right feature."""
+    total = np.zeros((len(roots), len(left), len(roots), len(right)))
+    for rows in blocks(roots.shape[1], len(roots) * max(len(left), len(right))):
+        own = [roots[:, rows].astype(kind)]
+        near = jacobian(own, [left[:, rows].astype(kind, copy=False)])
+        far = near if right is left else jacobian(own, [right[:, rows].astype(kind, copy=False)])
+        total += (near @ far.T).reshape(total.shape)
+    return total
 
 
 def contrasts(classes: int) -> FloatArray:

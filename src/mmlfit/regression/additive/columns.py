@@ -22,6 +22,8 @@ GAP = 255
 _REACH = 0.5
 # The knots that a number has, and its waves, grow with these powers of the rows.
 _KNOTS_POWER, _WAVES_POWER, _FIRST_WAVES = 0.55, 0.2, 3.3
+_SHAPES = 4  # of a number in a pair; a category has the square. Rules find what is finer.
+_MOST_WAVES = 20  # Steps are offered for what is finer.
 _MARGIN = 0.1  # Cosines are flat at their ends, so the rows stop this far short of those.
 _SMOOTHNESS = 1.5  # The k-th wave is expected to be k to this power smaller than the first.
 
@@ -55,7 +57,9 @@ class NumberScale:
         places = (shares[chosen] + (ranks - ranks[0]) / (ranks[-1] - ranks[0])) / 2
         centre = mass @ shares / n
         spread = math.sqrt(mass @ (shares - centre) ** 2 / n) if distinct.size > 2 else 0.5
-        waves = min(distinct.size - 1, round(_FIRST_WAVES * n**_WAVES_POWER)) * (distinct.size > 2)
+        waves = min(distinct.size - 1, round(_FIRST_WAVES * n**_WAVES_POWER), _MOST_WAVES) * (
+            distinct.size > 2
+        )
         around = distinct[_at_even_ranks(ends, GAP - 1)[:-1] + np.array([[0], [1]])]
         moments = float(low + width * centre), float(width * spread)
         return cls(distinct[chosen], places, around, *moments, waves, not known.all())
@@ -108,11 +112,12 @@ class NumberColumn:
         orders = np.arange(1, count + 1, dtype="f")[:, None]
         return self._filled(np.cos(orders * angles) / orders**_SMOOTHNESS)
 
-    def shapes(self, most: int) -> FloatArray:
+    @cached_property
+    def shapes(self) -> FloatArray:
         """A few features that vary as the column does, for products with another's."""
         if not self.scale.waves:
-            return self.standard[None]
-        return self.waves(min(most, self.scale.waves)) * math.sqrt(2)
+            return self.standard[None].astype("f")
+        return self.waves(min(_SHAPES, self.scale.waves)) * math.sqrt(2)
 
     def _filled(self, features: FloatArray) -> FloatArray:
         features[..., self.gaps] = 0
@@ -135,8 +140,9 @@ class CategoryColumn:
         features[:, self.gaps] = 0
         return 2 * features if two else features
 
-    def shapes(self, most: int) -> FloatArray:
-        return self.indicators(most**2)
+    @cached_property
+    def shapes(self) -> FloatArray:
+        return self.indicators(_SHAPES**2).astype("f")
 
 
 Scale = NumberScale | CategoryScale

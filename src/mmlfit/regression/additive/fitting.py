@@ -20,7 +20,6 @@ from mmlfit.regression.likelihoods import Likelihood, NormalNoise
 from mmlfit.regression.linear.generalised import GeneralisedLinear
 from mmlfit.regression.priors import FIXED_DECAY, PRIOR_VARIANCES
 from mmlfit.regression.quadratic import WeightPosterior
-from mmlfit.regression.rows import blocks
 
 # The curvature is computed again once the rows' information has changed shape by this share: while
 # searching, and for the length.
@@ -32,13 +31,14 @@ _TYPICAL, _TYPICAL_SPREAD = math.log(0.01), 2.0
 _TYPICAL_STIFFNESS = 0.25  # Where the data determine fewer weights than this, it hardly moves.
 _PRIOR_INFORMATION = 0.5  # the curvature of the prior on ``x``, at its mode
 # Where the outputs' curvature is this large, single precision would swamp the prior's.
-_SINGLE_LIMIT = 1e5
+_SINGLE_LIMIT = 5e5
 
 
 class AdditiveFit(GeneralisedLinear):
     """The first feature is the intercept's. ``room`` has a row for every feature that may come.
 
     Weights are in the order (outputs, features), and ``curvature`` has those two axes twice.
+    ``own_information`` is each row's in each output, as it was when the curvature was last taken.
     """
 
     choices = 0  # of a bit each, which the search made between columns
@@ -48,7 +48,7 @@ class AdditiveFit(GeneralisedLinear):
         self.variances, room[0] = np.zeros(0), 1
         self.likelihood, self.outputs = likelihood, np.zeros(likelihood.y.shape)
         self.weights, self.loss = np.zeros(len(self.outputs)), float(likelihood.loss(self.outputs))
-        self.information = np.zeros((1, 1, 1))
+        self.own_information = np.zeros((1, 1))
         self._linearise()
 
     @property
@@ -66,17 +66,12 @@ class AdditiveFit(GeneralisedLinear):
         """Of the curvature's sums. Single precision is twice as fast."""
         return np.float32 if self.own_information.sum(axis=1).max() < _SINGLE_LIMIT else np.float64
 
-    @property
-    def own_information(self) -> FloatArray:
-        """The loss's curvature in each output, for each row."""
-        return np.einsum("aan->an", self.information)
-
     def under(self, likelihood: Likelihood, outputs: FloatArray) -> Self:
         """A copy for another likelihood, that starts from the weights nearest these outputs."""
         other = copy(self)
         other.likelihood = likelihood
         other.weights = self.normal.solve(
-            (np.einsum("abn,bn->an", self.information, outputs) @ self.features.T).ravel()
+            ((self.own_information * outputs) @ self.features.T).ravel()
         )
         other.outputs = other.weights.reshape(len(outputs), -1) @ self.features
         other.loss = float(likelihood.loss(other.outputs))
@@ -120,22 +115,10 @@ class AdditiveFit(GeneralisedLinear):
     def products(self, left: FloatArray, right: FloatArray | None = None) -> FloatArray:
         """The curvature between two sets of features, or within one: (outputs, left, outputs,
         right). It is from the rows' information when that was last taken, as ``curvature`` is."""
-        outputs, width = len(self.outputs), len(left if right is None else right)
-        result = np.zeros((outputs, len(left), outputs, width))
-        kind = self.number_type
-        for rows in blocks(left.shape[1], len(left) + width):
-            information = self.information[..., rows].astype(kind)
-            near = left[:, rows].astype(kind, copy=False)
-            far = near if right is None else right[:, rows].astype(kind, copy=False)
-            for first, second in zip(*np.tril_indices(outputs), strict=True):
-                if right is None and first == second:
-                    scaled = near * np.sqrt(information[first, first])
-                    result[first, :, first] += scaled @ scaled.T
-                else:
-                    result[first, :, second] += near @ (far * information[first, second]).T
-        for first, second in zip(*np.tril_indices(outputs, -1), strict=True):
-            result[second, :, first] = result[first, :, second]
-        return result
+        likelihood, outputs = self._taken_at
+        return likelihood.information(
+            outputs, left, left if right is None else right, self.number_type
+        )
 
     def converge(self, rounds: int, tolerance: float) -> Self:
         """Alternate steps and new variances, until a round would gain under ``tolerance`` nats."""
@@ -266,19 +249,15 @@ class AdditiveFit(GeneralisedLinear):
     def _linearise(self, stale: float = _STALE) -> None:
         """Set the gradient. Unless the rows' information has changed shape, as under normal noise
         it never does, the curvature is only rescaled."""
-        self.slope, self.roots = self.likelihood.expand(self.outputs)
+        self.slope, information = self.likelihood.derivatives(self.outputs)
         self.gradient = (self.slope @ self.features.T).ravel()
-        information = np.einsum("ran,rbn->abn", self.roots, self.roots)
-        if isinstance(self.likelihood, NormalNoise) and self.information.any():
-            factor = information.sum() / self.information.sum()
+        if isinstance(self.likelihood, NormalNoise) and self.own_information.any():
+            factor = information.sum() / self.own_information.sum()
             if abs(factor - 1) > _ROUNDING:
-                self.information, self.curvature = (
-                    factor * self.information,
-                    factor * self.curvature,
-                )
-        if np.abs(information - self.information).sum() <= np.abs(information).sum() * max(
-            stale, _ROUNDING
-        ):
-            return
-        self.information = information
-        self.curvature = self.products(self.features)
+                self.own_information = factor * self.own_information
+                self.curvature = factor * self.curvature
+                self._taken_at = self.likelihood, self.outputs
+        drift = np.abs(information - self.own_information).sum()
+        if drift > information.sum() * max(stale, _ROUNDING):
+            self.own_information, self._taken_at = information, (self.likelihood, self.outputs)
+            self.curvature = self.products(self.features)

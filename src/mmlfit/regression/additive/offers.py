@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -13,7 +14,6 @@ from mmlfit.regression.additive.columns import Column, NumberColumn
 from mmlfit.regression.additive.fitting import AdditiveFit
 from mmlfit.regression.additive.rules import RuleSearch
 from mmlfit.regression.additive.terms import (
-    PAIR_SHAPES,
     Pair,
     Remainder,
     Rule,
@@ -60,17 +60,16 @@ class Offers:
                 slope, information, rules, self.ranked[:_SEEDS], int(_MOST_RULES * more)
             )
         ]
-        return (
-            best(self._pairs(fit), _MOST_PAIRS)
-            + best(self._steps(fit), _MOST_STEPPED)
-            + best(found, _MOST_RULES)
-        )
+        pairs, steps = best(self._pairs(fit), _MOST_PAIRS), best(self._steps(fit), _MOST_STEPPED)
+        # Where room is short the first are judged, so the kinds take turns.
+        turns = zip_longest(pairs, steps)
+        return best(found, _MOST_RULES) + [term for turn in turns for term in turn if term]
 
     @cached_property
     def _shapes(self) -> list[FloatArray]:
         parts, total = [], 0
         for at in self.ranked:
-            parts.append(self.table[at].shapes(PAIR_SHAPES).astype("f"))
+            parts.append(self.table[at].shapes)
             if (total := total + len(parts[-1])) > _MOST_SHAPES:
                 break
         return parts

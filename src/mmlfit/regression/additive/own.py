@@ -8,25 +8,38 @@ import numpy as np
 
 from mmlfit.regression.additive.columns import Column, NumberColumn
 from mmlfit.regression.additive.fitting import AdditiveFit
-from mmlfit.regression.additive.terms import Curve, GapFlag, Levels, Slope, Term
+from mmlfit.regression.additive.terms import Curve, GapFlag, Levels, SizedTerm, Slope, Term
 
-# Where room is short, a curve or a category is first cut down, but to no fewer features than this.
-_FEWEST_WAVES, _FEWEST_LEVELS = 4, 20
+# Where room is short, curves and then categories are cut in steps, to no fewer features than this.
+_FEWEST: dict[type[SizedTerm], int] = {Curve: 6, Levels: 20}
+_CUT = 0.85
 _ALIKE, _COPY_ROWS, _MOST_COMPARED = 0.998, 5000, 1000  # a copy's correlation, on so many rows
 
 
 def own_terms(table: Sequence[Column], empty: AdditiveFit, room: int, bends: bool) -> list[Term]:
     """Where even the smallest do not fit, those that say most alone are named one by one."""
     terms = [term for at, column in enumerate(table) for term in _terms(at, column, bends)]
-    while (excess := sum(map(_size, terms)) / room) > 1:
-        smaller = [_smaller(term, max(excess, 1.1)) for term in terms]
-        if sum(map(_size, smaller)) == sum(map(_size, terms)):
-            promise = [_promise(term, table, empty) for term in terms]
-            order = np.argsort(promise, kind="stable")[::-1]
-            fitting = order[np.cumsum([_size(terms[at]) for at in order]) <= room]
-            return [replace(terms[at], cost=math.log(len(terms))) for at in np.sort(fitting)]
-        terms = smaller
-    return terms
+
+    def width(terms: Sequence[Term]) -> int:
+        return sum(term.width(table) for term in terms)
+
+    for kind, fewest in _FEWEST.items():
+        most = max((term.size for term in terms if isinstance(term, kind)), default=0)
+        while most > fewest and width(terms) > room:
+            most = max(int(_CUT * most), fewest)
+            terms = [
+                replace(term, size=min(term.size, most)) if isinstance(term, kind) else term
+                for term in terms
+            ]
+    if width(terms) <= room:
+        return terms
+    order = np.argsort([-_promise(term, table, empty) for term in terms], kind="stable")
+    chosen = []
+    for at in order:
+        if terms[at].width(table) <= room:
+            chosen.append(at)
+            room -= terms[at].width(table)
+    return [replace(terms[at], cost=math.log(len(terms))) for at in sorted(chosen)]
 
 
 def near_copies(table: Sequence[Column]) -> list[int]:
@@ -51,17 +64,6 @@ def _terms(at: int, column: Column, bends: bool) -> list[Term]:
     terms: list[Term] = [Slope((at,), 0.0)] * (column.scale.bins > 1)
     terms += [Curve((at,), 0.0, column.scale.waves)] * (bends and column.scale.waves > 0)
     return terms + [GapFlag((at,), 0.0)] * column.scale.gaps
-
-
-def _size(term: Term) -> int:
-    return term.size if isinstance(term, Curve | Levels) else 1
-
-
-def _smaller(term: Term, factor: float) -> Term:
-    if not isinstance(term, Curve | Levels):
-        return term
-    fewest = _FEWEST_WAVES if isinstance(term, Curve) else _FEWEST_LEVELS
-    return replace(term, size=min(term.size, max(int(term.size / factor), fewest)))
 
 
 def _promise(term: Term, table: Sequence[Column], empty: AdditiveFit) -> float:

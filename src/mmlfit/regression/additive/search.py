@@ -1,5 +1,6 @@
 """The search for an additive model: every column's own effect, then what else pays."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
@@ -14,8 +15,8 @@ from mmlfit.regression.additive.selection import admit, eliminate
 from mmlfit.regression.additive.terms import Term
 from mmlfit.regression.likelihoods import Likelihood
 
-MOST_WEIGHTS, MOST_CELLS = 2400, 110_000_000
-"""Each round costs the cube of the weights, and this many features' values take 0.9 GB."""
+MOST_WEIGHTS, MOST_CELLS = 2400, 100_000_000
+"""Each round costs the cube of the weights, and this many features' values take 0.8 GB."""
 
 _STRAIGHT, _NAMED = ("slope", "gap", "category"), ("pair", "rule", "steps")
 # The columns' own effects get this share of the features, but no more than the rows, if they have
@@ -40,10 +41,10 @@ class AdditiveSearch:
     def __init__(self, table: Sequence[Column], likelihood: Likelihood, bends: bool) -> None:
         self.table, self.n, self.bends = table, likelihood.n, bends
         outputs, rows = likelihood.y.shape
-        self.most = min(MOST_WEIGHTS // outputs, max(MOST_CELLS // rows, 1))
+        self.most = max(min(MOST_WEIGHTS // outputs, MOST_CELLS // rows), 1)
         self.tolerance = max(_NATS, _NATS_PER_ROW * self.n)
         self.fit = fit = AdditiveFit(likelihood, np.empty((self.most + 1, rows)))
-        room = min(int(_OWN_SHARE * self.most), max(rows, _LEAST_OWN))
+        room = min(math.ceil(_OWN_SHARE * self.most), max(rows, _LEAST_OWN))
         if terms := own_terms(table, fit, room, bends):
             first = np.full(len(terms), _FIRST_SIGNAL * likelihood.row_variance / len(table))
             fit.add(terms, (term.features(table) for term in terms), first)
@@ -53,7 +54,11 @@ class AdditiveSearch:
     def grow(self) -> bool:
         """Add pairs, steps and rules while they pay, and say if any did."""
         before = len(self.fit.terms)
-        if self.bends and (ranked := self._ranked()[:_SEARCHED]):
+        if (
+            self.bends
+            and len(self.fit.features) < self.most
+            and (ranked := self._ranked()[:_SEARCHED])
+        ):
             offers = Offers(self.table, ranked)
             for _ in range(_MOST_PASSES):
                 saved = self._admit(offers(self.fit))
@@ -71,7 +76,9 @@ class AdditiveSearch:
         self.column_savings = np.zeros(len(self.table))
         order, losses = eliminate(fit, self._terms_of(range(len(self.table))))
         self.column_savings[order] = losses
-        self.bent_gain = self._saving(lambda term: term.kind not in _STRAIGHT)
+        # With no room for every column, what it bends says nothing of what a linear model could do.
+        whole = not any(term.cost and term.kind in _STRAIGHT for term in fit.terms)
+        self.bent_gain = self._saving(lambda term: whole and term.kind not in _STRAIGHT)
         self.smooth_gain = self._saving(lambda term: term.kind == "pair")
         room = self.most + 1 - len(fit.features)
         term = remainder(self.table, fit.terms, self._ranked(), room)

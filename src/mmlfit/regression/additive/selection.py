@@ -17,6 +17,7 @@ from mmlfit.regression.quadratic import cholesky
 # A new term's variance is tried from a share of the noise's to a multiple of the target's, and
 # costs about this to state.
 _LEAST_VARIANCE, _MOST_VARIANCE, _TRIES, _VARIANCE_COST = 1e-4, 10.0, 25, 1.5
+_MOST_WEIGHTS, _MOST_CELLS = 2000, 36_000_000  # that are judged at once; the cells take 0.3 GB
 _CLEAR = 2.0  # nats
 _ROUNDINGS = 1000  # A long sum is out by fewer than this many.
 
@@ -33,8 +34,12 @@ def admit(
 ) -> float:
     """Add the offered terms that pay a ``share`` of their cost, best first, each given those
     before it, up to ``room`` features. Return the nats that they should save."""
-    parts = [term.features(table) for term in offered]
-    features, outputs = np.concatenate(parts, dtype=np.float64), len(fit.outputs)
+    outputs, rows = fit.outputs.shape
+    features = np.empty((max(min(_MOST_WEIGHTS // outputs, _MOST_CELLS // rows), 1), rows))
+    offered, parts = _fill(features, table, offered, room)
+    if not parts:
+        return 0.0
+    features = features[: sum(map(len, parts))]
     cross = fit.products(fit.features, features).reshape(fit.weights.size, -1)
     explained = solve_triangular(fit.normal.factor, cross, lower=True, check_finite=False)
     curvature = fit.products(features).reshape(cross.shape[1], -1)
@@ -85,6 +90,19 @@ def admit(
     if chosen:
         fit.add([*chosen.values()], [parts[at] for at in chosen], np.array(chosen_variances))
     return saved
+
+
+def _fill(
+    features: FloatArray, table: Columns, offered: Sequence[Term], room: int
+) -> tuple[list[Term], list[FloatArray]]:
+    """Write the terms' features while they fit. Return those terms, and the rows that each took."""
+    terms, parts, start = [], [], 0
+    for term in offered:
+        if term.width(table) <= min(len(features) - start, room):
+            terms.append(term)
+            parts.append(features[start : (start := start + term.width(table))])
+            parts[-1][:] = term.features(table)
+    return terms, parts
 
 
 def eliminate(

@@ -1,5 +1,6 @@
 """The terms of an additive model. Each is a group of features whose weights share a variance."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +10,10 @@ import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray
 from mmlfit.regression.additive.columns import GAP
+from mmlfit.regression.rows import blocks
 
 Columns = Sequence[Any]
 """Each term knows which of its columns are numbers, and which are categories."""
-
-PAIR_SHAPES = 4
-"""Of each of a pair's columns. Finer interactions are left to rules and the remainder."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +28,10 @@ class Term(ABC):
     @abstractmethod
     def features(self, table: Columns) -> FloatArray:
         """Shape (features, rows)."""
+
+    def width(self, table: Columns) -> int:
+        """The number of its features."""
+        return 1
 
     @property
     def key(self) -> tuple[Any, ...]:
@@ -54,28 +57,32 @@ class GapFlag(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Curve(Term):
+class SizedTerm(Term):
+    """One with as many features as there is room for."""
+
     size: int
+
+    def width(self, table: Columns) -> int:
+        return self.size
+
+
+class Curve(SizedTerm):
     kind = "curve"
 
     def features(self, table: Columns) -> FloatArray:
         return table[self.columns[0]].waves(self.size)
 
 
-@dataclass(frozen=True, eq=False)
-class Levels(Term):
-    size: int
+class Levels(SizedTerm):
     kind = "category"
 
     def features(self, table: Columns) -> FloatArray:
         return table[self.columns[0]].indicators(self.size)
 
 
-@dataclass(frozen=True, eq=False)
-class Steps(Term):
+class Steps(SizedTerm):
     """Many small steps, for an effect that is rough."""
 
-    size: int
     kind = "steps"
 
     def features(self, table: Columns) -> FloatArray:
@@ -90,8 +97,11 @@ class Pair(Term):
 
     kind = "pair"
 
+    def width(self, table: Columns) -> int:
+        return math.prod(len(table[column].shapes) for column in self.columns)
+
     def features(self, table: Columns) -> FloatArray:
-        first, second = (table[column].shapes(PAIR_SHAPES) for column in self.columns)
+        first, second = (table[column].shapes for column in self.columns)
         return (first[:, None] * second).reshape(-1, first.shape[1])
 
 
@@ -138,16 +148,19 @@ class Remainder(Term):
     whitener: FloatArray
     kind = "remainder"
 
+    def width(self, table: Columns) -> int:
+        return len(self.whitener)
+
     def features(self, table: Columns) -> FloatArray:
-        return self.whitener @ matern(self.anchors, coordinates(table, self.columns, self.stretch))
+        points = coordinates(table, self.columns, self.stretch)
+        parts = blocks(points.shape[1], len(self.whitener))
+        return np.hstack([self.whitener @ matern(self.anchors, points[:, rows]) for rows in parts])
 
 
 def coordinates(table: Columns, columns: Sequence[int], stretch: FloatArray) -> FloatArray:
     """Shape (dimensions, rows). Each column spans about 1 before it is stretched."""
     parts = [
-        table[at].indicators(PAIR_SHAPES**2) / 2
-        if hasattr(table[at], "indicators")
-        else table[at].place[None]
+        table[at].shapes / 2 if hasattr(table[at], "indicators") else table[at].place[None]
         for at in columns
     ]
     return np.vstack([part * factor for part, factor in zip(parts, stretch, strict=True)])
