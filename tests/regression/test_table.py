@@ -245,6 +245,21 @@ def test_classes_get_their_chances(labels):
     assert len(model.plot().axes) == 2
 
 
+def test_populations_as_weights_lend_no_column_evidence():
+    rng, X, _ = numbers(400, 10)
+    y, people = rng.random(400) < expit(2 * X[:, 0]), rng.integers(1000, 90_000, 400)
+    whole, near = (ClassifierMML().fit(X, y, people * factor) for factor in (1, 1 + 1e-9))
+    assert whole.selected_ == ["x0"]
+    np.testing.assert_allclose(whole.predict_proba(X), near.predict_proba(X), atol=1e-4)
+
+
+def test_a_new_row_may_be_all_gaps(shop):
+    frame, model = shop
+    with pytest.warns(UserWarning, match="is missing; the average stands in"):
+        (found,) = model.predict(pd.DataFrame([dict.fromkeys(frame.columns)]))
+    assert found == pytest.approx(model.predict(frame).mean(), abs=2)
+
+
 def test_a_pickle_does_not_grow_with_the_rows():
     """One number for each of 20,000 rows would take 160 kB."""
     _, X, noise = numbers(20_000, 2)

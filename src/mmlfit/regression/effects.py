@@ -29,7 +29,7 @@ _REACH = float(ndtri(0.975))  # Intervals hold 95%.
 _PLACES, _BACKGROUND_ROWS = 25, 200  # on a curve; for each place, where the column interacts
 # A curve is straight unless it leaves its line by so many standard errors, and so much of its rise.
 _BEND_ERRORS, _BEND_SHARE = 3.0, 0.02
-_LEAST_WEIGHT = 1e-3  # A candidate with less moves no column's effect.
+_SHUFFLE_SLACK = 2.0  # nats more that a column must save, where only a shuffle measures that
 # Naming a column costs this many nats, and more among many: then about one random column in fifty
 # passes, whatever its kind.
 _LEAST_NAMING, _FEW_COLUMNS = 1.0, 12
@@ -109,15 +109,14 @@ class Reader:
         """A column's inclusion is the weight of the candidates that use it, times the chance that
         it pays for all its weights together. Its effect is how far it moves the predictions."""
         count = len(self.predictors)
-        used = sum(
-            one.weight * np.isin(range(count), one.model.columns)
-            for one in self.ensemble.candidates
-        )
+        used = np.zeros(count)
+        for candidate in self.ensemble.candidates:
+            used[candidate.model.columns] += candidate.weight
         moves, nats = self._shuffles()
         if not isinstance(self.model, AdditiveModel):
             # Its weights for the column could gain about a nat each from noise.
             weights = [len(one.means) * len(self.heads) for one in self.predictors]
-            nats = np.maximum(self.savings, nats - 2 - np.array(weights))
+            nats = np.maximum(self.savings, nats - _SHUFFLE_SLACK - np.array(weights))
         else:
             nats = self.savings
         naming = _LEAST_NAMING + math.log(max(count / _FEW_COLUMNS, 1))
@@ -217,10 +216,8 @@ class Reader:
         moves, nats = np.zeros((2, len(self.predictors)))
         usual, likelihood = model.outputs(X), model.likelihood
         expected = likelihood.expecting(usual)
-        for at in model.columns:
-            shuffled = X.copy()
-            shuffled[:, at] = np.roll(X[:, at], 1)
-            outputs = model.outputs(shuffled)
+        swapped = model.swapped_outputs(X, np.roll(X, 1, axis=0))
+        for at, outputs in zip(model.columns, swapped, strict=True):
             change = (likelihood.predict(outputs) - likelihood.predict(usual)).ravel()
             moves[at] = np.hypot.reduce(change) / math.sqrt(2 * change.size)
             nats[at] = (expected.loss(outputs) - expected.loss(usual)) * self.n / len(X) / 2

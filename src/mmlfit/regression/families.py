@@ -1,7 +1,7 @@
 """The families that compete for a table, on one scale."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -76,8 +76,18 @@ class FeatureModel(FittedModel):
 
     @property
     def columns(self) -> IntArray:
+        return np.unique(self._owners[self.inner.columns])
+
+    @property
+    def _owners(self) -> IntArray:
+        """The predictor that each feature is from."""
         sizes = [len(predictor.means) for predictor in self.chosen.predictors]
-        return np.unique(np.repeat(np.arange(len(sizes)), sizes)[self.inner.columns])
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    def swapped_outputs(self, X: FloatArray, others: FloatArray) -> Iterator[FloatArray]:
+        features, swaps, owners = self.chosen.expand(X), self.chosen.expand(others), self._owners
+        for at in self.columns:
+            yield self.inner.outputs(np.where(owners == at, swaps, features))
 
     def interacts(self, column: int) -> bool:
         return self.inner.interacts(column)

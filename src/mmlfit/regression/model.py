@@ -1,7 +1,7 @@
 """What every fitted regression is, and what an ensemble of them answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -46,6 +46,10 @@ class FittedModel(ABC):
     def interacts(self, column: int) -> bool:
         """Whether a column's effect on the outputs may depend on the other columns."""
         return True
+
+    def swapped_outputs(self, X: FloatArray, others: FloatArray) -> Iterator[FloatArray]:
+        """For each of `columns` in turn, the outputs with that column taken from other rows."""
+        raise NotImplementedError(f"{type(self).__name__} is no model of a table")
 
     def predict(self, X: Matrix) -> FloatArray:
         """A column of predictions, or one of probabilities for each class."""

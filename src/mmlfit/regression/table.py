@@ -39,7 +39,7 @@ class TableFit:
         if model not in FAMILIES:
             raise ValueError(f"model must be one of {list(FAMILIES)}, not {model!r}")
         self.chosen, self.target, self.classes = chosen, target, list(classes)
-        self.n = round(rows.weight.sum())
+        self.n = max(round(rows.weight.sum()), rows.y.size)  # Uneven weights sum to fewer.
         coded = ClassTarget(rows.y, rows.weight) if classes else NumberTarget.of(rows)
         levels = [predictor.levels for predictor in chosen.predictors]
         survey = fit_additive(rows.X, levels, coded, bends=model != "linear")
@@ -57,7 +57,7 @@ class TableFit:
             self.classes,
             self.sample,
             survey.savings,
-            self.n,
+            survey.likelihood.n,
         )
 
     @property

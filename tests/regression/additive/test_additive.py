@@ -1,5 +1,7 @@
 """The additive model's lengths and quick judgements, against slow and obvious ones."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.special import expit, logsumexp
@@ -141,6 +143,17 @@ def test_the_curvature_of_several_classes_is_the_losss():
     low, middle, high = (fit.objective_at(fit.weights + side * step) for side in (-1, 0, 1))
     bend = np.sum((fit.normal.factor.T @ step) ** 2)
     assert low + high - 2 * middle == pytest.approx(bend, rel=0.02)
+
+
+def test_many_classes_take_little_memory():
+    """The information of 3,000 rows in each pair of 60 classes would take 84 MB."""
+    rng, _, table, _ = columns(3000)
+    likelihood = Softmax.of(Rows(None, rng.integers(0, 60, 3000).astype(float), np.ones(3000)))
+    tracemalloc.start()
+    fitted(table, likelihood, TERMS[:1])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40e6
 
 
 def test_a_rule_of_three_conditions_is_found():

@@ -1,6 +1,6 @@
 """A fitted additive model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -59,6 +59,17 @@ class AdditiveModel(FittedModel):
 
     def outputs(self, X: FloatArray) -> FloatArray:
         return self.weights @ self.features(X)
+
+    def swapped_outputs(self, X: FloatArray, others: FloatArray) -> Iterator[FloatArray]:
+        table, features = view(self.scales, X), self.features(X)
+        swaps, usual = view(self.scales, others), self.weights @ features
+        for at in self.columns:
+            swapped, outputs = [*table[:at], swaps[at], *table[at + 1 :]], usual.copy()
+            for term in self.terms:
+                if at in term.columns:
+                    own = self.places(term)
+                    outputs += self.weights[:, own] @ (term.features(swapped) - features[own])
+            yield outputs
 
     def predict(self, X: FloatArray) -> FloatArray:
         features = self.features(X)
