@@ -149,6 +149,21 @@ def test_the_noise_is_found_and_the_mean_is_in_the_targets_units(scale):
     assert scale != "counts" or not (np.r_[low, high] % 1).any()
 
 
+def test_bounds_keep_within_proportions_and_full_marks():
+    _, X, noise = numbers()
+    for y, top in (expit(2 * X[:, 0] + noise), 1), ((15 + 3 * X[:, 0] + 2 * noise).clip(0, 20), 20):
+        model = additive(X, y)
+        bounds = model.predict_interval(X[model.predict(X) < 0.95 * top])
+        assert (bounds.min() >= 0, bounds.max()) == (True, top)
+
+
+def test_a_slope_is_told_for_a_step_that_suits_the_column():
+    _, X, noise = numbers()
+    model = additive(X * 10_000, 3 * X[:, 0] + noise)
+    assert model.effects_["x0"].rise.value == pytest.approx(3, abs=0.2)
+    assert "for each 10,000 more" in model.summary()
+
+
 def test_intervals_widen_with_noise_that_no_scale_evens_out():
     _, X, noise = numbers(3000, 1)
     y = 5 * X[:, 0] + noise * np.exp(X[:, 0] / 2)

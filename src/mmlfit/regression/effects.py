@@ -5,6 +5,7 @@ sample of the rows, and measured from the average row.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -29,6 +30,7 @@ _REACH = float(ndtri(0.975))  # Intervals hold 95%.
 _PLACES, _BACKGROUND_ROWS = 25, 200  # on a curve; for each place, where the column interacts
 # A curve is straight unless it leaves its line by so many standard errors, and so much of its rise.
 _BEND_ERRORS, _BEND_SHARE = 3.0, 0.02
+_UNIT_SPANS = (1, 200)  # A slope is told for 1 more where the column spans about so much.
 _SHUFFLE_SLACK = 2.0  # nats more that a column must save, where only a shuffle measures that
 # Naming a column costs this many nats, and more among many: then about one random column in fifty
 # passes, whatever its kind.
@@ -59,6 +61,8 @@ class Effect:
     change: Estimate
     slope: Estimate | None = None
     gap: Estimate | None = None
+    step: float = 1.0  # a round amount that suits the column
+    rise: Estimate | None = None  # of a straight effect, for each step
 
     def to_dict(self) -> dict[str, Any]:
         parts = vars(self).items()
@@ -120,6 +124,9 @@ class Reader:
         else:
             nats = self.savings
         naming = _LEAST_NAMING + math.log(max(count / _FEW_COLUMNS, 1))
+        # A column of dates has several chances to matter, so each of its parts pays more.
+        parts = Counter(one.column for one in self.predictors)
+        nats = nats - np.log([parts[one.column] for one in self.predictors])
         inclusion = np.minimum(used * expit(nats - naming), 1)
         names = pl.Series([one.name for one in self.predictors], dtype=pl.String)
         table = {
@@ -153,15 +160,28 @@ class Reader:
         means, errors = self._contrast(at, np.append(values, np.nan), mix)
         bends, rise = np.abs(means[size + 2 :]), np.ptp(means[:size], axis=0).max()
         curved = (bends > np.maximum(_BEND_ERRORS * errors[size + 2 :], _BEND_SHARE * rise)).any()
-        per_unit = self._estimate(means[size + 1] / scale.spread, errors[size + 1] / scale.spread)
+        span = values[-1] - values[0]
+        step = (
+            1.0
+            if _UNIT_SPANS[0] <= span < _UNIT_SPANS[1] or not span
+            else 10 ** np.floor(np.log10(span / 2))
+        )
+        per_unit, per_step = (
+            None
+            if curved or size < 2
+            else self._estimate(share * means[size + 1], share * errors[size + 1])
+            for share in (1 / scale.spread, step / scale.spread)
+        )
         return Effect(
             name,
             "curved" if curved else "straight",
             self.units,
             [_shown(predictor, value) for value in values],
             self._estimate(means[:size], errors[:size]),
-            None if curved or size < 2 else per_unit,
+            per_unit,
             self._estimate(means[size], errors[size]) if predictor.flagged else None,
+            float(step),
+            per_step,
         )
 
     def interactions(self) -> list[Interaction]:

@@ -22,7 +22,7 @@ from mmlfit.regression.model import FittedModel, Regression
 from mmlfit.regression.networks.family import fit_networks
 from mmlfit.regression.priors import MARGIN
 from mmlfit.regression.rows import Rows
-from mmlfit.tables.predictors import ChosenPredictors
+from mmlfit.tables.predictors import MOST_CELLS, ChosenPredictors
 
 # Up to so many cells, rows times weights, a family is so quick that it is always fitted.
 _QUICK_LINEAR, _QUICK_NETWORKS = 200_000, 2000
@@ -41,10 +41,11 @@ class TableFamily(NamedTuple):
 def _linear_could_win(survey: Survey, cells: int) -> bool:
     """It would lose what the bends save, and could save at most the cost of their variances."""
     could = survey.bent_gain < survey.candidate.model_cost - survey.target.cost + 4 * MARGIN
-    size = cells / survey.target.y.size
-    return (cells <= _QUICK_LINEAR or could) and min(
-        size, survey.target.y.size * len(survey.likelihood.y)
-    ) <= MOST_WEIGHTS
+    outputs, rows = survey.likelihood.y.shape
+    within_limits = (
+        min(cells / rows, outputs * rows) <= MOST_WEIGHTS and cells / outputs <= MOST_CELLS
+    )
+    return within_limits and (could or cells <= _QUICK_LINEAR)
 
 
 def _networks_could_win(survey: Survey, cells: int) -> bool:

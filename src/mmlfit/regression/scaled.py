@@ -19,6 +19,8 @@ _SPREAD_DEGREE, _SPREAD_STEPS = 2, 8  # of the polynomial for the log variance; 
 _LARGEST_COEF = 20  # of that polynomial: rows that are fitted exactly would drive it on for ever
 _TRUSTED = (0.02, 0.98)  # Beyond these quantiles of the outputs, the spread stays as it is there.
 _EXACT = 1e-5  # A fit is exact if its noise is under this share of the largest target.
+# So many rows at the largest value show a limit, and so do proportions that come so near to 1.
+_TIED_SHARE, _FEWEST_TIED, _NEARLY_ONE = 0.025, 5, 0.9
 _LARGEST_LOG = 700.0
 
 
@@ -40,7 +42,8 @@ class PoweredLaw:
 
 @dataclass(frozen=True, eq=False)
 class ScaledNoise(NormalNoise):
-    """The working values are ``(target / unit) ** power``. With a ``floor`` no target is below 0.
+    """The working values are ``(target / unit) ** power``. With a ``floor`` no target is below 0,
+    and ``zeros`` says if any is at it.
 
     For predictions only: ``spread`` is a polynomial in the output, held within ``trusted``, for the
     log of the noise's relative variance; and ``gain`` makes the training rows' total right.
@@ -51,6 +54,7 @@ class ScaledNoise(NormalNoise):
     floor: bool = False
     zeros: bool = False
     top: float = math.inf
+    ceiling: float = math.inf
     spread: tuple[float, ...] = (0.0,)
     trusted: tuple[float, float] = (0.0, 0.0)
     gain: float = 1.0
@@ -64,6 +68,7 @@ class ScaledNoise(NormalNoise):
         noise = cls(
             y[None], weight, power=power, unit=unit, floor=bool(y.min() >= 0), zeros=not y.all()
         )
+        noise = replace(noise, ceiling=_ceiling(y[weight > 0], weight[weight > 0]))
         standard = NormalNoise.of(Rows(None, noise.forward(y), weight))
         return replace(
             noise,
@@ -102,14 +107,19 @@ class ScaledNoise(NormalNoise):
         return PoweredLaw(Student(self._centre(outputs)[0], spread, freedom), self)
 
     def bounds(self, law: Law, chance: float) -> FloatArray:
-        """Where the lower bound is the floor, no target can miss below, so all may miss above."""
-        if not self.floor or not self.power:
-            return super().bounds(law, chance)
-        low, high, one_sided = law.quantiles(np.array([(1 - chance) / 2, (1 + chance) / 2, chance]))
-        at_floor = law.cdf(np.zeros((1, low.size)))[0] >= (1 - chance) / 2
+        """Where the lower bound is a 0 that occurs, no target misses below, so all may miss above.
+        A ``ceiling`` holds for the rows whose medians lie under it."""
+        chances = np.array([(1 - chance) / 2, (1 + chance) / 2, chance, 0.5])
+        low, high, one_sided, median = law.quantiles(chances)
+        if self.floor:
+            at_floor = law.cdf(np.zeros((1, low.size)))[0] >= chances[0]
+            low, high = (
+                np.where(at_floor, 0, low),
+                np.where(at_floor & self.zeros, one_sided, high).clip(0),
+            )
         return np.array(
-            [np.where(at_floor, 0, low), np.where(at_floor & self.zeros, one_sided, high)]
-        ).clip(0)
+            [low, np.where(median <= self.ceiling, np.minimum(high, self.ceiling), high)]
+        )
 
     @property
     def effect_units(self) -> str:  # type: ignore[override]
@@ -183,6 +193,14 @@ class ScaledNoise(NormalNoise):
         low, high = self.trusted
         places = (outputs.clip(low, high) - low) / (high - low or 1)
         return np.exp(np.polyval(self.spread, places)) / self.precision
+
+
+def _ceiling(y: FloatArray, weight: FloatArray) -> float:
+    """A largest value that many rows share, such as full marks, or else the 1 of proportions."""
+    top = float(y.max())
+    if weight[y == top].sum() >= max(_TIED_SHARE * weight.sum(), _FEWEST_TIED) and y.min() < top:
+        return top
+    return 1.0 if y.min() >= 0 and _NEARLY_ONE < top <= 1 else math.inf
 
 
 def _log_variance(places: FloatArray, squares: FloatArray, weight: FloatArray) -> tuple[float, ...]:

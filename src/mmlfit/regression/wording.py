@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # The text fits a screen or two; `to_dict` has all.
 _MOST_EFFECTS, _MOST_LEVELS, _MOST_INTERACTIONS, _CURVE_PLACES, _MOST_CLASSES = 12, 6, 10, 5, 6
-_ALL_LEVELS = 8  # So few categories are all shown.
+_ALL_LEVELS, _MOST_WILD = 8, 12  # So few categories, or wild rows, are all shown.
 _SCALES = {
     "plain": "noise {noise:.4g}",
     "roots": "noise {noise:.4g} on square roots",
@@ -34,29 +34,20 @@ def summary(fit: "TableFit", wild_rows: Sequence[int]) -> str:
         f"Columns that matter: {listed(fit.selected) or 'none'}",
     ]
     if len(wild_rows):
-        rows = ", ".join(map(str, wild_rows[:_MOST_EFFECTS])) + ", ..." * (
-            len(wild_rows) > _MOST_EFFECTS
-        )
-        lines.append(f"Set aside as wild: {counted(len(wild_rows), 'row')} ({rows})")
-    effects = list(fit.effects.values())
-    if effects:
-        lines += ["", f"{_heading(fit, effects[0].units)}, with 95% intervals:"]
+        rows = ", ".join(map(str, wild_rows[:_MOST_WILD]))
+        rest = ", ..." if len(wild_rows) > _MOST_WILD else ""
+        lines.append(f"Set aside as wild: {counted(len(wild_rows), 'row')} ({rows}{rest})")
+    if effects := list(fit.effects.values()):
+        units, shown = effects[0].units, effects[:_MOST_EFFECTS]
         dates = {one.name for one in fit.chosen.predictors if one.kind == "date"}
-        rows_ = [
-            line for one in effects[:_MOST_EFFECTS] for line in _lines(one, one.column in dates)
-        ]
-        lines += _table(rows_, effects[0].units, fit.classes)
-        lines += [f"  ... and {counted(len(effects) - _MOST_EFFECTS, 'weaker column')}"] * (
-            len(effects) > _MOST_EFFECTS
-        )
-    rules = [one for one in fit.interactions if one.change][:_MOST_INTERACTIONS]
-    if rules:
-        lines += ["", "Rules, whose average the effects above include:"]
-        lines += _table(
-            [("where", one.words, one.change) for one in rules if one.change],
-            rules[0].units,
-            fit.classes,
-        )
+        table = [line for one in shown for line in _lines(one, one.column in dates)]
+        lines += ["", f"{_heading(fit, units)}, with 95% intervals:"]
+        lines += _table(table, units, fit.classes)
+        if hidden := len(effects) - len(shown):
+            lines.append(f"  ... and {counted(hidden, 'weaker column')}")
+        if rules := [("where", one.words, one.change) for one in fit.interactions if one.change]:
+            lines += ["", "Rules, whose average the effects above include:"]
+            lines += _table(rules[:_MOST_INTERACTIONS], units, fit.classes)
     if smooth := [one for one in fit.interactions if not one.change][:_MOST_INTERACTIONS]:
         lines += ["", "Columns that act together, and the typical size of that:"]
         lines += [f"  {one.words}: ±{_number(one.size, one.units)[1:]}" for one in smooth]
@@ -67,7 +58,8 @@ def summary(fit: "TableFit", wild_rows: Sequence[int]) -> str:
 
 def _heading(fit: "TableFit", units: str) -> str:
     if len(fit.classes) > 2:
-        return "Effects on each class's log odds against the average class"
+        which = "each class" if len(fit.classes) <= _MOST_CLASSES else "the first classes"
+        return f"Effects on the log odds of {which} against the average class"
     if fit.classes:
         return f"Effects on the log odds of {fit.classes[1]!r}, from the average row"
     return f"Effects on {fit.target}{' in percent' * (units == 'percent')}, from the average row"
@@ -77,8 +69,9 @@ def _lines(effect: Effect, date: bool) -> Iterator[Line]:
     """A slope, a few places on a curve, or the categories that stand furthest out."""
     name, size = effect.column, len(effect.at)
     places: Any
-    if effect.slope:
-        yield name, f"for each {'day' if date else '1'} more", effect.slope
+    if effect.rise:
+        days = " day" + "s" * (effect.step != 1) if date else ""
+        yield name, f"for each {effect.step:,g}{days} more", effect.rise
         name, places = "", []
     elif effect.shape == "categories":
         values = effect.change.value.reshape(size, -1)
@@ -122,6 +115,5 @@ def _table(lines: Sequence[Line], units: str, classes: Sequence[str]) -> list[st
 
 def _number(value: Any, units: str) -> str:
     rounded = float(f"{value:.3g}")
-    return format(rounded, "+,.0f" if 1e3 <= abs(rounded) < 1e15 else "+.3g") + "%" * (
-        units == "percent"
-    )
+    text = format(rounded, "+,.0f" if 1e3 <= abs(rounded) < 1e15 else "+.3g")
+    return f"{text}%" if units == "percent" else text

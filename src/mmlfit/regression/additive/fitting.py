@@ -42,6 +42,7 @@ class AdditiveFit(GeneralisedLinear):
     """
 
     choices = 0  # of a bit each, which the search made between columns
+    _taken_at: tuple[Likelihood, FloatArray]  # where the curvature was
 
     def __init__(self, likelihood: Likelihood, room: FloatArray) -> None:
         self.room, self.terms, self.sizes = room, list[Term](), np.zeros(0, dtype=np.int64)

@@ -25,7 +25,7 @@ from mmlfit.regression.additive.terms import (
 from mmlfit.regression.quadratic import cholesky
 
 _SEEDS, _MOST_SHAPES = 12, 400  # The strongest columns start rules, and their shapes make pairs.
-_MOST_RULES, _MOST_PAIRS, _MOST_STEPPED = 40, 10, 3  # offered at once, for each 1,000 rows' digit
+_MOST_RULES, _MOST_PAIRS, _MOST_STEPPED = 40, 10, 3  # offered at once, up to 1,000 rows
 _HOPE = 3.0  # A pair's rough gain may fall this many nats short of its cost.
 # A pair's weights are tried at these variances, in units of one that all the rows just determine.
 _PAIR_VARIANCES = np.array([4.0, 30, 300, 1e4])
@@ -44,13 +44,13 @@ class Offers:
 
     def __call__(self, fit: AdditiveFit) -> list[Term]:
         known = {term.key for term in fit.terms}
+        # Ten times the rows can pay for as many terms again.
         more = max(math.log10(fit.likelihood.n / 100), 1)
 
         def best(offers: list[tuple[float, Term]], most: int) -> list[Term]:
             ordered = sorted(offers, key=lambda offer: -offer[0])
-            return [*{term.key: term for _, term in ordered if term.key not in known}.values()][
-                : int(most * more)
-            ]
+            new = {term.key: term for _, term in ordered if term.key not in known}
+            return list(new.values())[: int(most * more)]
 
         rules = [term for term in fit.terms if isinstance(term, Rule)]
         found = [
