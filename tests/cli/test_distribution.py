@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
+import mmlfit
 from mmlfit.cli import main
 
 NOISE = np.random.default_rng(0).normal(size=300)
@@ -52,7 +53,9 @@ def test_a_censoring_column_may_name_sides_but_not_other_codes(tmp_path, capsys)
     words = ["distribution", str(source), "--censored", "flag", "--families", "normal", "--json"]
     source.write_text("x,flag\n1.5,left\n2.1,0\n2.9,0\n3.5,right\n")
     assert main(words) == 0
-    assert json.loads(capsys.readouterr().out)["params"]["loc"] == pytest.approx(2.5, abs=0.05)
+    sides = stats.CensoredData([2.1, 2.9], left=[1.5], right=[3.5])
+    expected = mmlfit.fit_distribution(sides, "normal").params
+    assert json.loads(capsys.readouterr().out)["params"] == expected
     source.write_text("x,flag\n1.5,1\n2.1,2\n2.9,1\n3.5,1\n")
     assert main(words) == 2
     assert "'2' in row 3" in capsys.readouterr().err
