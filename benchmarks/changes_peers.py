@@ -11,6 +11,10 @@ def automatic(y):
     return ChangePoints().fit(y).change_points_
 
 
+def outline(y):
+    return ChangePoints().fit(y).outline_
+
+
 def classic(y):
     return ChangePoints("level", "white").fit(y).change_points_
 

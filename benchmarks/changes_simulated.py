@@ -1,6 +1,6 @@
 """False alarms, power and the intervals' coverage, in simulation.
 
-Usage: python benchmarks/changes_simulated.py [alarms] [power] [coverage]
+Usage: python benchmarks/changes_simulated.py [alarms] [monitoring] [power] [coverage]
 """
 
 import sys
@@ -8,6 +8,7 @@ import sys
 from timing import print_table  # isort: skip
 
 import numpy as np
+import pandas as pd
 from changes_peers import OURS, PEERS, classic, skchange_fpop
 from scipy.signal import lfilter
 
@@ -29,6 +30,44 @@ def alarms(runs=200, n=500):
         for name, method in {"mmlfit": OURS["mmlfit"], **PEERS}.items()
     ]
     print_table(["Series with any false alarm", *NOISES], rows)
+
+
+def correlated(rng, columns, correlation):
+    shared, own = rng.normal(size=(400, 1)), rng.normal(size=(400, columns))
+    return correlation**0.5 * shared + (1 - correlation) ** 0.5 * own
+
+
+def dated(y, step):
+    return pd.Series(y, pd.date_range("2024-01-01", periods=len(y), freq=step))
+
+
+def working_hours(days, per_hour):
+    hour = np.arange(days * 24 * per_hour) // per_hour % 24
+    return (hour >= 9) & (hour < 18)
+
+
+MONITORED = {
+    **{name: lambda rng, noise=noise: noise(rng, 500) for name, noise in NOISES.items()},
+    "AR(1) 0.9": lambda rng: lfilter([1], [1, -0.9], rng.normal(size=600))[100:],
+    "Exponential growth, n = 200": lambda rng: np.exp(rng.normal(np.arange(200) / 50, 0.1)),
+    "5 columns with correlation 0.9": lambda rng: correlated(rng, 5, 0.9),
+    "20 columns with correlation 0.6": lambda rng: correlated(rng, 20, 0.6),
+    "Hourly counts": lambda rng: dated(rng.poisson(0.2 + 7.8 * working_hours(21, 1)), "h"),
+    "A square daily cycle": lambda rng: dated(rng.normal(60 * working_hours(14, 4), 2), "15min"),
+    "A random walk": lambda rng: rng.normal(size=500).cumsum(),
+    "A walk of correlated steps": lambda rng: np.convolve(rng.normal(size=500), [1] * 3).cumsum(),
+    "A walk of t(3) steps": lambda rng: rng.standard_t(3, 500).cumsum(),
+    "A walk of 40 t(3) steps": lambda rng: rng.standard_t(3, 40).cumsum(),
+}
+
+
+def monitoring(runs=100):
+    rows = []
+    for name, draw in MONITORED.items():
+        rng = np.random.default_rng(4)
+        found = [len(ChangePoints().fit_predict(draw(rng))) > 0 for _ in range(runs)]
+        rows.append([name, f"{np.mean(found):.0%}"])
+    print_table(["No change", "Series with any false alarm"], rows)
 
 
 def cut_or_slope(y):
@@ -75,6 +114,6 @@ def coverage():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["alarms", "power", "coverage"]:
-        {"alarms": alarms, "power": power, "coverage": coverage}[part]()
+    for part in sys.argv[1:] or ["alarms", "monitoring", "power", "coverage"]:
+        {"alarms": alarms, "monitoring": monitoring, "power": power, "coverage": coverage}[part]()
         print()

@@ -11,7 +11,7 @@ from pathlib import Path
 from timing import print_table, timed  # isort: skip
 
 import numpy as np
-from changes_peers import PEERS, automatic, standardised
+from changes_peers import PEERS, automatic, outline, standardised
 
 
 def cover(marked, found, n):
@@ -56,13 +56,18 @@ def scores(found, annotators, n):
 
 def main(folder):
     series = list(load(folder))
-    methods = {"mmlfit": automatic, **PEERS, "no change at all": lambda y: []}
+    methods = {
+        "mmlfit": automatic,
+        "mmlfit, outline_": outline,
+        **PEERS,
+        "no change at all": lambda y: [],
+    }
     del methods["skchange FPOP"]  # It takes one column only, and finds the same cuts as PELT.
     rows = []
     for name, method in methods.items():
         results = []
         for _, y, annotators in series:
-            found, seconds = timed(method, y if name == "mmlfit" else standardised(y), repeats=2)
+            found, seconds = timed(method, y if "mmlfit" in name else standardised(y), repeats=2)
             results.append([*scores(found, annotators, len(y)), 1000 * seconds])
         rows.append([name, *np.mean(results, axis=0).round(3).tolist()])
     print_table([f"{len(series)} series", "Cover", "F1", "ms a series"], rows)

@@ -7,16 +7,20 @@ import pytest
 from cutpoint_oracles import all_cuts, log_mean, noise_covariance, normal_marginal
 from scipy import stats
 from scipy.linalg import block_diag
-from scipy.special import logsumexp
+from scipy.special import logsumexp, rel_entr
 
 import mmlfit
 from mmlfit import ChangePoints
+from mmlfit.changes import plan
 from mmlfit.changes.cut_code import CutCode, cut_rate
-from mmlfit.changes.families import SEGMENT_TYPES, family_costs
+from mmlfit.changes.families import NORMAL_TYPES, OWN_TYPES, family_costs
+from mmlfit.changes.finalists import winner
 from mmlfit.changes.noise.autoregression import restart_divergence
-from mmlfit.changes.segmentation import Segmentation
+from mmlfit.changes.noise.exposure import DiscreteSeason
+from mmlfit.changes.pattern import Pattern, noise_precision
 from mmlfit.core.ball import best_ball
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
+from mmlfit.kernels.cutpoints.moments import Moments
 from mmlfit.models import Steps
 
 
@@ -26,15 +30,9 @@ def stepped(seed, n, jump):
 
 @pytest.fixture
 def best_fit(monkeypatch):
-    """The whole fit behind a model, which itself keeps only plain state."""
-    fits, plain = {}, Segmentation.of
-
-    def remember(fit):
-        fits[model := plain(fit)] = fit
-        return model
-
-    monkeypatch.setattr(Segmentation, "of", remember)
-    return lambda model: fits[model.candidates_[0].model]
+    """The whole fit behind a model of independent segments, which short series here get too."""
+    monkeypatch.setattr(plan, "FEWEST_ROWS", np.inf)
+    return lambda model: winner(model.result_.finalists).fit
 
 
 @pytest.mark.parametrize(
@@ -161,8 +159,62 @@ def test_the_ball_under_heavy_tails_is_within_its_stated_error(jump, best_fit):
     assert missed <= model.codelength_.error <= 2 * 0.25  # The manual's figure for two segments.
 
 
+def test_the_ball_of_intermittent_values_matches_draws_from_the_prior(best_fit):
+    y = np.array([0, 1.1, 0, 0.8, 1.3, 0, 0.9, 0, 9.1, 0, 7.7, 12.3, 0, 10.4]) * np.pi
+    model = ChangePoints("intermittent", n_changes=1).fit(y)
+    fit, rng, size = best_fit(model), np.random.default_rng(0), 400_000
+    sd, stated = fit.prior.precision[0] ** -0.5, fit.stated.level[:, 0]
+    level, stretch = rng.normal(stated, 1.5 * sd, (size, 2)), rng.normal(0.2, 0.6, (size, 1))
+    log_mass = (stats.norm.logpdf(level) - stats.norm.logpdf(level, stated, 1.5 * sd)).sum(axis=1)
+    log_mass -= stats.norm.logpdf(stretch[:, 0], 0.2, 0.6) + np.log(SCALE_LOG_WIDTH * size)
+    chance, rows = rng.random((size, 2)), []
+    for own, present in zip(stated, fit.prior.chance(Moments.of(fit.table))[:, 0], strict=True):
+        sizes = ((1 + ((level - own) / sd) ** 2) * np.exp(-2 * stretch) - 1) / 2 + stretch
+        rows.append(rel_entr(present, chance) + rel_entr(1 - present, 1 - chance) + present * sizes)
+    assert model.change_points_ == [7]
+    assert penalty(model) == pytest.approx(sampled_penalty(14, rows, log_mass), abs=0.3)
+
+
+@pytest.mark.parametrize("segments", ["counts", "binary"])
+def test_the_one_part_length_of_a_discrete_season_matches_quadrature(segments, best_fit):
+    rng, high = np.random.default_rng(0), np.arange(120) % 2 > 0
+    y = rng.poisson(1 + 4 * high) if segments == "counts" else rng.random(120) < 0.2 + 0.5 * high
+    model = ChangePoints(segments, "white", n_changes=0, season_length=2).fit(y)
+    fit = best_fit(model)
+    (effects,), half = fit.state.values(), np.linspace(-3, 3, 301)[:, None, None]
+    level, offsets = np.linspace(-2, 2.5, 301)[:, None], half * (2 * high - 1)
+    if segments == "counts":
+        prior = stats.gamma.logpdf(np.exp(level), fit.prior.shape, scale=1 / fit.prior.rate) + level
+        rows = stats.poisson.logpmf(y, np.exp(level + offsets) / np.cosh(half))
+    else:
+        prior = stats.norm.logpdf(level, fit.prior.centre, fit.prior.spread)
+        rows = y * (level + offsets) - np.logaddexp(0, level + offsets)
+    prior = prior + stats.norm.logpdf(half, 0, np.sqrt(effects.variance / 2))
+    exact = -logsumexp(rows.sum(axis=2) + prior[..., 0]) - np.log(0.02 * 0.015)
+    assert model.codelength_.one_part == pytest.approx(exact, abs=0.2)
+
+
+@pytest.mark.parametrize("shape", [{"waves": 3}, {"waves": 1}, {"blocks": np.arange(6) // 2}])
+def test_a_pattern_has_the_transform_of_its_normal_prior(shape):
+    waves, blocks = np.fft.rfft([3.0, 1, -2, -4, 0, 2]), shape.get("blocks")
+    values = np.fft.irfft(waves[: shape.get("waves", 0) + 1], 6)
+    projection = np.fft.irfft(np.fft.rfft(np.eye(6))[:, : shape.get("waves", 0) + 1], 6) - 1 / 6
+    if blocks is not None:
+        values, projection = np.repeat([2.0, -3, 1], 2), (blocks == blocks[:, None]) / 2 - 1 / 6
+    pattern, rows = Pattern(values[None], **shape), np.arange(600) % 6
+    prior = values @ values / pattern.size * projection
+    inverse = np.linalg.inv(noise_covariance([0.6], 600))
+    curvature = np.eye(6)[rows].T @ inverse @ np.eye(6)[rows]
+    wide = np.eye(6) + curvature @ prior
+    exact = -(np.linalg.slogdet(wide)[1] + values @ np.linalg.solve(wide, curvature @ values)) / 2
+    precision = noise_precision(6, np.array([[0.6, 0, 0, 0]]), np.ones(1))
+    assert pattern.log_z(np.ones(1), np.array([600.0]), precision) == pytest.approx(
+        [exact], abs=0.02
+    )
+
+
 def test_model_costs_obey_kraft():
-    costs = family_costs(SEGMENT_TYPES, "auto", (1, 12))
+    costs = family_costs(NORMAL_TYPES + OWN_TYPES, "auto", (None, DiscreteSeason(12, 0.0)))
     assert np.exp(-np.array(list(costs.values()))).sum() == pytest.approx(1)
     code = CutCode(12, 2, 0.5)
     assert sum(np.exp(-code.number_cost(k)) for k in range(60)) == pytest.approx(1)
@@ -183,7 +235,7 @@ def test_the_search_finds_the_number_of_cuts_that_enumeration_favours():
             total = sds**2 + size * y.var()
             return within - np.log(total) / 2 - size * (mean - y.mean()) ** 2 / (2 * total)
 
-        code = CutCode(14, 2, cut_rate(14, [model.candidates_[0].model.family]))
+        code = CutCode(14, 2, cut_rate(14, classic=True))
         lengths = [
             code.number_cost(k)
             + code.log_placings(k)

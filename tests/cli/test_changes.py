@@ -49,6 +49,25 @@ def test_the_command_takes_options_and_several_columns(panel, capsys, tmp_path):
     assert "only two values" in capsys.readouterr().err
 
 
+def test_the_command_finds_a_break_in_a_regression(capsys, tmp_path):
+    rng = np.random.default_rng(0)
+    heat = rng.normal(10, 5, 200)
+    use = rng.normal(np.where(np.arange(200) < 80, 2, 3) * heat)
+    pl.DataFrame({"heat": heat, "use": use}).write_csv(path := tmp_path / "energy.csv")
+    (change,) = answer(capsys, path, "--regressors", "heat")["changes"]
+    assert (change["change_point"], change["changed"][0]["regressor"]) == (80, "heat")
+    assert main(["changes", str(path), "--regressors", "heat"]) == 0
+    assert "coefficient of heat 2" in capsys.readouterr().out
+
+
+def test_the_command_shows_an_outline_apart_from_the_changes(capsys, tmp_path):
+    np.savetxt(path := tmp_path / "walk.csv", np.random.default_rng(1).normal(size=400).cumsum())
+    assert main(["changes", str(path)]) == 0
+    changes, outline = capsys.readouterr().out.split("The noise wanders")
+    assert "no change" in changes
+    assert "no evidence of a change" in outline
+
+
 def test_the_command_takes_a_panel(panel, capsys, tmp_path):
     panel.to_csv(path := tmp_path / "long.csv", index=False)
     series = answer(capsys, path, "--plot", tmp_path / "a.png")["series"]

@@ -9,7 +9,7 @@ from mmlfit.kernels import tails
 
 @pytest.mark.parametrize("tail", range(len(tails.INFORMATION)))
 def test_each_tail_is_a_density(tail):
-    area = integrate.quad(lambda r: tails.tail_terms(np.array(r * r), tail)[0], -np.inf, np.inf)[0]
+    area = integrate.quad(lambda r: np.exp(tails.log_density(r * r, tail)), -np.inf, np.inf)[0]
     assert area == pytest.approx(1, abs=1e-6)
 
 

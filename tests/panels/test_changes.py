@@ -31,6 +31,13 @@ def test_a_panel_gives_a_row_for_each_change(panel, kind):
     assert list(found["unique_id"]) == ["=up", "down"]
     assert list(found["change_point"]) == [24, 24]
     assert list(found["ds"]) == list(found["latest"]) == [DATES[24]] * 2
+    assert list(found["what"]) == ["level"] * 2
+    assert list(found["after"] - found["before"]) == pytest.approx([9, -9], abs=1)
+
+
+def test_a_regressor_that_explains_a_step_leaves_no_change(panel):
+    panel["promotion"] = 1.0 * (panel["ds"].dt.year > 2021)
+    assert len(mmlfit.find_changes(panel, regressors="promotion")) == 0
 
 
 def test_a_panel_with_no_changes_gives_an_empty_frame(panel):

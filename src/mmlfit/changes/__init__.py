@@ -1,5 +1,7 @@
 """Change points: the number and places of cuts, the segments and the noise, all by length.
 
-`families` combines the types in `segments` and `noise`, which follow `contract`. `search` says
-which families to try, `descent` finds each one's cuts, and `length` ranks the best.
+`readings` rewrites a series (logarithms, `seasons`, correlated `columns`), and `plan` gives each
+reading to a search. That in `running` has noise that runs on across the cuts. That in `search` has
+independent segments, whose `families` combine the types in `segments` and `noise`. Both offer the
+`Finalist` of `contract`; `finalists` picks one, and `pieces` says what changed.
 """

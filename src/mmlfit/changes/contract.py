@@ -5,7 +5,7 @@ Types hold no data. Every method with a body is a default that a type may replac
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,12 +16,51 @@ from mmlfit.kernels.cutpoints.track import NO_ROWS, Track
 
 if TYPE_CHECKING:
     from mmlfit.changes.fits import CutFit, Setup
+    from mmlfit.changes.pieces import Pieces
+    from mmlfit.changes.segmentation import Segmentation
+    from mmlfit.kernels.cutpoints.ranking import CutMessage
+
+
+class Label(NamedTuple):
+    """What users call a family. ``clauses`` follow the segments in a model's name."""
+
+    segment_type: str
+    noise_type: str
+    clauses: list[str]
+
+    def name(self, cuts: int) -> str:
+        return ", ".join(
+            [f"{cuts or 'no'} change{'s' * (cuts > 1)}", self.segment_type, *self.clauses]
+        )
+
+
+class Finalist(Protocol):
+    """A fit that any search may offer. ``length`` is its model's cost plus a quick one-part length,
+    which the true one undercuts by no more than ``slack``.
+    """
+
+    @property
+    def length(self) -> float: ...
+    @property
+    def slack(self) -> float: ...
+    @property
+    def model_cost(self) -> float: ...
+    @property
+    def data(self) -> StandardSeries: ...
+    @property
+    def cuts(self) -> IntArray: ...
+    @property
+    def label(self) -> Label: ...
+    @property
+    def wanders(self) -> bool: ...
+    @property
+    def message(self) -> "CutMessage": ...
+    def segmentation(self) -> "Segmentation": ...
 
 
 class FamilyPart:
     name = ""  # As users give it, for ``segments`` or ``noise``.
     odds = 1.0  # A family's prior is in proportion to the product of its parts' odds.
-    size = 0  # The parameters of the mean that it fits: in each segment, or in all together.
     iterates = False  # Whether it and the other parts must be fitted in turn.
 
     def log_z(self, fit: "CutFit", b: Any, exponent: float) -> Any:
@@ -36,12 +75,15 @@ class FamilyPart:
         """What users read of the shared parameters, each with the columns outermost."""
         return {}
 
+    def described(self, fit: "CutFit", pieces: "Pieces") -> "Pieces":
+        """Add what least-squares lines do not say of the segments."""
+        return pieces
+
 
 class SegmentType(FamilyPart, ABC):
-    size = 1
+    size = 1  # The parameters of each segment's mean.
     needs = ""  # What `read` asks of each column.
     plain_noise = ""  # The word for the noise, if no noise type adds to it.
-    classic = False  # Whether it is the type for which the rate of cuts was set.
     varies_noise = False  # Whether it changes the noise, and so can hide a noise type's traits.
     plainer = ""  # The type that it equals if there is no cut.
 
@@ -50,8 +92,15 @@ class SegmentType(FamilyPart, ABC):
         return data
 
     @abstractmethod
-    def start(self, data: Any, family: "ChangeFamily") -> "Setup":
+    def first_setup(self, data: Any, family: "ChangeFamily") -> "Setup":
+        """The track, in the plainest noise."""
+
+    def start(self, data: StandardSeries, family: "ChangeFamily") -> "Setup":
         """A first guess at the noise that needs no cuts."""
+        setup = self.first_setup(data, family)
+        for noise in family.noise:
+            setup = noise.guess(setup)
+        return self.adopt(setup, family)
 
     def adopt(self, setup: "Setup", family: "ChangeFamily") -> "Setup":
         """Take over the guess of a family with the same noise and series."""
@@ -75,11 +124,6 @@ class SegmentType(FamilyPart, ABC):
     @abstractmethod
     def summary(self, fit: "CutFit") -> Moments:
         """The moments of the standard series, from which segments are described and drawn."""
-
-    def describe(self, fit: "CutFit", seen: Moments) -> dict[str, FloatArray]:
-        """What users read of each segment, (segments, columns), in their own units."""
-        sd = np.sqrt(np.maximum(seen.squares, 0) / np.maximum(seen.rows - self.size, 1))
-        return {"level": seen.mean * fit.data.unit + fit.data.origin, "sd": sd * fit.data.unit}
 
 
 class NoiseType(FamilyPart):
@@ -117,8 +161,8 @@ class NoiseType(FamilyPart):
         """A fairer track on which to ask where each cut lies, if not whether it exists."""
         return None
 
-    def shared_mean(self, data: StandardSeries, state: Any) -> Any:
-        """What it adds to the mean of each row."""
+    def persistence(self, fit: "CutFit") -> float:
+        """The largest root of its memory."""
         return 0.0
 
 
@@ -131,20 +175,14 @@ class ChangeFamily(NamedTuple):
         return self.segments, *self.noise[::-1]
 
     @property
-    def shared(self) -> int:
-        """The parameters of the mean that all segments share."""
-        return sum(noise.size for noise in self.noise)
-
-    @property
     def noise_name(self) -> str:
         return ", ".join(sorted(noise.name for noise in self.noise if noise.name)) or "white"
 
     def includes(self, other: NoiseType) -> bool:
         return any(noise.includes(other) for noise in self.noise)
 
-    def describe(self, cuts: int) -> str:
+    def label(self, more: list[str]) -> Label:
         words = " ".join(noise.adjective for noise in self.noise if noise.adjective)
         words = words or self.segments.plain_noise
-        parts = [f"{cuts or 'no'} change{'s' * (cuts > 1)}", self.segments.name]
-        parts += [words and f"{words} noise", *(noise.clause for noise in self.noise)]
-        return ", ".join(filter(None, parts))
+        clauses = words and f"{words} noise", *(noise.clause for noise in self.noise), *more
+        return Label(self.segments.name, self.noise_name, list(filter(None, clauses)))

@@ -1,15 +1,11 @@
 """The prior of the cuts: their number, then their places, all equally likely."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from itertools import accumulate
+from operator import mul
 
-import numpy as np
-
-from mmlfit.changes.contract import ChangeFamily
-from mmlfit.core.arrays import FloatArray
 from mmlfit.core.codes import log_choose
 
 # The chance of k cuts is that of k - 1 times rate / k^_SPARSITY. With no such power, a series with
@@ -23,9 +19,8 @@ _RATE, _USUAL_LENGTH, _RICHER = 0.7, 300, 0.6
 _SUMMED = 80
 
 
-def cut_rate(n: int, families: Collection[ChangeFamily]) -> float:
-    plain = all(family.segments.classic and family.noise_name == "white" for family in families)
-    return _RATE * math.sqrt(min(n / _USUAL_LENGTH, 1)) * (1 if plain else _RICHER)
+def cut_rate(n: int, classic: bool) -> float:
+    return _RATE * math.sqrt(min(n / _USUAL_LENGTH, 1)) * (1 if classic else _RICHER)
 
 
 @dataclass(frozen=True)
@@ -35,7 +30,7 @@ class CutCode:
     rate: float
 
     def number_cost(self, k: int) -> float:
-        return _log_total(self.n, self.rate) - float(_log_shares(k, self.n, self.rate)[k])
+        return _number_cost(k, self.n, self.rate)
 
     def log_placings(self, k: int) -> float:
         return log_choose(self.n - (k + 1) * self.min_size + k, k) if k else 0.0
@@ -43,18 +38,17 @@ class CutCode:
     def price(self, k: int) -> float:
         """What the k-th cut adds to both, if it is stated exactly and there is ample room."""
         room = max(self.n - (k + 1) * self.min_size + 1, self.n / 2)
-        return math.log(room / k / self.rate) + float(_sparsity(k, self.n))
+        return math.log(room / k / self.rate) + _sparsity(k, self.n)
 
 
-def _sparsity(k: Any, n: int) -> Any:
-    return _SPARSITY * np.log(np.maximum(np.minimum(k, (n / (_DENSE * k)) ** 2), 1))
+def _sparsity(k: int, n: int) -> float:
+    return _SPARSITY * math.log(max(min(k, (n / (_DENSE * k)) ** 2), 1))
 
 
-def _log_shares(most: int, n: int, rate: float) -> FloatArray:
-    """The prior of 0 to ``most`` cuts, but for a constant."""
-    return np.append(0.0, np.cumsum(math.log(rate) - _sparsity(np.arange(1, most + 1), n)))
-
-
-@lru_cache(maxsize=64)
-def _log_total(n: int, rate: float) -> float:
-    return math.log(np.exp(_log_shares(_SUMMED, n, rate)).sum())
+@lru_cache(maxsize=4096)
+def _number_cost(k: int, n: int, rate: float) -> float:
+    if k:
+        shares = sum(_sparsity(j, n) for j in range(1, k + 1)) - k * math.log(rate)
+        return _number_cost(0, n, rate) + shares
+    later = accumulate((rate / math.exp(_sparsity(j, n)) for j in range(1, _SUMMED + 1)), mul)
+    return math.log1p(sum(later))

@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mmlfit.changes.pattern import Pattern
+from mmlfit.changes.regressors import Regressors
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.precision import Precision
 from mmlfit.core.transforms import SCALE_RANGE
@@ -24,8 +26,39 @@ _LARGEST_EXPONENT, _LARGEST_VARIANCE = 1000, 1e100
 _GLANCE, _RUN, _RAMP = 64, 8, 3
 # A value that leaves less than this share to the others gets this part of their quartiles' range.
 _OTHERS, _BLUR = 0.6, 1 / 3
+# Noise wanders if it remembers for one part in so many of the series, and its root is this large.
+MEMORIES, _LEAST_ROOT = 20, 0.5
+# A value is much repeated if it fills this share of the rows.
+_REPEATED = 0.25
 # An excerpt's stretches each have room for this many segments.
 _ROOM = 10
+
+
+class Rewriting(NamedTuple):
+    """What was done to the series before any segment was fitted, and the ``cost`` of saying so.
+
+    In this order: logarithms were taken, each column lost its regression on earlier ones, which
+    ``mixing`` undoes, and a ``season`` was taken out.
+    """
+
+    logged: bool = False
+    mixing: FloatArray | None = None
+    season: Pattern | None = None
+    cost: float = 0.0
+
+    def charged(self, cost: float) -> "Rewriting":
+        return self._replace(cost=self.cost + cost)
+
+    @property
+    def shared(self) -> int:
+        """The parameters of each column's mean that all segments share."""
+        return self.season.size if self.season else 0
+
+    @property
+    def clauses(self) -> list[str]:
+        season = self.season and f"season {self.season.period}"
+        clauses = self.logged and "log scale", season, self.mixing is not None and "correlated"
+        return [clause for clause in clauses if clause]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +68,9 @@ class StandardSeries:
     ``rows`` holds each one's position among y's ``size``, and ``ticks`` its place in time, unless
     they just count up. For each column, in standard units: ``centre`` and ``spread`` are the mean
     and sd, ``step`` its recording precision (or 0), and ``jitter`` the variance that this hides.
+    ``exact`` is 1 if it has no noise, and ``repeated`` any value that fills much of it, or NaN.
+    ``clock`` holds the ticks by the local clock, if that was changed.
+    ``log_cell`` turns a log-density into a log-probability on the grid, or else into y's units.
     """
 
     value: FloatArray
@@ -49,13 +85,21 @@ class StandardSeries:
     spread: FloatArray
     step: FloatArray
     jitter: FloatArray
+    exact: FloatArray
+    repeated: FloatArray
+    log_cell: float
+    rewriting: Rewriting
+    regressors: Regressors | None
+    clock: IntArray | None
 
     def as_type(self, kind: Any, **more: Any) -> Any:
         return kind(**{one.name: getattr(self, one.name) for one in fields(StandardSeries)}, **more)
 
-    def lean(self) -> "StandardSeries":
-        """What a result keeps to draw the series: nothing that was cached for the search."""
-        return replace(self)
+    def emptied(self) -> "StandardSeries":
+        """All but the values: what a model needs to give its answer in y's rows and units."""
+        regressors = self.regressors and self.regressors._replace(value=np.empty((0, 0)))
+        empty = replace(self, value=np.empty((0, self.n)), regressors=regressors)
+        return empty.as_type(StandardSeries)
 
     @property
     def n(self) -> int:
@@ -69,14 +113,40 @@ class StandardSeries:
     def gaps(self) -> bool:
         return bool(self.observed.min() < self.n)
 
-    @cached_property
-    def log_cell(self) -> float:
-        """What turns a log-density into a log-probability on the grid, or else into y's units."""
-        return float(self.observed @ np.log(np.where(self.step > 0, self.step, 1 / self.unit)))
+    def holding(self, value: FloatArray, **changed: Any) -> "StandardSeries":
+        """The same rows with other values."""
+        mean, sd = (np.nanmean, np.nanstd) if self.gaps else (np.mean, np.std)
+        spread = np.maximum(sd(value, axis=1), np.sqrt(12 * changed.get("jitter", self.jitter)))
+        return replace(self, value=value, centre=mean(value, axis=1), spread=spread, **changed)
 
     def positions(self) -> IntArray:
         """The rows' places in time."""
         return np.arange(self.n) if self.ticks is None else self.ticks
+
+    def beats(self) -> IntArray:
+        """The places that a season follows."""
+        return self.positions() if self.clock is None else self.clock
+
+    def on_clock(self) -> "StandardSeries":
+        """The rows at their `beats`, without those of an hour that the clock repeated."""
+        if self.clock is None:
+            return self
+        kept = np.append(True, self.clock[1:] > np.maximum.accumulate(self.clock)[:-1])
+        return replace(self, value=self.value[:, kept], ticks=self.clock[kept], clock=None)
+
+    def outlasts(self, root: float) -> bool:
+        """Whether noise with this AR root wanders: it remembers for a good part of the series."""
+        return root > max(1 - MEMORIES * self.pace / self.n, _LEAST_ROOT)
+
+    def sd_in_y(self, sd: FloatArray, level: FloatArray | None = None) -> FloatArray:
+        """From the working columns' sd, (..., columns). That of logarithms is relative, unless it
+        is asked for at a working level.
+        """
+        mixing = self.rewriting.mixing
+        sd = (sd if mixing is None else np.sqrt(sd**2 @ mixing.T**2)) * self.unit
+        if level is None or not self.rewriting.logged:
+            return sd
+        return sd * np.exp((level if mixing is None else level @ mixing.T) + self.origin)
 
     def in_y(self, rows: IntArray) -> IntArray:
         return rows if self.rows is None else self.rows[rows]
@@ -94,10 +164,14 @@ class StandardSeries:
     def track(self, prior: Any, value: FloatArray) -> Track:
         return new_track(prior, value, gaps=self.gaps, min_size=self.min_size)
 
-    def restored(self, standard: FloatArray) -> FloatArray:
+    def restored(self, standard: FloatArray, season: bool = True) -> FloatArray:
         """Values like ``value``, in y's rows, columns and units."""
+        logged, mixing, pattern, _ = self.rewriting
+        if season and pattern:
+            standard = standard + pattern.at(self.beats())
+        own = (standard if mixing is None else mixing @ standard).T * self.unit + self.origin
         values = np.full((self.size, len(standard)), np.nan)
-        values[self.in_y(np.arange(self.n))] = standard.T * self.unit + self.origin
+        values[self.in_y(np.arange(self.n))] = np.exp(own) if logged else own
         return values
 
     def most_cuts(self) -> int:
@@ -110,13 +184,20 @@ class StandardSeries:
         value = np.ascontiguousarray(self.value[:, kept])
         observed = np.count_nonzero(~np.isnan(value), axis=1).astype(np.float64)
         ticks, min_size = self.positions()[kept], min(self.min_size, size // _ROOM)
-        return replace(
-            self, value=value, rows=None, ticks=ticks, observed=observed, min_size=min_size
-        )
+        changed = {"rows": None, "clock": None, "observed": observed, "min_size": min_size}
+        return replace(self, value=value, ticks=ticks, **changed)  # type: ignore[arg-type]
 
 
-def prepare(y: FloatArray, ticks: IntArray | None, min_size: int) -> StandardSeries:
-    """Take over y, (n, columns), in which NaN is a gap."""
+def prepare(
+    y: FloatArray,
+    ticks: IntArray | None,
+    min_size: int,
+    X: FloatArray | None = None,
+    clock: IntArray | None = None,
+) -> StandardSeries:
+    """Take over y, (n, columns), in which NaN is a gap. So is a row in which X has one."""
+    if X is not None:
+        y[np.isnan(X).any(axis=1)] = np.nan
     value, rows = np.ascontiguousarray(y.T), None
     missing = np.isnan(value)
     if missing.any():
@@ -124,8 +205,15 @@ def prepare(y: FloatArray, ticks: IntArray | None, min_size: int) -> StandardSer
             raise ValueError(f"column {np.argmax(missing.all(axis=1))} of y has no numbers")
         rows = np.flatnonzero(~missing.all(axis=0))
         value, ticks = np.ascontiguousarray(value[:, rows]), rows if ticks is None else ticks[rows]
+        X, clock = None if X is None else X[rows], None if clock is None else clock[rows]
     facts = np.array([_standardise(column, rows is not None) for column in value]).T.copy()
-    return StandardSeries(value, rows, ticks, len(y), min(min_size, value.shape[1]), *facts)
+    observed, origin, unit, centre, spread, step, jitter, exact, repeated = facts
+    return StandardSeries(
+        value, rows, ticks, len(y), min(min_size, value.shape[1]), observed, origin, unit, centre,
+        spread, step, jitter, exact, repeated,
+        log_cell=float(observed @ np.log(np.where(step > 0, step, 1 / unit))),
+        rewriting=Rewriting(), regressors=None if X is None else Regressors.of(X), clock=clock,
+    )  # fmt: skip
 
 
 def _standardise(column: FloatArray, gaps: bool) -> tuple[float, ...]:
@@ -133,7 +221,9 @@ def _standardise(column: FloatArray, gaps: bool) -> tuple[float, ...]:
     seen = column[~np.isnan(column)] if gaps else column
     sample = np.sort(seen[:: max(1, len(seen) // _SAMPLE) | 1])
     recorded = Precision(seen)
-    step, blur = _resolution(seen, sample, recorded)
+    noise = recorded.noise
+    exact = _is_exact(seen[:_GLANCE], noise, len(seen) > _GLANCE) and _is_exact(seen, noise)
+    step, blur = (0.0, 0.0) if exact else _resolution(sample, recorded)
     origin = sample[len(sample) // 2]
     unit = np.sort(np.abs(sample - origin))[int(len(sample) * _BULK)]
     unit = unit or np.abs(seen - origin).max() or abs(origin) or 1.0
@@ -147,16 +237,17 @@ def _standardise(column: FloatArray, gaps: bool) -> tuple[float, ...]:
         variance = seen @ seen / len(seen) - centre**2
     if not variance < _LARGEST_VARIANCE:
         raise ValueError("y has a value over 1e50 times as far out as the rest: is it a code?")
+    run = int(len(sample) * _REPEATED) + 1
+    same = sample[run:][sample[run:] == sample[:-run]]
+    repeated = (same[len(same) // 2] - origin) * (1 / unit) if len(same) else np.nan
     finest = max(max(step, recorded.noise, blur) / unit, SCALE_RANGE[0])
     spread = max(math.sqrt(max(variance, 0)), finest)
-    return len(seen), origin, unit, centre, spread, step / unit, finest**2 / 12
+    return len(seen), origin, unit, centre, spread, step / unit, finest**2 / 12, exact, repeated
 
 
-def _resolution(seen: FloatArray, sample: FloatArray, recorded: Precision) -> tuple[float, float]:
+def _resolution(sample: FloatArray, recorded: Precision) -> tuple[float, float]:
     """The step to which values were rounded, and the width to give a much repeated one; or 0."""
     noise = recorded.noise
-    if _is_exact(seen[:_GLANCE], noise, part=len(seen) > _GLANCE) and _is_exact(seen, noise):
-        return 0.0, 0.0
     if recorded.finest > noise:
         return recorded.finest, 0.0
     # Heavy tails would shrink without end onto a value, such as 0, that fills half of the series.

@@ -2,13 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
-from mmlfit.changes.contract import ChangeFamily
+from mmlfit.changes.contract import ChangeFamily, Label
 from mmlfit.changes.cut_code import CutCode
+from mmlfit.changes.data import StandardSeries
+from mmlfit.changes.finalists import REACH
 from mmlfit.changes.fits import SMALL_GAIN, CutFit, Setup
+from mmlfit.changes.length import fit_message
+from mmlfit.changes.segmentation import Segmentation
+from mmlfit.changes.summary import independent_segmentation
+from mmlfit.core.arrays import IntArray
+from mmlfit.kernels.cutpoints.ranking import CutMessage
 from mmlfit.kernels.cutpoints.search import find_count, find_cuts, resize
 from mmlfit.kernels.cutpoints.windows import Windows, bounds_of, find_windows
 
@@ -18,13 +25,41 @@ _ROUNDS = 5
 _FEW = 20
 
 
-class ScreenedFit(NamedTuple):
-    """A fit and its cuts' windows. ``length`` is its model's cost plus a quick one-part length."""
+@dataclass(frozen=True, eq=False)
+class ScreenedFit:
+    """A fit and its cuts' windows, as a `Finalist`."""
 
     length: float
     model_cost: float
     fit: CutFit
     windows: Windows
+    code: CutCode
+
+    # A weak cut's window leaves out the other segments, where it could lie as well.
+    slack = REACH
+
+    @property
+    def data(self) -> StandardSeries:
+        return self.fit.data
+
+    @property
+    def cuts(self) -> IntArray:
+        return self.fit.cuts
+
+    @property
+    def label(self) -> Label:
+        return self.fit.family.label(self.data.rewriting.clauses)
+
+    @property
+    def wanders(self) -> bool:
+        return any(self.data.outlasts(one.persistence(self.fit)) for one in self.fit.family.noise)
+
+    @cached_property
+    def message(self) -> CutMessage:
+        return fit_message(self.fit, self.windows, self.code)
+
+    def segmentation(self) -> Segmentation:
+        return independent_segmentation(self)
 
 
 @dataclass
@@ -47,7 +82,7 @@ class CutDescent:
         windows = windows or find_windows(fit.track, fit.cuts, move=False)
         cost = self.costs[family] + fit.cost + (self.count is None) * self.code.number_cost(k)
         placing = self.code.log_placings(k) - windows.credit(fit.move_cost).sum()
-        found = ScreenedFit(cost + placing + fit.fixed_length, cost, fit, windows)
+        found = ScreenedFit(cost + placing + fit.fixed_length, cost, fit, windows, self.code)
         twin = not k and any(one.segments.name == family.segments.plainer for one in self.costs)
         old = self.found.get((family, k))
         if self.count in (None, k) and not twin and (force or not old or found.length < old.length):
@@ -107,5 +142,5 @@ class CutDescent:
 
     def _most_cuts(self, setup: Setup) -> int:
         """Some rows must be left to show the noise."""
-        segments = (setup.data.n - setup.family.shared - 1) // setup.family.segments.size
+        segments = (setup.data.n - setup.data.rewriting.shared - 1) // setup.family.segments.size
         return max(min(segments - 1, setup.data.most_cuts()), 0)

@@ -7,19 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.changes.contract import SegmentType
-from mmlfit.changes.cut_code import CutCode, cut_rate
 from mmlfit.changes.data import StandardSeries, prepare
-from mmlfit.changes.descent import CutDescent
-from mmlfit.changes.families import NOISE_TYPES, SEGMENT_TYPES, family_costs
-from mmlfit.changes.noise.seasons import likely_season
-from mmlfit.changes.result import Changes
-from mmlfit.changes.search import search
+from mmlfit.changes.families import OWN_TYPES, family_costs
+from mmlfit.changes.finalists import shortlisted
+from mmlfit.changes.noise.exposure import DiscreteSeason
+from mmlfit.changes.plan import SearchPlan
+from mmlfit.changes.regressors import as_regressors
+from mmlfit.changes.result import NO_NAMES, Changes, Names
+from mmlfit.changes.running.course import FEWEST_ROWS
 from mmlfit.core.arrays import IntArray, as_count, as_floats
+from mmlfit.core.text import counted
 from mmlfit.times.calendar import infer_calendar
 
 # At 65 to 140 bytes a value, more would not fit in an ordinary machine's memory.
 _MOST_VALUES = 100_000_000
+_SEGMENTS = ["level", "line", "bend", "variance", *(kind.name for kind in OWN_TYPES)]
 _SHORT_NAMES = {"ar": "autocorrelated", "heavy": "heavy-tailed"}
 
 
@@ -35,31 +37,40 @@ class Detector:
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {"noise": _SHORT_NAMES.get(str(self.noise), self.noise)}
-        noises = sorted({noise.name for row in NOISE_TYPES for noise in row})
-        _check_choice("segments", self.segments, [kind.name for kind in SEGMENT_TYPES])
-        _check_choice("noise", checked["noise"], ["white", *noises])
+        _check_choice("segments", self.segments, _SEGMENTS)
+        _check_choice("noise", checked["noise"], ["white", *_SHORT_NAMES.values()])
         for name, least in (("n_changes", 0), ("min_size", 1), ("season_length", 1)):
             if getattr(self, name) is not None or name == "min_size":
                 checked[name] = as_count(getattr(self, name), name, least)
         vars(self).update(checked)
-        if not family_costs(self._segment_types(), self.noise, (self.season_length or 1,)):
-            other = "a season" if (self.season_length or 1) > 1 else f"{self.noise} noise"
+        own = tuple(kind for kind in OWN_TYPES if kind.name == self.segments)
+        season = DiscreteSeason(2, 0.0) if (self.season_length or 1) > 1 else None
+        if own and not family_costs(own, self.noise, (season,)):
+            other = "a season" if family_costs(own, self.noise, (None,)) else f"{self.noise} noise"
             raise ValueError(f"{self.segments} segments cannot have {other}; level segments can")
 
-    def __call__(self, y: Any, times: Any = None, zone: tzinfo | None = None) -> Changes:
+    def __call__(
+        self,
+        y: Any,
+        times: Any = None,
+        zone: tzinfo | None = None,
+        X: Any = None,
+        names: Names = NO_NAMES,
+    ) -> Changes:
         """``y`` is (n,) or (n, columns). ``times`` are its rows' dates or numbers, if known."""
         values = as_floats(y, ndim=(1, 2), gaps=True)
         if values.size > _MOST_VALUES:
             raise ValueError(f"y has {values.size:,} values, and the limit is {_MOST_VALUES:,}")
-        ticks, periods = _calendar(times, zone)
-        data = prepare(values.reshape(len(values), -1), ticks, self.min_size)
+        table = None if X is None else as_regressors(X, len(values))
+        ticks, clock, periods = _calendar(times, zone)
+        data = prepare(values.reshape(len(values), -1), ticks, self.min_size, table, clock)
         self._check_room(data)
-        readings = self._readings(data)
-        seasons = (self.season_length,) if self.season_length else (1, likely_season(data, periods))
-        costs = family_costs(tuple(readings), self.noise, seasons)
-        code = CutCode(data.n, data.min_size, cut_rate(data.n, costs))
-        finalists = search(CutDescent(code, costs, self.n_changes), readings)
-        return Changes.of(finalists, code, times, zone)
+        plan = SearchPlan(
+            data, self.segments, self.noise, self.n_changes, self.season_length, periods
+        )
+        if not (found := plan.found()):
+            raise ValueError(f"n_changes={self.n_changes} leaves too few values to show the noise")
+        return Changes.of(shortlisted(found), data, times, zone, names)
 
     def _check_room(self, data: StandardSeries) -> None:
         if (self.n_changes or 0) > data.most_cuts():
@@ -72,15 +83,18 @@ class Detector:
                 f"season_length={self.season_length} needs two whole seasons, "
                 f"but there are only {data.observed.min():.0f} values"
             )
-
-    def _segment_types(self) -> tuple[SegmentType, ...]:
-        return tuple(kind for kind in SEGMENT_TYPES if self.segments in ("auto", kind.name))
-
-    def _readings(self, data: StandardSeries) -> dict[SegmentType, StandardSeries]:
-        kinds, chosen = self._segment_types(), self.segments != "auto"
-        if readings := {kind: seen for kind in kinds if (seen := kind.read(data, chosen))}:
-            return readings
-        raise ValueError(f"{self.segments} segments need {kinds[0].needs} in each column of y")
+        regressors = data.regressors.value.shape[1] if data.regressors else 0
+        if regressors and self.segments in (kind.name for kind in OWN_TYPES):
+            raise ValueError(f"{self.segments} segments cannot have regressors; level segments can")
+        if (regressors or self.segments == "bend") and data.n < FEWEST_ROWS + regressors:
+            what = (
+                f"a regression on {counted(regressors, 'column')} needs"
+                if regressors
+                else "bends need"
+            )
+            raise ValueError(
+                f"{what} {FEWEST_ROWS + regressors} whole rows, but there are {data.n}"
+            )
 
 
 def _check_choice(name: str, value: object, choices: list[str]) -> None:
@@ -88,12 +102,31 @@ def _check_choice(name: str, value: object, choices: list[str]) -> None:
         raise ValueError(f"{name} must be one of auto, {', '.join(choices)}; not {value!r}")
 
 
-def _calendar(times: Any, zone: tzinfo | None) -> tuple[IntArray | None, tuple[int, ...]]:
-    """The rows' places on a regular grid and its seasons. Other times count as equal steps."""
+def _calendar(
+    times: Any, zone: tzinfo | None
+) -> tuple[IntArray | None, IntArray | None, tuple[int, ...]]:
+    """The rows' places on a regular grid, those by the local clock if they differ, and its seasons.
+
+    Other times count as equal steps.
+    """
     if times is not None:
         with suppress(ValueError):
             calendar = infer_calendar(times, zone)
-            ticks = np.abs(calendar.positions - calendar.positions[0])
+            ticks, clock = np.abs(calendar.positions - calendar.positions[0]), None
             if (np.diff(ticks) > 0).all():
-                return ticks if calendar.size > len(ticks) else None, calendar.seasons
-    return None, ()
+                if zone is not None and (wall := calendar.wall_times()) is not None:
+                    clock = _local_ticks(wall, calendar.positions)
+                return ticks if calendar.size > len(ticks) else None, clock, calendar.seasons
+    return None, None, ()
+
+
+def _local_ticks(wall: Any, positions: IntArray) -> IntArray | None:
+    """Only steps of an hour or less are moved by a change of the clock."""
+    steps = np.diff(wall)
+    if (
+        not len(steps)
+        or (step := np.median(steps)) > np.timedelta64(1, "h")
+        or (steps == step).all()
+    ):
+        return None
+    return np.abs(np.rint((wall[positions] - wall[positions[0]]) / step)).astype(np.int64)

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from mmlfit.changes.detect import Detector
-from mmlfit.changes.result import Changes
+from mmlfit.changes.result import Changes, Names
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.length import Codelength
 from mmlfit.core.score import Candidate
@@ -19,8 +19,9 @@ class ChangePoints(BaseEstimator):
 
     Parameters
     ----------
-    segments : "auto", "level", "line", "variance", "counts" or "binary"
-        What may change. A "variance" segment has its own level too.
+    segments : "auto", "level", "line", "bend", "variance", "counts", "binary" or "intermittent"
+        What may change. Lines may step or bend, and with "bend" always meet. A change of
+        "variance" may move the level too. "intermittent" values are mostly zero.
     noise : "auto", "white", "autocorrelated" or "heavy-tailed"
     n_changes : int, optional
         The number of changes, if it is known.
@@ -28,17 +29,22 @@ class ChangePoints(BaseEstimator):
         The fewest values in a segment.
     season_length : int, optional
         The period of a pattern that all segments share; 1 for none. By default the periods
-        that a date index suggests are tried.
+        that a date index suggests are tried, and failing those the values show one.
 
     Attributes
     ----------
     change_points_ : (k,) the 0-based index of each new segment's first value.
     intervals_ : (k, 2) the first and last index of each change's 95% posterior interval.
     savings_ : (k,) the nats by which each change shortens the message.
+    changes_ : a dict for each change. ``changed`` lists what did, clearest first, each with its
+        ``what``, ``column``, ``before`` and ``after``; ``columns`` and ``text`` sum those up.
+    outline_ : where the noise wanders, the cuts of a few straight pieces that describe the shape,
+        and are no evidence of a change. Otherwise it equals ``change_points_``.
     change_times_, interval_times_ : the same places as dates, if y has a date index; else None.
     segments_ : a dict for each segment: ``start``, ``end`` (exclusive), ``level``, ``sd`` and,
-        for lines, ``slope`` (``level`` is then at the start). With several columns, lists.
-    segment_type_, noise_type_, params_ : the family chosen, and the noise's parameters.
+        for lines, ``slope`` (``level`` is then at the start). With X, ``coefficients``, and
+        ``level`` is the intercept. With several columns, lists.
+    segment_type_, noise_type_, scale_, params_ : the family chosen, and the noise's parameters.
     codelength_, candidates_ : the message, and every model that was scored.
     """
 
@@ -57,18 +63,32 @@ class ChangePoints(BaseEstimator):
         self.min_size = min_size
         self.season_length = season_length
 
-    def fit(self, y: Any, _: Any = None) -> "ChangePoints":
-        """``y`` is a series, or (n, columns) of series that change together. NaN is a gap."""
+    def fit(self, y: Any, X: Any = None) -> "ChangePoints":
+        """``y`` is a series, or (n, columns) of series that change together. NaN is a gap.
+
+        With ``X``, (n,) or (n, regressors), the regression of y on X is what changes.
+        """
         times, zone = index_stamps(y) or (None, None)
-        self.result_ = found = Detector(**self.get_params())(y, times, zone)
-        model, self.intervals_, self.savings_ = found.model, found.intervals, found.savings
-        self.change_points_, self.segments_ = model.change_points, model.segments
-        self.segment_type_, self.noise_type_ = model.family.segments.name, model.family.noise_name
-        self.params_ = model.params
+        detector = Detector(
+            self.segments, self.noise, self.n_changes, self.min_size, self.season_length
+        )
+        self.result_ = detector(y, times, zone, _aligned(X, y), Names(_names(y), _names(X)))
+        model = self.result_.model
+        self.change_points_, self.intervals_ = model.change_points, model.intervals
+        self.savings_, self.segments_, self.params_ = model.savings, model.segments, model.params
+        self.segment_type_, self.noise_type_, _ = model.label
+        self.scale_ = model.scale
         self.change_times_ = None if times is None else y.index[model.change_points]
-        self.interval_times_ = None if times is None else np.asarray(y.index)[found.intervals]
-        self._names = list(getattr(y, "columns", [getattr(y, "name", None)]))
+        self.interval_times_ = None if times is None else np.asarray(y.index)[model.intervals]
         return self
+
+    @property
+    def changes_(self) -> list[dict[str, Any]]:
+        return self._result().changes
+
+    @property
+    def outline_(self) -> IntArray:
+        return self._result().outline_cuts
 
     @property
     def candidates_(self) -> list[Candidate]:
@@ -78,13 +98,13 @@ class ChangePoints(BaseEstimator):
     def codelength_(self) -> Codelength:
         return self._result().codelength
 
-    def fit_predict(self, y: Any) -> IntArray:
+    def fit_predict(self, y: Any, X: Any = None) -> IntArray:
         """Fit, and return the change points."""
-        return self.fit(y).change_points_
+        return self.fit(y, X).change_points_
 
     def fitted_values(self) -> FloatArray:
         """The segments' mean, with any season, at each row of y that is not all gaps."""
-        means = self._result().model.means(self.result_.data)
+        means = self._result().model.means()
         return means[:, 0] if means.shape[1] == 1 else means
 
     def to_dict(self) -> dict[str, Any]:
@@ -92,7 +112,7 @@ class ChangePoints(BaseEstimator):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the series with its segments, and each change with its interval."""
-        return self._result().plot(ax, self._names)
+        return self._result().plot(ax)
 
     def __str__(self) -> str:
         return repr(getattr(self, "result_", self))
@@ -100,3 +120,17 @@ class ChangePoints(BaseEstimator):
     def _result(self) -> Changes:
         check_is_fitted(self)
         return self.result_
+
+
+def _names(table: Any) -> list[Any]:
+    """Those of a frame's columns, or of a series, as text."""
+    names = getattr(table, "columns", [getattr(table, "name", None)])
+    return [str(name) for name in names if name is not None and name != ""]
+
+
+def _aligned(X: Any, y: Any) -> Any:
+    """Rows that pandas labels alike, in another order, are matched by their labels."""
+    ours, theirs = (getattr(table, "index", None) for table in (y, X))
+    if not (hasattr(ours, "equals") and hasattr(theirs, "equals")) or ours.equals(theirs):
+        return X
+    return X.loc[ours] if theirs.is_unique and ours.isin(theirs).all() else X

@@ -1,17 +1,19 @@
-"""The one list of segment types and noise types, and what it costs to name a family of them."""
+"""The types of independent segments and of their noise, and what it costs to name a family."""
 
 import math
 from functools import lru_cache
 from itertools import product
 
-from mmlfit.changes.contract import ChangeFamily, SegmentType
+from mmlfit.changes.contract import ChangeFamily, NoiseType, SegmentType
 from mmlfit.changes.noise.autoregression import Autoregression
-from mmlfit.changes.noise.seasons import SharedSeason
 from mmlfit.changes.noise.tails import HeavyTails
 from mmlfit.changes.segments.counts import BinarySegments, CountSegments, Overdispersion
 from mmlfit.changes.segments.normal import Levels, Lines, Variances
+from mmlfit.changes.segments.zeros import MostlyZero
 
-SEGMENT_TYPES = (Levels(), Lines(), Variances(), CountSegments(), BinarySegments())
+NORMAL_TYPES = (Levels(), Lines(), Variances())
+OWN_TYPES = (CountSegments(), BinarySegments(), MostlyZero())
+"""Each of these reads the series in its own way, if it applies at all."""
 NOISE_TYPES = (
     (HeavyTails(), Overdispersion()),
     (Autoregression(1, odds=0.25 / 0.6), Autoregression(2, odds=0.15 / 0.6)),
@@ -21,10 +23,9 @@ NOISE_TYPES = (
 
 @lru_cache
 def family_costs(
-    segment_types: tuple[SegmentType, ...], noise: str, periods: tuple[int, ...]
+    segment_types: tuple[SegmentType, ...], noise: str, seasons: tuple[NoiseType | None, ...]
 ) -> dict[ChangeFamily, float]:
     """Every family that these choices allow, simplest first, with a code that obeys Kraft."""
-    seasons = [SharedSeason(period) if period > 1 else None for period in periods]
     odds = {}
     for choices in product(seasons, *((None, *row) for row in NOISE_TYPES)):
         for segments in segment_types:

@@ -9,12 +9,13 @@ import numpy as np
 
 from mmlfit.changes.contract import ChangeFamily, NoiseType
 from mmlfit.changes.data import StandardSeries
+from mmlfit.changes.pattern import noise_precision
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels.cutpoints.moments import Moments
 from mmlfit.kernels.cutpoints.priors import prior_of, with_prior
 from mmlfit.kernels.cutpoints.segments import table_weights
 from mmlfit.kernels.cutpoints.stated import Stated
-from mmlfit.kernels.cutpoints.track import Track
+from mmlfit.kernels.cutpoints.track import Filter, Track
 
 SMALL_GAIN = 0.1
 """A turn that gains fewer nats than this is the last."""
@@ -28,7 +29,8 @@ class Setup:
     """A family with its noise as far as that is known, and the track that weighs its segments.
 
     Noise with a memory starts afresh in each segment, for ``restart`` nats. So moving a cut at
-    all has a divergence, ``move_cost``, whatever the segments' parameters are.
+    all has a divergence, ``move_cost``, whatever the segments' parameters are. A season of
+    counts or 0/1 data adds ``offsets`` to each row's log rate or log odds.
     """
 
     data: StandardSeries
@@ -37,6 +39,7 @@ class Setup:
     state: dict[NoiseType, Any] = field(default_factory=dict)
     restart: float = 0.0
     move_cost: float = 0.0
+    offsets: FloatArray | None = None
 
     @cached_property
     def prior(self) -> Any:
@@ -72,7 +75,9 @@ class Setup:
         stated = prior.estimate(seen)
         setup = self.data, self.family, track, self.state, self.restart, self.move_cost
         total = float(rest - prior.cost(seen, stated).sum())
-        return CutFit(*setup, bounds=bounds, table=table, stated=stated, log_likelihood=total)
+        return CutFit(
+            *setup, self.offsets, bounds=bounds, table=table, stated=stated, log_likelihood=total
+        )
 
     def _fit_once(self, bounds: IntArray) -> "CutFit":
         setup = self
@@ -130,7 +135,15 @@ class CutFit(Setup):
         return float(-self.log_likelihood - occam)
 
     def shared_log_z(self, b: Any, exponent: float) -> Any:
-        return sum(part.log_z(self, b, exponent) for part in self.family.parts)
+        log_z = sum(part.log_z(self, b, exponent) for part in self.family.parts)
+        if season := self.data.rewriting.season:
+            lags, own = Filter.of(self.track.filters), (1 / self.stated.variance).mean(axis=0)
+            terms = np.column_stack([lags.last[:, -1], lags.before[:, -1], 0 * own, 0 * own])
+            variance = 1 / (self.prior.precision * own * self.information)
+            log_z += season.log_z(
+                b, self.data.observed, noise_precision(season.period, terms, variance)
+            )
+        return log_z
 
     def charged(self, cost: float = 0.0, error: float = 0.0, misfit: float = 0.0) -> Self:
         fit = self.log_likelihood - misfit

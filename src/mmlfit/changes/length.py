@@ -1,4 +1,4 @@
-"""The MML08 message of each fit, with the one-part code beside it, and their ranking."""
+"""The MML08 message of independent segments, with the one-part code beside it."""
 
 from functools import partial
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from mmlfit.changes.cut_code import CutCode
-from mmlfit.changes.descent import ScreenedFit
-from mmlfit.core.score import Candidate
+from mmlfit.changes.fits import CutFit
 from mmlfit.kernels.cutpoints.chains import chain_around, window_chain
 from mmlfit.kernels.cutpoints.moments import Moments, summarise
 from mmlfit.kernels.cutpoints.priors import prior_of
-from mmlfit.kernels.cutpoints.ranking import CutMessage, rank_messages, real_moments, rough_ball
+from mmlfit.kernels.cutpoints.ranking import CutMessage, real_moments, rough_ball
 from mmlfit.kernels.cutpoints.recursion import Chain
+from mmlfit.kernels.cutpoints.windows import Windows
 
 # The most segments that one sum may weigh before it takes shortcuts. A ball needs forty sums.
 _BALL_BUDGET, _MIXTURE_BUDGET = 400, 5000
@@ -22,20 +22,8 @@ _RESERVE = 20_000
 _FEW = 8
 
 
-def rank_fits(finalists: list[ScreenedFit], code: CutCode) -> list[Candidate[Any]]:
-    """Each candidate carries its whole fit."""
-    rough = []
-    for found in finalists:
-        fit, message = found.fit, _message(found, code)
-        details = {"segments": fit.family.segments.name, "noise": fit.family.noise_name}
-        details |= {"change_points": fit.data.in_y(fit.cuts).tolist()}
-        name = fit.family.describe(len(fit.cuts))
-        rough.append((Candidate(name, found.model_cost, message.length(), found, details), message))
-    return rank_messages(rough)
-
-
-def _message(found: ScreenedFit, code: CutCode) -> CutMessage:
-    fit, information = found.fit, found.fit.information
+def fit_message(fit: CutFit, windows: Windows, code: CutCode) -> CutMessage:
+    information = fit.information
     placings, expected = code.log_placings(len(fit.cuts)), fit.family.segments.expected(fit)
     chain = chain_around(expected, fit.cuts, _BALL_BUDGET, _RESERVE)
     floor = prior_of(expected).cost(Moments.of(summarise(expected, fit.bounds)), fit.stated).sum()
@@ -49,10 +37,10 @@ def _message(found: ScreenedFit, code: CutCode) -> CutMessage:
     shared = real_moments(shared_log_z)
     # Shared parameters are stated for the best segments, and would move with loose cuts. That ties
     # the two by terms of the order of 1 / n: of the second order in the misfit, for the mixture.
-    loose, tie = found.windows.looseness.sum(), bool(fit.shared_evidence) / fit.data.n
+    loose, tie = windows.looseness.sum(), bool(fit.shared_evidence) / fit.data.n
     error = tie * (abs(own.variance - own.mean) + 2 * loose) + fit.error
     if len(fit.cuts) > _FEW:
-        seen = window_chain(fit.track, found.windows)
+        seen = window_chain(fit.track, windows)
     else:
         seen = chain_around(fit.track, fit.cuts, _MIXTURE_BUDGET, _RESERVE)
     mixture = seen.log_sum(np.array([information]))[0] + information * fit.stated_cost - placings

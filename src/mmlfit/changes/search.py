@@ -1,48 +1,49 @@
-"""Which families to search, and from where."""
+"""Which families of independent segments to search, and from where."""
 
 from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
-from mmlfit.changes.contract import ChangeFamily, SegmentType
+from mmlfit.changes.contract import ChangeFamily, Finalist, SegmentType
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.descent import CutDescent, ScreenedFit
+from mmlfit.changes.finalists import REACH
 from mmlfit.changes.fits import Setup
-from mmlfit.changes.segments.normal import NormalSegments
 
-# A fit gets its MML08 length if its quick length is this near the best, or, but for a long series,
-# if it is one of the best few, so that users see some rivals.
-_REACH, _FEWEST_SCORED, _MOST_SCORED = 5.0, 3, 6
 # A start from no cuts is futile if it is this far behind a fit that is itself behind.
-_FUTILE = 4 * _REACH
+_FUTILE = 4 * REACH
 # On a long series, these stretches of this many rows show which families are worth the whole.
 _STRETCHES, _STRETCH, _EXCERPT_REACH = 5, 1000, 60.0
 
 
-def search(descent: CutDescent, readings: dict[SegmentType, StandardSeries]) -> list[ScreenedFit]:
-    """The fits that could be best, likeliest first. Each segment type has its own reading."""
-    for data in dict.fromkeys(readings.values()):
-        families = [family for family in descent.costs if readings[family.segments] is data]
-        if all(isinstance(family.segments, NormalSegments) for family in families):
-            long = data.is_long and len(families) > 1
-            (_explore_long if long else _explore)(descent, data, families)
-        else:
-            for family in families:
-                uncut = family.segments.start(data, family).fit(np.array([0, data.n]))
-                descent.descend(descent.keep(uncut).fit)
+def search_normal(descent: CutDescent, data: StandardSeries) -> list[Finalist]:
+    families = list(descent.costs)
+    (_explore_long if data.is_long and len(families) > 1 else _explore)(descent, data, families)
+    return _polished(descent)
+
+
+def search_own(descent: CutDescent, readings: dict[SegmentType, StandardSeries]) -> list[Finalist]:
+    """Segment types that each have their own reading of the series."""
+    for family in descent.costs:
+        data = readings[family.segments]
+        setup = family.segments.start(data, family)
+        descent.descend(descent.keep(setup.fit(np.array([0, data.n]))).fit)
+    return _polished(descent)
+
+
+def _polished(descent: CutDescent) -> list[Finalist]:
     descent.try_moves(descent.shortest()[0].fit)
-    if not data.is_long:
+    if not descent.shortest()[0].data.is_long:
         descent.try_neighbours(descent.shortest()[0].fit)
-    best, least = descent.shortest()[:_MOST_SCORED], 1 if data.is_long else _FEWEST_SCORED
-    return best[:least] + [one for one in best[least:] if one.length < best[0].length + _REACH]
+    return list(descent.shortest())
 
 
 def _explore(descent: CutDescent, data: StandardSeries, families: list[ChangeFamily]) -> None:
     """Try each noise in turn, if a simpler noise's residuals hint at it."""
     for _, group in groupby(families, lambda family: family.noise):
         kin = list(group)
-        simpler = _comparable(descent, kin[0])
+        simpler = descent.shortest()
         if simpler and not _is_hinted(simpler, kin[0]):
             continue
         lead = simpler[0] if simpler else None
@@ -56,11 +57,6 @@ def _explore(descent: CutDescent, data: StandardSeries, families: list[ChangeFam
             _start(descent, family.segments.adopt(guess, family))
 
 
-def _comparable(descent: CutDescent, family: ChangeFamily) -> list[ScreenedFit]:
-    """Fits with and without a shared pattern have cuts too unlike to guide each other."""
-    return descent.shortest(lambda other: other.shared == family.shared)
-
-
 def _is_hinted(simpler: list[ScreenedFit], family: ChangeFamily) -> bool:
     """Cuts can hide a noise's traits, and so can variances, so plainer fits are asked as well."""
     plain = [found for found in simpler if not found.fit.family.segments.varies_noise] or simpler
@@ -71,7 +67,7 @@ def _is_hinted(simpler: list[ScreenedFit], family: ChangeFamily) -> bool:
 def _start(descent: CutDescent, guess: Setup) -> None:
     """Come at a family from many cuts and from none, since either may hide the other."""
     family, fit = guess.family, None
-    lead = next(iter(_comparable(descent, family)), None)
+    lead = next(iter(descent.shortest()), None)
     needs_cuts = any(noise.needs_cuts for noise in family.noise)
     if not needs_cuts:
         fit = descent.descend_from_guess(guess)
@@ -102,16 +98,16 @@ def _explore_long(descent: CutDescent, data: StandardSeries, families: list[Chan
         if best.length < ranked[0].length + _EXCERPT_REACH:
             guess = segments.start(data, best.fit.family._replace(segments=segments))
             descent.descend_from_guess(guess.with_noise_of(best.fit))
-            descent.forget(_REACH)
+            descent.forget(REACH)
     # An excerpt may miss rare outliers, or a faint autocorrelation.
     for family in families:
         lead = descent.shortest()[0].fit
         if _is_richer(family, lead.family) and lead.hints_at(family):
             _start(descent, family.segments.start(data, family))
-            descent.forget(_REACH)
+            descent.forget(REACH)
 
 
 def _is_richer(family: ChangeFamily, lead: ChangeFamily) -> bool:
     mimicked = lead.segments.varies_noise and any(noise.varies_size for noise in family.noise)
-    alike = (family.segments is lead.segments or mimicked) and family.shared == lead.shared
+    alike = family.segments is lead.segments or mimicked
     return alike and family != lead and all(map(family.includes, lead.noise))

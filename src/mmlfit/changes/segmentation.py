@@ -5,47 +5,65 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.changes.contract import ChangeFamily, NoiseType
+from mmlfit.changes.contract import Finalist, Label
 from mmlfit.changes.data import StandardSeries
-from mmlfit.changes.fits import CutFit
+from mmlfit.changes.pieces import Pieces
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.kernels.cutpoints.stated import Stated, least_squares
 
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """`ChangePoints` describes the first three fields. The others are on the standard series."""
+    """`ChangePoints` describes the first five fields. ``data`` has no values, only their units."""
 
     change_points: IntArray
+    intervals: IntArray
+    savings: FloatArray
     segments: list[dict[str, Any]]
     params: dict[str, Any]
-    family: ChangeFamily
-    bounds: IntArray
-    lines: Stated
-    state: dict[NoiseType, Any]
+    label: Label
+    wanders: bool
+    pieces: Pieces
+    data: StandardSeries
 
     @classmethod
-    def of(cls, fit: CutFit) -> "Segmentation":
-        cuts, seen = fit.data.in_y(fit.cuts), fit.family.segments.summary(fit)
-        columns = {"start": [0, *cuts.tolist()], "end": [*cuts.tolist(), fit.data.size]}
-        for name, values in fit.family.segments.describe(fit, seen).items():
-            values = np.where(seen.weight > 0, values, np.nan)
+    def of(
+        cls,
+        found: Finalist,
+        pieces: Pieces,
+        low: IntArray,
+        high: IntArray,
+        savings: FloatArray,
+        params: dict[str, Any],
+    ) -> "Segmentation":
+        """``params`` have the columns outermost."""
+        data = found.data
+        cuts = data.in_y(found.cuts)
+        columns = {"start": [0, *cuts.tolist()], "end": [*cuts.tolist(), data.size]}
+        for name, values in pieces.segments(data).items():
             columns[name] = (values[:, 0] if values.shape[1] == 1 else values).tolist()
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        if season := data.rewriting.season:
+            mixing = data.rewriting.mixing
+            own = (season.values if mixing is None else mixing @ season.values) * data.unit[:, None]
+            params = params | {"season": np.exp(own) if data.rewriting.logged else own}
         params = {
             name: np.asarray(values[0] if len(values) == 1 else values).tolist()
-            for part in fit.family.parts
-            for name, values in part.parameters(fit).items()
+            for name, values in params.items()
         }
-        return cls(cuts, rows, params, fit.family, fit.bounds, least_squares(seen), fit.state)
+        # A change just after a gap may have come anywhere in it.
+        intervals = np.column_stack([data.in_y(low - 1) + 1, data.in_y(high)])
+        plain = found.label, found.wanders, pieces, data.emptied()
+        return cls(cuts, intervals, savings, rows, params, *plain)
 
     @property
     def name(self) -> str:
-        return self.family.describe(len(self.change_points))
+        return self.label.name(len(self.change_points))
 
-    def means(self, data: StandardSeries, shared: bool = True) -> FloatArray:
-        """The segments' mean at each row of y, by default with what they share, as a season."""
-        means = self.lines.curve(np.multiply(data.positions(), data.pace), self.bounds)
-        for noise, state in self.state.items() if shared else ():
-            means += noise.shared_mean(data, state)
-        return data.restored(means)
+    @property
+    def scale(self) -> str:
+        return "log" if self.data.rewriting.logged else "linear"
+
+    def means(self, season: bool = True) -> FloatArray:
+        """The segments' mean at each row of y, (rows, columns)."""
+        pieces = self.pieces if season or self.data.regressors else self.pieces._replace(curve=None)
+        return self.data.restored(pieces.means(self.data), season)

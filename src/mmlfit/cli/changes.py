@@ -22,7 +22,7 @@ from mmlfit.tables.reading.series import SeriesTable, read_series
 
 if TYPE_CHECKING:
     from mmlfit.changes.detect import Detector
-    from mmlfit.changes.result import Changes
+    from mmlfit.changes.result import Changes, Names
 
 
 def changes(
@@ -31,6 +31,7 @@ def changes(
     *,
     column: Column = None,
     columns: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    regressors: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     time: Time = None,
     segments: str = "auto",
     noise: str = "auto",
@@ -49,8 +50,10 @@ def changes(
     ----------
     columns
         Several columns that change together.
+    regressors
+        Columns that explain the series. The regression on them is then what changes.
     segments
-        What may change: level, line, variance, counts or binary.
+        What may change: level, line, bend, variance, counts, binary or intermittent.
     noise
         white, autocorrelated or heavy-tailed.
     n_changes
@@ -58,20 +61,23 @@ def changes(
     min_size
         The fewest values in a segment.
     season
-        The steps in a season, such as 12; 1 for none. By default the dates decide.
+        The steps in a season, such as 12; 1 for none. By default the dates or values decide.
     """
     from mmlfit.changes.detect import Detector
+    from mmlfit.changes.result import Names
 
     detector = Detector(segments, noise, n_changes, min_size, season)
     wanted = ([] if column is None else [column]) + (columns or [])
-    data = read_series(read_table(file, options), wanted, time, id, repeated)
+    data = read_series(read_table(file, options), wanted, time, id, repeated, regressors or ())
+    size = len(data.columns) - len(regressors or ())
+    names = Names(data.columns[:size], data.columns[size:])
     if data.id is None:
-        _report_one(data, detect(detector, data.panel[0]), options)
+        _report_one(data, detect(detector, names, data.panel[0]), options)
     else:
         outcome = apply_to_each(
-            data.panel, partial(plain_answer, detector), "Finding changes", jobs, scheduler
+            data.panel, partial(plain_answer, detector, names), "Finding changes", jobs, scheduler
         )
-        _report_many(data, outcome, detector, options)
+        _report_many(data, outcome, detector, names, options)
 
 
 def _report_one(data: SeriesTable, found: "Changes", options: Options) -> None:
@@ -79,36 +85,61 @@ def _report_one(data: SeriesTable, found: "Changes", options: Options) -> None:
     facts = counted(len(series.times), "row")
     if data.time is not None:
         facts += ", {} to {}".format(*data.time_series(series.times[[0, -1]]))
-    parts = [f"{', '.join(data.columns)}: {facts}\nBest model: {found.model.name}"]
+    parts = [f"{_subject(found.names)}: {facts}\nBest model: {found.model.name}"]
     if len(table):
         key = "Each change starts a new segment. It has a 95% interval, and saves these nats:"
-        parts.append(f"{key}\n{table_text(table.drop('change_point'))}")
+        parts.append(f"{key}\n{_changes_text(table)}")
     parts.append(f"Segments:\n{table_text(_segment_table(data, found))}")
+    if found.outline is not None and len(found.outline.cuts):
+        parts.append(_outline_text(data, found))
     deliver(
         options,
         text="\n\n".join(parts),
-        data=lambda: {"columns": data.columns, **found.to_dict()},
+        data=lambda: {**found.names._asdict(), **found.to_dict()},
         table=table,
-        plot=lambda: found.plot(names=data.columns),
+        plot=found.plot,
         candidates=found.candidates,
     )
 
 
 def _report_many(
-    data: SeriesTable, outcome: Outcome, detector: "Detector", options: Options
+    data: SeriesTable, outcome: Outcome, detector: "Detector", names: "Names", options: Options
 ) -> None:
     report_failures(outcome.failures)
     series, columns = outcome.stack(lambda result: result["table"])
     table = _change_table(data, columns, data.id_columns(series))
-    title = f"{', '.join(data.columns)}: {count_series(outcome)}, {counted(len(table), 'change')}"
-    shown = [table_text(table.drop("change_point"))] if len(table) else []
+    title = f"{_subject(names)}: {count_series(outcome)}, {counted(len(table), 'change')}"
+    shown = [_changes_text(table)] if len(table) else []
     deliver(
         options,
         text="\n\n".join([title, *shown, models_text(data.panel, outcome)]),
-        data=partial(_panel_json, data, outcome),
+        data=partial(_panel_json, data, outcome, names),
         table=table,
-        plot=partial(_plot_panel, data, outcome, detector),
+        plot=partial(_plot_panel, data, outcome, detector, names),
     )
+
+
+def _subject(names: "Names") -> str:
+    return " on ".join(", ".join(part) for part in names if part)
+
+
+def _changes_text(table: pl.DataFrame) -> str:
+    return table_text(table.drop("change_point", "what", "before", "after"))
+
+
+def _outline_text(data: SeriesTable, found: "Changes") -> str:
+    from mmlfit.changes.result import OUTLINE_CAUTION
+
+    assert found.outline is not None
+    cuts, means = found.outline
+    seen = np.flatnonzero(~np.isnan(means[:, 0]))
+    starts, lasts = (
+        np.append(seen[0], cuts),
+        seen[np.append(seen.searchsorted(cuts), len(seen)) - 1],
+    )
+    table = _spans(data, found, starts, lasts + 1)
+    table |= _by_column("first", means[starts], found) | _by_column("last", means[lasts], found)
+    return f"The noise wanders. This outline is {OUTLINE_CAUTION}:\n{table_text(table)}"
 
 
 def _change_table(
@@ -118,39 +149,55 @@ def _change_table(
     times = data.time_series(np.concatenate([columns[key] for key in ("ds", "earliest", "latest")]))
     size = len(columns["ds"])
     results = {"earliest": times[size : 2 * size], "latest": times[2 * size :]}
-    results |= {key: columns[key] for key in ("change_point", "saving")}
+    results |= {key: columns[key] for key in columns if key not in ("ds", *results)}
     keys = [*ids, times[:size]]
     names = unique_names([key.name for key in keys], list(results))
     return pl.DataFrame({**dict(zip(names, keys, strict=True)), **results})
 
 
 def _segment_table(data: SeriesTable, found: "Changes") -> dict[str, Any]:
-    assert found.times is not None
     segments = found.model.segments
-    starts, ends = (np.array([part[key] for part in segments]) for key in ("start", "end"))
-    times = data.time_series(found.times[np.append(starts, ends - 1)])
-    table = {"from": times[: len(starts)], "to": times[len(starts) :], "rows": ends - starts}
+    table = _spans(
+        data, found, *(np.array([one[key] for one in segments]) for key in ("start", "end"))
+    )
     for key in [key for key in segments[0] if key not in ("start", "end")]:
-        values = np.reshape([part[key] for part in segments], (len(starts), -1))
-        names = [key] if len(data.columns) == 1 else [f"{name} {key}" for name in data.columns]
-        table |= dict(zip(names, values.T, strict=True))
+        values = np.reshape(
+            [one[key] for one in segments], (len(segments), len(found.names.columns), -1)
+        )
+        labels = (
+            [f"per {name}" for name in found.names.regressors] if key == "coefficients" else [key]
+        )
+        for index, label in enumerate(labels):
+            table |= _by_column(label, values[..., index], found)
     return table
 
 
-def _panel_json(data: SeriesTable, outcome: Outcome) -> dict[str, Any]:
+def _spans(data: SeriesTable, found: "Changes", starts: Any, ends: Any) -> dict[str, Any]:
+    assert found.times is not None
+    times = data.time_series(found.times[np.append(starts, ends - 1)])
+    return {"from": times[: len(starts)], "to": times[len(starts) :], "rows": ends - starts}
+
+
+def _by_column(key: str, values: Any, found: "Changes") -> dict[str, Any]:
+    columns = found.names.columns
+    labels = [key] if len(columns) == 1 else [f"{name} {key}" for name in columns]
+    return dict(zip(labels, values.T, strict=True))
+
+
+def _panel_json(data: SeriesTable, outcome: Outcome, names: "Names") -> dict[str, Any]:
     series = {
         data.panel.ids[index]: {key: value for key, value in result.items() if key != "table"}
         for index, result in outcome.results.items()
     }
-    return {"columns": data.columns, "series": series, "failed": outcome.failures}
+    return {**names._asdict(), "series": series, "failed": outcome.failures}
 
 
-def _plot_panel(data: SeriesTable, outcome: Outcome, detector: "Detector") -> Any:
+def _plot_panel(data: SeriesTable, outcome: Outcome, detector: "Detector", names: "Names") -> Any:
     from mmlfit.plots.style import new_grid
 
     shown = list(outcome.results)[:MOST_PLOTTED]
     figure, axes = new_grid(len(shown), len(outcome.results), "Changes", data.columns[0])
     for index, ax in zip(shown, axes, strict=True):
-        found = detect(detector, data.panel[index])
+        found = detect(detector, names, data.panel[index])
         found.plot(ax, title=f"{data.panel.ids[index]}: {found.model.name}")
     return figure

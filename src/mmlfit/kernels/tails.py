@@ -9,24 +9,28 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from mmlfit.core.arrays import FloatArray
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.compiled import compiled, inner
 from mmlfit.core.extremes import TINY
 
 # For each tail: the share of its t part, that part's degrees of freedom, and its width.
 _SHARE, _FREEDOM, _WIDTH = np.array(
     [(1, 1, 1), (1, 2, 1), (1, 3, 1), (1, 5, 1), (1, 8, 1), (0.004, 1, 4), (0.03, 1, 4)]
-).T
+).T.copy()
 _HEIGHT = _SHARE / _WIDTH / np.sqrt(np.pi * _FREEDOM)
 _HEIGHT *= np.exp(gammaln((_FREEDOM + 1) / 2) - gammaln(_FREEDOM / 2))
+_LOG_HEIGHT = np.log(_HEIGHT)
 
 TAIL_COST = math.log(len(_SHARE))
+STUDENT_TAILS = 5
+"""The first so many are Student's t alone, heaviest first."""
 USUAL_TAIL = 2
 """Student's t with 3 degrees of freedom: a first guess."""
 INFORMATION = np.where(_SHARE == 1, (_FREEDOM + 1) / (_FREEDOM + 3), 1 - 2 * _SHARE)
 """Each tail's Fisher information about location, where the standard normal's is 1."""
 
-# A tail shows in the largest values, so these are kept one by one, and the rest only in groups.
-_KEPT, _GROUPS = 40, 40
+# Squares are grouped by their bits but for the last so many: eight groups to a doubling.
+_DROPPED_BITS = 49
 # EM starts from the median square, which is about this share of the squared scale.
 _MEDIAN_SQUARE, _EM_STEPS = 0.5, 4
 
@@ -39,32 +43,72 @@ class TailFit(NamedTuple):
     gain: float
 
 
-def tail_terms(squares: FloatArray, tail: "int | np.ndarray") -> tuple[FloatArray, FloatArray]:
-    """The density at these squared, standardised residuals, and each one's weight."""
-    base = _FREEDOM[tail] * _WIDTH[tail] ** 2
-    inverse = 1 / (base + squares)
-    wild = _HEIGHT[tail] * (base * inverse) ** ((_FREEDOM[tail] + 1) / 2) + TINY
-    weight = (_FREEDOM[tail] + 1) * inverse
-    if np.all(_SHARE[tail] == 1):
-        return wild, weight
-    tame = (1 - _SHARE[tail]) / math.sqrt(2 * math.pi) * np.exp(np.minimum(squares, 1e3) / -2)
-    return wild + tame, (wild * weight + tame) / (wild + tame)
+@inner
+def _parts(square: float, tail: int) -> tuple[float, float]:
+    """The densities of a mixture's wild and tame parts."""
+    wild = _HEIGHT[tail] / (1 + square / _WIDTH[tail] ** 2) + TINY
+    return wild, (1 - _SHARE[tail]) / math.sqrt(2 * math.pi) * math.exp(-square / 2)
+
+
+@compiled
+def log_density(square: float, tail: int) -> float:
+    """At this squared, standardised residual."""
+    if tail < STUDENT_TAILS:
+        return _LOG_HEIGHT[tail] - (_FREEDOM[tail] + 1) / 2 * math.log(1 + square / _FREEDOM[tail])
+    wild, tame = _parts(square, tail)
+    return math.log(wild + tame)
+
+
+@compiled
+def row_weight(square: float, tail: int) -> float:
+    """The precision of the normal whose log-density has the same slope there."""
+    weight = (_FREEDOM[tail] + 1) / (_FREEDOM[tail] * _WIDTH[tail] ** 2 + square)
+    if tail < STUDENT_TAILS:
+        return weight
+    wild, tame = _parts(square, tail)
+    return (wild * weight + tame) / (wild + tame)
+
+
+@compiled
+def tail_terms(squares: FloatArray, tail: int) -> tuple[FloatArray, FloatArray]:
+    """The log-density at each squared, standardised residual, and each one's weight."""
+    densities, weights = np.empty(len(squares)), np.empty(len(squares))
+    for i, square in enumerate(squares):
+        densities[i], weights[i] = log_density(square, tail), row_weight(square, tail)
+    return densities, weights
 
 
 def best_tail(squares: FloatArray) -> TailFit:
     """The tail that fits these squared residuals best."""
+    return fit_tail(squares, 0, len(_SHARE))
+
+
+@compiled
+def fit_tail(squares: FloatArray, first: int, end: int) -> TailFit:
+    """The best of a range of tails."""
     values, counts, median = _grouped(squares)
-    tails, n = np.arange(len(_SHARE))[:, None], len(squares)
-    scales = np.full((len(tails), 1), median / _MEDIAN_SQUARE)
-    for _ in range(_EM_STEPS):
-        weight = tail_terms(values / scales, tails)[1]
-        # The plain step of EM, lengthened, since it is slow under heavy tails.
-        change = (weight * values) @ counts[:, None] / n / scales
-        scales *= change ** (1 / INFORMATION[:, None])
-    fits = np.log(tail_terms(values / scales, tails)[0]) @ counts - n / 2 * np.log(scales[:, 0])
-    normal = -n / 2 * (math.log(2 * math.pi * (values @ counts) / n) + 1)
-    best = int(np.argmax(fits))
-    return TailFit(best, float(scales[best, 0]), float(fits[best] - normal))
+    n, best, total = len(squares), TailFit(first, median, -np.inf), 0.0
+    for i in range(len(values)):
+        total += values[i] * counts[i]
+    normal = -n / 2 * (math.log(2 * math.pi * total / n) + 1)
+    for tail in range(first, end):
+        scale = median / _MEDIAN_SQUARE
+        for _ in range(_EM_STEPS):
+            change = 0.0
+            for i in range(len(values)):
+                change += row_weight(values[i] / scale, tail) * values[i] * counts[i]
+            # The plain step of EM, lengthened, since it is slow under heavy tails.
+            scale *= (change / n / scale) ** (1 / INFORMATION[tail])
+        gain = -n / 2 * math.log(scale) - normal
+        for i in range(len(values)):
+            gain += log_density(values[i] / scale, tail) * counts[i]
+        if gain > best.gain:
+            best = TailFit(tail, scale, gain)
+    return best
+
+
+def freedom(tail: IntArray) -> FloatArray:
+    return _FREEDOM[tail]
 
 
 def describe_tail(tail: int) -> dict[str, float]:
@@ -73,12 +117,20 @@ def describe_tail(tail: int) -> dict[str, float]:
     return {"outlier_share": float(_SHARE[tail])}
 
 
+@inner
 def _grouped(squares: FloatArray) -> tuple[FloatArray, FloatArray, float]:
-    """The largest values one by one, and the means of groups that widen towards the smallest."""
-    ordered, n = np.sort(squares), len(squares)
-    if n <= _KEPT + _GROUPS:
-        return ordered, np.ones(n), ordered[n // 2]
-    ranks = _KEPT * (n / _KEPT) ** (np.arange(_GROUPS + 1) / _GROUPS)
-    starts = np.unique(n - np.append(np.arange(1, _KEPT), np.rint(ranks)).astype(np.int64))
-    counts = np.diff(starts, append=n).astype(np.float64)
-    return np.add.reduceat(ordered, starts) / counts, counts, ordered[n // 2]
+    """The means of groups of like size, their counts, and about the median. Nothing is sorted."""
+    bits, low, high = squares.view(np.int64), 2**63 - 1, 0
+    for one in bits:
+        low, high = min(low, one >> _DROPPED_BITS), max(high, one >> _DROPPED_BITS)
+    values, counts = np.zeros(high - low + 1), np.zeros(high - low + 1)
+    for i in range(len(bits)):
+        values[(bits[i] >> _DROPPED_BITS) - low] += squares[i]
+        counts[(bits[i] >> _DROPPED_BITS) - low] += 1
+    size, below, median = 0, 0.0, TINY
+    for group in range(len(values)):
+        if counts[group]:
+            values[size], counts[size] = values[group] / counts[group], counts[group]
+            median = max(values[size], TINY) if below <= len(bits) / 2 else median
+            size, below = size + 1, below + counts[size]
+    return values[:size], counts[:size], median

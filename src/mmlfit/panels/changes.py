@@ -1,14 +1,17 @@
 """Find the changes in every series of a panel."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from mmlfit.panels.each import apply_to_each
 from mmlfit.tables.panel import PanelSeries
 
 if TYPE_CHECKING:
     from mmlfit.changes.detect import Detector
-    from mmlfit.changes.result import Changes
+    from mmlfit.changes.result import Changes, Names
 
 
 def find_changes(
@@ -19,6 +22,7 @@ def find_changes(
     n_changes: int | None = None,
     min_size: int = 2,
     season_length: int | None = None,
+    regressors: str | Sequence[str] = (),
     n_jobs: int | None = None,
     scheduler: Any = None,
 ) -> Any:
@@ -27,43 +31,55 @@ def find_changes(
     ``frame`` has the columns ``unique_id``, ``ds`` and ``y``. The result, a frame of the same
     kind, has a row for each change: ``unique_id``; ``ds``, the new segment's first time;
     ``earliest`` and ``latest``, its 95% interval; ``change_point``, its 0-based index in the
-    series; and ``saving``, in nats. A series with no change has no row.
+    series; ``saving``, in nats; ``what`` changed most clearly, with its values ``before`` and
+    ``after``; and a ``description`` of all that changed. A series with no change has no row.
+
+    With ``regressors``, the names of further columns, the regression of y on those is what changes.
 
     A series that fails is left out and named in a warning. Large panels run on ``n_jobs`` cores
     (all by default), or on the Dask cluster at ``scheduler``.
     """
     from mmlfit.changes.detect import Detector
-    from mmlfit.tables.frames import read_frame
+    from mmlfit.changes.result import Names
+    from mmlfit.tables.frames import VALUE, read_frame
 
     detector = Detector(segments, noise, n_changes, min_size, season_length)
-    source = read_frame(frame)
+    regressors = [regressors] if isinstance(regressors, str) else list(regressors)
+    names = Names([VALUE], regressors)
+    source = read_frame(frame, [VALUE, *regressors])
     outcome = apply_to_each(
-        source.panel, partial(_columns, detector), "Finding changes", n_jobs, scheduler
+        source.panel, partial(_columns, detector, names), "Finding changes", n_jobs, scheduler
     )
     return source.to_frame(outcome, time_columns=("ds", "earliest", "latest"))
 
 
-def detect(detector: "Detector", series: PanelSeries) -> "Changes":
-    values = series.values[:, 0] if series.values.shape[1] == 1 else series.values
-    return detector(values, series.times, series.zone)
+def detect(detector: "Detector", names: "Names", series: PanelSeries) -> "Changes":
+    """The series' values are its columns, and then any regressors."""
+    y, X = np.split(series.values, [len(names.columns)], axis=1)
+    return detector(y, series.times, series.zone, X if X.size else None, names)
 
 
 def change_columns(found: "Changes") -> dict[str, Any]:
     assert found.times is not None
+    model, clearest = found.model, [change["changed"][0] for change in found.changes]
     return {
-        "ds": found.times[found.model.change_points],
-        "earliest": found.times[found.intervals[:, 0]],
-        "latest": found.times[found.intervals[:, 1]],
-        "change_point": found.model.change_points,
-        "saving": found.savings,
+        "ds": found.times[model.change_points],
+        "earliest": found.times[model.intervals[:, 0]],
+        "latest": found.times[model.intervals[:, 1]],
+        "change_point": model.change_points,
+        "saving": model.savings,
+        "what": np.array([one["what"] for one in clearest], dtype=str),
+        "before": np.array([one["before"] for one in clearest]),
+        "after": np.array([one["after"] for one in clearest]),
+        "description": np.array([change["text"] for change in found.changes], dtype=str),
     }
 
 
-def plain_answer(detector: "Detector", series: PanelSeries) -> dict[str, Any]:
+def plain_answer(detector: "Detector", names: "Names", series: PanelSeries) -> dict[str, Any]:
     """A series' answer, without its data, to send back from a worker."""
-    found = detect(detector, series)
+    found = detect(detector, names, series)
     return {**found.to_dict(), "weight": found.candidates[0].weight, "table": change_columns(found)}
 
 
-def _columns(detector: "Detector", series: PanelSeries) -> dict[str, Any]:
-    return change_columns(detect(detector, series))
+def _columns(detector: "Detector", names: "Names", series: PanelSeries) -> dict[str, Any]:
+    return change_columns(detect(detector, names, series))

@@ -1,12 +1,23 @@
 """A series with its segments, and each change with its interval."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from mmlfit.plots.style import BLUE, GREY, RED, SIZE, label, legend, new_figure, thinned, time_axis
+from mmlfit.plots.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    RED,
+    SIZE,
+    label,
+    legend,
+    new_figure,
+    thinned,
+    time_axis,
+)
 
 # More columns, full-height marks, dots or solid lines than these would crowd the page.
 _MOST_COLUMNS, _MOST_MARKED, _MOST_DOTS, _MOST_SOLID = 6, 60, 2000, 1500
@@ -16,38 +27,61 @@ _FEW_VALUES, _MANY_ROWS = 3, 80
 _WILD_RANGE, _WILD_SHARE = 8, 0.02
 
 
+class DrawnChanges(NamedTuple):
+    """``values`` and ``means`` are (n, columns). ``changed``, (cuts, columns), says where a cut is
+    marked. ``sds``, (segments, columns), adds a band, and ``outline`` has its own cuts and means.
+    """
+
+    values: Any
+    means: Any
+    cuts: Any
+    intervals: Any
+    changed: Any
+    sds: Any = None
+    outline: Any = None
+
+
 def plot_changes(
-    values: Any,
-    means: Any,
-    cuts: Any,
-    intervals: Any,
+    drawn: DrawnChanges,
     times: Any = None,
-    sds: Any = None,
     names: Sequence[Any] = (),
     title: Any = None,
     ax: Any = None,
 ) -> Any:
-    """``values`` and ``means`` are (n, columns); ``sds``, (segments, columns), adds a band.
-
-    Each of the first six columns gets its own axes, or one of those given.
-    """
+    """Each of six columns, those that changed first, gets its own axes or one of those given."""
+    values, means, cuts, intervals, changed, sds, outline = drawn
     columns = min(values.shape[1], _MOST_COLUMNS)
     size = SIZE[0], max(SIZE[1], 1 + 1.7 * columns)
     axes = list(np.ravel(new_figure(columns, size=size, sharex=True)[1] if ax is None else ax))
     axes = axes[:columns]
+    shown = np.sort(np.argsort(-changed.sum(axis=0), kind="stable")[: len(axes)])
     if len(axes) < values.shape[1]:
-        title = f"{title} (the first {len(axes)} of {values.shape[1]} columns)"
+        title = f"{title} ({len(axes)} of {values.shape[1]} columns)"
     times = np.arange(len(values)) if times is None else times
-    for c, panel in enumerate(axes):
+    for c, panel in zip(shown, axes, strict=True):
         band = None if sds is None else sds[:, c]
         _draw_series(panel, times, values[:, c], means[:, c], cuts, band)
-        _draw_changes(panel, times, cuts, intervals)
+        if outline is not None and len(outline[0]):
+            x, line = _pieces(times, outline[1][:, c], outline[0])[:2]
+            panel.plot(x, line, "--", color=ORANGE, lw=1.6, label="outline (shape only)")
+        _draw_changes(panel, times, cuts[changed[:, c]], intervals[changed[:, c]])
         label(panel, y=names[c] if c < len(names) else None)
         time_axis(panel, times)
     label(axes[0], title)
     if ax is None:
         below = 0.5, -0.14 - 0.1 * (columns > 1)
-        legend(axes[-1], loc="upper center", bbox_to_anchor=below, ncols=5)
+        marks = {
+            text: mark
+            for one in axes
+            for mark, text in zip(*one.get_legend_handles_labels(), strict=True)
+        }
+        legend(
+            axes[-1],
+            handles=list(marks.values()),
+            loc="upper center",
+            bbox_to_anchor=below,
+            ncols=5,
+        )
     return axes[0] if len(axes) == 1 else np.array(axes)
 
 
@@ -59,17 +93,23 @@ def _draw_series(ax: Axes, times: Any, values: Any, means: Any, cuts: Any, sds: 
         style = "."
     shade = 1 if len(values) < _MOST_SOLID else 0.45
     ax.plot(times[shown], values[shown], style, color=GREY, alpha=shade, lw=0.8, ms=2, label="data")
-    # Each segment is a straight line, so its first and last rows draw it.
-    seen = np.flatnonzero(~np.isnan(means))
-    firsts = np.append(0, seen.searchsorted(cuts))
-    ends = seen[np.column_stack([firsts, np.append(firsts[1:], len(seen)) - 1])[:, [0, 1, 1]]]
-    line = means[ends] + [0, 0, np.nan]
-    x = times[ends.ravel()]
-    ax.plot(x, line.ravel(), color=BLUE, lw=2, label="segments")
+    x, line, segment = _pieces(times, means, cuts)
+    ax.plot(x, line, color=BLUE, lw=1.8, label="segments")
     if sds is not None:
-        low, high = ((line + sign * 2 * sds[:, None]).ravel() for sign in (-1, 1))
+        low, high = (line + sign * 2 * sds[segment] for sign in (-1, 1))
         ax.fill_between(x, low, high, color=BLUE, alpha=0.15, lw=0, label="± 2 sd")
     _leave_out_spikes(ax, values[shown], line)
+
+
+def _pieces(times: Any, means: Any, cuts: Any) -> tuple[Any, Any, Any]:
+    """The times, values and segments of enough rows to draw the means, with a break at each cut."""
+    seen = np.flatnonzero(~np.isnan(means))
+    firsts = seen.searchsorted(cuts)
+    kept = np.union1d(np.r_[0, firsts - 1, firsts, len(seen) - 1], thinned(means[seen]))
+    rows = seen[kept]
+    breaks = rows.searchsorted(cuts)
+    drawn = np.insert(rows, breaks, rows[breaks - 1])
+    return times[drawn], np.insert(means[rows], breaks, np.nan), cuts.searchsorted(drawn, "right")
 
 
 def _leave_out_spikes(ax: Axes, values: Any, line: Any) -> None:

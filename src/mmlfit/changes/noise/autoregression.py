@@ -7,6 +7,7 @@ import numpy as np
 
 from mmlfit.changes.contract import NoiseType
 from mmlfit.changes.fits import CutFit, Setup
+from mmlfit.changes.running.records import persistence
 from mmlfit.changes.segments.normal import SETTLED, NormalSegments
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels.cutpoints.moments import Moments, summarise
@@ -72,6 +73,10 @@ class Autoregression(NoiseType):
     def is_settled(self, fit: CutFit, before: Setup) -> bool:
         moved = np.arctanh(fit.state[self]) - np.arctanh(before.state[self])
         return 2 * np.abs(moved).max() < SETTLED
+
+    def persistence(self, fit: CutFit) -> float:
+        shapes = np.arctanh(np.pad(fit.state[self], ((0, 0), (0, 2 - self.order))))
+        return max(persistence(self.order, shape) for shape in shapes)
 
     def parameters(self, fit: CutFit) -> dict[str, Any]:
         lags = Filter.of(fit.track.filters)

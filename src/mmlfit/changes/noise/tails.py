@@ -38,7 +38,7 @@ class HeavyTails(NoiseType):
         weight, centre, spread = np.ones_like(setup.track.value), [], []
         for c, column in enumerate(setup.track.value):
             seen = ~np.isnan(column)
-            median = _running_median(column[seen])
+            median = running_median(column[seen])
             squares = (column[seen] - median) ** 2 * setup.prior.precision[c]
             weight[c, seen] = np.minimum(tails.tail_terms(squares, tails.USUAL_TAIL)[1], 1)
             tame = np.where(squares > _SPIKE**2, median, column[seen])
@@ -59,7 +59,7 @@ class HeavyTails(NoiseType):
             best = tails.best_tail(column[seen])
             scales[c] = best.scale * count / max(count - len(fit.table), 1)
             density, weight[c, seen] = tails.tail_terms(column[seen] / scales[c], best.tail)
-            total += np.log(density).sum() - count / 2 * np.log(scales[c])
+            total += density.sum() - count / 2 * np.log(scales[c])
             chosen.append(best.tail)
         fit = cast(NormalSegments, fit.family.segments).widened(fit, scales)
         track, share = fit.track._replace(weight=weight), float(tails.INFORMATION[chosen].mean())
@@ -83,8 +83,9 @@ class HeavyTails(NoiseType):
         later = (later | (segment == 0)) & (segment < len(fit.cuts))
         other = np.where(later, segment + 1, segment - 1)
         own, rival = _squares(fit, segment), _squares(fit, other)
-        tail = np.array(fit.state[self])[:, None]
-        ratio = np.log(tails.tail_terms(own, tail)[0] / tails.tail_terms(rival, tail)[0])
+        ratio = np.empty_like(own)
+        for c, tail in enumerate(fit.state[self]):
+            ratio[c] = tails.tail_terms(own[c], tail)[0] - tails.tail_terms(rival[c], tail)[0]
         gain = ratio + np.log(variance[other] / variance[segment]).T / 2
         totals = np.append(0, np.nansum(gain, axis=0).cumsum())
         near = np.abs(totals[rows + later] - totals[bounds[segment + later]]) < _REACH
@@ -110,7 +111,7 @@ def _squares(fit: CutFit, segment: IntArray) -> FloatArray:
     return squares * fit.prior.precision[:, None] / variance
 
 
-def _running_median(values: FloatArray) -> FloatArray:
+def running_median(values: FloatArray) -> FloatArray:
     """The median of each five values; the first and last five serve for the ends."""
     if len(values) < 5:
         return np.full(len(values), np.median(values))

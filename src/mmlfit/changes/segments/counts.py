@@ -1,20 +1,23 @@
 """Counts (Poisson, or negative binomial if overdispersed) and 0/1 data."""
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import expit, gammaln
 
 from mmlfit.changes.contract import ChangeFamily, NoiseType, SegmentType
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.fits import CutFit, Setup
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels.cutpoints.moments import Moments, summarise
-from mmlfit.kernels.cutpoints.priors import ChancePrior, RatePrior, with_prior
+from mmlfit.kernels.cutpoints.priors import CHANCE, ChancePrior, LevelPrior, RatePrior, with_prior
 from mmlfit.kernels.cutpoints.segments import table_weights
+from mmlfit.kernels.cutpoints.stated import per_row
+from mmlfit.kernels.cutpoints.track import NO_ROWS, Track
 
 # The negative binomial's sizes: the variance is the mean plus its square over the size.
 _SIZES = 2.0 ** np.arange(-5, 12)
@@ -23,6 +26,11 @@ _LARGEST_TOTAL = 1e11
 # Values on a grid, in any units, are tried as counts if they take no more steps than this, and
 # miss the grid by no more than this part of a step.
 _MOST_STEPS, _SLACK = 30, 1e-3
+# Under a season, the log odds of 0/1 data have this prior sd. Newton's method ends after a move
+# this short, or after so many, and takes no chance to be below the last figure.
+_ODDS_SPREAD, _SETTLED, _NEWTON_STEPS, _RAREST = 1.5, 0.01, 10, 1e-4
+# For a segment of unit information, a bound on what the normal stand-in was seen to get wrong.
+_STAND_IN_ERROR = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +39,12 @@ class CountSeries(StandardSeries):
 
     counts: FloatArray
 
-    def lean(self) -> StandardSeries:
-        return self.as_type(StandardSeries)
+    def as_standard(self, counts: FloatArray) -> FloatArray:
+        """Any counts, or means of them, in the units of ``value``."""
+        low, reach = np.nanmin(self.counts, axis=1), np.nanmax(self.counts, axis=1)
+        first, last = np.nanmin(self.value, axis=1), np.nanmax(self.value, axis=1)
+        step = (last - first) / np.maximum(reach - low, 1)
+        return first[:, None] + (counts - low[:, None]) * step[:, None]
 
     @cached_property
     def tallies(self) -> list[tuple[FloatArray, IntArray]]:
@@ -55,11 +67,30 @@ class DiscreteSegments(SegmentType):
     odds = 0.2
 
     def fit(self, setup: Setup, bounds: IntArray) -> CutFit:
-        rest = -cast(CountSeries, setup.data).log_factorials
+        data = cast(CountSeries, setup.data)
+        rest = -data.log_factorials
+        if setup.offsets is not None:
+            rest += np.nansum(data.counts * setup.offsets)
         return setup.estimated(setup.track, bounds, summarise(setup.track, bounds), rest)
 
     def summary(self, fit: CutFit) -> Moments:
-        return Moments.of(summarise(fit.track._replace(value=fit.data.value), fit.bounds))
+        track = fit.track._replace(value=fit.data.value, weight=NO_ROWS)
+        return Moments.of(summarise(track, fit.bounds))
+
+    def expected(self, fit: CutFit) -> Track:
+        return super().expected(fit)._replace(weight=fit.track.weight)
+
+    @abstractmethod
+    def link(self, totals: FloatArray, rows: FloatArray) -> FloatArray:
+        """The log rate or log odds that so many in so many rows suggest."""
+
+    @abstractmethod
+    def exposed(self, setup: Setup, offsets: FloatArray) -> Setup:
+        """With these added to each row's log rate or log odds."""
+
+    @abstractmethod
+    def row_moments(self, fit: CutFit) -> tuple[FloatArray, FloatArray, Any]:
+        """Each row's mean, its information about its offset, and its score for each unit over."""
 
 
 class BinarySegments(DiscreteSegments):
@@ -70,10 +101,43 @@ class BinarySegments(DiscreteSegments):
     def read(self, data: StandardSeries, chosen: bool) -> CountSeries | None:
         return _as_steps(data, 1) if chosen or data.step.all() else None
 
-    def start(self, data: CountSeries, family: ChangeFamily) -> Setup:
+    def first_setup(self, data: CountSeries, family: ChangeFamily) -> Setup:
         odds = data.mean / np.maximum(1 - data.mean, 0.5 / data.n)
         prior = ChancePrior.of(np.maximum(odds, 1), np.maximum(1 / odds, 1), 1, bounded=True)
         return Setup(data, family, data.track(prior, data.counts))
+
+    def link(self, totals: FloatArray, rows: FloatArray) -> FloatArray:
+        return np.log((totals + 0.5) / (rows - totals + 0.5))
+
+    def exposed(self, setup: Setup, offsets: FloatArray) -> Setup:
+        return replace(setup, offsets=offsets)
+
+    def fit(self, setup: Setup, bounds: IntArray) -> CutFit:
+        """With a season no prior is conjugate, so Newton's normal stands in for each row."""
+        if setup.offsets is None:
+            return super().fit(setup, bounds)
+        data = cast(CountSeries, setup.data)
+        prior = LevelPrior(1.0, self.link(data.mean * data.n, data.n + 0 * data.mean), _ODDS_SPREAD)
+        level = np.tile(prior.centre, (len(bounds) - 1, 1))
+        for _ in range(_NEWTON_STEPS):
+            rows = per_row(level, bounds)
+            chance = expit(rows + setup.offsets).clip(_RAREST, 1 - _RAREST)
+            weight = chance * (1 - chance)
+            track = data.track(prior, rows + (data.counts - chance) / weight)._replace(
+                weight=weight
+            )
+            fit = setup.estimated(track, bounds, summarise(track, bounds), 0.0)
+            level, moved = fit.stated.level, np.abs(fit.stated.level - level).max()
+            if moved < _SETTLED:
+                break
+        odds = per_row(level, bounds) + setup.offsets
+        exact = np.nansum(data.counts * odds - np.logaddexp(0, odds))
+        error = _STAND_IN_ERROR * (1 / np.sqrt(1 + Moments.of(fit.table).weight)).sum()
+        return replace(fit, log_likelihood=float(exact), error=float(error))
+
+    def row_moments(self, fit: CutFit) -> tuple[FloatArray, FloatArray, Any]:
+        chance = expit(per_row(fit.stated.level, fit.bounds) + cast(FloatArray, fit.offsets))
+        return chance, chance * (1 - chance), 1.0
 
 
 class CountSegments(DiscreteSegments):
@@ -88,9 +152,26 @@ class CountSegments(DiscreteSegments):
                 return data.as_type(CountSeries, counts=value)
         return None if chosen else _as_steps(data, _MOST_STEPS)
 
-    def start(self, data: CountSeries, family: ChangeFamily) -> Setup:
+    def first_setup(self, data: CountSeries, family: ChangeFamily) -> Setup:
         prior = RatePrior.of(data.shape, data.shape / data.mean)
         return Setup(data, family, data.track(prior, data.counts))
+
+    def link(self, totals: FloatArray, rows: FloatArray) -> FloatArray:
+        return np.log((totals + 0.5) / (rows + 0.5))
+
+    def exposed(self, setup: Setup, offsets: FloatArray) -> Setup:
+        """A row counts as so many rows of the mean rate."""
+        weight = np.exp(offsets)
+        weight /= weight.mean(axis=1, keepdims=True)
+        track = setup.track._replace(
+            value=cast(CountSeries, setup.data).counts / weight, weight=weight
+        )
+        return replace(setup, track=track, offsets=np.log(weight))
+
+    def row_moments(self, fit: CutFit) -> tuple[FloatArray, FloatArray, Any]:
+        rate = per_row(fit.stated.level, fit.bounds)
+        share = 1 / (1 + rate / fit.prior.size[:, None]) if fit.track.kind == CHANCE else 1.0
+        return rate * fit.track.weight, rate * fit.track.weight * share, share
 
 
 class Overdispersion(NoiseType):
@@ -105,12 +186,13 @@ class Overdispersion(NoiseType):
             prior = ChancePrior.of(data.shape, 1 + data.shape * size / data.mean, size, False)
             return with_prior(fit.track, prior)
 
-        terms = np.array([_size_terms(*tally) for tally in data.tallies]).T
+        tallies = data.tallies if fit.offsets is None else _exposed_tallies(data, fit.track.weight)
+        terms = np.array([_size_terms(*tally) for tally in tallies]).T
         weights = [table_weights(track(size), fit.table).sum(axis=0) for size in _SIZES]
         best = np.argmax(terms + weights, axis=0)
         rest = terms[best, columns].sum() - data.log_factorials
-        fit = fit.estimated(track(_SIZES[best]), fit.bounds, fit.table, rest)
-        return replace(fit, cost=len(columns) * math.log(len(_SIZES)))
+        dispersed = fit.estimated(track(_SIZES[best]), fit.bounds, fit.table, rest)
+        return dispersed.charged(fit.cost + len(columns) * math.log(len(_SIZES)), fit.error)
 
     def is_settled(self, fit: CutFit, before: Setup) -> bool:
         return np.array_equal(fit.prior.size, before.prior.size)
@@ -129,8 +211,16 @@ def _as_steps(data: StandardSeries, most: int) -> CountSeries | None:
     return data.as_type(CountSeries, counts=np.rint(steps)) if _are_whole(steps, _SLACK) else None
 
 
-def _size_terms(values: FloatArray, tally: IntArray) -> FloatArray:
-    return (gammaln(values + _SIZES[:, None]) - gammaln(_SIZES[:, None])) @ tally
+def _size_terms(values: FloatArray, tally: IntArray, exposure: Any = 1.0) -> FloatArray:
+    """A row's size is in proportion to its exposure, which keeps the prior conjugate."""
+    sizes = _SIZES[:, None] * exposure
+    return (gammaln(values + sizes) - gammaln(sizes)) @ tally
+
+
+def _exposed_tallies(data: CountSeries, exposure: FloatArray) -> list[Any]:
+    pairs = (one[one.real > 0] for one in data.counts + 1j * exposure)
+    tallies = (np.unique(one, return_counts=True) for one in pairs)
+    return [(values.real, tally, values.imag) for values, tally in tallies]
 
 
 def _are_whole(values: FloatArray, slack: float) -> bool:

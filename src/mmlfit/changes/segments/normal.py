@@ -35,11 +35,8 @@ class NormalSegments(SegmentType):
     plain_noise = "white"
     prior: Any = LevelPrior
 
-    def start(self, data: StandardSeries, family: ChangeFamily) -> Setup:
-        setup = Setup(data, family, first_track(data, data.value))
-        for noise in family.noise:
-            setup = noise.guess(setup)
-        return self.adopt(setup, family)
+    def first_setup(self, data: StandardSeries, family: ChangeFamily) -> Setup:
+        return Setup(data, family, first_track(data, data.value))
 
     def adopt(self, setup: Setup, family: ChangeFamily) -> Setup:
         track = setup.track._replace(time=self.time(setup.data))
@@ -56,7 +53,7 @@ class NormalSegments(SegmentType):
         return setup.estimated(setup.track_with(precision=precision), bounds, table, rest)
 
     def precision(self, setup: Setup, seen: Moments) -> FloatArray:
-        free = setup.data.observed - len(seen.rows) * self.size - setup.family.shared
+        free = setup.data.observed - len(seen.rows) * self.size - setup.data.rewriting.shared
         return 1 / (seen.squares.sum(axis=0) / np.maximum(free, 1) + setup.data.jitter)
 
     def widened(self, fit: CutFit, factors: FloatArray) -> CutFit:
@@ -68,16 +65,9 @@ class NormalSegments(SegmentType):
         return track
 
     def log_z(self, fit: CutFit, b: Any, exponent: float) -> Any:
-        """That of `scale_transform`, as the other parameters' Z falls with the precision."""
-        columns = len(fit.data.value)
-        # Student's t says less of its scale than a normal does, by this factor.
-        log_z = -columns * math.log((3 * fit.information - 1) / 2) / 2
-        for n in fit.data.observed:
-            shape = b * n / 2
-            power = min(exponent / columns + fit.family.shared / 2, _LARGEST_POWER * n)
-            tie = power * np.log(shape) + loggamma(shape - power) - loggamma(shape)
-            log_z = log_z + scale_transform(b, n) + tie
-        return log_z
+        rows = fit.data.observed
+        powers = np.full(len(rows), exponent / len(rows) + fit.data.rewriting.shared / 2)
+        return scale_log_z(b, rows, powers, fit.information)
 
     def is_settled(self, fit: CutFit, before: Setup) -> bool:
         return np.abs(before.prior.precision / fit.prior.precision - 1).max() < SETTLED
@@ -93,11 +83,11 @@ class NormalSegments(SegmentType):
         return Moments.of(table)
 
     def parameters(self, fit: CutFit) -> dict[str, Any]:
-        return {"sd": fit.data.unit / np.sqrt(fit.prior.precision)}
+        return {"sd": fit.data.sd_in_y(fit.prior.precision**-0.5)}
 
 
 class Levels(NormalSegments):
-    name, odds, classic = "level", 0.45, True
+    name, odds = "level", 0.45
 
 
 class Lines(NormalSegments):
@@ -105,11 +95,6 @@ class Lines(NormalSegments):
 
     def time(self, data: StandardSeries) -> FloatArray:
         return data.time
-
-    def describe(self, fit: CutFit, seen: Moments) -> dict[str, FloatArray]:
-        first = seen.mean + seen.slope * (fit.data.time[fit.bounds[:-1], None] - seen.time)
-        level, sd = super().describe(fit, seen._replace(mean=first)).values()
-        return {"level": level, "slope": seen.slope * fit.data.pace * fit.data.unit, "sd": sd}
 
 
 class Variances(NormalSegments):
@@ -150,6 +135,15 @@ class Variances(NormalSegments):
 
     # No precision is shared, so the defaults hold.
     log_z, evidence, parameters = SegmentType.log_z, SegmentType.evidence, SegmentType.parameters
+
+
+def scale_log_z(b: Any, rows: FloatArray, powers: FloatArray, information: float = 1.0) -> Any:
+    """That of `scale_transform` for each, as the mean's Z falls by a power of the precision."""
+    shape, powers = np.multiply.outer(b, rows / 2), np.minimum(powers, _LARGEST_POWER * rows)
+    tie = powers * np.log(shape) + loggamma(shape - powers) - loggamma(shape)
+    # Student's t says less of its scale than a normal does, by this factor.
+    heavy = math.log((3 * information - 1) / 2) / 2
+    return (scale_transform(b[:, None], rows) + tie - heavy).sum(axis=1)  # type: ignore[arg-type]
 
 
 def first_track(data: StandardSeries, value: FloatArray) -> Track:

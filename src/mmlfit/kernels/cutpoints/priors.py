@@ -57,6 +57,19 @@ class VariancePrior(LevelPrior):
         return 2 * super().cost(seen, stated) + self.precision * self.jitter * seen.rows
 
 
+class HurdlePrior(LevelPrior):
+    """A row is present, with a chance that is uniform, and then normal. Its weight says which."""
+
+    def chance(self, seen: Moments) -> FloatArray:
+        return (seen.weight + 0.5) / (seen.rows + 1)
+
+    def cost(self, seen: Moments, stated: Stated) -> FloatArray:
+        chance, absent = self.chance(seen), seen.rows - seen.weight
+        return (
+            super().cost(seen, stated) - seen.weight * np.log(chance) - absent * np.log1p(-chance)
+        )
+
+
 class RatePrior(NamedTuple):
     """Poisson counts, whose rates are gamma."""
 
@@ -111,8 +124,15 @@ class MassPrior(NamedTuple):
 
 
 # A track holds its prior as a kind and a table, so that kernels compile once for all kinds.
-_KINDS: tuple[Any, ...] = (LevelPrior, VariancePrior, RatePrior, ChancePrior, MassPrior)
-LEVEL, VARIANCE, RATE, CHANCE, MASS = range(len(_KINDS))
+_KINDS: tuple[Any, ...] = (
+    LevelPrior,
+    VariancePrior,
+    HurdlePrior,
+    RatePrior,
+    ChancePrior,
+    MassPrior,
+)
+LEVEL, VARIANCE, HURDLE, RATE, CHANCE, MASS = range(len(_KINDS))
 _WIDTH = max(len(kind._fields) for kind in _KINDS)
 
 

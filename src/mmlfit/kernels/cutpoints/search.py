@@ -47,6 +47,13 @@ def find_cuts(track: Track, price: Price, move_cost: float = 0.0) -> Windows:
     return _refine(track, cuts, price, move_cost)
 
 
+def quick_cuts(track: Track, price: Price) -> IntArray:
+    """The best path through a few places, as a start for some other search."""
+    n = track.value.shape[1]
+    least = int(2 * n**0.5)
+    return _first_cuts(track, price, least, block_size(n, least))
+
+
 def at_own_price(find: Callable[[float], Any], price: Price, count: int, near: float) -> Any:
     """The price depends on the number of cuts, so find both again until they agree so nearly.
 

@@ -15,6 +15,7 @@ from mmlfit.core.compiled import compiled, inner, vectorised
 from mmlfit.kernels.cutpoints.moments import Moments, load
 from mmlfit.kernels.cutpoints.priors import (
     CHANCE,
+    HURDLE,
     LEVEL,
     RATE,
     SLOPE_VARIANCE,
@@ -72,6 +73,11 @@ def _other_weight(kind: int, row: Any, seen: Moments, b: Any) -> Any:
         misfit += normal.precision * normal.jitter * seen.rows
         shape = 1 + b * (seen.rows / 2)
         return _log_gamma(shape) - shape * np.log(1 + b * misfit / 2) - 0.5 * np.log(volume)
+    if kind == HURDLE:
+        misfit, volume = _normal_terms(LevelPrior(*row[:4]), seen, b)
+        present, rows = b * seen.weight, b * seen.rows
+        chances = _log_gamma(1 + present) + _log_gamma(1 + rows - present) - _log_gamma(2 + rows)
+        return chances - 0.5 * (b * misfit + np.log(volume))
     if kind == RATE:
         gamma = RatePrior(*row[:3])
         shape = gamma.shape + total

@@ -14,8 +14,8 @@ from mmlfit.kernels.cutpoints.track import Track
 SAMPLE = 8
 """The fewest places that stand for a window in a sum."""
 
-# The weight beyond each end of a 95% interval.
-_TAIL = 0.025
+TAIL = 0.025
+"""The weight beyond each end of a 95% interval."""
 
 
 class Windows(NamedTuple):
@@ -115,7 +115,7 @@ def _survey(track: Track, bounds: IntArray, due: BoolArray, move: bool, out: Win
         below = 0.0
         for i in range(len(profile)):
             above = below + roots[i] ** 2 / total
-            if above > _TAIL and below < 1 - _TAIL:
+            if above > TAIL and below < 1 - TAIL:
                 out.low[m] = min(out.low[m], places[1 + i])
                 out.high[m] = max(out.high[m], places[1 + i])
             below = above

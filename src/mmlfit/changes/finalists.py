@@ -1,0 +1,40 @@
+"""Choose among the fits of all searches by their MML08 messages."""
+
+from mmlfit.changes.contract import Finalist
+from mmlfit.core.score import Candidate
+from mmlfit.kernels.cutpoints.ranking import CutMessage, rank_messages
+
+REACH = 5.0
+"""A fit whose quick length is this near the best one's could have the shortest message."""
+# Users see so many candidates, however far behind, and no more than the second figure.
+_FEWEST, _MOST = 3, 6
+
+
+def shortlisted(found: list[Finalist]) -> list[Finalist]:
+    """Those that could be best, likeliest first, and a few rivals unless the series is long."""
+    best = sorted(found, key=lambda one: one.length)[:_MOST]
+    least = 1 if best[0].data.is_long else _FEWEST
+    return best[:least] + [one for one in best[least:] if one.length < best[0].length + REACH]
+
+
+def winner(finalists: list[Finalist]) -> Finalist:
+    """The first of `ranked`, from no more messages than it takes to tell."""
+    lead, *rivals = finalists
+    rivals = [one for one in rivals if one.length < lead.length + REACH]
+    if rivals:
+        rough, message = _rough(lead)
+        most = rough.model_cost + max(rough.mml08 + message.rough.error, rough.one_part)
+        rivals = [one for one in rivals if one.length - one.slack < most]
+    return ranked([lead, *rivals])[0].model if rivals else lead
+
+
+def ranked(finalists: list[Finalist]) -> list[Candidate[Finalist]]:
+    return rank_messages(map(_rough, finalists))
+
+
+def _rough(found: Finalist) -> tuple[Candidate[Finalist], CutMessage]:
+    label, message = found.label, found.message
+    details = {"segments": label.segment_type, "noise": label.noise_type}
+    details |= {"change_points": found.data.in_y(found.cuts).tolist()}
+    name = label.name(len(found.cuts))
+    return Candidate(name, found.model_cost, message.length(), found, details), message

@@ -1,0 +1,131 @@
+"""Which searches a series gets.
+
+Normal families are searched with noise that runs on across cuts. Independent segments, which a
+recursion sums exactly and faster, serve where that cannot: for counts, 0/1 data and zeros, for the
+classic problem, for series with no noise, and for long ones whose noise does not wander.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mmlfit.changes.contract import Finalist, SegmentType
+from mmlfit.changes.cut_code import CutCode, cut_rate
+from mmlfit.changes.data import StandardSeries
+from mmlfit.changes.descent import CutDescent
+from mmlfit.changes.families import NORMAL_TYPES, OWN_TYPES, family_costs
+from mmlfit.changes.noise.exposure import DiscreteSeason
+from mmlfit.changes.readings import likely_readings, scales
+from mmlfit.changes.running.course import FEWEST_ROWS
+from mmlfit.changes.running.families import running_costs
+from mmlfit.changes.running.search import RunningSearch
+from mmlfit.changes.search import search_normal, search_own
+from mmlfit.changes.seasons import SeasonGuess
+from mmlfit.changes.segments.counts import CountSegments
+
+# Counts, 0/1 data and zeros have this prior chance together, where any of them applies.
+_OWN_CHANCE = 0.15
+# Counts are as good as normal if their noise is under this part of their mean, unless it is so near
+# a Poisson's, which needs no sd of its own.
+_SKEWED, _NEAR_POISSON = 0.3, 3.0
+# A reading is searched unless, with no cuts, it is so many nats behind another.
+_BEHIND = 4.0
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    """The options of `ChangePoints`, with the periods that a calendar suggests."""
+
+    data: StandardSeries
+    segments: str
+    noise: str
+    count: int | None
+    season_length: int | None
+    periods: tuple[int, ...]
+
+    def found(self) -> list[Finalist]:
+        chosen = self.segments != "auto"
+        kinds = [kind for kind in OWN_TYPES if self.segments in ("auto", kind.name)]
+        kinds = [] if self.data.regressors else kinds
+        own = {kind: seen for kind in kinds if (seen := kind.read(self.data, chosen))}
+        if chosen and kinds:
+            if not own:
+                raise ValueError(
+                    f"{self.segments} segments need {kinds[0].needs} in each column of y"
+                )
+            return self._own(own, self._readings(self.data)[1], 0.0)
+        found, guess = self._normal(-math.log(1 - _OWN_CHANCE) * bool(own))
+        own = {kind: seen for kind, seen in own.items() if _could_win(kind, seen, _shortest(found))}
+        return found + (self._own(own, guess, -math.log(_OWN_CHANCE)) if own else [])
+
+    @cached_property
+    def _code(self) -> CutCode:
+        return CutCode(self.data.n, self.data.min_size, cut_rate(self.data.n, self._is_classic))
+
+    @property
+    def _is_classic(self) -> bool:
+        return (self.segments, self.noise) == ("level", "white")
+
+    def _readings(self, data: StandardSeries) -> tuple[list[StandardSeries], SeasonGuess | None]:
+        # The classic problem takes no season that nothing suggests.
+        return likely_readings(data, self.periods, self.season_length, not self._is_classic)
+
+    def _normal(self, cost: float) -> tuple[list[Finalist], SeasonGuess | None]:
+        """Search each reading that could win. Also return the season of the last scale."""
+        growing = self.segments in ("auto", "line", "bend") and not self.data.regressors
+        readings = []
+        for scaled in scales(self.data) if growing else [self.data]:
+            more, guess = self._readings(scaled)
+            readings += more
+        needed = self.data.regressors or self.segments == "bend"
+        plain = self._is_classic or self.data.n < FEWEST_ROWS or self.data.exact.all()
+        found: list[Finalist] = []
+        costs, searches = running_costs(self.segments, self.noise), []
+        for data in readings:
+            data = replace(data, rewriting=data.rewriting.charged(cost))
+            if needed or not (plain or data.is_long):
+                searches.append(RunningSearch(data, self._code, costs, self.count))
+            elif not (lead := _shortest(own := self._independent(data))).wanders or plain:
+                found += own
+            else:
+                searches.append(RunningSearch(data, self._code, costs, self.count, lead.cuts))
+        for search in searches:
+            if search.opening < min(one.opening for one in searches) + _BEHIND:
+                fits = search.finished()
+                lost = not needed and (not fits or _shortest(fits).is_noiseless)
+                found += self._independent(search.descent.data) if lost else fits
+        return found, guess
+
+    def _independent(self, data: StandardSeries) -> list[Finalist]:
+        kinds = tuple(kind for kind in NORMAL_TYPES if self.segments in ("auto", kind.name))
+        return search_normal(self._descent(kinds, (None,), data.rewriting.cost), data)
+
+    def _own(
+        self, readings: dict[SegmentType, StandardSeries], guess: SeasonGuess | None, cost: float
+    ) -> list[Finalist]:
+        season = guess and DiscreteSeason(guess.pattern.period, guess.cost)
+        seasons = (season,) if self.season_length or not season else (season, None)
+        descent = self._descent(tuple(readings), seasons, cost)
+        return search_own(descent, readings) if descent.costs else []
+
+    def _descent(self, kinds: tuple[SegmentType, ...], seasons: tuple, cost: float) -> CutDescent:
+        costs = family_costs(kinds, self.noise, seasons)
+        return CutDescent(self._code, {one: own + cost for one, own in costs.items()}, self.count)
+
+
+def _shortest(found: Any) -> Any:
+    return min(found, key=lambda one: one.length)
+
+
+def _could_win(kind: SegmentType, data: StandardSeries, lead: Finalist) -> bool:
+    """Large counts that are nearly normal, or that wander, gain nothing from their own family."""
+    if not isinstance(kind, CountSegments):
+        return True
+    counts = data.counts  # type: ignore[attr-defined]
+    mean, variance = np.nanmean(counts, axis=1), np.nanmean(np.diff(counts) ** 2, axis=1) / 2
+    if (variance < _NEAR_POISSON * mean).any() or np.isnan(variance).any():
+        return not (lead.wanders and (variance < mean / _NEAR_POISSON).all())
+    return bool((variance > (_SKEWED * mean) ** 2).any())

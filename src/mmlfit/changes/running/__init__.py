@@ -1,0 +1,7 @@
+"""Steps, bends, coefficients and spreads that change while the noise runs on across each cut.
+
+The mean is a state that a cut shifts by a normal amount, so `kalman` gives the exact likelihood of
+given cuts and, in one pass back, what a further cut would gain at every row. On that, `noise` fits
+the noise and `moves` moves the cuts. `descent` takes those in turn, `search` chooses the families,
+`length` gives the message, and `reading` the segments that users see.
+"""

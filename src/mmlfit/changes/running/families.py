@@ -1,0 +1,113 @@
+"""The families whose noise runs on across a cut, and what it costs to name one and its cuts."""
+
+import math
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlfit.changes.running.records import (
+    BLURRED,
+    COEFFICIENTS,
+    CURVING,
+    FIRST_ORDER,
+    LEVEL,
+    NORMAL,
+    SECOND_ORDER,
+    SLOPE,
+    STUDENT,
+    WHITE,
+    WILD,
+)
+from mmlfit.core.arrays import BoolArray, FloatArray
+
+NO_SHIFT, STEP, BEND, STEP_AND_BEND = range(4)
+"""Kinds of shift. With regressors, one for each follows, and then one for all together."""
+
+RATES = 1.5, 0.7
+"""Cuts have so many times their usual rate without a memory, and with one. A shift costs more to
+state than an independent level does, and a memory has more ways to fit chance."""
+
+# A family's prior is in proportion to the product of its parts' odds.
+_MEANS = {"level": 0.5, "line": 0.35, "bend": 0.35}
+_VARIED = {False: 0.88, True: 0.12}
+_MEMORIES = {WHITE: 0.6, FIRST_ORDER: 0.22, SECOND_ORDER: 0.12, BLURRED: 0.06, CURVING: 0.04}
+# Without a memory and with one, which real series seldom have in normal innovations.
+_TAILS = {NORMAL: (0.65, 0.45), WILD: (0.1, 0.1), STUDENT: (0.25, 0.45)}
+_ADJECTIVES = {
+    WHITE: "",
+    FIRST_ORDER: "AR(1)",
+    SECOND_ORDER: "AR(2)",
+    BLURRED: "AR(1) and white",
+    CURVING: "curving AR(1)",
+}
+# The odds of a step, a bend, and both. With regressors, a change in one of their coefficients and
+# a change in all have the last two. Where the spread may change, it does so alone at these odds.
+_SHIFTS = {"level": (1.0, 0.0, 0.0), "line": (0.4, 0.35, 0.25), "bend": (0.0, 1.0, 0.0)}
+_ONE_COEFFICIENT, _ALL_COEFFICIENTS, _SPREAD_ALONE = 1.5, 0.75, 0.7
+
+
+class RunningFamily(NamedTuple):
+    """``mean`` is "level", "line" (steps and bends) or "bend". If ``varied``, spreads change."""
+
+    mean: str
+    varied: bool
+    memory: int
+    tails: int
+
+    @property
+    def sloped(self) -> bool:
+        return self.mean != "level"
+
+    @property
+    def segment_type(self) -> str:
+        return "variance" if self.varied and not self.sloped else self.mean
+
+    @property
+    def noise_type(self) -> str:
+        names = ["autocorrelated"] * bool(self.memory) + ["heavy-tailed"] * bool(self.tails)
+        return ", ".join(names) or "white"
+
+    @property
+    def clauses(self) -> list[str]:
+        words = " ".join(
+            filter(None, ["heavy-tailed" * bool(self.tails), _ADJECTIVES[self.memory]])
+        )
+        return ["changing spread"] * (self.varied and self.sloped) + [f"{words or 'white'} noise"]
+
+
+@lru_cache
+def running_costs(segments: str, noise: str) -> dict[RunningFamily, float]:
+    """Every family that these choices allow, simplest first, with a code that obeys Kraft."""
+    odds = {}
+    for parts in product(_MEANS, _VARIED, _MEMORIES, _TAILS):
+        family = RunningFamily(*parts)
+        chosen = segments == family.segment_type and family.varied == (segments == "variance")
+        wanted = family.mean != "bend" if segments == "auto" else chosen
+        wanted &= family.sloped or family.memory != CURVING
+        if wanted and noise in ("auto", family.noise_type):
+            own = _MEANS[family.mean] * _VARIED[family.varied]
+            odds[family] = own * _MEMORIES[family.memory] * _TAILS[family.tails][family.memory > 0]
+    return {family: math.log(sum(odds.values()) / own) for family, own in odds.items()}
+
+
+@lru_cache
+def moved_states(regressors: int) -> BoolArray:
+    """A coefficient moves with the level, so that its lines may cross anywhere."""
+    size = STEP_AND_BEND + 1 + regressors + (regressors > 1)
+    moved = np.zeros((size, COEFFICIENTS + regressors), dtype=bool)
+    moved[STEP:, LEVEL], moved[[BEND, STEP_AND_BEND], SLOPE], moved[BEND, LEVEL] = True, True, False
+    moved[STEP_AND_BEND + 1 :, COEFFICIENTS:][:regressors] = np.eye(regressors)
+    moved[-1, COEFFICIENTS:] = True
+    return moved
+
+
+@lru_cache
+def kind_costs(mean: str, varied: bool, regressors: int) -> FloatArray:
+    """What it costs to name each kind of cut. The code 0, for no cut, is never named."""
+    shifts = [0.0, *_SHIFTS[mean], *[_ONE_COEFFICIENT / max(regressors, 1)] * regressors]
+    odds = np.outer(shifts + [_ALL_COEFFICIENTS] * (regressors > 1), [1, varied])
+    odds[NO_SHIFT, 1] = varied * _SPREAD_ALONE * odds.sum()
+    with np.errstate(divide="ignore"):
+        return -np.log(odds.ravel() / odds.sum())

@@ -1,0 +1,213 @@
+"""With the noise held fixed: move and drop each cut given the others, and look for new ones."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlfit.changes.running.kalman import Smoothed, advance, first_belief, smooth
+from mmlfit.changes.running.noise import ratio_cost
+from mmlfit.changes.running.records import STUDENT, Course, RunningState
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.compiled import compiled, inner
+from mmlfit.kernels import tails
+
+# A cut is weighed on the rows up to this many cuts past its neighbour, which keeps the time linear.
+_REACH = 3
+# A spread needs so many degrees of freedom on each side, or it costs so many nats.
+_FEWEST, _RULED_OUT = 4.0, 500.0
+# A place this many nats below the best adds nothing to a sum.
+_NEGLIGIBLE = 16.0
+# A cut moves, or changes its kind, only for this many nats, so that the search ends.
+_INERTIA = 0.02
+
+
+class Survey(NamedTuple):
+    """For each cut: its place and kind, and ln of the weight of all its places together.
+
+    ``evidence`` is that weight, less its kind's cost, over the weight of no cut. ``looseness`` is
+    over that of its own place alone. Row ``j % 2`` of ``profile`` holds, between the neighbours of
+    cut j, each place's log weight over its own, and of ``fit`` the part due to a better fit.
+    """
+
+    cuts: IntArray
+    kinds: IntArray
+    evidence: FloatArray
+    looseness: FloatArray
+    profile: FloatArray
+    fit: FloatArray
+
+
+_NO_ROWS = np.empty(0, np.int64)
+NO_CUTS = Survey(_NO_ROWS, _NO_ROWS, np.empty(0), np.empty(0), np.empty((2, 0)), np.empty((2, 0)))
+
+
+@compiled
+def survey_cuts(
+    course: Course, state: RunningState, move: bool, price: float
+) -> tuple[Survey, int]:
+    """With ``move``, each cut takes its best place and kind, or goes if it is not worth ``price``.
+
+    Also return the number of cuts that changed. The survey is of use only if none did.
+    """
+    n, kinds, costs = len(state.kinds), state.kinds, state.kind_costs
+    bounds = _bounds(kinds)
+    k, beliefs, totals = len(bounds) - 2, _first_beliefs(course, state), _totals(state)
+    found = Survey(
+        bounds[1:-1], np.zeros(k, np.int64), np.zeros(k), np.zeros(k),
+        np.full((2, n), -np.inf), np.zeros((2, n)),
+    )  # fmt: skip
+    start, changed, dropped = 0, 0, False
+    for j in range(k):
+        own, following = bounds[j + 1], bounds[j + 2]
+        old, kinds[own] = kinds[own], 0
+        end = bounds[min(j + 2 + _REACH, k + 1)]
+        fit, gains = _gains(course, state, beliefs, totals, start, following, end, True)
+        low, high = course.min_size, following - start - course.min_size + 1
+        kind, place, evidence = _best(gains, costs, low, high, old, own - start, move)
+        # Dropping a cut changes its neighbour's evidence, so that one waits for a new noise.
+        dropped = move and evidence < price and not dropped
+        changed += dropped or kind != old or start + place != own
+        if dropped:
+            continue
+        kinds[start + place] = found.kinds[j] = kind
+        found.evidence[j] = evidence
+        found.looseness[j] = evidence + costs[kind] - gains[kind, place]
+        for row in range(low, high):
+            found.profile[j % 2, start + row] = gains[kind, row] - gains[kind, place]
+            found.fit[j % 2, start + row] = fit[kind, row] - fit[kind, place]
+        trail = np.empty((place, course.start.shape[1] + 2))
+        for c in range(len(beliefs) if j < k - 1 else 0):
+            advance(course, state, c, 1.0, start, beliefs[c], trail)
+        start += place
+    return found, changed
+
+
+@compiled
+def best_additions(course: Course, state: RunningState) -> tuple[IntArray, IntArray, FloatArray]:
+    """The place, kind and evidence of the best further cut in each segment."""
+    bounds, n = _bounds(state.kinds), len(state.kinds)
+    gains = _gains(course, state, _first_beliefs(course, state), _totals(state), 0, n, n, False)[1]
+    size = len(bounds) - 1
+    places, kinds, evidence = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size)
+    for m in range(size):
+        low, high = bounds[m] + course.min_size, bounds[m + 1] - course.min_size + 1
+        kinds[m], places[m], evidence[m] = _best(gains, state.kind_costs, low, high, 0, low, True)
+    return places, kinds, evidence
+
+
+@inner
+def _bounds(kinds: IntArray) -> IntArray:
+    bounds, size = np.zeros(np.count_nonzero(kinds) + 2, np.int64), 1
+    for t in range(1, len(kinds) + 1):
+        if t == len(kinds) or kinds[t]:
+            bounds[size], size = t, size + 1
+    return bounds
+
+
+@inner
+def _first_beliefs(course: Course, state: RunningState) -> FloatArray:
+    columns, d = course.start.shape
+    beliefs = np.empty((columns, d + d * d))
+    for c in range(columns):
+        belief = first_belief(course, state, c, 1.0)
+        for i in range(len(belief)):
+            beliefs[c, i] = belief[i]
+    return beliefs
+
+
+@inner
+def _totals(state: RunningState) -> FloatArray:
+    """Running sums of the squares and their freedom, if the spread may change."""
+    columns, n = state.squares.shape
+    totals = np.zeros((columns if state.kind_costs[1] < np.inf else 0, n + 1, 2))
+    for c in range(len(totals)):
+        for t in range(n):
+            totals[c, t + 1, 0] = totals[c, t, 0] + state.squares[c, t]
+            totals[c, t + 1, 1] = totals[c, t, 1] + state.freedom[c, t]
+    return totals
+
+
+@inner
+def _gains(
+    course: Course, state: RunningState, beliefs: FloatArray, totals: FloatArray, start: int,
+    stop: int, end: int, fitted: bool,
+) -> tuple[FloatArray, FloatArray]:  # fmt: skip
+    """What a cut of each kind gains from ``start`` to ``stop``: in fit, and in all.
+
+    Where Student's weights were ``fitted`` to that cut, they overstate what the rows say of it.
+    """
+    shifts, size, costs = len(course.moved), stop - start, state.kind_costs
+    out = Smoothed(
+        np.empty((0, 0)), np.zeros((shifts, size)), np.zeros((shifts, size)), np.empty((0, 0, 0))
+    )
+    trail, information = np.empty((end - start, course.start.shape[1] + 2)), 0.0
+    for c in range(len(beliefs)):
+        advance(course, state, c, 1.0, start, beliefs[c].copy(), trail)
+        smooth(course, state, c, start, trail, out)
+        heavy = fitted and state.tails == STUDENT
+        information += tails.INFORMATION[state.tail[c]] if heavy else 1.0
+    share, spread = information / len(beliefs), np.zeros((2, size))
+    if len(totals):
+        _spread_gains(state.kinds, totals, start, (3 * share - 1) / 2, spread)
+    fit, gains = np.empty((2 * shifts, size)), np.empty((2 * shifts, size))
+    for kind in range(2 * shifts):
+        for row in range(size if costs[kind] < np.inf else 0):
+            fit[kind, row] = share * out.fit[kind // 2, row] + (spread[0, row] if kind % 2 else 0.0)
+            gains[kind, row] = fit[kind, row] - out.volume[kind // 2, row]
+            gains[kind, row] -= spread[1, row] if kind % 2 else 0.0
+    return fit, gains
+
+
+@inner
+def _spread_gains(
+    kinds: IntArray, totals: FloatArray, start: int, share: float, out: FloatArray
+) -> None:
+    """Add each row's gain in fit from a new variance, and then what stating that costs."""
+    first, last = start, start
+    while first and kinds[first] % 2 == 0:
+        first -= 1
+    for row in range(out.shape[1]):
+        t = start + row
+        if t == last:
+            first, last = t if kinds[t] % 2 else first, t + 1
+            while last < len(kinds) and kinds[last] % 2 == 0:
+                last += 1
+        for c in range(len(totals)):
+            whole, left = (
+                totals[c, last, 0] - totals[c, first, 0],
+                totals[c, t, 0] - totals[c, first, 0],
+            )
+            before, after = (
+                totals[c, t, 1] - totals[c, first, 1],
+                totals[c, last, 1] - totals[c, t, 1],
+            )
+            if min(before, after) < _FEWEST or not 0 < left < whole:
+                out[1, row] = _RULED_OUT
+                break
+            ratio, both = (whole - left) / after / (left / before), before + after
+            gain = both * math.log((before + after * ratio) / both) - after * math.log(ratio)
+            out[0, row] += share * gain / 2
+            out[1, row] += ratio_cost(ratio) + math.log(before * after / both / math.pi) / 2
+
+
+@inner
+def _best(
+    gains: FloatArray, costs: FloatArray, low: int, high: int, old: int, own: int, move: bool
+) -> tuple[int, int, float]:
+    """The kind with most evidence between these rows, its best place, and that evidence."""
+    chosen, place, most = old, own, -np.inf
+    for kind in range(len(costs)):
+        if costs[kind] == np.inf or low >= high or not (move or kind == old):
+            continue
+        best, total = own, 0.0
+        for row in range(low, high):
+            best = row if gains[kind, row] > gains[kind, best] else best
+        for row in range(low, high):
+            if gains[kind, row] > gains[kind, best] - _NEGLIGIBLE:
+                total += math.exp(gains[kind, row] - gains[kind, best])
+        evidence = gains[kind, best] + math.log(total) - costs[kind]
+        if evidence + _INERTIA * (kind == old) > most + _INERTIA * (chosen == old):
+            moves = move and gains[kind, best] > gains[kind, own] + _INERTIA
+            chosen, place, most = kind, best if moves else own, evidence
+    return chosen, place, most

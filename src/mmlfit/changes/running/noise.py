@@ -1,0 +1,205 @@
+"""Fit the noise to given cuts: its size in each spread's segment, its tails, and its memory."""
+
+import math
+
+import numpy as np
+
+from mmlfit.changes.running.kalman import (
+    ALONE,
+    FREEDOM,
+    INNOVATION,
+    SQUARES,
+    Smoothed,
+    advance,
+    first_belief,
+    smooth,
+)
+from mmlfit.changes.running.memory import climb, shape_cost
+from mmlfit.changes.running.records import (
+    DRIFT,
+    STUDENT,
+    WHITE,
+    WILD,
+    Course,
+    RunningState,
+)
+from mmlfit.changes.running.weights import DRIFT_COST, mark_wild, weigh, wild_cost
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.compiled import compiled, inner
+from mmlfit.core.transforms import SCALE_LOG_WIDTH
+from mmlfit.kernels import tails
+
+LEAST_VARIANCE = 1e-12
+"""Of the noise, as a share of the level's prior. Below it the filter would lose every digit."""
+FIRST_SCALE_COST = math.log(SCALE_LOG_WIDTH)
+"""The first sd is log-uniform."""
+# What `settle` returns for each column: the normal stand-in's one-part length with the noise known,
+# what its scales add, what naming its shape costs, and the mean's effective number of parameters.
+# Then what is left in the innovations: their correlations, kurtosis and largest size.
+KNOWN, SCALES, NAMING, SIZE, FIRST_LAG, SECOND_LAG, KURTOSIS, LARGEST = range(8)
+
+# A fit ends after a turn that promised fewer nats than this, or after so many.
+_CALM, _MOST_TURNS = 0.4, 12
+# Student's t has wild rows as well with this chance, and so does it have a drifting variance.
+_EXTRA_CHANCE = 0.15
+# The priors of the mean widen by powers of 4, at most so many. This much chance is left for all
+# of those, and each has half of the last one's.
+_WIDEST, _WIDER_CHANCE = 8, 0.1
+
+
+@compiled
+def settle(course: Course, state: RunningState) -> FloatArray:
+    """Work in place, and return the parts of each column's length."""
+    (columns, n), d = course.value.shape, course.start.shape[1]
+    parts, trail, empty = np.zeros((columns, LARGEST + 1)), np.empty((n, d + 2)), np.empty((0, 0))
+    out = Smoothed(np.empty((5, n)), empty, empty, np.empty((0, 0, 0)))
+    for c in range(columns):
+        _pool(course, state, c)
+        promise, shortest = np.inf, np.inf
+        for turn in range(_MOST_TURNS):
+            belief = first_belief(course, state, c, 1.0)
+            log_det, squares = advance(course, state, c, 1.0, 0, belief, trail)
+            smooth(course, state, c, 0, trail, out)
+            misfit = squares - _record(course, state, c, out.rows, parts[c])
+            parts[c, KNOWN] += (log_det + squares) / 2
+            length = parts[c, KNOWN] + parts[c, SCALES] + parts[c, NAMING]
+            if promise < _CALM or abs(shortest - length) < _CALM or turn == _MOST_TURNS - 1:
+                break
+            shortest, promise = length, _widen(course, state, c, trail)
+            if state.tails == WILD:
+                promise += mark_wild(course, state, c, out.rows)
+            if state.tails == STUDENT:
+                promise += weigh(course, state, c)
+            promise += _pool(course, state, c)
+            if state.memory != WHITE:
+                promise += climb(course, state, c, misfit, trail)
+        _leftovers(state, c, parts[c])
+    return parts
+
+
+@inner
+def _record(
+    course: Course, state: RunningState, c: int, rows: FloatArray, parts: FloatArray
+) -> float:
+    """Keep what the smoother says of each row, and total all but the filter's part of the length.
+
+    Return the sum of squares that is due to the noise, and not to the mean's prior.
+    """
+    value, variance, weight, n = course.value[c], state.variance[c], state.weight[c], rows.shape[1]
+    squares, freedom, innovation = state.squares[c], state.freedom[c], state.innovation[c]
+    seen, wild, loudness = 0, 0, course.loudness[c]
+    known, total, free, jitter = -state.slack[c], 0.0, 0.0, course.jitter[c]
+    for t in range(n):
+        squares[t], freedom[t] = (
+            rows[SQUARES, t] * variance[t] / loudness[t],
+            max(rows[FREEDOM, t], 0.0),
+        )
+        total, free, innovation[t] = total + rows[SQUARES, t], free + freedom[t], 0.0
+        if math.isnan(value[t]):
+            continue
+        if weight[t] == 0:
+            wild, known = wild + 1, known + wild_cost(course, c, value[t])
+            innovation[t] = rows[ALONE, t] / math.sqrt(variance[t])
+        else:
+            seen, known = seen + 1, known + jitter * weight[t] / variance[t] / 2
+            squares[t] += jitter * weight[t] / loudness[t]
+            innovation[t] = rows[INNOVATION, t] / math.sqrt(variance[t])
+    scales, own, kept = FIRST_SCALE_COST, 0.0, max(1 - course.shared / max(free, 1.0), 0.1)
+    for t in range(n):
+        freedom[t] *= kept
+        own += freedom[t]
+        if t == n - 1 or state.kinds[t + 1] % 2:
+            scales, own = scales + math.log(max(own, 1.0) / math.pi) / 2, 0.0
+            if t < n - 1:
+                scales += ratio_cost(variance[t + 1] / loudness[t + 1] / variance[t] * loudness[t])
+    naming = shape_cost(state.memory, state.shape[c], n)
+    for i in range(state.widths.shape[1]):
+        naming += _width_cost(state.widths[c, i]) if _widens(course, state, c, i) else 0.0
+    if state.tails:
+        chance = _EXTRA_CHANCE if state.tails == STUDENT else 0.5
+        naming -= math.log(chance if wild else 1 - chance)
+        naming += math.lgamma(n + 1) - math.lgamma(wild + 1) - math.lgamma(n - wild + 1)
+        naming += math.log(max(wild * (wild + 1), 1))
+    if state.tails == STUDENT:
+        drifts = state.shape[c, DRIFT] > 0
+        naming += DRIFT_COST - math.log(_EXTRA_CHANCE) if drifts else -math.log(1 - _EXTRA_CHANCE)
+        naming += math.log(tails.STUDENT_TAILS)
+    parts[KNOWN], parts[SCALES] = known + seen * math.log(2 * math.pi) / 2, scales
+    parts[NAMING], parts[SIZE] = naming, max(seen - free, 0.0)
+    return total
+
+
+@compiled
+def ratio_cost(ratio: float) -> float:
+    """At a cut, the logarithm of the sd moves by a standard Cauchy variable."""
+    return math.log(math.pi * (1 + (math.log(ratio) / 2) ** 2))
+
+
+@inner
+def _pool(course: Course, state: RunningState, c: int) -> float:
+    """Give each spread's segment the variance that its rows show. Return the nats that promises."""
+    variance, loudness, n = state.variance[c], course.loudness[c], len(state.kinds)
+    squares, freedom, promise, start = 0.0, 0.0, 0.0, 0
+    least = max(course.jitter[c], LEAST_VARIANCE * course.start[c, 0])
+    for t in range(n):
+        squares, freedom = squares + state.squares[c, t], freedom + state.freedom[c, t]
+        if t == n - 1 or state.kinds[t + 1] % 2:
+            pooled = max(squares / max(freedom, 0.5), least)
+            promise += freedom / 4 * math.log(pooled * loudness[start] / variance[start]) ** 2
+            for i in range(start, t + 1):
+                variance[i] = pooled * loudness[i]
+            squares, freedom, start = 0.0, 0.0, t + 1
+    return promise
+
+
+@inner
+def _widens(course: Course, state: RunningState, c: int, i: int) -> bool:
+    """Whether a prior's width is named: only if a cut shifts its state."""
+    if state.widths[c, i] == 0 or course.start[c, i] == 0:
+        return False
+    for kind in state.kinds:
+        if kind and course.moved[kind // 2, i]:
+            return True
+    return state.widths[c, i] > 1
+
+
+@inner
+def _width_cost(width: float) -> float:
+    return -math.log(1 - _WIDER_CHANCE if width == 1 else _WIDER_CHANCE / math.sqrt(width))
+
+
+@inner
+def _widen(course: Course, state: RunningState, c: int, scores: FloatArray) -> float:
+    """Choose each prior's width for the shifts that it has to explain."""
+    promise = 0.0
+    for i in range(course.start.shape[1]):
+        old = state.widths[c, i]
+        if old == 0 or course.start[c, i] == 0:
+            continue
+        count, squares = 1, course.start[c, i] * (old * scores[0, i]) ** 2
+        for t in range(len(scores)):
+            if state.kinds[t] and course.moved[state.kinds[t] // 2, i]:
+                count, squares = (
+                    count + 1,
+                    squares + course.change[c, i] * (old * scores[t, i]) ** 2,
+                )
+        least, width = np.inf, 1.0
+        for _ in range(_WIDEST if count > 1 else 1):
+            cost = (squares / width + count * math.log(width)) / 2 + _width_cost(width)
+            if cost < least:
+                least, state.widths[c, i] = cost, width
+            width *= 4
+        promise += state.widths[c, i] != old
+    return promise
+
+
+@inner
+def _leftovers(state: RunningState, c: int, parts: FloatArray) -> None:
+    last = before = squares = first = second = fourth = largest = 0.0
+    for t in range(len(state.kinds)):
+        now = state.innovation[c, t] * math.sqrt(state.weight[c, t])
+        first, second, fourth = first + now * last, second + now * before, fourth + now**4
+        squares, largest, last, before = squares + now**2, max(largest, abs(now)), now, last
+    squares = max(squares, LEAST_VARIANCE)
+    parts[FIRST_LAG], parts[SECOND_LAG] = first / squares, second / squares
+    parts[KURTOSIS], parts[LARGEST] = fourth * len(state.kinds) / squares**2, largest

@@ -1,0 +1,222 @@
+"""Which families to search, and from where."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from mmlfit.changes.cut_code import CutCode
+from mmlfit.changes.data import StandardSeries
+from mmlfit.changes.running.course import course_of, seasonal_loudness, tamed
+from mmlfit.changes.running.descent import RunningDescent
+from mmlfit.changes.running.families import BEND, STEP, STEP_AND_BEND, RunningFamily
+from mmlfit.changes.running.fits import RunningFit
+from mmlfit.changes.running.noise import FIRST_LAG, KURTOSIS, LARGEST, SECOND_LAG
+from mmlfit.changes.running.records import (
+    BLURRED,
+    CURVING,
+    FIRST_ORDER,
+    NORMAL,
+    SECOND_ORDER,
+    STUDENT,
+    WHITE,
+    WILD,
+)
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.kernels.cutpoints.search import find_count, quick_cuts
+
+# A lag, or kurtosis, is hinted at by this chi-squared, and a wild row by an innovation of so many
+# sd. A part of the memory may go if its own chi-squared is under the last figure.
+_HINT, _WILD_HINT, _SMALL = 3.0, 3.3, 16.0
+# A fit is searched further unless it is behind by so many nats, and so many more for each cut.
+# One that has none may yet gain much from its first.
+_BEHIND, _BEHIND_EACH, _BEHIND_UNCUT = 3.0, 2.5, 8.0
+# Steps between rows with a higher correlation than this show no levels under the noise, and with a
+# higher one than the second figure understate the noise by about the last.
+_NO_LEVELS, _NOT_WHITE, _UNDERSTATED = -0.02, -0.35, 2.5
+# The best fit is varied at most so many times, and only while that gains so many nats.
+_MOST_LEADS, _WORTHWHILE = 6, 1.0
+
+
+class RunningSearch:
+    """It opens with the fits that have no cuts, whose length is a cheap guide to a reading's worth.
+
+    ``known`` holds another search's cuts, to start from.
+    """
+
+    def __init__(
+        self,
+        data: StandardSeries,
+        code: CutCode,
+        costs: dict[RunningFamily, float],
+        count: int | None,
+        known: IntArray | None = None,
+        loudness: FloatArray | None = None,
+    ) -> None:
+        self.track, self.wild = tamed(data)
+        self.descent = RunningDescent(
+            data, course_of(data, self.track, loudness), code, costs, count
+        )
+        self.known, self.loudness, self.tried = known, loudness, set[object]()
+        first = next(iter(costs))
+        if self.wild.any() and not first.tails and first._replace(tails=WILD) in costs:
+            first = first._replace(tails=WILD)
+        self.firsts = (
+            [first, first._replace(mean="line")] if self._offers(first, "line") else [first]
+        )
+        self.uncut = [self._with_memory(self._fresh(self.firsts[-1], np.empty(0, np.int64)))]
+        if len(self.firsts) > 1:
+            self.uncut.append(self._changed(self.uncut[0], mean=first.mean))
+        self.opening = min(fit.length for fit in self.uncut)
+
+    def finished(self) -> list[RunningFit]:
+        """All the fits that were found."""
+        descent = self.descent
+        for fit in self.uncut if descent.count is None else ():
+            self._descend(fit)
+        for family, cuts in zip(self.firsts, self._first_cuts(), strict=False):
+            if len(cuts):
+                self._pursue(self._with_memory(self._fresh(family, cuts)))
+        if not descent.found:
+            return []
+        for _ in range(_MOST_LEADS):
+            self._vary(lead := descent.lead)
+            if descent.lead.length > lead.length - _WORTHWHILE:
+                break
+        found = list(descent.found.values())
+        found = [fit for fit in found if not fit.is_twin] or found
+        if self.loudness is None and (seasonal := seasonal_loudness(descent.lead)):
+            data = replace(descent.data, rewriting=descent.data.rewriting.charged(seasonal[1]))
+            options = descent.code, descent.costs, descent.count, self.known, seasonal[0]
+            found += RunningSearch(data, *options).finished()
+        return found
+
+    def _offers(self, family: RunningFamily, mean: str) -> bool:
+        return family.mean != mean and family._replace(mean=mean) in self.descent.costs
+
+    def _fresh(self, family: RunningFamily, cuts: IntArray) -> RunningFit:
+        state = self.descent.fresh(family, 1 / self.track.prior[:, 0], self.wild)
+        both = family.mean == "line"
+        state.kinds[cuts] = 2 * STEP_AND_BEND if both else self.descent.plain_kind(family)
+        state.kinds[cuts] += family.varied
+        return self.descent.measure(family, state)
+
+    def _changed(self, fit: RunningFit, **part: Any) -> RunningFit:
+        family = fit.family._replace(**part)
+        self.tried.add((family, fit.cuts.tobytes()))
+        # Until a spread changes, the noise is the same.
+        same = family.varied > fit.family.varied and family.tails != STUDENT
+        return self.descent.measure(
+            family, self.descent.adapted(fit, family), fit.parts if same else None
+        )
+
+    def _first_cuts(self) -> list[IntArray]:
+        """The best cuts of independent segments in white noise: one at a time, a bump is missed."""
+        descent, track = self.descent, self.track
+        if self.known is not None:
+            return [self.known] * len(self.firsts)
+        if descent.count is None:
+            reach = 2 / np.sqrt(track.prior[:, :1])
+            steps = np.maximum(np.minimum(track.value[:, 1:] - track.value[:, :-1], reach), -reach)
+            steps = np.nan_to_num(steps) if track.gaps else steps
+            steps -= steps.sum(axis=1, keepdims=True) / steps.shape[1]
+            lagged = min(row[1:] @ row[:-1] / (row @ row or 1) for row in steps)
+            if lagged > _NO_LEVELS or descent.data.regressors:
+                return []
+            track = track._replace(prior=track.prior.copy())
+            track.prior[:, 0] /= _UNDERSTATED if lagged > _NOT_WHITE else 1
+        tracks = [
+            track._replace(time=descent.data.time) if one.sloped else track for one in self.firsts
+        ]
+        if descent.count is None:
+            return [quick_cuts(one, descent.code.price) for one in tracks]
+        return [find_count(one, descent.count, descent.code.price).cuts for one in tracks]
+
+    def _with_memory(self, fit: RunningFit) -> RunningFit:
+        """The same cuts with the shortest memory that their innovations hint at."""
+        for memories in ((FIRST_ORDER,), (SECOND_ORDER, BLURRED)):
+            due = [memory for memory in memories if self._is_due(fit, memory=memory)]
+            fits = [self._changed(fit, memory=memory) for memory in due]
+            fit = min([fit, *fits], key=lambda one: one.length)
+        return fit
+
+    def _descend(self, fit: RunningFit) -> None:
+        self.descent.descend(fit.family, self.descent.adapted(fit, fit.family), fit.parts)
+
+    def _pursue(self, fit: RunningFit) -> None:
+        behind = _BEHIND + _BEHIND_EACH * len(fit.cuts) if len(fit.cuts) else _BEHIND_UNCUT
+        if not self.descent.found or fit.length < self.descent.lead.length + behind:
+            self._descend(fit)
+
+    def _vary(self, lead: RunningFit) -> None:
+        """Try each family that differs from the best in one part."""
+        for part in (
+            {"mean": "level" if lead.family.sloped else "line"},
+            {"varied": not lead.family.varied},
+        ):
+            if self._is_due(lead, **part):
+                # Other kinds of cut may gain any amount.
+                self._descend(self._changed(lead, **part))
+        memories = ({"memory": memory} for memory in (WHITE, FIRST_ORDER, SECOND_ORDER, BLURRED))
+        for other in (*memories, {"tails": NORMAL}):
+            if self._is_due(lead, **other):
+                self._pursue(self._changed(lead, **other))
+        if lead.family.sloped and (lead.survey.kinds // 2 >= BEND).any():
+            self._curve(lead)
+        # Cuts can hide wild rows, so the best fit without any is asked as well.
+        uncut = [min(self.uncut, key=lambda one: one.length)] if len(lead.cuts) else []
+        for fit in lead, *uncut:
+            for tails in WILD, STUDENT:
+                if self._is_due(fit, tails=tails):
+                    fit = self._changed(fit, tails=tails)
+                    if not fit.is_twin:
+                        self._pursue(fit)
+
+    def _curve(self, lead: RunningFit) -> None:
+        """Bends may only be following a slope that changes a little at every row."""
+        family = lead.family._replace(memory=CURVING)
+        if family in self.descent.costs and family not in self.tried:
+            self.tried.add(family)
+            state = self.descent.adapted(lead, family)
+            state.kinds[state.kinds == 2 * BEND] = 0
+            state.kinds[state.kinds == 2 * STEP_AND_BEND] = 2 * STEP
+            self._pursue(self.descent.measure(family, state))
+
+    def _is_due(self, fit: RunningFit, **part: Any) -> bool:
+        family = fit.family._replace(**part)
+        untried = family != fit.family and (family, fit.cuts.tobytes()) not in self.tried
+        return untried and family in self.descent.costs and _is_hinted(fit, family)
+
+
+def _is_hinted(fit: RunningFit, family: RunningFamily) -> bool:
+    """Whether a fit's innovations or cuts make a family that differs in one part worth a try."""
+    old, rows = fit.family, fit.rows
+
+    def squared(values: Any) -> float:
+        return fit.data.n * sum(value**2 for value in values) / len(rows)
+
+    if family.tails > old.tails:
+        if old.tails and not fit.is_twin:
+            return True
+        # A cut may be a jump that heavy tails would take, or half of a spike.
+        bounds = [0, *fit.cuts.tolist(), fit.data.n]
+        brief = min(b - a for a, b in pairwise(bounds)) <= 2 * fit.data.min_size
+        if family.tails == WILD:
+            return brief or max(row[LARGEST] for row in rows) > _WILD_HINT
+        peaked = squared(max(row[KURTOSIS] - 3, 0) for row in rows) > 24 * _HINT
+        return peaked or brief or old.varied or bool(old.memory and len(fit.cuts))
+    if family.memory == old.memory:
+        return True
+    if family.memory < min(old.memory, SECOND_ORDER):
+        if old.memory > SECOND_ORDER:
+            return family.memory == FIRST_ORDER or len(fit.cuts) > 0
+        return squared(map(math.tanh, fit.state.shape[:, family.memory].tolist())) < _SMALL
+    if old.memory > FIRST_ORDER:
+        return old.memory > SECOND_ORDER or fit.state.shape[:, 1].max() > 0
+    first, second = (squared(row[lag] for row in rows) for lag in (FIRST_LAG, SECOND_LAG))
+    if old.memory == WHITE:
+        return family.memory == FIRST_ORDER and first + second / 2 > _HINT
+    negative = min(row[FIRST_LAG] for row in rows) < 0
+    return first + second > _HINT and (family.memory == SECOND_ORDER or negative)

@@ -1,0 +1,151 @@
+"""Heavy tails, as row weights that let normal innovations stand in for them."""
+
+import math
+
+import numpy as np
+
+from mmlfit.changes.running.kalman import ALONE, ALONE_VARIANCE, FREEDOM, SQUARES
+from mmlfit.changes.running.records import DRIFT, WHITE, Course, RunningState, persistence
+from mmlfit.core.arrays import FloatArray
+from mmlfit.core.compiled import inner
+from mmlfit.kernels import tails
+
+# A wild row is Cauchy, and this many times as wide as the series.
+_WILD_WIDTH = 3.0
+# Noise that persists so far could swallow a lasting jump. So where its few largest innovations are
+# this many times any other, its density falls by this further power of their size. Chance leaves
+# such a gap in one walk of t(3) steps in fifteen. They are few if no more than one in so many rows,
+# and no more than the last figure.
+_PERSISTS, _GAP, _FALL, _RARE, _MOST_JUMPS = 0.5, 2.5, 12.0, 20, 30
+# An innovation of so many scales is worth trying as a step.
+_JUMP = 6.0
+# In noise that persists so far the variance may drift: each row moves it by one of these shares of
+# its surprise, as Student's t with the next figure's freedom weighs that. So many rows start it.
+_DRIFTS_FROM, _RATES, _DRIFT_FREEDOM, _FIRST_ROWS = 0.85, (0.04, 0.1, 0.25), 5.0, 8
+DRIFT_COST = math.log(len(_RATES)) + 3.0
+"""It names the rate, and the first variance to within a factor of 2 among twenty."""
+
+
+@inner
+def weigh(course: Course, state: RunningState, c: int) -> float:
+    """Choose Student's t, its scale and any drift, and take EM's weights. Return their change.
+
+    With memory, the first row and any after a gap keep a normal innovation, which is exact.
+    """
+    value, weight, n = course.value[c], state.weight[c], len(state.kinds)
+    squares, rows, size, run = np.empty(n), np.empty(n, np.int64), 0, 0
+    for t in range(n):
+        seen = weight[t] > 0 and not math.isnan(value[t])
+        run = (run + 1 if course.steps[t] == 1 else 1) if seen else 0
+        if run > min(state.memory, 2):
+            squares[size] = state.innovation[c, t] ** 2 + course.jitter[c] / state.variance[c, t]
+            rows[size], size = t, size + 1
+        elif seen:
+            weight[t] = 1.0
+    state.slack[c] = state.shape[c, DRIFT] = promise = 0.0
+    if not size:
+        return promise
+    root, local, relative = persistence(state.memory, state.shape[c]), np.ones(size), np.empty(size)
+    tail, scale, fit, bound = _fit_tamed(squares[:size], local, relative, root)
+    if root > _DRIFTS_FROM and size > 2 * _FIRST_ROWS and state.kind_costs[1] == np.inf:
+        drifting, best, most = np.empty(size), 0.0, -np.inf
+        for rate in _RATES:
+            likelihood = _drift(squares[:size], rate, drifting)
+            if likelihood > most:
+                best, most = rate, likelihood
+        _drift(squares[:size], best, drifting)
+        other = _fit_tamed(squares[:size], drifting, relative, root)
+        if other[2] - DRIFT_COST > fit:
+            (tail, scale, fit, bound), local, state.shape[c, DRIFT] = other, drifting, best
+    state.tail[c], state.jump[c], largest = tail, 0, _JUMP**2
+    for i in range(size):
+        t, square = rows[i], squares[i] / local[i] / scale
+        own = tails.row_weight(square, tail)
+        normal = (math.log(own / (2 * math.pi)) - own * square) / 2
+        state.slack[c] += tails.log_density(square, tail) - normal - _fall(square * scale, bound)
+        own /= local[i]
+        promise += ((own - weight[t]) / (own + weight[t])) ** 2
+        weight[t] = own
+        state.squares[c, t] = own * squares[i] * state.variance[c, t] / course.loudness[c, t]
+        if square > largest:
+            state.jump[c], largest = t, square
+    return promise
+
+
+@inner
+def _fit_tamed(
+    squares: FloatArray, local: FloatArray, relative: FloatArray, root: float
+) -> tuple[int, float, float, float]:
+    """The tail and scale of all but any jumps, the log-likelihood, and the bound on the squares."""
+    n = len(squares)
+    tops = np.zeros(min(max(n // _RARE, 2), _MOST_JUMPS) + 1)
+    for i in range(n):
+        square = relative[i] = squares[i] / local[i]
+        for j in range(len(tops) if square > tops[-1] and root > _PERSISTS else 0):
+            if square > tops[j]:
+                tops[j], square = square, tops[j]
+    bound, size, total = np.inf, 0, 0.0
+    for j in range(1, len(tops)):
+        bound = _GAP**2 * tops[j] if tops[j - 1] > _GAP**2 * tops[j] > 0 else bound
+    for i in range(n):
+        if relative[i] <= bound:
+            relative[size], total, size = relative[i], total + relative[i], size + 1
+    tail, scale, gain = tails.fit_tail(relative[:size], 0, tails.STUDENT_TAILS)
+    fit = gain - size / 2 * (math.log(2 * math.pi * total / size) + 1)
+    for top in tops:
+        if top > bound:
+            fit += tails.log_density(top / scale, tail) - math.log(scale) / 2 - _fall(top, bound)
+    return tail, scale, fit, bound
+
+
+@inner
+def _fall(square: float, bound: float) -> float:
+    return _FALL / 2 * math.log(square / bound) if square > bound else 0.0
+
+
+@inner
+def _drift(squares: FloatArray, rate: float, local: FloatArray) -> float:
+    """Each row's variance from those before it, with geometric mean 1. Return a log-likelihood."""
+    now, total, logs = squares[:_FIRST_ROWS].sum() / _FIRST_ROWS, 0.0, 0.0
+    for i in range(len(squares)):
+        local[i], spread = now, _DRIFT_FREEDOM + squares[i] / now
+        total, logs = total - (_DRIFT_FREEDOM + 1) * math.log(spread), logs + math.log(now)
+        now *= 1 + rate * ((_DRIFT_FREEDOM + 1) * (1 - _DRIFT_FREEDOM / spread) - 1)
+    middle = math.exp(logs / len(squares))
+    for i in range(len(squares)):
+        local[i] /= middle
+    return (total - logs) / 2
+
+
+@inner
+def wild_cost(course: Course, c: int, value: float) -> float:
+    width = _WILD_WIDTH * math.sqrt(course.start[c, 0])
+    return math.log(math.pi * width * (1 + (value / width) ** 2))
+
+
+@inner
+def mark_wild(course: Course, state: RunningState, c: int, rows: FloatArray) -> float:
+    """Set aside each row that is cheaper to name, unless a jump at it explains more."""
+    value, weight, n = course.value[c], state.weight[c], len(state.kinds)
+    price, promise = math.log(n / max(n - weight.sum(), 1.0)) + 1, 0.0
+    alone = np.zeros(n + 2)
+    for t in range(n):
+        if rows[ALONE_VARIANCE, t] > 0 and not math.isnan(value[t]):
+            alone[t + 1] = rows[ALONE, t] ** 2 / rows[ALONE_VARIANCE, t]
+    for t in range(n):
+        own = alone[t + 1]
+        if own < price and weight[t] > 0:
+            continue
+        # The noise would be smaller without the row.
+        saved = own if weight[t] == 0 else -n * math.log(max(1 - own / n, 1 / n))
+        saved += math.log(2 * math.pi * max(rows[ALONE_VARIANCE, t], course.jitter[c]))
+        gain = saved / 2 - wild_cost(course, c, value[t]) - price
+        if weight[t] == 0 and gain < 0:
+            weight[t], promise = 1.0, promise + 1
+        elif weight[t] > 0 and gain > 0:
+            rival = max(alone[t], alone[t + 2])
+            for i in range(t, min(t + 2, n) if state.memory != WHITE and 0 < t < n - 1 else t):
+                rival = max(rival, rows[SQUARES, i] / max(rows[FREEDOM, i], 0.5))
+            if state.memory == WHITE or own >= rival:
+                weight[t], promise = 0.0, promise + 1
+    return promise

@@ -1,0 +1,258 @@
+"""Find a season's period and pattern from the steps between rows, which cuts hardly disturb."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlfit.changes.data import StandardSeries
+from mmlfit.changes.pattern import Pattern, noise_precision
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.compiled import compiled
+from mmlfit.core.extremes import TINY
+from mmlfit.kernels.cutpoints.priors import LevelPrior, new_track
+from mmlfit.kernels.cutpoints.search import find_cuts
+from mmlfit.kernels.cutpoints.track import Track
+
+# A season whose quick length falls short by no more nats than this is still worth a try.
+_DOUBTFUL = 2.0
+# A step counts for no more than so many sd, taken from the quantile that holds 1.645 of them.
+_CLIP, _QUANTILE = 4 / 1.645, 0.9
+# Beyond that its density falls as this power.
+_TAIL_POWER = 4
+# With no calendar, a period is sought in so many first rows, and must repeat so often in them.
+_SOUGHT, _FEWEST_CYCLES = 4096, 4
+# The periodogram is this many times finer than the rows resolve. Its background is taken over this
+# factor in frequency each way, and so many more frequencies. Chance seldom gives a harmonic more
+# nats than the last figure.
+_FINER, _BAND, _BESIDE, _HARMONIC_PRICE = 8, 1.6, 5, 2.0
+# Harmonics that gain so many nats for each row leak into others, and these factors are then tried.
+_LEAKS, _FACTORS = 1.0, (2, 3, 5)
+# Shorter periods gain nothing from blocks.
+_BLOCKS_FROM = 16
+# Long flat stretches that merely take turns are changes, unless they fill a day, week or year.
+_LONGEST_BLOCKS, _FEWEST_BLOCK_CYCLES, _CALENDARS = 60, 6, (72, 96, 144, 168, 288, 336, 365, 672)
+_FEW_BLOCKS, _NEARLY_ALL = 4, 0.9
+# Gaps are filled from the pattern, and the pattern found again, so many times.
+_FILLINGS = 3
+
+
+class SeasonGuess(NamedTuple):
+    """``cost`` names the period, and ``gain`` is about what the season saves after all costs.
+
+    That is in its own noise, so periods are compared by their ``length``. If ``stepped``, a few
+    flat blocks give nearly all of the gain.
+    """
+
+    pattern: Pattern
+    cost: float
+    gain: float
+    length: float
+    stepped: bool
+
+
+def likely_season(data: StandardSeries, periods: tuple[int, ...], seek: bool) -> SeasonGuess | None:
+    """The best of a calendar's periods. Failing those, ``seek`` asks the values for one."""
+    periods = tuple(period for period in periods if 2 * period <= data.observed.min())
+    guesses = [guess_season(data, period, math.log(4 * len(periods))) for period in periods]
+    if seek and all(guess.gain < 0 for guess in guesses) and (found := _found_season(data)):
+        guesses.append(found)
+    worthy = (guess for guess in guesses if guess.gain > -_DOUBTFUL)
+    return min(worthy, key=lambda guess: guess.length, default=None)
+
+
+def guess_season(data: StandardSeries, period: int, cost: float = 0.0) -> SeasonGuess:
+    """The pattern, in whichever shape is shortest in autoregressive noise."""
+    values, rest, wild = _free_pattern(data, period)
+    free, terms, variance = Pattern(values, period // 2), *_rough_noise(rest)
+    variance = variance * data.n / max(data.n - period, 1) + data.jitter
+    precision = noise_precision(period, terms, variance)
+    waves = np.fft.fft(values, norm="ortho")
+    certainty = precision * (data.observed / period)[:, None]
+
+    power = certainty * np.abs(waves) ** 2
+    whole = power.sum() / 2
+
+    def gain(pattern: Pattern) -> float:
+        left = waves - np.fft.fft(pattern.values, norm="ortho")
+        fit = whole - (certainty * np.abs(left) ** 2).sum() / 2
+        return fit + pattern.log_z(np.ones(1), data.observed, precision)[0] - pattern.cost - cost
+
+    # A harmonic whose two parts have this power z saves about z - ln(1 + z), less its price.
+    totals, counts = power[:, 1 : period // 2 + 1].cumsum(axis=1), np.arange(1, period // 2 + 1)
+    count = 1 + int((totals - counts * (1 + np.log1p(totals / counts))).sum(axis=0).argmax())
+    shapes = [free]
+    if count < period // 2:
+        shapes.append(Pattern(np.fft.irfft(np.fft.rfft(values)[:, : count + 1], period), count))
+    if period >= _BLOCKS_FROM and count > 1:
+        noise = (1 / certainty[:, 1:]).mean(axis=1)
+        prior = LevelPrior(1 / noise, 0.0, values.std(axis=1) + np.sqrt(noise))
+        if (blocks := phase_blocks(new_track(prior, values))).any():
+            means = np.array([np.bincount(blocks, row) for row in values]) / np.bincount(blocks)
+            shapes.append(Pattern(means[:, blocks], blocks=blocks))
+    gains = list(map(gain, shapes))
+    length = wild + data.observed @ np.log(variance) / 2 + whole - max(gains)
+    few = shapes[-1].blocks is not None and shapes[-1].size < _FEW_BLOCKS
+    stepped = few and gains[-1] > _NEARLY_ALL * max(gains)
+    return SeasonGuess(
+        shapes[np.argmax(gains)], cost, max(gains), length - len(values) * period / 2, stepped
+    )
+
+
+def phase_blocks(track: Track) -> IntArray:
+    """Number the blocks of a track of phases. The cycle is opened at its largest step."""
+    period = track.value.shape[1]
+    turn = int(np.abs(track.value - np.roll(track.value, 1, axis=1)).sum(axis=0).argmax())
+    value, weight = (np.roll(field, -turn, axis=1) for field in (track.value, track.weight))
+    cuts = find_cuts(
+        track._replace(value=value, weight=weight), lambda k: math.log(period / k)
+    ).cuts
+    return np.roll(cuts.searchsorted(np.arange(period), side="right"), turn)
+
+
+def _free_pattern(data: StandardSeries, period: int) -> tuple[FloatArray, FloatArray, float]:
+    """Sum the typical step into each phase.
+
+    Also return the series without it or any wild step, and about what naming those would cost.
+    """
+    positions, columns = data.positions(), len(data.value)
+    grid = np.full((columns, (positions[-1] // period + 1) * period + 1), np.nan)
+    grid[:, 1 + positions] = data.value
+    ordered = np.sort(np.diff(grid).reshape(columns, -1, period), axis=1)
+    seen = np.count_nonzero(~np.isnan(ordered), axis=1)[:, None]
+    low, high = (np.take_along_axis(ordered, i, axis=1) for i in ((seen - 1) // 2, seen // 2))
+    typical = np.where(seen > 0, (low + high) / 2, 0.0)[:, 0]
+    phase = np.arange(positions[-1] + 1) % period
+    visits = np.maximum(np.bincount(phase[1:], minlength=period), 1)
+    for _ in range(_FILLINGS if data.gaps or data.ticks is not None else 1):
+        pattern = np.cumsum(typical - typical.mean(axis=1, keepdims=True), axis=1)
+        steps, wild = _tame_steps(filled(data.value - pattern[:, positions % period], positions))
+        more = np.array([np.bincount(phase[1:], row, period) for row in steps]) / visits
+        typical = typical + more
+    pattern = np.cumsum(typical - typical.mean(axis=1, keepdims=True), axis=1)
+    rest = (steps - more[:, phase[1:]]).cumsum(axis=1)
+    return pattern - pattern.mean(axis=1, keepdims=True), rest, wild
+
+
+def filled(value: FloatArray, positions: IntArray) -> FloatArray:
+    """The columns at every tick, with straight lines across their gaps."""
+    seen = ~np.isnan(value)
+    if positions[-1] < len(positions) and seen.all():
+        return value
+    ticks = np.arange(positions[-1] + 1)
+    rows = zip(seen, value, strict=True)
+    return np.array([np.interp(ticks, positions[kept], row[kept]) for kept, row in rows])
+
+
+def _tame_steps(value: FloatArray) -> tuple[FloatArray, float]:
+    """The steps between rows, less their drift, and with none far beyond the rest."""
+    steps = value[:, 1:] - value[:, :-1]
+    middle, far = steps.shape[1] // 2, int(steps.shape[1] * _QUANTILE)
+    centre = np.partition(steps, middle, axis=1)[:, middle, None]
+    reach = _CLIP * np.partition(np.abs(steps - centre), far, axis=1)[:, far, None]
+    excess = np.maximum(np.abs(steps - centre) / np.where(reach > 0, reach, np.inf), 1)
+    steps = (steps - centre) / excess
+    return steps - steps.mean(axis=1, keepdims=True), _TAIL_POWER * float(np.log(excess).sum())
+
+
+@compiled
+def _rough_noise(value: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The terms of Yule and Walker's AR(2) for each column, and its innovations' variance."""
+    columns, n = value.shape
+    terms, variance = np.zeros((columns, 4)), np.empty(columns)
+    for c in range(columns):
+        mean, own, first, second, last, before = value[c].sum() / n, TINY, 0.0, 0.0, 0.0, 0.0
+        for t in range(n):
+            now = value[c, t] - mean
+            own, first, second = own + now * now, first + now * last, second + now * before
+            last, before = now, last
+        first, second = first / own, second / own
+        partial = (second - first**2) / (1 - first**2)
+        terms[c, 0], terms[c, 1] = first * (1 - partial), partial
+        for t in range(2, n):
+            lagged = terms[c, 0] * (value[c, t - 1] - mean) + partial * (value[c, t - 2] - mean)
+            own = (value[c, t] - mean - lagged) ** 2 + (own if t > 2 else 0.0)
+        variance[c] = own / max(n - 2, 1)
+    return terms, variance
+
+
+def _found_season(data: StandardSeries) -> SeasonGuess | None:
+    positions = data.positions()[:_SOUGHT]
+    size = int(positions.searchsorted(2 * _SOUGHT))
+    if size < 4 * _FEWEST_CYCLES or np.isnan(data.value[:, :size]).all(axis=1).any():
+        return None
+    value = filled(data.value[:, :size], positions[:size])
+    head = data if size == data.n else data.excerpt(1, size)
+    n = value.shape[1]
+    power = np.abs(np.fft.rfft(_flattened(value), _FINER * 2 ** (n - 1).bit_length())) ** 2
+    period, gain = _strongest_period(power, n, n // _FEWEST_CYCLES)
+    if gain < 0:
+        return None
+
+    def guess(period: int, rows: StandardSeries = head) -> SeasonGuess:
+        return guess_season(rows, period, math.log(4 * period * (period - 1)))
+
+    # What leaks from strong harmonics may favour a multiple of their period.
+    best = guess(period)
+    for factor in _FACTORS if gain > _LEAKS * n else ():
+        while (period := best.pattern.period) % factor == 0 and period > factor:
+            if (other := guess(period // factor)).length >= best.length:
+                break
+            best = other
+    # Few cycles hardly tell a long period from its neighbours.
+    period = best.pattern.period
+    for step in (-1, 1) if period**2 > 2 * n else ():
+        while 2 < (near := best.pattern.period + step) <= n // 2:
+            if (other := guess(near)).length >= best.length:
+                break
+            best = other
+    period = best.pattern.period
+    usual = period <= _LONGEST_BLOCKS or period in _CALENDARS
+    repeats = data.n >= _FEWEST_BLOCK_CYCLES * period
+    if best.gain < -_DOUBTFUL or (best.stepped and not (usual and repeats)):
+        return None
+    return best if head is data else guess(period, data)
+
+
+@compiled
+def _flattened(value: FloatArray) -> FloatArray:
+    """What each row adds to the last one's share of it, so that no trend leaks into a harmonic."""
+    columns, n = value.shape
+    flat = np.empty((columns, n - 1))
+    for c in range(columns):
+        mean, own, lagged = value[c].sum() / n, TINY, 0.0
+        for t in range(1, n):
+            own += ((value[c, t] - mean) ** 2 + (value[c, t - 1] - mean) ** 2) / 2
+            lagged += (value[c, t] - mean) * (value[c, t - 1] - mean)
+        for t in range(1, n):
+            flat[c, t - 1] = value[c, t] - max(lagged / own, 0.0) * value[c, t - 1]
+        mean = flat[c].sum() / (n - 1)
+        for t in range(n - 1):
+            flat[c, t] -= mean
+    return flat
+
+
+@compiled
+def _strongest_period(power: FloatArray, n: int, longest: int) -> tuple[int, float]:
+    """The period whose first harmonics stand highest above their background, and its gain."""
+    columns, top = power.shape[0], power.shape[1] - 1
+    logs, gains = np.zeros(n // 2 + 1), np.zeros((longest + 1, longest // 2 + 1))
+    background = np.empty(n // 2 + 2)
+    for c in range(columns):
+        for i in range(1, n // 2 + 1):
+            logs[i] = logs[i - 1] + math.log(power[c, 2 * i * top // n] + TINY)
+        for i in range(len(background)):
+            low, high = max(int(i / _BAND) - _BESIDE, 0), min(int(i * _BAND) + _BESIDE, n // 2)
+            background[i] = math.exp((logs[high] - logs[low]) / (high - low) + np.euler_gamma)
+        for period in range(2, longest + 1):
+            for wave in range(1, period // 2 + 1):
+                own = power[c, int(2 * top * wave / period + 0.5)] / background[n * wave // period]
+                gains[period, wave] += own / (1 + (2 * wave == period)) - _HARMONIC_PRICE
+    best, most = 2, -np.inf
+    for period in range(2, longest + 1):
+        total = -math.log(4 * period * (period - 1)) - columns * _HARMONIC_PRICE
+        for wave in range(1, period // 2 + 1):
+            total += gains[period, wave]
+            if total > most:
+                best, most = period, total
+    return best, most

@@ -1,0 +1,142 @@
+"""The filter, the gains of cuts and the message, against dense algebra."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.linalg import toeplitz
+from scipy.special import logsumexp
+
+from mmlfit import ChangePoints
+from mmlfit.changes.running.families import kind_costs, running_costs
+from mmlfit.changes.running.kalman import filtered, mean_states
+from mmlfit.changes.running.records import BLURRED, CURVING, STUDENT, noise_terms
+from mmlfit.core.ball import transform_ball
+from mmlfit.core.transforms import SCALE_LOG_WIDTH
+
+ROW = np.arange(60)
+NOISE = np.random.default_rng(5).normal(size=(3, 60))
+WALK = NOISE[0].cumsum()
+CASES = {
+    "no change": (NOISE[0], None, {"n_changes": 0}),
+    "a step": (NOISE[0] + 4 * (ROW >= 25), None, {}),
+    "a weak step": (NOISE[0] + 0.8 * (ROW >= 25), None, {"segments": "level", "n_changes": 1}),
+    "a bend": (NOISE[0] + np.abs(ROW - 25) / 3, None, {}),
+    "a jump in a walk": (WALK + 15 * (ROW >= 25), None, {}),
+    "a bend in a walk": (WALK + 3 * np.maximum(ROW - 25, 0), None, {"n_changes": 1}),
+    "two bends": (NOISE[0] + np.abs(np.abs(ROW - 30) - 12), None, {"segments": "bend"}),
+    "gaps": (np.where(ROW % 7 == 3, np.nan, WALK + 15 * (ROW >= 25)), None, {}),
+    "a coefficient": (NOISE[0] + NOISE[1] * (1 + 3 * (ROW >= 25)), NOISE[1:].T, {}),
+}
+
+
+def best_fit(y, X, options):
+    return ChangePoints(**options).fit(y, X).result_.finalists[0]
+
+
+def noise_covariance(fit, state=None):
+    state, ticks = state or fit.state, fit.data.positions()
+    last, before, blur, turn, own, apart = noise_terms(state.memory, state.shape[0])
+    lags = [own, apart]
+    while len(lags) <= ticks[-1]:
+        lags.append(last * lags[-1] + before * lags[-2])
+    ramps = np.maximum(ticks[:, None] - np.arange(1, ticks[-1] + 1), 0)
+    whole = toeplitz(lags)[np.ix_(ticks, ticks)] + blur * np.eye(len(ticks))
+    return state.variance[0, 0] * (whole + turn * ramps @ ramps.T)
+
+
+def design(fit, cuts):
+    """Columns whose coefficients are standard normal."""
+    course, ticks, widths = fit.course, fit.data.positions(), fit.state.widths[0]
+
+    def columns(since):
+        return np.column_stack([1 + 0 * ticks, ticks - since, 0 * ticks, 0 * ticks, course.design])
+
+    first = columns(0) * np.sqrt(course.start[0] * widths)
+    tilt = np.sqrt(course.start[0, 1] * min(widths[1], 1))
+    first[:, 1] = ticks * np.sqrt(course.start[0, 1] * max(widths[1] - 1, 0))
+    parts = [first, tilt * (ticks[:, None] - course.span / 2)]
+    for cut, kind in zip(cuts, fit.survey.kinds, strict=True):
+        sd = np.sqrt(course.change[0] * widths) * course.moved[kind // 2]
+        parts.append(columns(ticks[cut]) * sd * (ticks >= ticks[cut])[:, None])
+    return np.hstack(parts)
+
+
+def dense_transform(fit, values, b, shift):
+    """ln E exp(-b D) over cuts, means and the scale, with ``shift`` rows of expected noise."""
+    n, root = fit.data.n, np.linalg.cholesky(noise_covariance(fit))
+    target, terms = np.linalg.solve(root, values), []
+    logs = np.linspace(-0.7, 0.7, 57)
+    precision = np.multiply.outer(b, np.exp(-2 * logs))[..., None]
+    for cuts in combinations(range(2, n - 1), len(fit.cuts)):
+        if (
+            np.diff([0, *cuts]).min(initial=2) >= 2
+            and np.abs(cuts - fit.cuts).sum() < 40 / max(len(cuts), 1) ** 2
+        ):
+            axes, sizes, _ = np.linalg.svd(np.linalg.solve(root, design(fit, cuts)), False)
+            parts, wide = (target @ axes) ** 2, 1 + precision * sizes**2
+            squares = target @ target - parts.sum() + (parts / wide).sum(axis=2) + shift
+            terms.append(-(precision[..., 0] * squares + np.log(wide).sum(axis=2)) / 2)
+    total = np.array(terms) - np.multiply.outer(b, n * logs - shift / 2)
+    top = total.real.max()
+    scale = np.log(0.025 / SCALE_LOG_WIDTH) - fit.code.log_placings(len(fit.cuts))
+    return np.log(np.exp(total - top).sum(axis=(0, 2))) + top + scale
+
+
+@pytest.mark.parametrize("memory", range(CURVING + 1))
+@pytest.mark.parametrize("case", ["gaps", "a coefficient", "two bends"])
+def test_the_filter_and_smoother_match_dense_algebra(case, memory):
+    fit = best_fit(*CASES[case])
+    state = fit.state._replace(memory=memory, shape=np.array([[0.9, -0.4, 0]]))
+    columns, y = design(fit, fit.cuts), fit.course.value[0]
+    whole = noise_covariance(fit, state) + columns @ columns.T
+    expected = np.linalg.slogdet(whole)[1], y @ np.linalg.solve(whole, y)
+    assert filtered(fit.course, state, 1.0) == pytest.approx(expected)
+    means = columns @ columns.T @ np.linalg.solve(whole, y)
+    assert mean_states(fit.course, state, 1.0)[0][0] == pytest.approx(means, abs=1e-8)
+
+
+@pytest.mark.parametrize("case", ["a step", "a bend in a walk", "gaps", "a coefficient"])
+def test_a_cut_has_the_weight_of_each_place(case):
+    fit = best_fit(*CASES[case])
+    y, noise, places = fit.course.value[0], noise_covariance(fit), np.arange(2, fit.data.n - 1)
+    tried = (design(fit, [place]) for place in places)
+    weights = np.array([stats.multivariate_normal(cov=noise + x @ x.T).logpdf(y) for x in tried])
+    weights -= weights[fit.cuts[0] - 2]
+    assert fit.survey.profile[0, places] == pytest.approx(weights, abs=1e-6)
+    assert fit.survey.looseness == pytest.approx([logsumexp(weights)], abs=1e-4)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_message_matches_the_definition(case):
+    fit = best_fit(*CASES[case])
+    assert not fit.family.tails
+    ours, y, noise = fit.message.length(exact=True), fit.course.value[0], noise_covariance(fit)
+    means = mean_states(fit.course, fit.state, 1.0)[0][0]
+    ball = transform_ball(lambda b: dense_transform(fit, means, b, fit.data.n), 1e-2, 32)
+    stated = stats.multivariate_normal(means, noise).logpdf(y) + fit.data.log_cell
+    constant = stats.multivariate_normal(cov=noise).logpdf(0 * y) + fit.data.log_cell
+    one_part = -dense_transform(fit, y, np.ones(1), 0)[0] - constant
+    # The manual's figure, and errors that are honest.
+    assert abs(ours.total - ball.penalty + stated) <= min(ours.error, 0.3)
+    assert abs(ours.one_part - one_part) <= min(ours.one_part_error, 0.3)
+
+
+def test_the_likelihood_under_heavy_tails_is_students():
+    y = np.random.default_rng(0).standard_t(2, 200) + 4 * (np.arange(200) >= 90)
+    fit = best_fit(y, None, {})
+    assert fit.family.tails == STUDENT
+    params, means = fit.segmentation().params, mean_states(fit.course, fit.state, 1.0)[0][0]
+    residual = (fit.course.value[0] - means) * fit.data.unit
+    exact = stats.t(params["degrees_of_freedom"], scale=params["sd"]).logpdf(residual).sum()
+    assert fit.message.log_likelihood == pytest.approx(exact, abs=0.25)
+
+
+def test_the_codes_of_families_and_of_kinds_obey_kraft():
+    costs = running_costs("auto", "auto")
+    assert np.exp(-np.array(list(costs.values()))).sum() == pytest.approx(1)
+    assert any(family.memory == BLURRED for family in costs)
+    for family in costs:
+        for regressors in 0, 1, 3:
+            assert np.exp(-kind_costs(*family[:2], regressors)).sum() == pytest.approx(1)

@@ -1,0 +1,202 @@
+"""Ordinary monitoring data: what must raise no alarm, and what must be found and named."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.random import default_rng
+from scipy.signal import lfilter
+
+from mmlfit import ChangePoints
+
+ROW = np.arange(400)
+HOUR, QUARTER_HOUR = np.arange(21 * 24) % 24, np.arange(14 * 96) % 96 // 4
+DAY, OFFICE = (HOUR >= 8) & (HOUR < 20), (QUARTER_HOUR >= 9) & (QUARTER_HOUR < 18)
+
+
+def dated(y, step, **more):
+    return pd.Series(y, pd.date_range("2024-03-18", periods=len(y), freq=step, **more))
+
+
+def correlated(rng, columns, correlation):
+    shared, own = rng.normal(size=(400, 1)), rng.normal(size=(400, columns))
+    return correlation**0.5 * shared + (1 - correlation) ** 0.5 * own
+
+
+def with_gaps(rng, y):
+    return np.where(rng.random(y.shape) < 0.05, np.nan, y)
+
+
+def office_hours_across_a_clock_change(rng):
+    y = dated(2 * rng.normal(size=len(HOUR)), "h", tz="Europe/Paris")
+    return y + 60 * ((y.index.hour >= 9) & (y.index.hour < 18))
+
+
+QUIET = {
+    "5 correlated columns": lambda rng: correlated(rng, 5, 0.9),
+    "20 correlated columns": lambda rng: correlated(rng, 20, 0.6),
+    "correlated columns with gaps": lambda rng: with_gaps(rng, correlated(rng, 4, 0.9)),
+    "hourly counts": lambda rng: dated(rng.poisson(np.where(DAY, 8, 0.2)), "h"),
+    "undated counts": lambda rng: rng.poisson(np.where(DAY, 8, 0.2)),
+    "hourly 0/1 data": lambda rng: dated(rng.random(len(DAY)) < np.where(DAY, 0.8, 0.1), "h"),
+    "a square cycle": lambda rng: dated(rng.normal(20 + 60 * OFFICE, 2), "15min"),
+    "an undated square cycle": lambda rng: rng.normal(20 + 60 * OFFICE, 2),
+    "a cycle by the local clock": office_hours_across_a_clock_change,
+    "noise that is louder by day": lambda rng: dated(rng.normal(50 * DAY, 1 + 7 * DAY), "h"),
+    "a wave of no calendar": lambda rng: rng.normal(3 * np.sin(2 * np.pi * ROW / 37)),
+    "growth": lambda rng: np.exp(ROW[:200] / 50 + 0.1 * rng.normal(size=200)),
+    "a smooth curve": lambda rng: rng.normal(np.exp(ROW[:200] / 50), 0.3),
+    "AR(1) 0.9": lambda rng: lfilter([1], [1, -0.9], rng.normal(size=400)),
+    "a walk of correlated steps": lambda rng: np.convolve(rng.normal(size=200), [1] * 3).cumsum(),
+    "a walk in white noise": lambda rng: rng.normal(rng.normal(size=400).cumsum(), 2),
+    "a walk with a spike": lambda rng: rng.normal(size=400).cumsum() + 30 * (ROW == 77),
+    "a walk with a long gap": lambda rng: np.where(
+        ROW // 150 == 1, np.nan, rng.normal(size=400).cumsum()
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", QUIET)
+def test_no_change_seldom_raises_an_alarm(kind):
+    rng = default_rng(0)
+    assert sum(len(ChangePoints().fit_predict(QUIET[kind](rng))) > 0 for _ in range(5)) <= 1
+
+
+def only_change(y, X=None):
+    """Its place, and the one quantity that it changed."""
+    (change,) = ChangePoints().fit(y, X).changes_
+    (changed,) = change["changed"]
+    return change["change_point"], changed
+
+
+def test_a_huge_lasting_jump_in_a_heavy_tailed_walk_is_a_step():
+    at, changed = only_change(default_rng(0).standard_t(3, 40).cumsum() + 30 * (ROW[:40] >= 25))
+    assert (at, changed["what"]) == (25, "level")
+    assert changed["after"] - changed["before"] == pytest.approx(30, abs=5)
+
+
+def test_a_lasting_change_of_drift_is_a_bend():
+    steps = np.convolve(default_rng(0).normal(size=82), np.ones(3), "valid")
+    at, changed = only_change(np.cumsum(steps + 6 * (ROW[:80] >= 50)))
+    assert (at, changed["what"]) == (pytest.approx(50, abs=3), "slope")
+    assert changed["after"] - changed["before"] == pytest.approx(6, abs=2)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_change_in_the_size_of_values_that_are_mostly_zero(sign):
+    rng = default_rng(0)
+    y = sign * rng.exponential(size=400) * (rng.random(400) < 0.2) * (1 + 9 * (ROW >= 200))
+    at, changed = only_change(y)
+    assert (at, changed["what"]) == (pytest.approx(200, abs=15), "level")
+    assert changed["after"] / changed["before"] == pytest.approx(10, rel=0.5)
+
+
+def test_a_change_in_the_share_of_zeros():
+    rng = default_rng(0)
+    at, changed = only_change(
+        rng.lognormal(size=400) * (rng.random(400) < 0.1 + 0.5 * (ROW >= 200))
+    )
+    assert (at, changed["what"]) == (pytest.approx(200, abs=15), "zeros")
+    assert (changed["before"], changed["after"]) == pytest.approx((0.9, 0.4), abs=0.1)
+
+
+def test_the_column_that_changed_is_named():
+    y = pd.DataFrame(correlated(default_rng(0), 5, 0.9), columns=list("abcde")) * [1, 2, 100, 4, 5]
+    y.loc[150:, "c"] += 100
+    at, changed = only_change(y)
+    assert (at, changed["column"]) == (pytest.approx(150, abs=2), "c")
+    assert changed["after"] - changed["before"] == pytest.approx(100, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("family", "draw"),
+    [
+        ("counts", lambda rng, size: rng.poisson(np.where(DAY, 8, 0.2) * size)),
+        ("binary", lambda rng, size: rng.random(len(DAY)) < np.where(DAY, 0.9, 0.2) * size),
+    ],
+)
+def test_a_change_is_found_under_a_season_of_counts(family, draw):
+    size = np.where(np.arange(len(DAY)) < 252, 1, 0.4)
+    model = ChangePoints().fit(y := dated(draw(default_rng(0), size), "h"))
+    assert model.change_points_ == pytest.approx([252], abs=20)
+    assert (model.segment_type_, len(model.params_["season"])) == (family, 24)
+    assert model.fitted_values()[DAY].mean() == pytest.approx(y[DAY].mean(), rel=0.1)
+
+
+def test_long_stretches_that_take_turns_are_changes_and_no_season():
+    y = default_rng(0).normal(3.0 * (np.arange(1000) // 100 % 2))
+    assert ChangePoints().fit_predict(y) == pytest.approx(np.arange(100, 1000, 100), abs=2)
+
+
+def test_growth_is_fitted_on_the_log_scale_and_told_in_the_series_units():
+    curve = np.exp(ROW[:200] / 50 - np.maximum(ROW[:200] - 120, 0) / 25)
+    model = ChangePoints().fit(curve * default_rng(0).lognormal(0, 0.1, 200))
+    assert model.scale_ == "log"
+    assert model.change_points_ == pytest.approx([120], abs=3)
+    assert model.fitted_values() == pytest.approx(curve, rel=0.06)
+    assert [one["growth"] for one in model.segments_] == pytest.approx([0.02, -0.02], abs=0.002)
+
+
+def test_the_lines_of_a_bend_meet():
+    model = ChangePoints("bend").fit(default_rng(0).normal(np.abs(ROW - 150) / 20))
+    first, second = model.segments_
+    assert first["level"] + first["slope"] * first["end"] == pytest.approx(second["level"])
+    assert (first["slope"], second["slope"]) == pytest.approx((-0.05, 0.05), abs=0.005)
+
+
+def test_a_change_of_spread_is_named():
+    at, changed = only_change(default_rng(0).normal(5, np.where(ROW < 150, 1, 3)))
+    assert (at, changed["what"]) == (pytest.approx(150, abs=5), "spread")
+    assert (changed["before"], changed["after"]) == pytest.approx((1, 3), rel=0.15)
+
+
+def regression(rng, change):
+    X = pd.DataFrame(rng.normal(5, [1, 10], (400, 2)), columns=["price", "heat"])
+    return X @ [2, 0.3] + change * X["price"] * (ROW >= 150) + rng.normal(size=400), X
+
+
+def test_a_break_in_a_regression_names_its_coefficient():
+    y, X = regression(default_rng(0), change=-1)
+    X.loc[7, "heat"] = np.nan
+    at, changed = only_change(y, X[::-1])
+    assert (at, changed["what"], changed["regressor"]) == (150, "coefficient", "price")
+    assert (changed["before"], changed["after"]) == pytest.approx((2, 1), abs=0.25)
+
+
+def test_a_change_in_a_regressor_alone_is_no_break():
+    rng = default_rng(0)
+    x = rng.normal(4.0 * (ROW >= 150))
+    model = ChangePoints().fit(y := rng.normal(7 + 3 * x), np.column_stack([np.ones(400), x]))
+    (segment,) = model.segments_
+    slope, intercept = np.polyfit(x, y, 1)
+    assert [segment["level"], *segment["coefficients"]] == pytest.approx([intercept, 0, slope])
+    assert model.fitted_values() == pytest.approx(intercept + slope * x)
+    assert ChangePoints().fit_predict(y) == pytest.approx([150], abs=2)
+
+
+@pytest.mark.parametrize(
+    ("X", "options", "message"),
+    [
+        (ROW[:19], {}, "X has 19 rows, and y has 20"),
+        (np.ones((20, 51)), {}, "limit is 50"),
+        (np.eye(20)[:, :15], {}, "needs 23 whole rows"),
+        (np.where(np.eye(2).repeat(10, axis=0), np.nan, 1), {}, "every row of X"),
+        (ROW[:20], {"segments": "counts"}, "cannot have regressors"),
+    ],
+)
+def test_mistakes_in_regressors_are_named(X, options, message):
+    with pytest.raises(ValueError, match=message):
+        ChangePoints(**options).fit(ROW[:20] % 3, X)
+
+
+def test_the_outline_describes_a_walk_that_has_no_change():
+    model = ChangePoints().fit(y := default_rng(1).normal(size=400).cumsum())
+    assert len(model.change_points_) == 0 < len(model.outline_) < 12
+    assert np.std(y - model.result_.outline.means[:, 0]) < 0.4 * np.std(y)
+    assert model.to_dict()["outline"] == model.outline_.tolist()
+    assert "no evidence of a change" in str(model)
+    assert "outline (shape only)" in [line.get_label() for line in model.plot().lines]
+
+
+def test_the_outline_is_the_changes_where_the_noise_does_not_wander():
+    model = ChangePoints().fit(default_rng(0).normal(2.0 * (ROW >= 150)))
+    assert model.outline_.tolist() == model.change_points_.tolist() != []
