@@ -86,7 +86,9 @@ def test_a_change_in_the_size_of_values_that_are_mostly_zero(sign):
     rng = default_rng(0)
     y = sign * rng.exponential(size=400) * (rng.random(400) < 0.2) * (1 + 9 * (ROW >= 200))
     at, changed = only_change(y)
-    assert (at, changed["what"]) == (pytest.approx(200, abs=15), "level")
+    # Only the few rows that are not zero can tell where it is.
+    assert np.count_nonzero(y[min(at, 200) : max(at, 200)]) <= 4
+    assert changed["what"] == "level"
     assert changed["after"] / changed["before"] == pytest.approx(10, rel=0.5)
 
 

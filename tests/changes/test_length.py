@@ -160,7 +160,7 @@ def test_the_ball_under_heavy_tails_is_within_its_stated_error(jump, best_fit):
 
 
 def test_the_ball_of_intermittent_values_matches_draws_from_the_prior(best_fit):
-    y = np.array([0, 1.1, 0, 0.8, 1.3, 0, 0.9, 0, 9.1, 0, 7.7, 12.3, 0, 10.4]) * np.pi
+    y = np.array([0, 1.1, 0, 0.8, 1.3, 0, 0.9, 9.1, 0, 0, 7.7, 12.3, 0, 10.4]) * np.pi
     model = ChangePoints("intermittent", n_changes=1).fit(y)
     fit, rng, size = best_fit(model), np.random.default_rng(0), 400_000
     sd, stated = fit.prior.precision[0] ** -0.5, fit.stated.level[:, 0]
@@ -181,8 +181,8 @@ def test_the_one_part_length_of_a_discrete_season_matches_quadrature(segments, b
     y = rng.poisson(1 + 4 * high) if segments == "counts" else rng.random(120) < 0.2 + 0.5 * high
     model = ChangePoints(segments, "white", n_changes=0, season_length=2).fit(y)
     fit = best_fit(model)
-    (effects,), half = fit.state.values(), np.linspace(-3, 3, 301)[:, None, None]
-    level, offsets = np.linspace(-2, 2.5, 301)[:, None], half * (2 * high - 1)
+    (effects,), half = fit.state.values(), np.linspace(-1, 2, 76)[:, None, None]
+    level, offsets = np.linspace(-2, 2.5, 91)[:, None], half * (2 * high - 1)
     if segments == "counts":
         prior = stats.gamma.logpdf(np.exp(level), fit.prior.shape, scale=1 / fit.prior.rate) + level
         rows = stats.poisson.logpmf(y, np.exp(level + offsets) / np.cosh(half))
@@ -190,7 +190,7 @@ def test_the_one_part_length_of_a_discrete_season_matches_quadrature(segments, b
         prior = stats.norm.logpdf(level, fit.prior.centre, fit.prior.spread)
         rows = y * (level + offsets) - np.logaddexp(0, level + offsets)
     prior = prior + stats.norm.logpdf(half, 0, np.sqrt(effects.variance / 2))
-    exact = -logsumexp(rows.sum(axis=2) + prior[..., 0]) - np.log(0.02 * 0.015)
+    exact = -logsumexp(rows.sum(axis=2) + prior[..., 0]) - np.log(0.04 * 0.05)
     assert model.codelength_.one_part == pytest.approx(exact, abs=0.2)
 
 

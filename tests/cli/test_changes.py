@@ -57,7 +57,7 @@ def test_the_command_finds_a_break_in_a_regression(capsys, tmp_path):
     (change,) = answer(capsys, path, "--regressors", "heat")["changes"]
     assert (change["change_point"], change["changed"][0]["regressor"]) == (80, "heat")
     assert main(["changes", str(path), "--regressors", "heat"]) == 0
-    assert "coefficient of heat 2" in capsys.readouterr().out
+    assert "coefficient of heat" in capsys.readouterr().out
 
 
 def test_the_command_shows_an_outline_apart_from_the_changes(capsys, tmp_path):

@@ -44,7 +44,7 @@ def decorrelated(data: StandardSeries) -> StandardSeries | None:
     unmixing, rewriting = np.eye(len(slopes)) - slopes, data.rewriting
     season = rewriting.season
     rewriting = rewriting._replace(
-        mixing=np.linalg.inv(unmixing),
+        mixing=np.linalg.inv(unmixing).astype(np.float64),
         season=season and replace(season, values=unmixing @ season.values),
         cost=rewriting.cost + cost,
     )

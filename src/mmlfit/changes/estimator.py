@@ -123,9 +123,13 @@ class ChangePoints(BaseEstimator):
 
 
 def _names(table: Any) -> list[Any]:
-    """Those of a frame's columns, or of a series, as text."""
+    """Those of a frame's columns, or of a series. Any but whole numbers become text."""
     names = getattr(table, "columns", [getattr(table, "name", None)])
-    return [str(name) for name in names if name is not None and name != ""]
+    return [
+        name if isinstance(name, int) else str(name)
+        for name in names
+        if name is not None and name != ""
+    ]
 
 
 def _aligned(X: Any, y: Any) -> Any:

@@ -12,7 +12,7 @@ from mmlfit.changes.segments.normal import Levels, Lines, Variances
 from mmlfit.changes.segments.zeros import MostlyZero
 
 NORMAL_TYPES = (Levels(), Lines(), Variances())
-OWN_TYPES = (CountSegments(), BinarySegments(), MostlyZero())
+OWN_TYPES: tuple[SegmentType, ...] = (CountSegments(), BinarySegments(), MostlyZero())
 """Each of these reads the series in its own way, if it applies at all."""
 NOISE_TYPES = (
     (HeavyTails(), Overdispersion()),

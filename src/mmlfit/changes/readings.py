@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def likely_readings(
     return found, guess
 
 
-def _unmixed(data: StandardSeries, value: FloatArray) -> FloatArray:
+def _unmixed(data: StandardSeries, value: FloatArray) -> Any:
     mixing = data.rewriting.mixing
     return value if mixing is None else np.linalg.solve(mixing, value)
 

@@ -38,7 +38,7 @@ def _pieces(fit: "CutFit") -> Pieces:
     # Whitened rows say how sure each side is of its line at the cut.
     told = Moments.of(fit.table) if fit.track.order else seen
     variance = told.squares.sum(axis=0) / np.maximum(told.rows.sum(axis=0), 1) + data.jitter
-    shifts, covariance = 0, 0
+    shifts, covariance = np.zeros(()), np.zeros(())
     for sign, side in ((-1, slice(-1)), (1, slice(1, None))):
         away = times[1:] - told.time[side]
         lever = np.stack([away, np.full_like(away, data.pace)], axis=2)

@@ -57,7 +57,9 @@ class DiscreteSeason(NoiseType):
         prior = RatePrior.of(data.shape, data.shape / data.mean)
         track = new_track(prior, totals / visits, weight=visits)
         blocks = phase_blocks(track)
-        merged = [np.array([np.bincount(blocks, row) for row in one]) for one in (totals, visits)]
+        merged: list[Any] = [
+            np.array([np.bincount(blocks, row) for row in one]) for one in (totals, visits)
+        ]
         joined = new_track(prior, merged[0] / merged[1], weight=merged[1])
         weights = [
             table_weights(one, summarise(one, np.arange(one.value.shape[1] + 1))).sum()

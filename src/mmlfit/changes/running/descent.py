@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import StandardSeries
-from mmlfit.changes.running.families import RATES, STEP, RunningFamily, kind_costs
+from mmlfit.changes.running.families import STEP, RunningFamily, kind_costs
 from mmlfit.changes.running.fits import RunningFit
 from mmlfit.changes.running.moves import NO_CUTS, Survey, best_additions, survey_cuts
 from mmlfit.changes.running.noise import FIRST_LAG, settle
@@ -56,16 +57,18 @@ class RunningDescent:
         """No cuts, in white noise of about this variance but for some wild rows."""
         (columns, n), widths = self.course.value.shape, np.ones_like(self.course.start)
         widths[:, SLOPE], rows = family.sloped, np.repeat(variance[:, None], n, axis=1)
+        tail, jump = np.zeros(columns, np.int64), np.zeros(columns, np.int64)
         return RunningState(
             family.memory, family.tails, self._kind_costs(family), np.zeros(n, np.int64), widths,
-            np.zeros((columns, 3)), *np.zeros((2, columns), np.int64), np.zeros(columns), rows,
+            np.zeros((columns, 3)), tail, jump, np.zeros(columns), rows,
             1.0 - wild * bool(family.tails), np.zeros((columns, n)), rows.copy(),
             np.ones((columns, n)),
         )  # fmt: skip
 
     def adapted(self, fit: RunningFit, family: RunningFamily) -> RunningState:
         """A copy of a fit's state that a family which differs in one part can start from."""
-        old, arrays = fit.family, (array.copy() for array in fit.state[3:])
+        old = fit.family
+        arrays: list[Any] = [array.copy() for array in fit.state[3:]]
         state = RunningState(family.memory, family.tails, self._kind_costs(family), *arrays)
         if family.sloped != old.sloped:
             state.widths[:, SLOPE] = family.sloped
@@ -102,7 +105,7 @@ class RunningDescent:
         if survey is None:
             cut = np.count_nonzero(state.kinds)
             survey = survey_cuts(self.course, state, False, 0.0)[0] if cut else NO_CUTS
-        k, code = len(survey.cuts), self._codes[family.memory > 0]
+        k, code = len(survey.cuts), self._code(family)
         cost = self.costs[family] + (self.count is None) * code.number_cost(k)
         fit = RunningFit(self.data, self.course, code, family, state, parts, survey, cost)
         old = self.found.get((family, k))
@@ -131,10 +134,10 @@ class RunningDescent:
     ) -> tuple[RunningFit, tuple[int, int, float]]:
         """Also return the best cut that was not added: its place, kind and what it would save."""
         seen, nearest, survey = set(), (0, 0, -np.inf), None
-        code = self._codes[family.memory > 0]
+        code = self._code(family)
         for _ in range(_ROUNDS):
             parts = settle(self.course, state) if parts is None else parts
-            k, survey = np.count_nonzero(state.kinds), None
+            k, survey = int(np.count_nonzero(state.kinds)), None
             if (key := hash(state.kinds.tobytes())) in seen:
                 break
             seen.add(key)
@@ -191,10 +194,8 @@ class RunningDescent:
     def _kind_costs(self, family: RunningFamily) -> FloatArray:
         return kind_costs(family.mean, family.varied, self.course.design.shape[1])
 
-    @cached_property
-    def _codes(self) -> list[CutCode]:
-        """Without a memory, and with one."""
-        return [CutCode(self.code.n, self.code.min_size, self.code.rate * one) for one in RATES]
+    def _code(self, family: RunningFamily) -> CutCode:
+        return CutCode(self.code.n, self.code.min_size, self.code.rate * family.rate_factor)
 
     @cached_property
     def _most_cuts(self) -> int:
@@ -207,4 +208,4 @@ def _is_restless(fit: RunningFit) -> bool:
     if len(fit.cuts) <= _MOST_SPREADS or not fit.wanders:
         return False
     frequent = len(fit.cuts) > max(fit.data.n / _RARE, _FEW)
-    return frequent or np.count_nonzero(fit.survey.kinds % 2) > _MOST_SPREADS
+    return frequent or int(np.count_nonzero(fit.survey.kinds % 2)) > _MOST_SPREADS

@@ -25,9 +25,10 @@ from mmlfit.core.arrays import BoolArray, FloatArray
 NO_SHIFT, STEP, BEND, STEP_AND_BEND = range(4)
 """Kinds of shift. With regressors, one for each follows, and then one for all together."""
 
-RATES = 1.5, 0.7
-"""Cuts have so many times their usual rate without a memory, and with one. A shift costs more to
-state than an independent level does, and a memory has more ways to fit chance."""
+# Cuts have so many times their usual rate in white noise of one size, in any other noise without a
+# memory, and with one. A shift costs more to state than an independent level does, and richer noise
+# has more ways to fit chance.
+_PLAIN_RATE, _RICH_RATE, _MEMORY_RATE = 1.5, 1.0, 0.7
 
 # A family's prior is in proportion to the product of its parts' odds.
 _MEANS = {"level": 0.5, "line": 0.35, "bend": 0.35}
@@ -59,6 +60,11 @@ class RunningFamily(NamedTuple):
     @property
     def sloped(self) -> bool:
         return self.mean != "level"
+
+    @property
+    def rate_factor(self) -> float:
+        plain = not (self.tails or self.varied)
+        return _MEMORY_RATE if self.memory else _PLAIN_RATE if plain else _RICH_RATE
 
     @property
     def segment_type(self) -> str:
