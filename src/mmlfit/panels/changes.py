@@ -23,6 +23,7 @@ def find_changes(
     min_size: int = 2,
     season_length: int | None = None,
     regressors: str | Sequence[str] = (),
+    id: str | Sequence[str] | None = None,
     n_jobs: int | None = None,
     scheduler: Any = None,
 ) -> Any:
@@ -35,22 +36,25 @@ def find_changes(
     ``after``; and a ``description`` of all that changed. A series with no change has no row.
 
     With ``regressors``, the names of further columns, the regression of y on those is what changes.
+    ``id`` names the column or columns that tell the series apart, in place of ``unique_id``.
 
     A series that fails is left out and named in a warning. Large panels run on ``n_jobs`` cores
     (all by default), or on the Dask cluster at ``scheduler``.
     """
     from mmlfit.changes.detect import Detector
     from mmlfit.changes.result import Names
-    from mmlfit.tables.frames import VALUE, read_frame
+    from mmlfit.panels.framing import as_result, read_panel, warn_of
+    from mmlfit.tables.frames import VALUE
 
     detector = Detector(segments, noise, n_changes, min_size, season_length)
     regressors = [regressors] if isinstance(regressors, str) else list(regressors)
     names = Names([VALUE], regressors)
-    source = read_frame(frame, [VALUE, *regressors])
+    source = read_panel(frame, regressors, id)
     outcome = apply_to_each(
         source.panel, partial(_columns, detector, names), "Finding changes", n_jobs, scheduler
     )
-    return source.to_frame(outcome, time_columns=("ds", "earliest", "latest"))
+    warn_of(outcome.failures)
+    return as_result(source, outcome, dict, ("ds", "earliest", "latest"))
 
 
 def detect(detector: "Detector", names: "Names", series: PanelSeries) -> "Changes":

@@ -180,6 +180,9 @@ class RunningSearch:
         if family in self.descent.costs and family not in self.tried:
             self.tried.add(family)
             state = self.descent.adapted(lead, family)
+            if lead.family.memory in (WHITE, BLURRED):
+                # The white noise stays, and the slope takes over all that wandered.
+                state.shape[:, 0], state.squares[:] = 0, state.freedom / self.track.prior[:, :1]
             state.kinds[state.kinds == 2 * BEND] = 0
             state.kinds[state.kinds == 2 * STEP_AND_BEND] = 2 * STEP
             self._pursue(self.descent.measure(family, state))
