@@ -20,7 +20,7 @@ NOISE = np.random.default_rng(5).normal(size=(3, 60))
 WALK = NOISE[0].cumsum()
 CASES = {
     "no change": (NOISE[0], None, {"n_changes": 0}),
-    "a step": (NOISE[0] + 4 * (ROW >= 25), None, {}),
+    "a step": (NOISE[0] + 3 * (ROW >= 25), None, {"n_changes": 1}),
     "a weak step": (NOISE[0] + 0.8 * (ROW >= 25), None, {"segments": "level", "n_changes": 1}),
     "a bend": (NOISE[0] + np.abs(ROW - 25) / 3, None, {}),
     "a jump in a walk": (WALK + 15 * (ROW >= 25), None, {}),
@@ -139,4 +139,4 @@ def test_the_codes_of_families_and_of_kinds_obey_kraft():
     assert any(family.memory == BLURRED for family in costs)
     for family in costs:
         for regressors in 0, 1, 3:
-            assert np.exp(-kind_costs(*family[:2], regressors)).sum() == pytest.approx(1)
+            assert np.exp(-kind_costs(family, regressors)).sum() == pytest.approx(1)

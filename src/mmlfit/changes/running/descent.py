@@ -192,7 +192,7 @@ class RunningDescent:
         return self.measure(fit.family, state)
 
     def _kind_costs(self, family: RunningFamily) -> FloatArray:
-        return kind_costs(family.mean, family.varied, self.course.design.shape[1])
+        return kind_costs(family, self.course.design.shape[1])
 
     def _code(self, family: RunningFamily) -> CutCode:
         return CutCode(self.code.n, self.code.min_size, self.code.rate * family.rate_factor)

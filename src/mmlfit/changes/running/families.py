@@ -47,6 +47,9 @@ _ADJECTIVES = {
 # a change in all have the last two. Where the spread may change, it does so alone at these odds.
 _SHIFTS = {"level": (1.0, 0.0, 0.0), "line": (0.4, 0.35, 0.25), "bend": (0.0, 1.0, 0.0)}
 _ONE_COEFFICIENT, _ALL_COEFFICIENTS, _SPREAD_ALONE = 1.5, 0.75, 0.7
+# Noise with a memory makes a jump by chance at any row, but has few distinct places for a bend. So
+# bends are then so many times as frequent, and steps no rarer.
+_MEMORY_BENDS = 5.0
 
 
 class RunningFamily(NamedTuple):
@@ -63,8 +66,14 @@ class RunningFamily(NamedTuple):
 
     @property
     def rate_factor(self) -> float:
-        plain = not (self.tails or self.varied)
-        return _MEMORY_RATE if self.memory else _PLAIN_RATE if plain else _RICH_RATE
+        if self.memory:
+            return _MEMORY_RATE * sum(self.shifts) if self.mean == "line" else _MEMORY_RATE
+        return _RICH_RATE if self.tails or self.varied else _PLAIN_RATE
+
+    @property
+    def shifts(self) -> tuple[float, float, float]:
+        step, bend, both = _SHIFTS[self.mean]
+        return step, bend * (_MEMORY_BENDS if self.memory else 1), both
 
     @property
     def segment_type(self) -> str:
@@ -110,10 +119,10 @@ def moved_states(regressors: int) -> BoolArray:
 
 
 @lru_cache
-def kind_costs(mean: str, varied: bool, regressors: int) -> FloatArray:
+def kind_costs(family: RunningFamily, regressors: int) -> FloatArray:
     """What it costs to name each kind of cut. The code 0, for no cut, is never named."""
-    shifts = [0.0, *_SHIFTS[mean], *[_ONE_COEFFICIENT / max(regressors, 1)] * regressors]
-    odds = np.outer(shifts + [_ALL_COEFFICIENTS] * (regressors > 1), [1, varied])
-    odds[NO_SHIFT, 1] = varied * _SPREAD_ALONE * odds.sum()
+    shifts = [0.0, *family.shifts, *[_ONE_COEFFICIENT / max(regressors, 1)] * regressors]
+    odds = np.outer(shifts + [_ALL_COEFFICIENTS] * (regressors > 1), [1, family.varied])
+    odds[NO_SHIFT, 1] = family.varied * _SPREAD_ALONE * odds.sum()
     with np.errstate(divide="ignore"):
         return -np.log(odds.ravel() / odds.sum())

@@ -25,7 +25,8 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels import tails
 from mmlfit.kernels.cutpoints.windows import TAIL
 
-# A prior this many times as wide as the noise gives least squares, with digits to spare.
+# A prior this many times as wide as the noise gives half the digits of least squares, and a
+# second fit to the residuals the rest.
 _FLAT = 1e8
 
 
@@ -45,6 +46,8 @@ def running_segmentation(fit: RunningFit) -> Segmentation:
         scale = course.start[:, LEVEL] / own.max(axis=1)
         plain = state._replace(memory=WHITE, weight=weight, variance=own * scale[:, None])
         means, firsts, _ = mean_states(course, plain, _FLAT)
+        more = mean_states(course._replace(value=course.value - means), plain, _FLAT)
+        means, firsts = means + more[0], firsts + more[1]
     seen = ~np.isnan(course.value) & (weight > 0)
     squares = np.where(seen, weight * (course.value - means) ** 2, 0)
     rows = np.add.reduceat(seen, bounds[:-1], axis=1, dtype=np.float64)
