@@ -94,7 +94,7 @@ def real():
     m3 = (np.r_[M3[i].x, M3[i].xx].astype(float) for i in range(1, 3004, 10))
     samples = {100: [y[:100] for y in m3 if len(y) >= 100], 1000: []}
     for package, name, column in LONG_SERIES:
-        samples[1000].append(data(package, name)[column].to_numpy(float)[:1000])
+        samples[1000].append(data(package, name).iloc[:1000, column].to_numpy(float))
     rows = []
     for size, group in samples.items():
         times = np.zeros(2)
@@ -106,14 +106,14 @@ def real():
 
 
 LONG_SERIES = [
-    ("datasets", "treering", "value"),
-    ("datasets", "sunspot.month", "value"),
-    ("datasets", "EuStockMarkets", "DAX"),
-    ("MASS", "SP500", "dat"),
-    ("fpp2", "gold", "value"),
-    ("fpp2", "gasoline", "value"),
-    ("fpp2", "elecdemand", "Demand"),
-    ("fpp2", "calls", "x"),
+    ("datasets", "treering", -1),
+    ("datasets", "sunspot.month", -1),
+    ("datasets", "EuStockMarkets", 1),
+    ("MASS", "SP500", -1),
+    ("forecast", "gold", -1),
+    ("fpp2", "gasoline", -1),
+    ("fpp2", "elecdemand", 1),
+    ("fpp2", "calls", -1),
 ]
 PARTS = {
     "classic": lambda: race(

@@ -134,7 +134,7 @@ def _names(table: Any) -> list[Any]:
 
 def _aligned(X: Any, y: Any) -> Any:
     """Rows that pandas labels alike, in another order, are matched by their labels."""
-    ours, theirs = (getattr(table, "index", None) for table in (y, X))
+    ours, theirs = (getattr(table, "index", table) for table in (y, X))
     if not (hasattr(ours, "equals") and hasattr(theirs, "equals")) or ours.equals(theirs):
         return X
     return X.loc[ours] if theirs.is_unique and ours.isin(theirs).all() else X

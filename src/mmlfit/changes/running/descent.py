@@ -61,7 +61,7 @@ class RunningDescent:
         return RunningState(
             family.memory, family.tails, self._kind_costs(family), np.zeros(n, np.int64), widths,
             np.zeros((columns, 3)), tail, jump, np.zeros(columns), rows,
-            1.0 - wild * bool(family.tails), np.zeros((columns, n)), rows.copy(),
+            np.where(wild, float(not family.tails), 1.0), np.zeros((columns, n)), rows.copy(),
             np.ones((columns, n)),
         )  # fmt: skip
 
