@@ -9,6 +9,7 @@ nav:
   - Start: index.md
   - Tasks:
       - Forecasting: forecasting.md
+      - Holidays, shocks and counts: demand.md
       - Change points: changes.md
       - Many series: panels.md
       - Histograms: histograms.md
@@ -28,6 +29,7 @@ nav:
   - Benchmarks:
       - Overview: benchmarks/index.md
       - Forecasting: benchmarks/forecasting.md
+      - Holidays, shocks and counts: benchmarks/demand.md
       - Change points: benchmarks/changes.md
       - Many series: benchmarks/panels.md
       - Histograms: benchmarks/histograms.md

@@ -116,6 +116,28 @@ def test_bad_holidays(given, dated, cause):
         Forecaster(holidays=given).fit(pd.Series(noise(40), DAYS[:40] if dated else None))
 
 
+@pytest.mark.parametrize("year", [52, 365.2425 / 7])
+@pytest.mark.parametrize("dated", [True, False])
+def test_the_length_of_a_year_of_weeks(year, dated):
+    truth = 50 + 20 * np.exp(4 * np.cos(2 * np.pi * np.arange(676) / year) - 4)
+    times = pd.date_range("2005", periods=624, freq="W") if dated else None
+    model = AutoARIMA(52).fit(pd.Series(truth[:624] + 0.5 * noise(624), times))
+    assert model.predict(52)["mean"] == pytest.approx(truth[624:], abs=0.7)
+
+
+def test_a_given_seasonal_order_keeps_its_52_weeks():
+    y = pd.Series(
+        np.sin(np.arange(200) / 8.304) + 0.05 * noise(200),
+        pd.date_range("2005", periods=200, freq="W"),
+    )
+    assert AutoARIMA(order=(0, 0, 0), seasonal_order=(0, 1, 0)).fit(y).seasonal_order_ == (
+        0,
+        1,
+        0,
+        52,
+    )
+
+
 def test_easter_is_dateutils():
     days = easters(*np.array(["1700-01-01", "2400-12-31"], "M8[D]").astype(int)).astype("M8[D]")
     assert {easter(year) for year in range(1700, 2401)} <= set(days.tolist())

@@ -146,6 +146,12 @@ def test_a_season_that_moves_is_not_cut_away():
     assert np.nanmax(np.abs(Shocks(history).apply(history).y - y)[860:]) < 1
 
 
+@pytest.mark.parametrize(("jump", "kinds"), [(12, []), (100, ["spike"])])
+def test_a_smooth_series_is_believed_unless_its_last_row_is_wild(jump, kinds):
+    y = 500 + np.r_[R(9).normal(size=80), jump].cumsum()
+    assert [shock.kind for shock in found_in(y)] == kinds
+
+
 def test_an_off_season_and_the_effect_of_a_regressor_are_no_shocks():
     assert not Forecaster(12).fit(np.where(SEASON > 1100, SEASON, 0)[:36]).shocks_
     offer = np.isin(np.arange(72), [20, 45, 71])

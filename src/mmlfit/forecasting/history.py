@@ -85,6 +85,11 @@ class History:
         return round(min(self.seasons, default=1))
 
     @property
+    def dated(self) -> bool:
+        calendar = self.calendar
+        return calendar is not None and calendar.wall_times(1 - calendar.size) is not None
+
+    @property
     def zone(self) -> tzinfo | None:
         return self.calendar.zone if self.calendar else None
 

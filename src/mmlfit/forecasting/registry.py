@@ -4,6 +4,7 @@ from mmlfit.forecasting.arima.family import brief_arima_candidates
 from mmlfit.forecasting.autoregression.family import autoregression_candidates
 from mmlfit.forecasting.calendar.clock import WallClock
 from mmlfit.forecasting.calendar.effects import CalendarEffects
+from mmlfit.forecasting.calendar.year import YearOfWeeks
 from mmlfit.forecasting.counts.family import count_candidates
 from mmlfit.forecasting.regressors import StandardRegressors
 from mmlfit.forecasting.shocks.treatment import Shocks
@@ -18,5 +19,5 @@ FAMILIES = [
 ]
 """Each is as likely as the others. `contract` says what they provide."""
 
-TREATMENTS = [WallClock, ZeroSpells, StandardRegressors, CalendarEffects, Shocks]
+TREATMENTS = [WallClock, ZeroSpells, StandardRegressors, YearOfWeeks, CalendarEffects, Shocks]
 """Applied in this order, and undone in the forecast in the reverse."""

@@ -16,6 +16,7 @@ from mmlfit.plots.style import BLUE, GREY, INK, RED, get_axes, label, legend, ne
 # A fan stays legible after so many horizons of the past, and a short one after so many values.
 _HORIZONS_SHOWN, _FEWEST_SHOWN = 8, 100
 _FEWEST_LAGS, _MOST_LAGS = 20, 400  # Between these, two seasons are shown.
+_HEADROOM = 0.15  # of the height, for the legend: a season leaves no corner free
 _MOST_DOTS = 2000  # More would only overlap.
 
 
@@ -50,8 +51,10 @@ def plot_fan(
     _mark_shocks(ax, times, y, shocks)
     time_axis(ax, times)
     ax.margins(x=0.01)
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, top + _HEADROOM * (top - bottom))
     label(ax, title, y=y_label)
-    legend(ax, ncols=2)
+    legend(ax, loc="upper left", ncols=3)
     return ax
 
 

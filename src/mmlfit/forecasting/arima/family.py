@@ -10,6 +10,7 @@ from mmlfit.core.score import Candidate
 from mmlfit.forecasting.arima.measure import measure
 from mmlfit.forecasting.arima.search import StructureSearch
 from mmlfit.forecasting.arima.space import Orders, StructureSpace, cost
+from mmlfit.forecasting.calendar.year import WEEKS_IN_YEAR
 from mmlfit.forecasting.contract import ForecastModel, has_long_autoregression
 from mmlfit.forecasting.history import History
 from mmlfit.forecasting.transforms import DataTransform, is_constant
@@ -82,6 +83,8 @@ def _space(
         period = next((int(season) for season in history.seasons if season.is_integer()), 1)
     orders, seasonal = _orders(order, "order"), _orders(seasonal_order, "seasonal_order")
     seasons = history.usable_seasons
+    if any(seasonal) and period == 1 and WEEKS_IN_YEAR in history.seasons:
+        period = round(WEEKS_IN_YEAR)
     if any(seasonal) and period == 1:
         raise ValueError("seasonal_order needs a period: give season_length, or (P, D, Q, period)")
     if order is not None and seasonal_order is None and None not in orders:

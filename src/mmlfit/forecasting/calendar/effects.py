@@ -95,7 +95,7 @@ class CalendarEffects(Treatment):
         row_days = _row_days(history)
         if not is_automatic(options.holidays):
             holiday_lists(options.holidays)  # A bad option is an error on any series.
-            if not _has_dates(history):
+            if not history.dated:
                 raise ValueError("holidays need a series with dates")
         if row_days is None or (usable := pilot_history(history)) is None:
             return None
@@ -158,15 +158,10 @@ class CalendarEffects(Treatment):
         return times, (pulls + prior) / (squares + prior)
 
 
-def _has_dates(history: History) -> bool:
-    calendar = history.calendar
-    return calendar is not None and calendar.wall_times(1 - calendar.size) is not None
-
-
 def _row_days(history: History) -> int | None:
     """1 for rows of a day or less, 7 for weeks and 0 for months; None for any other."""
     calendar: Any = history.calendar
-    if not _has_dates(history):
+    if not history.dated:
         return None
     clock: Any = getattr(calendar.clock, "clock", calendar.clock)
     if isinstance(clock, Months):

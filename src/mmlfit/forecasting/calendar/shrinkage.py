@@ -9,7 +9,7 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.ball import gamma_ball, transform_moments
 from mmlfit.core.transforms import gaussian_transform
 
-_TINY = 1e-100
+_TINY, _ROUNDING = 1e-100, 1e-9  # The second parts columns that coincide, where there is no noise.
 _STEPS = 4  # of MacKay's fixed point, after which the length changes by tenths of a nat
 _FAINT = (
     0.5  # A group that shortens the message by under about so many nats is not worth a thought.
@@ -40,6 +40,7 @@ class Shrunk(NamedTuple):
 def shrunk(columns: FloatArray, errors: FloatArray, groups: IntArray) -> Shrunk:
     """``columns`` has a row for each effect. The errors' noise is independent, with variance 1."""
     gram, pulls, count = columns @ columns.T, columns @ errors, groups.max() + 1
+    gram[np.diag_indices_from(gram)] *= 1 + _ROUNDING
     own = gram.diagonal()
     # Taken alone, an effect of variance v has a pull of variance own + v own**2.
     variances = np.bincount(groups, pulls**2 - own).clip(0) / (np.bincount(groups, own**2) + _TINY)
@@ -56,7 +57,7 @@ def shrunk(columns: FloatArray, errors: FloatArray, groups: IntArray) -> Shrunk:
             np.zeros(pulls.size),
         )
         effects[used] = roots[used] * (covariance @ (roots * pulls)[used])
-        known[used] = 1 - covariance.diagonal()
+        known[used] = (1 - covariance.diagonal()).clip(0)
         if step < steps:
             freedom = np.bincount(groups, known)
             variances = np.bincount(groups, effects**2) / (freedom + _TINY)

@@ -82,14 +82,16 @@ class HolidayTerms:
         every = np.unique(np.concatenate([np.zeros(0, np.int64), *named.values()]))
         is_holiday = np.zeros(spans.days.size, dtype=bool)
         is_holiday[spans.rows_of(every)] = True
-        weekend = weekday_of(every * DAY) >= _WEEKEND
-        terms = {
-            "a holiday on a weekday": Term("holiday", spans.rows_of(every[~weekend])),
-            "a holiday at a weekend": Term("holiday", spans.rows_of(every[weekend])),
-        }
-        terms |= {name: Term("own", spans.rows_of(days)) for name, days in named.items()}
+        terms, kinds = {}, [("a holiday", every), *named.items()]
+        for name, days in kinds:
+            weekend, group = (
+                weekday_of(days * DAY) >= _WEEKEND,
+                "shared" if days is every else "own",
+            )
+            terms[name] = Term(group, spans.rows_of(days[~weekend]))
+            terms[f"{name} at a weekend"] = Term(group, spans.rows_of(days[weekend]))
         for offset in _DAYS_ABOUT if spans.length == 1 else _WEEKS_ABOUT:
-            for name, days in [("a holiday", every), *named.items()]:
+            for name, days in kinds:
                 rows, group = spans.about(days, offset), "about" if days is every else "about own"
                 terms[f"{spans.words(offset)} {name}"] = Term(group, rows[~is_holiday[rows]])
         return terms

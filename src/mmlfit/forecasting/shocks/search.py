@@ -18,13 +18,14 @@ from mmlfit.forecasting.pilot.model import (
 )
 from mmlfit.forecasting.shocks.scan import SHIFT, ScanResult, ScanRows, scan
 
-_FREEDOM = 12.0  # of the noise: a lone error must reach about 6 sd to pay for a name
+_FREEDOM = 8.0  # of the noise: a lone error must reach about 8 sd to pay for a name
 _CLIP = 3.0  # An error counts in the noise as at most so many sd.
 _NEARBY = 15  # The noise is also judged among so many rows on each side,
 _PHASE_PRIOR = 4  # and at each phase, shrunk as if by so many usual rows.
 _ECHO = 0.4  # An error a season away that is this share of a shock makes it part of the season.
 _ALIKE = 0.5  # So does a cycle that is nearer than this share of its distance from the usual.
 _SETTLING, _HELD = 24, 0.5  # Over so many rows on each side, a shift keeps this share of its size.
+_WILD = 20.0  # An error of so many sd is odd even as the last of a smooth series.
 _LOOSE_SEASON = 50  # From this length, a yearly event can fall a row early or late.
 _FEWEST_IN_SHIFT = 3  # Fewer rows at the end are a patch that has yet to close.
 
@@ -61,6 +62,8 @@ def find_shocks(history: History) -> tuple[PilotScale, list[Found]]:
     final = _scanned(y, pilot, rest, spreads)
     recurring = _recurring(final.errors, history.seasons)
     found = [one for one in _listed(final, pilot, rest, y) if not recurring[one.start]]
+    if found and _is_turn(found[-1], pilot, y.size):
+        found.pop()
     edges = np.array([0, *(one.start for one in found if one.usual is None), y.size])
     return pilot.scale, [
         one
@@ -69,12 +72,19 @@ def find_shocks(history: History) -> tuple[PilotScale, list[Found]]:
     ]
 
 
+def _is_turn(last: Found, pilot: Pilot, size: int) -> bool:
+    """Whether odd last rows are better left to the families: in a smooth series, changes last."""
+    if last.stop < size or last.usual is None or pilot.noise.white >= pilot.noise.walk:
+        return False
+    return last.usual.size > 1 or abs(last.size) < _WILD * pilot.spread
+
+
 def _held(shift: Found, rest: FloatArray, edges: IntArray) -> bool:
     """Whether the levels on each side still differ, or a fall only began a slow return."""
     place = edges.searchsorted(shift.start)
-    before = rest[max(edges[place - 1], shift.start - _SETTLING) : shift.start]
-    after = rest[shift.start : min(edges[place + 1], shift.start + _SETTLING)]
-    return bool((np.nanmedian(after) - np.nanmedian(before)) / shift.size > _HELD)
+    sides = rest[edges[place - 1] : shift.start][::-1], rest[shift.start : edges[place + 1]]
+    before, after = (np.median(side[~np.isnan(side)][:_SETTLING]) for side in sides)
+    return bool((after - before) / shift.size > _HELD)
 
 
 def _unlike_others(patch: Found, y: FloatArray, season: float) -> bool:
@@ -114,7 +124,7 @@ def _refitted(
 def _listed(result: ScanResult, pilot: Pilot, rest: FloatArray, y: FloatArray) -> list[Found]:
     sizes, time, found = _shift_sizes(pilot, rest, result), np.arange(y.size), []
     clean = _without(rest, result, sizes)
-    known = ~np.isnan(clean)
+    known, least = ~np.isnan(clean), 0.0 if np.fmin.reduce(y) >= 0 else -np.inf
     level = np.interp(time, time[known], clean[known]) + sizes.cumsum()
     for start in np.flatnonzero(result.starts).tolist():
         cost, stop = float(result.costs[start]), start + int(result.starts[start])
@@ -128,7 +138,7 @@ def _listed(result: ScanResult, pilot: Pilot, rest: FloatArray, y: FloatArray) -
         size = departures[-1] if stop == y.size else np.nanmean(departures)
         if result.starts[start] == SHIFT:
             size = sizes[start]
-        usual = pilot.scale.backward(pilot.scale.forward(y[rows]) - departures)
+        usual = pilot.scale.backward(pilot.scale.forward(y[rows]) - departures).clip(least)
         length = np.nansum(result.densities[rows] - np.log(pilot.scale.slopes(y[rows])))
         found.append(Found(start, stop, float(size), usual, cost, float(length)))
     return found

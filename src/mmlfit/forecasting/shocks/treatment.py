@@ -19,9 +19,10 @@ _RAGGED = 4  # Rows that keep to no new level count as so many shocks that passe
 class Shocks(Treatment):
     """``anchor`` is the place whose level the models know: the last that they were fitted to."""
 
-    def __init__(self, history: History, anchor: int | None = None) -> None:
+    def __init__(self, history: History, anchor: int | None = None, shifts: bool = True) -> None:
         super().__init__(history)
         self.size, (self.scale, self.found) = history.y.size, find_shocks(history)
+        self.found = [one for one in self.found if shifts or one.usual is not None]
         self.shifts = [one for one in self.found if one.usual is None]
         self.open, coded = None, self.size
         if self.found and (last := self.found[-1]).stop == self.size:
@@ -44,6 +45,7 @@ class Shocks(Treatment):
         )
         if self.shifts and self.scale.log:
             self.length += self._levels(self.size)[1:][history.observed[1:]].sum()
+        self.signed = np.fmin.reduce(self.apply(history).y) < 0
         if self.found:
             times = history.times()
             self.shocks = tuple(self._reported(one, history, times) for one in self.found)
@@ -54,7 +56,11 @@ class Shocks(Treatment):
         return cls(history) if options.shocks else None
 
     def moved_to(self, history: History) -> Self:
-        return type(self)(history, self.anchor)
+        moved = type(self)(history, self.anchor)
+        # Counts and logs cannot take the negative values that a new shift might leave.
+        return (
+            type(self)(history, self.anchor, False) if moved.signed and not self.signed else moved
+        )
 
     def apply(self, history: History) -> History:
         if not self.found:
