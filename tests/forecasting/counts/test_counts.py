@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import logsumexp
 
-from mmlfit import Forecaster
+from mmlfit import AutoARIMA, Forecaster
 from mmlfit.forecasting.counts.law import CountLaw
 
 RNG = np.random.default_rng(0)
@@ -88,11 +88,18 @@ def test_the_law_is_scipys(mean, ratio, sale):
 
 
 def test_one_sale_is_not_a_certain_season():
-    found = Forecaster(12).fit(np.eye(39)[21]).predict(12, level=[80, 99])
-    assert not np.any([found["mean"], found["lo-99"], found["hi-80"]])
-    assert (found["hi-99"] >= 1).all()
+    found = Forecaster(12).fit(np.eye(39)[21]).predict(12, level=[80, 95])
+    assert not np.any([found["mean"], found["lo-95"], found["hi-80"]])
+    assert (found["hi-95"] == 1).all()
     assert found["expected"] == pytest.approx(0.05, abs=0.04)
     assert not found.at_limit.any()
+
+
+def test_nor_is_it_to_the_arimas():
+    found = AutoARIMA(12).fit(np.eye(39)[21]).predict(12, level=95)
+    assert found["mean"].max() < 0.2
+    assert not found["lo-95"].any()
+    assert found["hi-95"].min() > 0.25
 
 
 def test_a_part_that_never_sold_may_yet():

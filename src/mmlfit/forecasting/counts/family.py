@@ -17,7 +17,7 @@ from mmlfit.forecasting.transforms import DataTransform, is_constant
 
 DISCOUNTS = np.array([1, 0.995, 0.98, 0.95, 0.92, 0.88, 0.82, 0.72, 0.5])
 STRENGTHS = np.array([1.0, 8.0])  # in typical sales: effects of about 100% and 35%
-_DISPERSIONS, _LEAST_TOP_DISPERSION = 8, 8.0  # Even sales of single units can come in bursts.
+_DISPERSIONS, _LEAST_TOP_DISPERSION = 8, 3.0  # Even sales of single units can come in bursts.
 _EFFECT_ODDS = 0.1  # of each season, and of X: with few sales, chance patterns are common
 # Small counts with this share of zeros, and this lead in nats over any plain normal code, are
 # not offered to the densities, which would take ten times as long to lose.

@@ -43,18 +43,18 @@ class CountPart:
 
     def moments(self, y: FloatArray, columns: CountColumns, count: int) -> FloatArray:
         """The mean and the variance of each of the last rows, over the posterior."""
-        grid, sums = self.grid, np.zeros((3, count))
+        grid, sums = self.grid, np.zeros((4, count))
         posterior, drawn = self.posterior.reshape(len(grid.discounts), -1), np.zeros(y.size, bool)
-        shares, dispersions = posterior.sum(axis=1), posterior @ grid.dispersions
+        shares = posterior.sum(axis=1)
         for row in np.flatnonzero(shares > _NEGLIGIBLE):
             point = grid.discounts[row], grid.strengths[row], grid.dispersions[0]
             mean, excess, drift = track(y, drawn, columns, *point)[:, -count:]
-            noise = dispersions[row] * mean * (excess + mean * drift)
-            sums[0] += shares[row]
-            sums[1] += shares[row] * mean
-            sums[2] += shares[row] * mean**2 + noise
-        mean, square = sums[1:] / sums[0]
-        return np.array([mean, square - mean**2])
+            dispersion = np.prod(grid.dispersions ** (posterior[row] / shares[row])) or 1.0
+            log_ratio = np.log(dispersion * (excess + mean * drift))
+            sums += shares[row] * np.array([np.ones(count), mean, mean**2, mean * log_ratio])
+        mean, square, log_ratios = sums[1:] / sums[0]
+        # An arithmetic mean of the ratios of variance to mean would overstate the chance of 0.
+        return np.array([mean, mean * np.exp(log_ratios / mean) + square - mean**2])
 
     def paths(
         self,
