@@ -29,10 +29,11 @@ _FEWEST_POINTS = 64
 # A sample is trusted if its weights are worth this share of its points, or this many times the
 # independent draws that the tolerance needs.
 _EVEN, _ENOUGH = 0.4, 4
-# With under this share for each proposal tried, another would not mend it.
-_HOPELESS = 0.03
+# With under this share for each proposal tried, another would not mend it, unless it has so few
+# coordinates that a handful of points show their spread.
+_HOPELESS, _EASILY_FITTED = 0.03, 3
 # Proposals that are tried before chains, and the growth of a sample at one time and in all.
-_MOST_FITS, _MOST_GROWTH, _MOST_POINTS = 3, 8, 1 << 17
+_MOST_FITS, _MOST_GROWTH, _MOST_POINTS = 4, 8, 1 << 17
 # A refitted proposal keeps the old one at the weight of so many points for each coordinate.
 _OLD_POINTS_EACH = 3
 # So many generators of a lattice are compared.
@@ -90,7 +91,8 @@ def importance_sample(
     for fits in range(1, _MOST_FITS + 1):
         sample = weigh(target, proposal, size, rng)
         worth = effective_size(sample.weights)
-        if worth < _HOPELESS * fits * size and worth < _ENOUGH / tolerance**2:
+        few = worth < min(_HOPELESS * fits * size, _ENOUGH / tolerance**2)
+        if not worth or (few and dimension > _EASILY_FITTED):
             break
         even = worth >= min(_EVEN * size, _ENOUGH / tolerance**2)
         if even and sample.log_z_error <= tolerance:
