@@ -128,12 +128,11 @@ def _in_time_order(
 ) -> Panel:
     """The rows as a panel. A fault in the only series is an error."""
     zone, several = zone_of(times.dtype), ids != [None]
-    rows = pl.DataFrame({"code": codes, "time": times.rechunk()}).with_row_index("index")
-    if time is not None:
-        rows = _drop_timeless(table, time, rows, values, faults)
-    elif several:
+    rows = pl.DataFrame({"code": codes, "time": times.rechunk()})
+    if time is None and several:
         rows = rows.with_columns(time=pl.int_range(1, pl.len() + 1).over("code"))
-    if len(rows) < len(table) or not _strictly_ordered(rows):
+    if times.has_nulls() or not _strictly_ordered(rows):
+        rows = _drop_timeless(table, time or "", rows.with_row_index("index"), values, faults)
         rows = _sorted(rows)
         values = values[rows["index"]]
         if not _strictly_ordered(rows):
@@ -177,8 +176,8 @@ def _drop_timeless(
 
 def _strictly_ordered(rows: pl.DataFrame) -> bool:
     codes, times = (rows[key].to_physical().to_numpy() for key in ("code", "time"))
-    later = (times[1:] > times[:-1]) | (codes[1:] > codes[:-1])
-    return bool(later.all() and (codes[1:] >= codes[:-1]).all())
+    turns = np.flatnonzero(times[1:] <= times[:-1])
+    return rows["code"].is_sorted() and bool((codes[turns + 1] > codes[turns]).all())
 
 
 def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
