@@ -19,7 +19,7 @@ from mmlfit.inference.sampling.sampler import EnergySampler
 from mmlfit.inference.sampling.tempering import tempered_sample
 from mmlfit.models import Model
 
-SEEDS = 100
+SEEDS = 200
 
 # Each is the mean of 60 unit normals, from standard normal a and b; and the stated point.
 SPLIT = np.arange(60) < 30

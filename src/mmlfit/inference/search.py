@@ -8,11 +8,9 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import best_ball
 from mmlfit.core.descent import Minimum, minimise
-from mmlfit.core.extremes import TINY
 from mmlfit.inference.analysis import Analysis
 from mmlfit.inference.fisher import FisherCells
 from mmlfit.inference.modes import Basin, find_basins
-from mmlfit.inference.sampling.importance import efficiency
 from mmlfit.inference.sampling.points import WeightedPoints, effective_size, log_prior, normalised
 
 # Discrete parameters are held at so many of their likeliest values, among so many draws.
@@ -23,8 +21,6 @@ _MML87_GAIN, _EXACT_GAIN, _LIKELIHOOD_GAIN, _SAMPLED_GAIN = 1e-11, 1e-7, 1e-6, 1
 _LIKELIHOOD_DRAWS = 256
 # A search keeps as many points as so many numbers allow, within this range.
 _MOST_NUMBERS, _POINTS_RANGE = 1 << 22, (1024, 8192)
-# With so many effective points for each coordinate, chance costs a search about 0.001 nats.
-_EFFECTIVE_EACH = 512
 # They are redrawn, at most so often, when a ball has under this share of their effective size.
 _MOST_SAMPLES, _LEAST_COVER = 4, 0.25
 # After a descent of fewer nats, a second could gain nothing that matters.
@@ -112,8 +108,7 @@ class _Balls:
 
     def __init__(self, analysis: Analysis, sample: WeightedPoints, near: FloatArray) -> None:
         size = int(np.clip(_MOST_NUMBERS // analysis.problem.cost, *_POINTS_RANGE))
-        wanted = _EFFECTIVE_EACH * analysis.layout.dimension / max(efficiency(sample), TINY)
-        self.sample = sample.thinned(int(min(size, max(wanted, _POINTS_RANGE[0]))))
+        self.sample = sample.thinned(size)
         points = analysis.layout.from_latent(self.sample.latent)
         self.divergences = analysis.problem.divergence_to(points, near)
 

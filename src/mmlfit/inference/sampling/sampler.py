@@ -207,11 +207,13 @@ class EnergySampler:
             sample, before = draw(size), last
             if sample.log_z == -np.inf:
                 break
+            if size < usual and not (efficiency(sample) > _GOOD and trustworthy(sample)):
+                sample = draw(size := usual)  # A refit to few points would be worse still.
             last = closeness(sample)
             stalls += last < _LEAST_GAIN * before
             final = stalls == _MOST_STALLS or attempt == _MOST_REFITS
             near = self.error(sample) < _NEAR_AIM * self.aim(sample)
-            near &= efficiency(sample) * size > self.points / 2
+            near &= self.for_ball or efficiency(sample) * size > self.points / 2
             settled = near or stalls or final or efficiency(sample) > _GOOD
             if self.tolerance == math.inf and efficiency(sample) * size > _STEERING * self._fewest:
                 return sample
@@ -289,6 +291,8 @@ class EnergySampler:
             most = _MOST_NUMBERS // (self.dimension + 3)
         while self.error(sample) > aim and 2 * size <= most:
             wanted = min(_MARGIN * (self.error(sample) / aim) ** 2, _MOST_GROWTH)
+            if size < usual:  # The points are dear, and a sample grows without waste.
+                wanted = 2
             size <<= min(math.ceil(math.log2(wanted)), int(math.log2(most / size)))
             sample = draw(size)
         if self.tolerance and self.error(sample) > self.tolerance:

@@ -39,8 +39,9 @@ class Warp(NamedTuple):
             if fitted := multiplier.fitted(latent, weights):
                 multipliers.append(fitted)
                 latent = fitted.stretched(latent)[0]
-        funnel = find_funnel(latent, weights, effective)
-        shears = find_shears(funnel.opened(latent)[0] if funnel else latent, weights, effective)
+        # Shears follow a ridge past the points, where a funnel's polynomials stop.
+        shears = find_shears(latent, weights, effective)
+        funnel = None if shears else find_funnel(latent, weights, effective)
         return cls(tuple(multipliers), funnel, shears) if multipliers or funnel or shears else None
 
     @property
