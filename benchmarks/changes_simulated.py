@@ -75,7 +75,7 @@ def cut_or_slope(y):
     return [0] * (len(model.change_points_) + (model.segment_type_ == "line"))
 
 
-def power(runs=1500, n=300):
+def power(runs=500, n=300):
     rng = np.random.default_rng(2)
     null = rng.normal(size=(runs, n))
     places = rng.integers(n // 4, 3 * n // 4, size=(runs, 1))

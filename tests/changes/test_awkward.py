@@ -145,6 +145,12 @@ def test_the_lines_of_a_bend_meet():
     assert (first["slope"], second["slope"]) == pytest.approx((-0.05, 0.05), abs=0.005)
 
 
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_step_a_billion_times_the_noise(columns):
+    y = 1e-9 * default_rng(0).normal(size=(120, columns)) + (ROW[:120, None] >= 60)
+    assert ChangePoints().fit_predict(y).tolist() == [60]
+
+
 def test_a_change_of_spread_is_named():
     at, changed = only_change(default_rng(0).normal(5, np.where(ROW < 150, 1, 3)))
     assert (at, changed["what"]) == (pytest.approx(150, abs=5), "spread")

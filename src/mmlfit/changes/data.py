@@ -117,6 +117,7 @@ class StandardSeries:
         """The same rows with other values."""
         mean, sd = (np.nanmean, np.nanstd) if self.gaps else (np.mean, np.std)
         spread = np.maximum(sd(value, axis=1), np.sqrt(12 * changed.get("jitter", self.jitter)))
+        value = np.ascontiguousarray(value)
         return replace(self, value=value, centre=mean(value, axis=1), spread=spread, **changed)
 
     def positions(self) -> IntArray:
@@ -132,7 +133,9 @@ class StandardSeries:
         if self.clock is None:
             return self
         kept = np.append(True, self.clock[1:] > np.maximum.accumulate(self.clock)[:-1])
-        return replace(self, value=self.value[:, kept], ticks=self.clock[kept], clock=None)
+        return replace(
+            self, value=self.value.compress(kept, axis=1), ticks=self.clock[kept], clock=None
+        )
 
     def outlasts(self, root: float) -> bool:
         """Whether noise with this AR root wanders: it remembers for a good part of the series."""

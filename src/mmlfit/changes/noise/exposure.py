@@ -102,7 +102,7 @@ class DiscreteSeason(NoiseType):
         return pieces._replace(curve=data.as_standard(means))
 
     def _exposed(self, setup: Setup, effects: Effects) -> Setup:
-        offsets = effects.values[:, effects.blocks[setup.data.beats() % self.period]]
+        offsets = effects.values.take(effects.blocks[setup.data.beats() % self.period], axis=1)
         exposed = cast(DiscreteSegments, setup.family.segments).exposed(setup, offsets)
         return replace(exposed, state=exposed.state | {self: effects})
 

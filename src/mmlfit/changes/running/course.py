@@ -9,6 +9,7 @@ from mmlfit.changes.noise.tails import running_median
 from mmlfit.changes.pattern import blocks_cost
 from mmlfit.changes.running.families import moved_states
 from mmlfit.changes.running.fits import RunningFit
+from mmlfit.changes.running.noise import LEAST_VARIANCE
 from mmlfit.changes.running.records import COEFFICIENTS, LEVEL, SLOPE, Course
 from mmlfit.changes.seasons import phase_blocks
 from mmlfit.changes.segments.normal import first_track
@@ -64,7 +65,7 @@ def course_of(data: StandardSeries, track: Track, loudness: FloatArray | None) -
         start=start,
         change=change,
         moved=moved_states(design.shape[1]),
-        jitter=data.jitter,
+        jitter=np.maximum(data.jitter, LEAST_VARIANCE * start[:, LEVEL]),
         span=span,
         shared=float(data.rewriting.shared),
         min_size=data.min_size,

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from mmlfit.kernels.cutpoints.ranking import CutMessage
 
 _ONE = np.ones(1)
+# Noise at the filter's floor comes out up to this many times it, as the mean takes some freedom.
+_NEAR_FLOOR = 4
 
 
 @dataclass(eq=False)
@@ -105,7 +107,7 @@ class RunningFit:
     def is_noiseless(self) -> bool:
         """Whether the noise is too small for the filter to measure."""
         least = LEAST_VARIANCE * self.course.start[:, LEVEL]
-        return bool((self.state.variance.max(axis=1) < 2 * least).all())
+        return bool((self.state.variance.max(axis=1) < _NEAR_FLOOR * least).all())
 
     def season_log_z(self, b: Any) -> Any:
         if not (season := self.data.rewriting.season):

@@ -81,7 +81,8 @@ def _intervals(fit: RunningFit, bounds: IntArray) -> tuple[IntArray, IntArray]:
     low, high = fit.cuts.copy(), fit.cuts.copy()
     for j, kind in enumerate(fit.survey.kinds // 2):
         profile = fit.survey.profile[j % 2, bounds[j] + 1 : bounds[j + 2]]
-        totals = np.exp(profile - profile.max()).cumsum()
+        # Student's weights favour the side that each row is on now, which sharpens the profile.
+        totals = np.exp(fit.information * (profile - profile.max())).cumsum()
         ends = bounds[j] + 1 + totals.searchsorted([TAIL * totals[-1], (1 - TAIL) * totals[-1]])
         # The row at which two lines meet lies on both, so the next may as well be called the first.
         low[j], high[j] = min(low[j], ends[0]), max(high[j], ends[1]) + (kind == BEND)
