@@ -20,7 +20,6 @@ def shortlisted(found: list[Finalist]) -> list[Finalist]:
 def winner(finalists: list[Finalist]) -> Finalist:
     """The first of `ranked`, from no more messages than it takes to tell."""
     lead, *rivals = finalists
-    rivals = [one for one in rivals if one.length < lead.length + REACH]
     if rivals:
         rough, message = _rough(lead)
         most = rough.model_cost + max(rough.mml08 + message.rough.error, rough.one_part)
