@@ -34,6 +34,9 @@ _TAME, _TAME_WITH_MEMORY = 30.0, 8.0
 # In noise that wanders, cuts more frequent than one in so many rows are the noise's own jumps, if
 # there are more than a few. More changes of spread than the last figure are its own drift.
 _RARE, _FEW, _MOST_SPREADS = 20, 4, 2
+# A walk whose steps are fainter than this log ratio to its white noise would pass for many small
+# changes of level, so it is not offered.
+_FAINTEST = math.log(5)
 # A first guess at a partial autocorrelation is no nearer 1, and these start a second noise.
 _NEAR_ONE, _FIRST_SIZES = 0.995, {BLURRED: -0.3, CURVING: -1.2}
 
@@ -110,6 +113,8 @@ class RunningDescent:
         fit = RunningFit(self.data, self.course, code, family, state, parts, survey, cost)
         old = self.found.get((family, k))
         offered = k == self.count or (self.count is None and not _is_restless(fit))
+        if family.memory == BLURRED:
+            offered &= bool(state.shape[:, 1].max() < _FAINTEST)
         if offered and (not old or fit.length < old.length):
             self.found[family, k] = fit
         return fit
