@@ -2,7 +2,7 @@
 
 python benchmarks/competitions.py M1 Tourism
 python benchmarks/competitions.py M3 --models mmlfit AutoARIMA AutoETS Theta
-python benchmarks/competitions.py M3 --models mmlfit AutoARIMA rustima pmdarima-rs --every 20
+python benchmarks/competitions.py M3 --models mmlfit-ARIMA AutoARIMA rustima pmdarima-rs --every 20
 """
 
 from timing import print_table, timed  # isort: skip
@@ -18,7 +18,7 @@ import mmlfit
 
 
 def ours(y, h, period):
-    return mmlfit.AutoARIMA(period).fit(y).predict(h, level=95)
+    return mmlfit.Forecaster(period).fit(y).predict(h, level=95)
 
 
 def from_statsforecast(name):
@@ -47,6 +47,7 @@ def pmdarima_rs(y, h, period):
 
 MODELS = {
     "mmlfit": ours,
+    "mmlfit-ARIMA": lambda y, h, period: mmlfit.AutoARIMA(period).fit(y).predict(h, level=95),
     **{name: from_statsforecast(name) for name in ("AutoARIMA", "AutoETS", "Theta")},
     "rustima": rustima,
     "pmdarima-rs": pmdarima_rs,

@@ -39,7 +39,31 @@ _LONGEST_SHOWN = 12  # A parameter with more values would overrun its line of th
 
 
 class Forecaster(StatsForecastModel):
-    """Forecast with the candidates of every family, weighted by the length of their messages."""
+    """Forecast with the candidates of every family, weighted by the length of their messages.
+
+    Parameters
+    ----------
+    season_length : number or list, optional
+        The steps in a season, or several such as ``(24, 168)``. By default the dates of a pandas
+        index decide; without them there is none.
+    alias : str
+        The model's name in statsforecast's tables.
+    transform : "auto", "log", "sqrt" or "none"
+    lower, upper : number, optional
+        Limits on every forecast, bound and path. By default data never below 0 stay so.
+    holidays : "auto", a country's code, a list of dates, or None
+    shocks : bool
+        Whether spikes, dips and shifts are looked for.
+    seed : int
+        Shifts the quasi-random points behind each length.
+
+    Attributes
+    ----------
+    params_, codelength_ : those of the best candidate.
+    candidates_ : every model whose MML08 length was computed, best first, with its weight, which
+        follows its score, and its more even share in the forecast.
+    fitted_, residuals_ : one-step forecasts of y, and y less those. The first is NaN.
+    """
 
     _history: History | None = None
     _gives_expected = True

@@ -16,20 +16,12 @@ class AutoARIMA(Forecaster):
 
     Parameters
     ----------
-    season_length : number or list, optional
-        The steps in a season, or several such as ``(24, 168)``. By default the dates of a pandas
-        index decide; without them there is none.
-    alias : str
-        The model's name in statsforecast's tables.
     order, seasonal_order : optional
         ``(p, d, q)`` and ``(P, D, Q)`` or ``(P, D, Q, period)``. A part that is None is chosen.
     drift : bool, optional
         Whether there is a linear trend; by default it is chosen.
-    transform : "auto", "log" or "none"
-    lower, upper, holidays, shocks
+    season_length, alias, transform, lower, upper, holidays, shocks, seed
         As in `Forecaster`.
-    seed : int
-        Shifts the quasi-random points behind each length.
 
     Attributes
     ----------
