@@ -5,10 +5,10 @@ import pytest
 
 from mmlfit import ChangePoints
 from mmlfit.changes import plan
-from mmlfit.changes.segments.normal import Levels
+from mmlfit.changes.segments.normal import LevelSegments
 
 
-class Folded(Levels):
+class Folded(LevelSegments):
     """Values whose sign is a coin's toss."""
 
     name = "folded"

@@ -8,10 +8,10 @@ from mmlfit.changes.contract import ChangeFamily, NoiseType, SegmentType
 from mmlfit.changes.noise.autoregression import Autoregression
 from mmlfit.changes.noise.tails import HeavyTails
 from mmlfit.changes.segments.counts import BinarySegments, CountSegments, Overdispersion
-from mmlfit.changes.segments.normal import Levels, Lines, Variances
+from mmlfit.changes.segments.normal import LevelSegments, Lines, Variances
 from mmlfit.changes.segments.zeros import MostlyZero
 
-NORMAL_TYPES = (Levels(), Lines(), Variances())
+NORMAL_TYPES = (LevelSegments(), Lines(), Variances())
 OWN_TYPES: tuple[SegmentType, ...] = (CountSegments(), BinarySegments(), MostlyZero())
 """Each of these reads the series in its own way, if it applies at all."""
 NOISE_TYPES = (

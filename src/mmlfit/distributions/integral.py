@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.distributions.peak import Peak
+from mmlfit.distributions.peak import PosteriorPeak
 from mmlfit.inference.sampling.points import WeightedPoints, effective_size, moments
 
 Target = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
@@ -81,7 +81,7 @@ def weigh(
 
 
 def importance_sample(
-    target: Target, peak: Peak, tolerance: float, fewest: int, rng: np.random.Generator
+    target: Target, peak: PosteriorPeak, tolerance: float, fewest: int, rng: np.random.Generator
 ) -> tuple[WeightedPoints, Proposal, bool]:
     """The best sample that was drawn, its proposal, and whether its error can be trusted."""
     proposal, dimension = Proposal(peak.centre, peak.factor), len(peak.centre)

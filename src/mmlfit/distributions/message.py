@@ -16,7 +16,7 @@ from mmlfit.core.length import Codelength
 from mmlfit.distributions.chains import chain_sample
 from mmlfit.distributions.integral import REPLICATES
 from mmlfit.distributions.laws import Arguments, Formulas
-from mmlfit.distributions.peak import Peak
+from mmlfit.distributions.peak import PosteriorPeak
 from mmlfit.distributions.problem import CellProblem, Integral, integrate
 from mmlfit.distributions.uniform import UniformProblem
 from mmlfit.inference.results.fit import Fit, Mode
@@ -58,7 +58,7 @@ class DistributionFit(Fit):
 
 
 def fit_family(
-    name: str, problem: CellProblem, peak: Peak, observed: Intervals, effort: Effort
+    name: str, problem: CellProblem, peak: PosteriorPeak, observed: Intervals, effort: Effort
 ) -> Fit:
     """Fit to the summary, then correct the lengths by the likelihood of the whole sample."""
     rng = np.random.default_rng(effort.seed)
@@ -71,7 +71,9 @@ def fit_family(
     correction = problem.log_likelihood(stated[None])[0] - log_likelihood
     error = math.hypot(posterior.error, posterior.points.log_z_error, unseen)
     length = Codelength.from_ball(ball, log_likelihood, correction - posterior.points.log_z, error)
-    draws = partial(_posterior_draws, problem, Peak(*posterior.proposal, peak.height), effort.seed)
+    draws = partial(
+        _posterior_draws, problem, PosteriorPeak(*posterior.proposal, peak.height), effort.seed
+    )
     return _as_fit(
         name, problem, problem.tidy(stated[None])[0], length, posterior.points.route, draws, rng
     )
@@ -108,7 +110,7 @@ def _as_fit(
     )
 
 
-def _unseen(peak: Peak, posterior: Integral) -> float:
+def _unseen(peak: PosteriorPeak, posterior: Integral) -> float:
     """The error from mass that a short sample misses, in far corners and lesser modes.
 
     Against long runs it is about as large as all that the sample found beyond the peak's normal.
@@ -116,13 +118,17 @@ def _unseen(peak: Peak, posterior: Integral) -> float:
     return _UNSEEN_EACH * len(peak.centre) + abs(posterior.points.log_z - peak.log_mass)
 
 
-def _posterior_draws(problem: CellProblem, peak: Peak, seed: int) -> FloatArray:
+def _posterior_draws(problem: CellProblem, peak: PosteriorPeak, seed: int) -> FloatArray:
     rng = np.random.default_rng([seed, 1])
     return problem.draws(problem.posterior_target, peak, problem.anchor, _DRAWS, rng)
 
 
 def _stated_and_ball(
-    problem: CellProblem, peak: Peak, posterior: Integral, effort: Effort, rng: np.random.Generator
+    problem: CellProblem,
+    peak: PosteriorPeak,
+    posterior: Integral,
+    effort: Effort,
+    rng: np.random.Generator,
 ) -> tuple[FloatArray, Ball]:
     """Sample the ball around the posterior's peak, and move the point as that sample directs.
 

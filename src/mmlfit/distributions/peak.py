@@ -19,7 +19,7 @@ _SETTLED, _SAME_CURVATURE = 0.1, 3.0
 _MOST_ROUNDS = 40
 
 
-class Peak(NamedTuple):
+class PosteriorPeak(NamedTuple):
     """``centre + factor @ z``, with standard normal z, is the density to second order."""
 
     centre: FloatArray
@@ -34,7 +34,7 @@ class Peak(NamedTuple):
 
 def find_peak(
     log_density: Callable[[FloatArray], FloatArray], centre: FloatArray, factor: FloatArray
-) -> Peak:
+) -> PosteriorPeak:
     """Newton's method on differences, from a point of finite height and a guess of the factor."""
     stencil, slopes, bends = _stencil(len(centre))
     height = -np.inf
@@ -62,7 +62,7 @@ def find_peak(
             centre = trials[heights.argmax()]
         if steady and heights.max() < height + _SETTLED:
             break
-    return Peak(centre, factor, float(height))
+    return PosteriorPeak(centre, factor, float(height))
 
 
 @cache

@@ -19,7 +19,7 @@ from mmlfit.distributions.cells import Cells, Tally
 from mmlfit.distributions.chains import chain_sample
 from mmlfit.distributions.integral import Proposal, Target, importance_sample
 from mmlfit.distributions.laws import Arguments, Formulas
-from mmlfit.distributions.peak import Peak, find_peak
+from mmlfit.distributions.peak import PosteriorPeak, find_peak
 from mmlfit.distributions.sample import SampleValues
 from mmlfit.distributions.summary import censored_among
 from mmlfit.inference.sampling.points import WeightedPoints, effective_size, resample
@@ -211,7 +211,7 @@ class CellProblem(Problem):
 
         return target
 
-    def posterior_peak(self) -> Peak | None:
+    def posterior_peak(self) -> PosteriorPeak | None:
         """None if no start can have given the data."""
         starts = self.starts()
         heights = np.subtract(*self.posterior_target(starts))
@@ -222,7 +222,7 @@ class CellProblem(Problem):
 
     def tilted_peak(
         self, stated: FloatArray, expected: Expected, target: Target, factor: FloatArray
-    ) -> Peak:
+    ) -> PosteriorPeak:
         return peak_of(target, self.to_coordinates(stated[None], expected.anchor)[0], factor)
 
     def tilted(self, stated: FloatArray, size: int, rng: np.random.Generator) -> FloatArray:
@@ -233,7 +233,12 @@ class CellProblem(Problem):
         return self.draws(target, peak, expected.anchor, size, rng)
 
     def draws(
-        self, target: Target, peak: Peak, anchor: float, size: int, rng: np.random.Generator
+        self,
+        target: Target,
+        peak: PosteriorPeak,
+        anchor: float,
+        size: int,
+        rng: np.random.Generator,
     ) -> FloatArray:
         sample = integrate(
             target, peak, _DRAWS_TOLERANCE * len(peak.centre), rng, fewest=size
@@ -246,13 +251,13 @@ class CellProblem(Problem):
         return self.rounded(values.astype(np.float64))
 
 
-def peak_of(target: Target, start: FloatArray, factor: FloatArray) -> Peak:
+def peak_of(target: Target, start: FloatArray, factor: FloatArray) -> PosteriorPeak:
     return find_peak(lambda coordinates: np.subtract(*target(coordinates)), start, factor)
 
 
 def integrate(
     target: Target,
-    peak: Peak,
+    peak: PosteriorPeak,
     tolerance: float,
     rng: np.random.Generator,
     patience: float = 1.0,

@@ -12,7 +12,7 @@ from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.distributions.families import FAMILIES, FLAT, POSITIVE, REAL
 from mmlfit.distributions.message import Effort, fit_family, fit_uniform
 from mmlfit.distributions.mixture_screen import ROUGH_MARGIN, screened_mixtures
-from mmlfit.distributions.peak import Peak
+from mmlfit.distributions.peak import PosteriorPeak
 from mmlfit.distributions.problem import CellProblem
 from mmlfit.distributions.result import DistributionComparison
 from mmlfit.distributions.sample import SampleValues, read_sample
@@ -44,7 +44,7 @@ class _Entrant(NamedTuple):
     name: str
     cost: float
     problem: CellProblem
-    peak: Peak
+    peak: PosteriorPeak
 
     @property
     def rough(self) -> float:

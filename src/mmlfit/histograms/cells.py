@@ -40,14 +40,14 @@ class FineCells:
 
 
 @dataclass(frozen=True)
-class Warp:
+class CellScale:
     """A scale that is linear through the bulk of the data and logarithmic in its tails."""
 
     centre: float
     scale: float
 
     @classmethod
-    def of(cls, sample: SortedValues) -> "Warp":
+    def of(cls, sample: SortedValues) -> "CellScale":
         spreads = sample.quantiles(1 - _BULK_TAILS) - sample.quantiles(_BULK_TAILS)
         span = sample.high - sample.low
         scale = next(iter(spreads[spreads > sample.finest / 2]), span)
@@ -61,7 +61,7 @@ class Warp:
 
 
 def make_cells(sample: SortedValues) -> FineCells:
-    warp = Warp.of(sample)
+    warp = CellScale.of(sample)
     crowded = np.clip(_SHARES_EACH * sample.total ** (1 / 3), _FEWEST_SHARES, _MOST_SHARES)
     edges = _edges(sample, warp, crowded)
     # Half of the prior is even on the warped scale. Half is Cauchy, so that one far outlier does
@@ -75,7 +75,7 @@ def make_cells(sample: SortedValues) -> FineCells:
     return FineCells(edges, sample.counts(edges).astype(np.float64), log_mass)
 
 
-def _edges(sample: SortedValues, warp: Warp, crowded: float) -> FloatArray:
+def _edges(sample: SortedValues, warp: CellScale, crowded: float) -> FloatArray:
     """Halve cells on the warped scale until none holds over one part in ``crowded``."""
     found = [np.array([sample.low, sample.high])]
     low, high = found[0][:1], found[0][1:]

@@ -24,7 +24,7 @@ _LARGEST_OUTPUT = 30.0  # Far beyond the training rows, a mean stays finite.
 
 
 @dataclass(frozen=True)
-class CountLaw:
+class CountTargetLaw:
     """The negative binomial at each of m places."""
 
     mean: FloatArray
@@ -71,10 +71,10 @@ class OverdispersedCounts(Likelihood):
     def details(self) -> dict[str, Any]:
         return {"scale": "counts", "shape": self.shape}
 
-    def law(self, outputs: FloatArray, variance: FloatArray, freedom: float) -> CountLaw:
+    def law(self, outputs: FloatArray, variance: FloatArray, freedom: float) -> CountTargetLaw:
         """Doubt about the mean adds to the overdispersion."""
         doubt = np.expm1(np.minimum(variance, _LARGEST_OUTPUT))
-        return CountLaw(self.mean(outputs)[0], 1 / (doubt + (1 + doubt) / self.shape))
+        return CountTargetLaw(self.mean(outputs)[0], 1 / (doubt + (1 + doubt) / self.shape))
 
     def bounds(self, law: Law, chance: float) -> FloatArray:
         """Whole numbers. Quantiles of counts hold more than they must, so the top one is given

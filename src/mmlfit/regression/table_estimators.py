@@ -16,8 +16,8 @@ from mmlfit.regression.estimator import class_codes, column_names, target_of
 from mmlfit.regression.rows import as_weights, code_classes, gather_rows
 from mmlfit.regression.table import TableFit
 from mmlfit.tables.predictors import MOST_CELLS, choose_predictors
+from mmlfit.tables.python_data import as_table, text_categories
 from mmlfit.tables.reading.table import Table
-from mmlfit.tables.typed import as_table, text_categories
 
 
 class _TableEstimator(BaseEstimator):

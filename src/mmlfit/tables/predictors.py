@@ -13,11 +13,11 @@ import polars as pl
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.text import counted, note, quoted
+from mmlfit.tables.python_data import as_labels
 from mmlfit.tables.reading.columns import is_counter
 from mmlfit.tables.reading.names import simple_name
 from mmlfit.tables.reading.table import Table
 from mmlfit.tables.spellings import respell, usual_spellings
-from mmlfit.tables.typed import as_labels
 
 MOST_CATEGORIES, MOST_CELLS = 200, 200_000_000
 """Features are dense, with one for each category, and this many cells take 1.6 GB."""

@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from mmlfit import AutoARIMA, Forecaster
-from mmlfit.forecasting.counts.law import CountLaw
+from mmlfit.forecasting.counts.law import DemandLaw
 
 RNG = np.random.default_rng(0)
 PARTS = RNG.negative_binomial(0.6, 0.4, 30).astype(float)
@@ -75,7 +75,7 @@ def test_the_length_is_mml08_with_an_honest_error(y, name):
 
 @given(st.floats(0.01, 500), st.floats(1.001, 50), st.none() | st.floats(0.01, 0.99))
 def test_the_law_is_scipys(mean, ratio, sale):
-    law = CountLaw(np.array([mean]), np.array([ratio]), sale and np.array([sale]), 2.0)
+    law = DemandLaw(np.array([mean]), np.array([ratio]), sale and np.array([sale]), 2.0)
     sizes = stats.nbinom(mean / (ratio - 1), 1 / ratio, loc=sale is not None)
     counts, sold = np.arange(30_000.0), sale or 1
     cdf, chances = 1 - sold + sold * sizes.cdf(counts), np.array([0.0251, 0.5001, 0.9751])

@@ -15,7 +15,7 @@ from reference_cases import build
 
 from mmlfit import decode, encode
 from mmlfit.inference.random_code import inspect_message
-from mmlfit.inference.random_code.entropy import Reader, Writer, elias_delta
+from mmlfit.inference.random_code.entropy import DecisionReader, Writer, elias_delta
 from mmlfit.models import Bernoulli
 
 STORED = [
@@ -102,7 +102,7 @@ def test_the_entropy_coder_rounds_no_probability():
 def test_any_index_round_trips(index):
     writer = Writer(0)
     writer.write_index(index)
-    assert Reader(writer.to_bytes()).read_index() == index
+    assert DecisionReader(writer.to_bytes()).read_index() == index
 
 
 def test_elias_delta_has_its_published_codewords():

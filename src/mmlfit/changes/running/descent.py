@@ -11,7 +11,7 @@ from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.running.families import STEP, RunningFamily, kind_costs
 from mmlfit.changes.running.fits import RunningFit
-from mmlfit.changes.running.moves import NO_CUTS, Survey, best_additions, survey_cuts
+from mmlfit.changes.running.moves import NO_CUTS, CutSurvey, best_additions, survey_cuts
 from mmlfit.changes.running.noise import FIRST_LAG, settle
 from mmlfit.changes.running.records import (
     BLURRED,
@@ -101,7 +101,7 @@ class RunningDescent:
         family: RunningFamily,
         state: RunningState,
         parts: FloatArray | None = None,
-        survey: Survey | None = None,
+        survey: CutSurvey | None = None,
     ) -> RunningFit:
         """Fit the noise to the state's cuts, and keep the fit if it is the shortest of its kind."""
         parts = settle(self.course, state) if parts is None else parts

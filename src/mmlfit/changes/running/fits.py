@@ -12,7 +12,7 @@ from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.pattern import noise_precision
 from mmlfit.changes.running.families import STEP, RunningFamily
-from mmlfit.changes.running.moves import Survey
+from mmlfit.changes.running.moves import CutSurvey
 from mmlfit.changes.running.noise import KNOWN, LEAST_VARIANCE, NAMING, SCALES, SIZE
 from mmlfit.changes.running.records import (
     LEVEL,
@@ -49,7 +49,7 @@ class RunningFit:
     family: RunningFamily
     state: RunningState
     parts: FloatArray
-    survey: Survey
+    survey: CutSurvey
     cost: float
 
     slack = 0.0

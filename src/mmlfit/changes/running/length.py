@@ -12,7 +12,7 @@ import numpy as np
 
 from mmlfit.changes.running.fits import RunningFit
 from mmlfit.changes.running.kalman import filtered, mean_states
-from mmlfit.changes.running.moves import Survey, survey_cuts
+from mmlfit.changes.running.moves import CutSurvey, survey_cuts
 from mmlfit.changes.running.noise import FIRST_SCALE_COST, KNOWN, ratio_cost
 from mmlfit.changes.segments.normal import scale_log_z
 from mmlfit.core.arrays import FloatArray, IntArray
@@ -89,7 +89,7 @@ def _scale_rows(fit: RunningFit) -> tuple[FloatArray, float]:
     return rows, sum(ratio_cost(ratio) - FIRST_SCALE_COST for ratio in ratios)
 
 
-def _places(survey: Survey, n: int) -> tuple[FloatArray, FloatArray, IntArray]:
+def _places(survey: CutSurvey, n: int) -> tuple[FloatArray, FloatArray, IntArray]:
     """Each cut's log weights, and their parts that grow with b, end to end; and their starts."""
     bounds, weights, gains = np.concatenate(((0,), survey.cuts, (n,))), [], []
     for j in range(len(survey.cuts)):

@@ -22,7 +22,7 @@ _NEGLIGIBLE = 16.0
 _INERTIA = 0.02
 
 
-class Survey(NamedTuple):
+class CutSurvey(NamedTuple):
     """For each cut: its place and kind, and ln of the weight of all its places together.
 
     ``evidence`` is that weight, less its kind's cost, over the weight of no cut. ``looseness`` is
@@ -39,13 +39,15 @@ class Survey(NamedTuple):
 
 
 _NO_ROWS = np.empty(0, np.int64)
-NO_CUTS = Survey(_NO_ROWS, _NO_ROWS, np.empty(0), np.empty(0), np.empty((2, 0)), np.empty((2, 0)))
+NO_CUTS = CutSurvey(
+    _NO_ROWS, _NO_ROWS, np.empty(0), np.empty(0), np.empty((2, 0)), np.empty((2, 0))
+)
 
 
 @compiled
 def survey_cuts(
     course: Course, state: RunningState, move: bool, price: float
-) -> tuple[Survey, int]:
+) -> tuple[CutSurvey, int]:
     """With ``move``, each cut takes its best place and kind, or goes if it is not worth ``price``.
 
     Also return the number of cuts that changed. The survey is of use only if none did.
@@ -53,7 +55,7 @@ def survey_cuts(
     n, kinds, costs = len(state.kinds), state.kinds, state.kind_costs
     bounds = _bounds(kinds)
     k, beliefs, totals = len(bounds) - 2, _first_beliefs(course, state), _totals(state)
-    found = Survey(
+    found = CutSurvey(
         bounds[1:-1], np.zeros(k, np.int64), np.zeros(k), np.zeros(k),
         np.full((2, n), -np.inf), np.zeros((2, n)),
     )  # fmt: skip

@@ -86,7 +86,7 @@ class NormalSegments(SegmentType):
         return {"sd": fit.data.sd_in_y(fit.prior.precision**-0.5)}
 
 
-class Levels(NormalSegments):
+class LevelSegments(NormalSegments):
     name, odds = "level", 0.45
 
 

@@ -14,7 +14,7 @@ from mmlfit.forecasting.arima.posterior import Shape
 from mmlfit.forecasting.arima.priors import shape_of
 from mmlfit.forecasting.arima.sampling import ArimaSample, draw_sample
 from mmlfit.forecasting.arima.structure import Structure
-from mmlfit.forecasting.latent.proposal import Proposal, even_draws
+from mmlfit.forecasting.latent.proposal import LatentProposal, even_draws
 from mmlfit.kernels.lanes import to_blocks
 
 TOLERANCE = 0.028  # The sampling error at which a length is good enough, in nats.
@@ -41,7 +41,7 @@ def measure(
 ) -> tuple[ArimaModel, Codelength]:
     """If ``brief``, from one small sample, and with the posterior mean as the stated point."""
     shape = shape_of(structure)
-    proposal, gain = Proposal(mode, axes, seed), _LATTICE_GAIN[min(mode.size, 4)]
+    proposal, gain = LatentProposal(mode, axes, seed), _LATTICE_GAIN[min(mode.size, 4)]
     most = min(_MOST_BLOCKS, max(_MOST_WORK / design.work, _ALLOWED_BLOCKS))
     most = _FEWEST_BLOCKS if brief else most
     sample = _explore(design, shape, proposal, most)
@@ -67,7 +67,9 @@ def measure(
     return ArimaModel(structure, to_blocks(points), beta, variance), length
 
 
-def _explore(design: ArimaDesign, shape: Shape, proposal: Proposal, most: float) -> ArimaSample:
+def _explore(
+    design: ArimaDesign, shape: Shape, proposal: LatentProposal, most: float
+) -> ArimaSample:
     """Fit the proposal to the posterior, and return a sample good enough to place the estimate."""
     blocks, dimension = _FEWEST_BLOCKS, proposal.mean.size
     enough = blocks if dimension < 2 else 2 * blocks

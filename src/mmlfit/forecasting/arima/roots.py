@@ -11,7 +11,7 @@ from mmlfit.forecasting.arima.posterior import Shape, expand
 from mmlfit.forecasting.arima.priors import shape_of
 from mmlfit.forecasting.arima.sampling import WEIGHTLESS, draw_sample
 from mmlfit.forecasting.history import History
-from mmlfit.forecasting.latent.proposal import Proposal
+from mmlfit.forecasting.latent.proposal import LatentProposal
 from mmlfit.kernels.arma.traces import autocovariances, inverse_sums
 from mmlfit.kernels.lanes import from_blocks, to_blocks
 
@@ -35,7 +35,7 @@ def _region(
 ) -> FloatArray:
     """Latent points, (m, k), whose divergence at the best noise scale is within the radius."""
     mode, axes, _ = find_mode(design, shape, stated)
-    sample = draw_sample(design, shape, Proposal(mode, axes, seed), _BLOCKS)
+    sample = draw_sample(design, shape, LatentProposal(mode, axes, seed), _BLOCKS)
     points, n = from_blocks(sample.points)[sample.weight.ravel() > WEIGHTLESS], design.observed.size
     sampled, own = (expand(design, shape, to_blocks(some)) for some in (points, stated[None]))
     sums, log_det = inverse_sums(sampled.ar, sampled.ma, n)

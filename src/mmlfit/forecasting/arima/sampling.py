@@ -8,7 +8,7 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled
 from mmlfit.forecasting.arima.design import ArimaDesign
 from mmlfit.forecasting.arima.posterior import Evaluation, Shape, coefficients, evaluate
-from mmlfit.forecasting.latent.proposal import Proposal
+from mmlfit.forecasting.latent.proposal import LatentProposal
 from mmlfit.kernels.lanes import LANES, defined, lanes, normalise, total
 
 WEIGHTLESS = 1e-10  # A point with less of the posterior changes no length.
@@ -26,7 +26,9 @@ class ArimaSample(NamedTuple):
     coefficients: FloatArray  # posterior mean
 
 
-def draw_sample(design: ArimaDesign, shape: Shape, proposal: Proposal, blocks: int) -> ArimaSample:
+def draw_sample(
+    design: ArimaDesign, shape: Shape, proposal: LatentProposal, blocks: int
+) -> ArimaSample:
     points, log_mass = proposal.draw(blocks)
     found = evaluate(design, shape, points, 0)
     weighed = _weigh(points, log_mass, found.energy, found.factors)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.forecasting.calendar.holiday_lists import holiday_lists, is_automatic
-from mmlfit.forecasting.calendar.search import Effects, find_effects
+from mmlfit.forecasting.calendar.search import CalendarFit, find_effects
 from mmlfit.forecasting.calendar.terms import (
     HolidayTerms,
     Spans,
@@ -63,7 +63,9 @@ class CalendarReport:
 class CalendarEffects(Treatment):
     """Rows shorter than a day share its effect, each as much as ``profile`` says."""
 
-    def __init__(self, history: History, row_days: int, scale: PilotScale, found: Effects) -> None:
+    def __init__(
+        self, history: History, row_days: int, scale: PilotScale, found: CalendarFit
+    ) -> None:
         super().__init__(history)
         self.row_days, self.scale, self.blocks, self.cost = (
             row_days,

@@ -35,7 +35,7 @@ _RARE_IN_MONTHS = 1.0  # nats: most monthly series show neither trading days nor
 _HOPELESS = -3.0  # A block that gains fewer nats alone will not gain among the others.
 
 
-class Effects(NamedTuple):
+class CalendarFit(NamedTuple):
     """Each block's effects by name, on the pilot's scale, and the nats that state them."""
 
     blocks: dict[Block, dict[str, float]]
@@ -50,7 +50,9 @@ class BlockColumns(NamedTuple):
     unseasoned: FloatArray
 
 
-def find_effects(values: FloatArray, pilot: Pilot, spans: Spans, holidays: Any) -> Effects | None:
+def find_effects(
+    values: FloatArray, pilot: Pilot, spans: Spans, holidays: Any
+) -> CalendarFit | None:
     """``values`` are on the pilot's scale. Each block in turn joins those before it, if it pays."""
     fit, refused = EffectsFit(values, pilot, spans), []
     for rivals in _choices(fit, spans, holidays):
@@ -69,7 +71,7 @@ def find_effects(values: FloatArray, pilot: Pilot, spans: Spans, holidays: Any) 
         for one in fit.chosen
     }
     blocks = {block: sizes for block, sizes in blocks.items() if sizes}
-    return Effects(blocks, fit.naming + found.cost(columns)) if blocks else None
+    return CalendarFit(blocks, fit.naming + found.cost(columns)) if blocks else None
 
 
 class EffectsFit:

@@ -23,7 +23,7 @@ _MONTH_WAVES = 3
 _WEEKEND = 5
 
 
-class Term(NamedTuple):
+class CalendarTerm(NamedTuple):
     """A column that is ``amounts`` in some rows, else 0. A group's effects share one prior."""
 
     group: str
@@ -31,7 +31,7 @@ class Term(NamedTuple):
     amounts: FloatArray | float = 1.0
 
 
-Terms = dict[str, Term]
+Terms = dict[str, CalendarTerm]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,10 @@ class Spans:
     def around(self, name: str, days: IntArray, offsets: range) -> Terms:
         """One group, with a term for each offset from these days."""
         names = (f"{self.words(offset)} {name}" if offset else name for offset in offsets)
-        return {one: Term(name, self.about(days, k)) for one, k in zip(names, offsets, strict=True)}
+        return {
+            one: CalendarTerm(name, self.about(days, k))
+            for one, k in zip(names, offsets, strict=True)
+        }
 
     def words(self, offset: int) -> str:
         unit = "day" if self.length == 1 else "week"
@@ -88,12 +91,14 @@ class HolidayTerms:
                 weekday_of(days * DAY) >= _WEEKEND,
                 "shared" if days is every else "own",
             )
-            terms[name] = Term(group, spans.rows_of(days[~weekend]))
-            terms[f"{name} at a weekend"] = Term(group, spans.rows_of(days[weekend]))
+            terms[name] = CalendarTerm(group, spans.rows_of(days[~weekend]))
+            terms[f"{name} at a weekend"] = CalendarTerm(group, spans.rows_of(days[weekend]))
         for offset in _DAYS_ABOUT if spans.length == 1 else _WEEKS_ABOUT:
             for name, days in kinds:
                 rows, group = spans.about(days, offset), "about" if days is every else "about own"
-                terms[f"{spans.words(offset)} {name}"] = Term(group, rows[~is_holiday[rows]])
+                terms[f"{spans.words(offset)} {name}"] = CalendarTerm(
+                    group, rows[~is_holiday[rows]]
+                )
         return terms
 
 
@@ -103,7 +108,9 @@ def easter_terms(spans: Spans) -> Terms:
         found = {}
         for name, offsets in _EASTER_WINDOWS.items():
             counts = np.histogram(np.add.outer(sundays, offsets), spans.days - 0.5)[0]
-            found[name] = Term("Easter", np.flatnonzero(counts), counts[counts > 0] / len(offsets))
+            found[name] = CalendarTerm(
+                "Easter", np.flatnonzero(counts), counts[counts > 0] / len(offsets)
+            )
         return found
     return spans.around("Easter", sundays, _EASTER_DAYS if spans.length == 1 else _EASTER_WEEKS)
 
@@ -122,12 +129,12 @@ def month_terms(spans: Spans) -> Terms:
     starts, ends = first_day(months), first_day(months + 1) - 1
     turns, terms = 2 * np.pi * (spans.days - starts) / (ends + 1 - starts), {}
     for k in range(1, _MONTH_WAVES + 1):
-        terms[f"month's cosine {k}"] = Term("waves", every, np.cos(k * turns) / k)
-        terms[f"month's sine {k}"] = Term("waves", every, np.sin(k * turns) / k)
+        terms[f"month's cosine {k}"] = CalendarTerm("waves", every, np.cos(k * turns) / k)
+        terms[f"month's sine {k}"] = CalendarTerm("waves", every, np.sin(k * turns) / k)
     if spans.length == 1:
         for day in range(31):
             group = {0: "first", 14: "middle"}.get(day, "days")
-            terms[f"day {day + 1} of the month"] = Term(
+            terms[f"day {day + 1} of the month"] = CalendarTerm(
                 group, np.flatnonzero(spans.days - starts == day)
             )
         ends_of_month = {
@@ -136,7 +143,7 @@ def month_terms(spans: Spans) -> Terms:
             "last working day": np.busday_offset(ends.astype("M8[D]"), 0, "backward"),
         }
         for name, days in ends_of_month.items():
-            terms[f"the month's {name}"] = Term(
+            terms[f"the month's {name}"] = CalendarTerm(
                 name, np.flatnonzero(spans.days == days.astype(np.int64))
             )
     return terms
@@ -147,9 +154,13 @@ def trading_day_terms(spans: Spans) -> Terms:
     lengths, every = np.diff(spans.days), np.arange(spans.days.size - 1)
     waits = (np.arange(7)[:, None] - weekday_of(spans.days[:-1] * DAY)) % 7
     extra = (lengths + 6 - waits) // 7 - lengths / 7
-    terms = {f"an extra {day_name[day]}": Term("weekdays", every, extra[day]) for day in range(7)}
-    terms["an extra working day"] = Term("working", every, extra[:_WEEKEND].sum(axis=0))
-    terms["an extra day"] = Term("length", every, lengths - 365.25 / round(365.25 / lengths.mean()))
+    terms = {
+        f"an extra {day_name[day]}": CalendarTerm("weekdays", every, extra[day]) for day in range(7)
+    }
+    terms["an extra working day"] = CalendarTerm("working", every, extra[:_WEEKEND].sum(axis=0))
+    terms["an extra day"] = CalendarTerm(
+        "length", every, lengths - 365.25 / round(365.25 / lengths.mean())
+    )
     return terms
 
 

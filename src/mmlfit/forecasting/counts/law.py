@@ -13,7 +13,7 @@ _TINY = 1e-300
 
 
 @dataclass(frozen=True)
-class CountLaw:
+class DemandLaw:
     """Whole multiples of ``step``: negative binomial, with a variance of ``ratio`` times ``mean``.
 
     With a ``sale``, the count is 1 more than that with this chance, and otherwise 0. Each count's

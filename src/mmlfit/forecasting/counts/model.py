@@ -10,7 +10,7 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import best_ball
 from mmlfit.core.length import Codelength
 from mmlfit.forecasting.contract import ForecastModel
-from mmlfit.forecasting.counts.law import CountLaw
+from mmlfit.forecasting.counts.law import DemandLaw
 from mmlfit.forecasting.counts.part import CountPart
 from mmlfit.forecasting.counts.recursion import CountColumns, divergences
 from mmlfit.forecasting.history import History
@@ -55,13 +55,13 @@ class CountModel(ForecastModel):
     sales: CountPart | None = None
     unrivalled: bool = False
 
-    def ahead(self, history: History, h: int) -> CountLaw:
+    def ahead(self, history: History, h: int) -> DemandLaw:
         columns, (sold, sizes) = self.effects.columns(history), self._values(history)
         mean, variance = self.sizes.moments(sizes, columns, h)
         sale = self.sales.moments(sold, columns, h)[0] if self.sales else None
-        return CountLaw(mean, np.maximum(variance / mean, _LEAST_RATIO), sale, self.step)
+        return DemandLaw(mean, np.maximum(variance / mean, _LEAST_RATIO), sale, self.step)
 
-    def one_step(self, history: History) -> CountLaw:
+    def one_step(self, history: History) -> DemandLaw:
         return self.ahead(history, history.y.size - 1)
 
     def paths(self, history: History, h: int, count: int, rng: np.random.Generator) -> FloatArray:

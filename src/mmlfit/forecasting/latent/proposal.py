@@ -26,7 +26,7 @@ _STUDENT_PEAK = 0.375  # the density at 0 of Student's t with 4 degrees
 _OLD_DRAWS = 2  # The old axes count as so many draws, lest one heavy point collapse the new.
 
 
-class Proposal:
+class LatentProposal:
     """``mean`` and ``axes`` are its fitted part; at first, Laplace's."""
 
     def __init__(self, mode: FloatArray, axes: FloatArray, seed: int) -> None:

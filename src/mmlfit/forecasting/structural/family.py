@@ -9,7 +9,7 @@ from mmlfit.core.score import Candidate
 from mmlfit.forecasting.contract import ForecastModel, has_long_autoregression
 from mmlfit.forecasting.history import History
 from mmlfit.forecasting.latent.newton import minimise
-from mmlfit.forecasting.latent.proposal import Proposal
+from mmlfit.forecasting.latent.proposal import LatentProposal
 from mmlfit.forecasting.structural.form import StructuralForm
 from mmlfit.forecasting.structural.length import measure
 from mmlfit.forecasting.structural.model import StructuralSeries
@@ -35,13 +35,13 @@ def structural_candidates(
     if form.seasons and has_long_autoregression(history):
         return
     mode, axes = np.zeros(len(form.prior)), _FIRST_SPREAD * np.eye(len(form.prior))
-    found: dict[DataTransform, tuple[StructuralSeries, Proposal]] = {}
+    found: dict[DataTransform, tuple[StructuralSeries, LatentProposal]] = {}
     lengths = {}
     for transform in middle_first(transforms):
         series = StructuralSeries(transform.view(history), forms[transform])
         *laplace, lengths[transform] = minimise(series.energy, mode, axes, _SETTLED)
         mode, axes = (mode, axes) if found else laplace
-        found[transform] = series, Proposal(laplace[0], laplace[1], seed)
+        found[transform] = series, LatentProposal(laplace[0], laplace[1], seed)
     for transform in worth_trying(lengths, seen):
         model, length = measure(*found[transform])
         if math.isfinite(length.total):

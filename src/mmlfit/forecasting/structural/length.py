@@ -12,7 +12,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import Ball, gamma_ball
 from mmlfit.core.length import Codelength
-from mmlfit.forecasting.latent.proposal import Proposal, even_draws
+from mmlfit.forecasting.latent.proposal import LatentProposal, even_draws
 from mmlfit.forecasting.structural.model import StructuralModel, StructuralSeries
 from mmlfit.kernels.lanes import LANES, to_blocks
 
@@ -24,7 +24,9 @@ _FORM_ERROR = 0.5  # What the gamma form and so few series add, as seen against 
 _LARGEST_LOG_RATIO = 50.0  # keeps a far point's divergence finite
 
 
-def measure(series: StructuralSeries, proposal: Proposal) -> tuple[StructuralModel, Codelength]:
+def measure(
+    series: StructuralSeries, proposal: LatentProposal
+) -> tuple[StructuralModel, Codelength]:
     """The stated point is the posterior mean, as the priors shrink."""
     for blocks in _BLOCKS:
         points, log_mass = proposal.draw(blocks)

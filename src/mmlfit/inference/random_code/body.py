@@ -7,7 +7,7 @@ import numpy as np
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
 from mmlfit.inference.random_code.agreement import FLAG_CHANCE, agreed
 from mmlfit.inference.random_code.decisions import walk
-from mmlfit.inference.random_code.entropy import CHECKSUM_BYTES, Reader, Writer
+from mmlfit.inference.random_code.entropy import CHECKSUM_BYTES, DecisionReader, Writer
 from mmlfit.inference.random_code.envelope import Header
 from mmlfit.inference.random_code.families import Scheme
 from mmlfit.inference.random_code.laws import CellLaw, Laws, RawLaw
@@ -34,7 +34,7 @@ def write_cells(writer: Writer, laws: Laws, cells: IntArray) -> None:
             writer.write(bits, chance)
 
 
-def read_cells(reader: Reader, laws: Laws, count: int) -> IntArray:
+def read_cells(reader: DecisionReader, laws: Laws, count: int) -> IntArray:
     """Under a wrong law the cells are noise, and may be too few: only the checksum can tell."""
     runs = []
     for start in range(0, count, RUN):

@@ -12,7 +12,7 @@ from mmlfit.core.arrays import IntArray, as_count, as_positive
 from mmlfit.inference.analysis import bind
 from mmlfit.inference.random_code.body import checksum, read_cells, write_cells
 from mmlfit.inference.random_code.draws import Draws
-from mmlfit.inference.random_code.entropy import CHECKSUM_BYTES, Reader, Writer, elias_delta
+from mmlfit.inference.random_code.entropy import CHECKSUM_BYTES, DecisionReader, Writer, elias_delta
 from mmlfit.inference.random_code.envelope import MOST_VALUES, Header, seal, unseal
 from mmlfit.inference.random_code.families import Scheme, family_name
 from mmlfit.inference.random_code.grid import PrecisionGrid, grid_for, nearest_cells
@@ -72,7 +72,7 @@ def decode(model: Family, message: bytes, seed: int = 0, *, X: Any = None) -> np
     """
     seed = as_count(seed, "seed", 0)
     header, body = unseal(message)
-    scheme, reader = Scheme(model, header, X), Reader(body)
+    scheme, reader = Scheme(model, header, X), DecisionReader(body)
     point = Draws(scheme.problem.layout, scheme.samplers, seed).point(reader.read_index())
     with np.errstate(all="ignore"):
         cells = read_cells(reader, scheme.laws_at(point), math.prod(header.shape))
@@ -84,7 +84,7 @@ def decode(model: Family, message: bytes, seed: int = 0, *, X: Any = None) -> np
 def inspect_message(message: bytes) -> MessageSummary:
     """What can be read from a message without its model: its shape, its draw and its sizes."""
     header, body = unseal(message)
-    index, payload = Reader(body).read_index(), len(body) - CHECKSUM_BYTES
+    index, payload = DecisionReader(body).read_index(), len(body) - CHECKSUM_BYTES
     return MessageSummary(
         version=header.version,
         shape=header.shape,

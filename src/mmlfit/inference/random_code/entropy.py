@@ -39,7 +39,7 @@ class Writer:
         return bytes(self._words) + self._state.astype("<u8").tobytes().rstrip(b"\0")
 
 
-class Reader:
+class DecisionReader:
     def __init__(self, body: bytes) -> None:
         if not body or body.endswith(b"\0"):
             raise ValueError("the message is damaged: its body is incomplete")

@@ -17,7 +17,7 @@ from mmlfit.regression.additive.terms import (
     Pair,
     Remainder,
     Rule,
-    Steps,
+    StepTerm,
     Term,
     coordinates,
     matern,
@@ -105,7 +105,7 @@ class Offers:
                 freedom = max(int(np.count_nonzero(sizes)) - len(sizes) * _FEWEST_STEPS, 0)
                 excess = ((pulls[sizes > 0] ** 2 / sizes[sizes > 0]).sum() - freedom) / 2
                 if excess > max(cost, math.sqrt(2 * freedom)):
-                    offers.append((excess, Steps((at,), cost, size)))
+                    offers.append((excess, StepTerm((at,), cost, size)))
         return offers
 
 

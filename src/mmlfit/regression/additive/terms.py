@@ -80,7 +80,7 @@ class Levels(SizedTerm):
         return table[self.columns[0]].indicators(self.size)
 
 
-class Steps(SizedTerm):
+class StepTerm(SizedTerm):
     """Many small steps, for an effect that is rough."""
 
     kind = "steps"
