@@ -1,6 +1,5 @@
 """Panels from pandas and Polars frames, and results as frames of the same kind."""
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -44,9 +43,7 @@ class PanelFrame:
     time_like: nw.Series[Any]
 
     def to_frame(self, outcome: Outcome, time_columns: Collection[str] = (TIME,)) -> Any:
-        """Stack each series' columns under its id, and warn of the series that failed."""
-        if outcome.failures:
-            warnings.warn(SeriesWarning(outcome.failures), stacklevel=3)
+        """Stack each series' columns under its id."""
         series, columns = outcome.stack()
         columns |= {name: self._as_given(columns[name]) for name in time_columns}
         frame = nw.from_dict(columns, backend=self.time_like.implementation)
