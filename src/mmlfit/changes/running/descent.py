@@ -113,9 +113,7 @@ class RunningDescent:
         fit = RunningFit(self.data, self.course, code, family, state, parts, survey, cost)
         old = self.found.get((family, k))
         offered = k == self.count or (self.count is None and not _is_restless(fit))
-        if family.memory == BLURRED:
-            offered &= bool(state.shape[:, 1].max() < _FAINTEST)
-        if offered and (not old or fit.length < old.length):
+        if offered and not is_faint(fit) and (not old or fit.length < old.length):
             self.found[family, k] = fit
         return fit
 
@@ -207,6 +205,10 @@ class RunningDescent:
         """Some rows must be left to show the noise."""
         free = self.data.n - self.course.shared - self.course.design.shape[1]
         return min(math.floor(free / 2) - 2, self.data.most_cuts())
+
+
+def is_faint(fit: RunningFit) -> bool:
+    return fit.family.memory == BLURRED and bool(fit.state.shape[:, 1].max() >= _FAINTEST)
 
 
 def _is_restless(fit: RunningFit) -> bool:

@@ -25,9 +25,9 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels import tails
 from mmlfit.kernels.cutpoints.windows import TAIL
 
-# A prior this many times as wide as the noise gives half the digits of least squares, and a
-# second fit to the residuals the rest.
-_FLAT = 1e8
+# Under a prior this many times as wide as the noise, two fits in turn give least squares to about
+# nine digits. The filter's rounding grows with the width, so a wider one gives fewer.
+_FLAT = 1e6
 
 
 def running_segmentation(fit: RunningFit) -> Segmentation:

@@ -10,7 +10,7 @@ import numpy as np
 from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.running.course import course_of, seasonal_loudness, tamed
-from mmlfit.changes.running.descent import RunningDescent
+from mmlfit.changes.running.descent import RunningDescent, is_faint
 from mmlfit.changes.running.families import BEND, STEP, STEP_AND_BEND, RunningFamily
 from mmlfit.changes.running.fits import RunningFit
 from mmlfit.changes.running.noise import FIRST_LAG, KURTOSIS, LARGEST, SECOND_LAG
@@ -143,7 +143,10 @@ class RunningSearch:
         return fit
 
     def _descend(self, fit: RunningFit) -> None:
-        self.descent.descend(fit.family, self.descent.adapted(fit, fit.family), fit.parts)
+        fit = self.descent.descend(fit.family, self.descent.adapted(fit, fit.family), fit.parts)
+        # Cuts can leave too faint a walk to offer. They must then be offered in white noise.
+        if is_faint(fit) and self._is_due(fit, memory=WHITE):
+            self._descend(self._changed(fit, memory=WHITE))
 
     def _pursue(self, fit: RunningFit) -> None:
         behind = _BEHIND + _BEHIND_EACH * len(fit.cuts) if len(fit.cuts) else _BEHIND_UNCUT
