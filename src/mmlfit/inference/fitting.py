@@ -8,7 +8,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.inference.analysis import Analysis, bind
-from mmlfit.inference.central import most_central, ruled_out
+from mmlfit.inference.central import most_central, overfits, ruled_out
 from mmlfit.inference.fisher import FisherCells
 from mmlfit.inference.labelling import Labelling
 from mmlfit.inference.lengths import as_criterion, mmld_length, stated_length
@@ -111,30 +111,33 @@ def estimate_point(analysis: Analysis) -> FloatArray:
 
 def _modes(analysis: Analysis, criterion: str, free: bool) -> tuple[_Weighted, bool]:
     """The modes, the one to state first; and whether that is the posterior's centre."""
-    (point, weight), *others = _local_minima(analysis, criterion, free)
-    central = criterion == "mml08" and not free and ruled_out(analysis, point)
+    ((point, weight), *others), length = _local_minima(analysis, criterion, free)
+    guarded = criterion == "mml08" and not free
+    central = guarded and (overfits(analysis, point, length) or ruled_out(analysis, point))
     return [(most_central(analysis) if central else point, weight), *others], central
 
 
-def _local_minima(analysis: Analysis, criterion: str, free: bool) -> _Weighted:
-    """The best point in each mode, with the mode's weight. The one to state comes first."""
+def _local_minima(analysis: Analysis, criterion: str, free: bool) -> tuple[_Weighted, float]:
+    """The best point in each mode, with the mode's weight. The one to state comes first, and its
+    length is given too if a search found it."""
     if not analysis.layout.dimension:
-        return [(np.empty(0), 1.0)]
+        return [(np.empty(0), 1.0)], math.inf
     if criterion == "mml08" and (own := analysis.problem.estimate(analysis.draws)) is not None:
-        return [(own, 1.0)]
+        return [(own, 1.0)], math.inf
     if criterion == "mml87":
         FisherCells(analysis.problem)  # Refuses discrete parameters before any work is done.
     shortest = shortest_mml08 if criterion == "mml08" else shortest_mml87
-    ranked: list[tuple[float, FloatArray, Basin]] = []
+    ranked: list[tuple[float, float, FloatArray, Basin]] = []
     for basin in find_basins(analysis):
         # No code that states a mode beats that mode's share of the one-part code. Without this
         # floor, a spike on one datum would win however little mass it had.
         floor = -math.inf if free else analysis.one_part[0] - math.log(basin.weight)
-        hopeless = any(score < floor for score, _, _ in ranked)
+        hopeless = any(score < floor for score, *_ in ranked)
         latent, length = (basin.peak, floor) if hopeless else shortest(analysis, basin)[:2]
-        ranked.append((max(length, floor), analysis.layout.from_latent(latent[None])[0], basin))
+        point = analysis.layout.from_latent(latent[None])[0]
+        ranked.append((max(length, floor), length, point, basin))
     ranked.sort(key=lambda entry: entry[0])
-    return [(point, min(basin.weight, 1.0)) for _, point, basin in ranked]
+    return [(point, min(basin.weight, 1.0)) for *_, point, basin in ranked], ranked[0][1]
 
 
 def _peaks(analysis: Analysis) -> _Weighted:
