@@ -15,7 +15,7 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.text import counted, note, quoted
 from mmlfit.tables.python_data import as_labels
 from mmlfit.tables.reading.columns import is_counter
-from mmlfit.tables.reading.names import simple_name
+from mmlfit.tables.reading.names import ROW_NUMBER_NAMES, simple_name
 from mmlfit.tables.reading.table import Table
 from mmlfit.tables.spellings import respell, usual_spellings
 
@@ -28,7 +28,6 @@ FEW_TEXTS = 4
 DAY = 86400e6
 """In microseconds. A date's value is its days since 1970."""
 
-_ROW_NUMBERS = r"unnamed: 0|(.* )?id|index|row|rownames|no\.?|nr\.?|#|obs"
 # The parts of a date that come round: how each is written, and the days that two rounds take.
 _CYCLES = {"hour": ("%H", 2), "weekday": ("%a", 14), "month": ("%b", 700)}
 
@@ -233,7 +232,7 @@ def _unusable(
         rare = repeated.sum() < (2 if asked else len(repeated) / 2)
         return "has a different text in most rows" if rare else ""
     name = simple_name(predictor.name)
-    if re.fullmatch(_ROW_NUMBERS, name):
+    if re.fullmatch(f"{ROW_NUMBER_NAMES}|.* id", name):
         numbering = distinct == len(cells) and (cells % 1 == 0).all()
     else:
         numbering = name == "column 1" and is_counter(table, predictor.name)

@@ -17,7 +17,8 @@ PART_NAMES = {
 }
 # As whole times, the short and foreign names of parts would be too easily mistaken: kW, tag.
 TIME_NAMES = rf"{DATE_NAMES}|{YEAR_NAMES}|t|ts|time|period|step|epoch|quarter|month|week|day|hour"
-COUNTER_NAMES = r"column 1|unnamed: 0|index|id|row|rownames|no\.?|nr\.?|#|obs| index level 0 "
+ROW_NUMBER_NAMES = r"unnamed: 0|index|id|row|rownames|no\.?|nr\.?|#|obs"
+COUNTER_NAMES = rf"{ROW_NUMBER_NAMES}|column 1| index level 0 "
 UNNAMED = r"column [0-9]+"
 
 YEAR = "(?:1[6-9]|2[01])[0-9]{2}"
