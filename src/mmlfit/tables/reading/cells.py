@@ -8,6 +8,7 @@ from typing import Literal
 import polars as pl
 
 Kind = Literal["number", "date", "text", "gap"]
+DATA_KINDS: tuple[Kind, ...] = ("number", "date")
 
 _NO_LABEL = (
     r"[-\u2013\u2014.:?]{0,3}|\\n|-?nan|nat|n[/.]?a\.?|<na>|null|missing"
@@ -142,11 +143,11 @@ def spells_date(pattern: str, cell: str) -> bool:
 
 
 def is_data(cell: str | None) -> bool:
-    return kind_of(cell) in ("number", "date")
+    return kind_of(cell) in DATA_KINDS
 
 
 def column_kind(cells: list[str | None]) -> Kind:
     """The kind of most of the cells that are not gaps."""
     kinds: list[Kind] = [kind for kind in map(kind_of, cells) if kind != "gap"]
-    order: tuple[Kind, ...] = ("number", "date", "text")
+    order: tuple[Kind, ...] = (*DATA_KINDS, "text")
     return max(order, key=kinds.count) if kinds else "gap"

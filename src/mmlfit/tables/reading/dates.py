@@ -35,6 +35,7 @@ _QUICK_DAYS = {
     "%m/%d/%Y": "mdy",
 }
 _QUICK_CLOCKS = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", " %H:%M:%S%.f", "T%H:%M:%S%.f")
+_QUICK_ZONE = r"(Z|[-+]\d\d:\d\d)$"
 _QUICK_ROWS = 20_000  # Shorter columns are quick enough by the general route.
 _CACHE_TRIAL = 10_000  # Polars' cache of parsed dates pays if half of these first rows repeat.
 _EVEN, _UNEVEN = 1.5, 4  # Steps of the grid for each date. Between these, spacing settles nothing.
@@ -130,12 +131,12 @@ def _parse_quickly(cells: pl.Series, order: str | None) -> pl.Series | None:
     sample = sample_of(cells)
     if not len(sample) or not sample.str.contains("^[0-9]{4}|[/.][0-9]{4}( |$)").all():
         return None
-    zone = re.search(r"(?<=:\d\d)(?:\.\d+)?(Z|[-+]\d\d:\d\d)$", sample[0])
+    zone = re.search(rf"(?<=:\d\d)(?:\.\d+)?{_QUICK_ZONE}", sample[0])
     if zone:
         fixed = holds(lambda part: part.str.ends_with(zone[1]).all(), cells)
         zones = (sample.head(1) if fixed else cells).str.tail(len(zone[1]))
         cells, sample = (part.str.head(-len(zone[1])) for part in (cells, sample))
-        if not zones.unique().str.contains(r"^(Z|[-+]\d\d:\d\d)$").all():
+        if not zones.unique().str.contains(f"^{_QUICK_ZONE}").all():
             return None
     days = [day for day, own in _QUICK_DAYS.items() if None in (own, order) or own == order]
     days = [day for day in days if day[2] in sample[0]]

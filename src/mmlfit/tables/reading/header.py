@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from mmlfit.core.text import note
-from mmlfit.tables.reading.cells import COMMENT, Kind, column_kind, is_data, kind_of, tidy
+from mmlfit.tables.reading.cells import (
+    COMMENT,
+    DATA_KINDS,
+    Kind,
+    column_kind,
+    is_data,
+    kind_of,
+    tidy,
+)
 from mmlfit.tables.reading.grid import FEW_ROWS, LAST_ROWS, Row
 from mmlfit.tables.reading.names import YEAR, times_in_names
 
@@ -23,7 +31,7 @@ def find_header(rows: Sequence[Row]) -> tuple[Row | None, int]:
         return None, len(rows)
     lower = [rows[index] for index in filled[len(filled) // 2 :][-LAST_ROWS:]]
     kinds = [column_kind(list(column)) for column in zip(*lower, strict=True)]
-    if not {"number", "date"} & set(kinds):
+    if set(kinds).isdisjoint(DATA_KINDS):
         first = max(filled, key=lambda index: count_filled(rows[index]))
         return (
             (None, first) if _recurs(rows[first], rows[first + 1 :]) else (rows[first], first + 1)
@@ -43,17 +51,25 @@ def find_header(rows: Sequence[Row]) -> tuple[Row | None, int]:
             return found, first
     if not headers:
         return None, next((index for index in above if _is_full(rows[index])), first)
+    return _names_in_headers(rows, kinds, headers, first)
+
+
+def _names_in_headers(
+    rows: Sequence[Row], kinds: list[Kind], headers: list[int], first_record: int
+) -> tuple[Row, int]:
+    """Of the rows that could be a header, the last is, unless it holds units or a bad record."""
     last = headers[-1]
-    if last - 1 in headers and _is_bad_record(rows, last, kinds):
-        return rows[last - 1], last
-    if last - 1 in headers and _is_units(rows[last]):
-        return rows[last - 1], last + 1
     if last - 1 in headers:
+        if _is_bad_record(rows, last, kinds):
+            return rows[last - 1], last
+        if _is_units(rows[last]):
+            return rows[last - 1], last + 1
         note(f"the columns' names are taken from row {last + 1}; --header chooses another")
-    names = _with_upper_row(rows[last], rows[last - 1] if last - 1 in above else None)
-    below = rows[last + 1] if last + 1 < first and len(kinds) > 1 else None
+    upper = rows[last - 1] if last and any(rows[last - 1]) else None
+    names = _with_upper_row(rows[last], upper)
+    below = rows[last + 1] if last + 1 < first_record and len(kinds) > 1 else None
     # Under a header of several rows, pandas gives the first column's name a row of its own.
-    if below and last - 1 in above and kinds[0] != "text" and _is_lone_name(below):
+    if below and upper and kinds[0] != "text" and _is_lone_name(below):
         return (below[0], *names[1:]), last + 2
     return names, last + 1 + bool(below and _is_units(below))
 
@@ -84,9 +100,7 @@ def _recurs(first: Row, rest: Sequence[Row]) -> bool:
 
 def _is_full(row: Row) -> bool:
     """Above a table with no header, whether a row is more than a title."""
-    return any(map(is_data, row)) or (
-        count_filled(row) > 1 and "gap" in map(kind_of, filter(None, row))
-    )
+    return any(map(is_data, row)) or (count_filled(row) > 1 and has_gap_mark(row))
 
 
 def _is_lone_name(row: Row) -> bool:
@@ -111,16 +125,25 @@ def count_words(row: Row) -> int:
     return len((row[0] or "").split())
 
 
+def has_gap_mark(row: Row) -> bool:
+    """Whether a cell says that its value is missing, as only a record's would."""
+    return "gap" in map(kind_of, filter(None, row))
+
+
 def _is_record(row: Row, kinds: list[Kind]) -> bool:
-    pairs = [(kind_of(cell), kind) for cell, kind in zip(row, kinds, strict=True)]
-    typed = [(found, kind) for found, kind in pairs if kind in ("number", "date")]
+    pairs = zip(row, kinds, strict=True)
+    typed = [(kind_of(cell), kind) for cell, kind in pairs if kind in DATA_KINDS]
     fitting = sum(found == kind for found, kind in typed)
     return all(found in (kind, "gap") for found, kind in typed) and 2 * fitting > len(typed)
 
 
+def _cells_over(row: Row, kinds: list[Kind], wanted: Sequence[Kind]) -> Row:
+    return [cell for cell, kind in zip(row, kinds, strict=True) if kind in wanted]
+
+
 def _is_header(row: Row, kinds: list[Kind]) -> bool:
     """Words above the columns of numbers and dates. A year can be a name too."""
-    typed = [cell for cell, kind in zip(row, kinds, strict=True) if kind in ("number", "date")]
+    typed = _cells_over(row, kinds, DATA_KINDS)
     words = sum(kind_of(cell) == "text" for cell in typed)
     data = [cell for cell in typed if cell and is_data(cell)]
     named = all(re.fullmatch(r"(19|20)\d\d|0|\d+ ?[A-Za-z]+", cell) for cell in data)
@@ -139,10 +162,7 @@ def _is_counted_header(
     if list(row) == [None, *counts[:-1]] or (len(row) > 2 and list(row) == counts):
         return not headers
     data = [cell for cell in row if cell and is_data(cell)]
-    over = [
-        cell for cell, kind in zip(row, kinds, strict=True) if cell and kind in ("number", "gap")
-    ]
-    what, times = times_in_names(over)
+    what, times = times_in_names(filter(None, _cells_over(row, kinds, ("number", "gap"))))
     if what not in ("date", "year") or len(times) < max(len(data), 2):
         return False
     if what == "date":

@@ -1,5 +1,7 @@
 """Find the table in a grid: below titles, above footnotes, with a header or without."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from mmlfit.core.text import counted, note, quoted
@@ -10,6 +12,7 @@ from mmlfit.tables.reading.header import (
     count_filled,
     count_words,
     find_header,
+    has_gap_mark,
     names_in_comments,
 )
 from mmlfit.tables.reading.options import ReadingOptions
@@ -37,7 +40,7 @@ def find_table(grid: TextGrid, options: ReadingOptions) -> Table:
     if body.is_empty():
         raise ValueError("the file has no rows of data")
     rows, body = body["row"], body.drop("row")
-    width = max((n for n, column in enumerate(body, 1) if _has_any(column)), default=0)
+    width = _last_place(map(_has_any, body))
     if names is not None and width > 1:
         names = names_in_comments([names], width) or names
     if titles := len(above) - (names is not None):
@@ -46,8 +49,8 @@ def find_table(grid: TextGrid, options: ReadingOptions) -> Table:
         _refuse_short_rows(body[:, :width], rows)
     if names is not None and grid.separator is not None:
         names = _over_their_columns(names, body[:, :width], grid.separator)
-    if names is not None and grid.separator is not None:
-        _refuse_extra_cells(body, rows, names)
+        if names is not None:
+            _refuse_extra_cells(body, rows, names)
     named = dict(zip(body.columns, column_names(names or [None] * body.width), strict=True))
     wanted = [
         old for index, old in enumerate(named) if (names and names[index]) or _has_any(body[old])
@@ -68,6 +71,11 @@ def _is_list(row: Row) -> bool:
 
 def _has_any(column: pl.Series) -> bool:
     return column.null_count() < len(column)
+
+
+def _last_place(marks: Iterable[object]) -> int:
+    """Of the last that is true, counted from 1; 0 if none is."""
+    return max((place for place, mark in enumerate(marks, 1) if mark), default=0)
 
 
 def _body(cells: pl.DataFrame, names: Row | None) -> pl.DataFrame:
@@ -117,7 +125,7 @@ def _count_footnotes(cells: pl.DataFrame) -> int:
         alone = count_filled(row) == 1 and (len(row) > 2 or count_words(row) > _LONGEST_LABEL)
         if kind_of(row[0]) != "text" or any(map(is_data, row)):
             break
-        if not (typed or alone or (count < apart and "gap" not in map(kind_of, filter(None, row)))):
+        if not (typed or alone or (count < apart and not has_gap_mark(row))):
             break
         count += 1
     if 0 < count < len(rows):
@@ -129,7 +137,7 @@ def _count_footnotes(cells: pl.DataFrame) -> int:
 def _over_their_columns(names: Row, body: pl.DataFrame, separator: str) -> Row | None:
     """R and pandas give the rows' labels no cell in the header. Between spaces, where no cell
     can be empty, any other difference in number leaves the names' places unknown."""
-    count = max((n for n, name in enumerate(names, 1) if name), default=0)
+    count = _last_place(names)
     if count == body.width - 1 and not body.to_series(-1).has_nulls():
         first, last = (body.to_series(end).head(HEAD) for end in (0, -1))
         texts = column_kind(first.to_list()) == "text" and column_kind(last.to_list()) == "number"

@@ -62,8 +62,10 @@ def as_long(table: Table, ids: list[str] | None) -> tuple[Table, list[str]] | No
 
 
 def _time_down(table: Table, name: str) -> str | None:
-    if table.kind(name) == "date" or is_named(name, YEAR_NAMES):
-        return "date" if table.kind(name) == "date" else "year"
+    if table.kind(name) == "date":
+        return "date"
+    if is_named(name, YEAR_NAMES):
+        return "year"
     return part_of_time(table, name) or ("step" if is_named(name, TIME_NAMES) else None)
 
 
