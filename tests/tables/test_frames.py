@@ -143,3 +143,6 @@ def test_the_autumn_hour_is_averaged_with_a_warning():
     with pytest.warns(UserWarning, match="2024-10-27 02:00 comes twice"):
         panel = read_frame(pd.DataFrame({"ds": times, "y": Y})).panel
     assert panel.values[:4, 0].tolist() == [0, 1, 6.5, 16]
+    with pytest.warns(UserWarning, match="2024-10-27 02:00 comes twice.* 1 such pair"):
+        calendar = index_calendar(pd.Series(Y, times)[::-1])
+    assert calendar.spread(Y[::-1])[:4].tolist() == [0, 1, 6.5, 16]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmlfit.core.text import in_python
+from mmlfit.tables.panel import note_second_passes
 from mmlfit.times.calendar import Calendar, infer_calendar
 from mmlfit.times.clocks import zone_of
 
@@ -28,7 +29,13 @@ class Stamps(NamedTuple):
 def index_calendar(y: Any) -> Calendar | None:
     """The calendar of a pandas object whose index holds times; None for anything else."""
     stamps = index_stamps(y)
-    return None if stamps is None else infer_calendar(*stamps)
+    if stamps is None:
+        return None
+    calendar = infer_calendar(*stamps)
+    if len(shared := calendar.shared_rows()):
+        with in_python():
+            note_second_passes(calendar.observed[shared[:, 0]])
+    return calendar
 
 
 def index_stamps(y: Any) -> Stamps | None:

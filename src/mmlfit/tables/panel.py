@@ -62,14 +62,18 @@ def without_second_passes(
     again = repeats[second_passes(times, repeats, zone)]
     if not len(again) or values.dtype.kind != "f":
         return None, values
-    note(
-        f"{time_text(times[again[0]])} comes twice, as when clocks go back: "
-        f"averaged {counted(len(again), 'such pair')} of rows"
-    )
+    note_second_passes(times[again])
     values[again - 1] = mean_of_two(values[again - 1], values[again])
     kept = np.ones(len(times), dtype=bool)
     kept[again] = False
     return kept, values[kept]
+
+
+def note_second_passes(times: NDArray[Any]) -> None:
+    note(
+        f"{time_text(times[0])} comes twice, as when clocks go back: "
+        f"averaged {counted(len(times), 'such pair')} of rows"
+    )
 
 
 def note_lookalikes(ids: Sequence[Any]) -> None:

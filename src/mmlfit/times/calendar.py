@@ -53,11 +53,14 @@ class Calendar(OnClock):
         """
         grid = np.full((self.size, *values.shape[1:]), np.nan)
         grid[self.positions] = values
-        shared = np.flatnonzero(np.bincount(self.positions)[self.positions] > 1)
-        if len(shared):
-            first, second = shared[np.argsort(self.positions[shared])].reshape(-1, 2).T
-            grid[self.positions[first]] = mean_of_two(values[first], values[second])
+        first, second = self.shared_rows().T
+        grid[self.positions[first]] = mean_of_two(values[first], values[second])
         return grid
+
+    def shared_rows(self) -> IntArray:
+        """The pairs of rows that share a place, as (pairs, 2) in time order."""
+        shared = np.flatnonzero(np.bincount(self.positions)[self.positions] > 1)
+        return shared[np.argsort(self.positions[shared])].reshape(-1, 2)
 
     def times(self) -> NDArray[Any]:
         """The time of each place on the grid."""
