@@ -125,6 +125,15 @@ def test_a_clock_that_slips_by_minutes_keeps_every_row(late):
 
 
 @pytest.mark.parametrize(
+    ("minutes", "seasons"),
+    [(62, (1440 / 62, 10080 / 62)), (300, (4.8, 33.6)), (960, (10.5,)), (14_400, (36.4,))],
+)
+def test_a_step_that_does_not_divide_a_season_keeps_it(minutes, seasons):
+    times = np.datetime64("2024-01-01", "us") + (minutes * np.arange(99)).astype("m8[m]")
+    assert infer_calendar(times).seasons == pytest.approx(seasons)
+
+
+@pytest.mark.parametrize(
     ("zone", "day"), [("Europe/Paris", "2024-10-27"), ("America/Chicago", "2023-11-05")]
 )
 def test_the_hour_that_comes_twice(zone, day):

@@ -116,7 +116,8 @@ def _calendar(
             if (np.diff(ticks) > 0).all():
                 if zone is not None and (wall := calendar.wall_times()) is not None:
                     clock = _local_ticks(wall, calendar.positions)
-                return ticks if calendar.size > len(ticks) else None, clock, calendar.seasons
+                whole = tuple(int(season) for season in calendar.seasons if season % 1 == 0)
+                return ticks if calendar.size > len(ticks) else None, clock, whole
     return None, None, ()
 
 

@@ -30,7 +30,7 @@ class Clock(Protocol):
     @property
     def name(self) -> str: ...
     @property
-    def seasons(self) -> tuple[int, ...]: ...
+    def seasons(self) -> tuple[float, ...]: ...
     def ticks(self, moments: Any) -> IntArray: ...
     def moments(self, ticks: IntArray) -> Any: ...
 
@@ -49,7 +49,7 @@ class Numbers:
         return f"steps of {self.step:g}"
 
     @property
-    def seasons(self) -> tuple[int, ...]:
+    def seasons(self) -> tuple[float, ...]:
         return (self._per_year,) if self._per_year > 1 else ()
 
     @property
@@ -77,15 +77,15 @@ class Durations(Numbers):
         return names.get(int(self.step), every)
 
     @property
-    def seasons(self) -> tuple[int, ...]:
+    def seasons(self) -> tuple[float, ...]:
+        """A day comes round whether or not the step divides it, so a length need not be whole."""
         if self.step >= DAY:
             cycles = (WEEK, 365 * DAY) if self.step == DAY else (52 * WEEK,) * (self.step >= WEEK)
         elif self.step >= _FINEST_WEEKLY:
             cycles = (DAY, WEEK)
         else:
             cycles = (HOUR, DAY) if self.step >= MINUTE else (MINUTE, HOUR) * (self.step >= SECOND)
-        whole = (int(cycle // self.step) for cycle in cycles if cycle % self.step == 0)
-        return tuple(length for length in whole if length > 1)
+        return tuple(cycle / self.step for cycle in cycles if cycle >= 2 * self.step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +183,7 @@ class OnClock:
         return self.clock.name
 
     @property
-    def seasons(self) -> tuple[int, ...]:
+    def seasons(self) -> tuple[float, ...]:
         """The season lengths that the step suggests, shortest first. Yearly data have none."""
         return self.clock.seasons
 
