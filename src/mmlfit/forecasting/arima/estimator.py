@@ -47,8 +47,16 @@ class AutoARIMA(Forecaster):
         shocks: bool = True,
         seed: int = 0,
     ) -> None:
-        super().__init__(season_length, alias, transform=transform, seed=seed)
-        self.lower, self.upper, self.holidays, self.shocks = lower, upper, holidays, shocks
+        super().__init__(
+            season_length,
+            alias,
+            transform=transform,
+            lower=lower,
+            upper=upper,
+            holidays=holidays,
+            shocks=shocks,
+            seed=seed,
+        )
         self.order, self.seasonal_order, self.drift = order, seasonal_order, drift
 
     def fit_history(self, history: History) -> Self:
