@@ -8,7 +8,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_level
 from mmlfit.core.ensemble import Ensemble
 from mmlfit.core.mixture import Mixture, Student
-from mmlfit.regression.linear.model import LinearModel, SquaresModel
+from mmlfit.regression.linear.model import LinearModel
 
 _COLUMNS_AT_ONCE = 200  # Each takes a row as wide as the table.
 # A slope that is left out is a spike at 0. This share of the widest spread stands in for no width.
@@ -22,9 +22,7 @@ def slope_intervals(ensemble: Ensemble[Any], level: Any) -> FloatArray:
     widest = spreads.max(axis=0)
     unit = np.where(widest > 0, widest, 1.0)
     laws = [
-        Student(
-            model.coefficients()[:, 1:].ravel() / unit, (sd / unit).clip(_SPIKE), _freedom(model)
-        )
+        Student(model.coefficients()[:, 1:].ravel() / unit, (sd / unit).clip(_SPIKE), model.freedom)
         for model, sd in zip(models, spreads, strict=True)
     ]
     ends = (1 + as_level(level) * np.array([-1, 1])) / 2
@@ -49,9 +47,3 @@ def _spreads(model: LinearModel) -> FloatArray:
         standard = np.sqrt(model.contrast_variance(rows, mix, heads))
         spreads[:, columns] = standard * (likelihood.scale / units.scale[columns])
     return spreads
-
-
-def _freedom(model: LinearModel) -> float:
-    if isinstance(model, SquaresModel):
-        return max(model.n - 1 - model.units.kept.size, 1)
-    return math.inf

@@ -21,6 +21,11 @@ class LinearModel(Regression):
 
     weights: FloatArray
 
+    @property
+    def freedom(self) -> float:
+        """Of the Student's t that its estimates follow."""
+        return math.inf
+
     def outputs(self, X: Matrix) -> FloatArray:
         return self.units.apply(self.weights, self.support, X)
 
@@ -44,6 +49,10 @@ class SquaresModel(LinearModel):
     n: float
     leverage: Callable[[FloatArray], FloatArray] | None
 
+    @property
+    def freedom(self) -> float:
+        return max(self.n - len(self.units.loadings), 1)
+
     def without_doubt(self) -> Self:
         return replace(self, leverage=None)
 
@@ -51,8 +60,8 @@ class SquaresModel(LinearModel):
         assert self.leverage, "a model that has no share gives no intervals"
         fixed, free = self.units.standardise(X, self.support)
         leverage = np.einsum("ij,ij->i", fixed, fixed) / self.n + self.leverage(free)
-        variance, freedom = leverage / self.likelihood.precision, max(self.n - fixed.shape[1], 1)
-        return self.likelihood.law(self.outputs(X), variance, freedom)
+        variance = leverage / self.likelihood.precision
+        return self.likelihood.law(self.outputs(X), variance, self.freedom)
 
     def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
         assert self.leverage, "a model that has no share gives no intervals"
@@ -77,7 +86,7 @@ class GeneralisedModel(LinearModel):
 
     def law(self, X: Matrix) -> Law:
         variance = self._variance(*self.units.standardise(X, self.support), np.ones((1, 1)))
-        return self.likelihood.law(self.outputs(X), variance[0], math.inf)
+        return self.likelihood.law(self.outputs(X), variance[0], self.freedom)
 
     def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
         fixed, free = (mix @ part for part in self.units.standardise(X, self.support))
