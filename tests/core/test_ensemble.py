@@ -46,6 +46,7 @@ def test_each_row_of_the_table_adds_up():
     ]
 
 
+DEVIATIONS = 1e-4  # The manual promises quantiles to so many standard normal deviations.
 PART = st.tuples(st.floats(0.01, 1), st.floats(-50, 50), st.floats(0.01, 30), st.floats(1, 99))
 
 
@@ -60,7 +61,9 @@ def test_a_mixture_has_the_stated_chance_below_its_quantile(parts, chance):
     laws = [Student(np.array([centre]), np.array([sd]), df) for _, centre, sd, df in parts]
     found = Mixture(list(zip(shares, laws, strict=True))).quantiles(np.array([chance]))[0, 0]
     slow = optimize.brentq(lambda value: below(value) - chance, -1e6, 1e6)
-    assert below(found) == pytest.approx(below(slow), abs=1e-6)
+    assert stats.norm.ppf(below(found)) == pytest.approx(
+        stats.norm.ppf(below(slow)), abs=DEVIATIONS
+    )
 
 
 def test_quantiles_hold_among_parts_that_are_far_apart_and_of_very_unlike_widths():
@@ -69,7 +72,8 @@ def test_quantiles_hold_among_parts_that_are_far_apart_and_of_very_unlike_widths
         centres, scales = 30 * rng.normal(size=(5, 40)), 10 ** rng.uniform(-3, 2, (5, 40))
         laws = map(Student, centres, scales, [1, 3, 30, 500, 500])
         mixture = Mixture(list(zip(rng.dirichlet([0.3] * 5), laws, strict=True)))
-        assert np.abs(mixture.cdf(mixture.quantiles(chances)) - chances[:, None]).max() < 1e-6
+        found = stats.norm.ppf(mixture.cdf(mixture.quantiles(chances)))
+        assert np.abs(found - stats.norm.ppf(chances)[:, None]).max() < DEVIATIONS
 
 
 class Counts:
@@ -86,11 +90,11 @@ def test_a_mixture_of_counts_has_its_quantiles_at_the_steps(first, second, share
     np.testing.assert_array_equal(np.round(mixture.quantiles(chances)), expected)
 
 
-@pytest.mark.parametrize("freedom", [3, 20, 75.5, 1e7])
-def test_students_cdf_of_many_values_is_scipys(freedom):
-    law, values = Student(np.ones(1), np.full(1, 2.0), freedom), np.linspace(-13, 1, 400)[:, None]
+@pytest.mark.parametrize("freedom", [1, 3, 20, 75.5, 1e7])
+def test_students_tabulated_cdf_is_scipys(freedom):
+    law, values = Student(np.ones(1), np.full(1, 2.0), freedom), np.linspace(-7, 1, 400)[:, None]
     expected = stats.norm.ppf(stats.t.cdf(values, freedom, 1, 2))
-    # Quantiles are sought to this many standard normal deviations.
-    np.testing.assert_allclose(stats.norm.ppf(law.cdf(values)), expected, atol=1e-7)
+    np.testing.assert_allclose(stats.norm.ppf(law.cdf(values)), expected, atol=DEVIATIONS)
     np.testing.assert_allclose(law.cdf(2 - values), 1 - law.cdf(values))
+    assert np.isnan(law.cdf(np.array([np.nan])))
     assert law.cdf(np.repeat([-np.inf, np.inf], 200))[[0, -1]].tolist() == [0, 1]

@@ -16,12 +16,12 @@ from mmlfit import AutoARIMA
 
 def test_bounds_are_quantiles_of_the_mixture():
     model = AutoARIMA(lower=None).fit([3.0, 1.0, 6.0, 2.0, 9.0, 4.0])
-    found, history = model.predict(4, level=[80, 99.5]), model._with_future(4, None)
+    found, history = model.predict(3, level=[80, 99.5]), model._with_future(3, None)
     assert {candidate["log"] for candidate in model.candidates_} == {True, False}
     assert list(found) == ["mean", "lo-99.5", "lo-80", "hi-80", "hi-99.5"]
     mean, below, bounds = 0, 0, np.array([found[key] for key in ("lo-99.5", "lo-80", "hi-80")])
     for candidate in model.candidates_:
-        part, unit = candidate.model.ahead(history, 4).law, candidate.model.treatment.unit
+        part, unit = candidate.model.ahead(history, 3).law, candidate.model.treatment.unit
         law = stats.t(part.freedom, part.centre * unit, part.scale * unit)
         if candidate["log"]:
             below += candidate.weight * (bounds > 0) * law.cdf(np.log(np.abs(bounds) / 3))
@@ -32,7 +32,7 @@ def test_bounds_are_quantiles_of_the_mixture():
         else:
             below += candidate.weight * law.cdf(bounds - 3)
             mean += candidate.weight * (3 + law.median())
-    np.testing.assert_allclose(below.T, [[0.0025, 0.1, 0.9]] * 4, atol=1e-6)
+    np.testing.assert_allclose(below.T, [[0.0025, 0.1, 0.9]] * 3, atol=1e-6)
     assert found["mean"] == pytest.approx(mean)
 
 

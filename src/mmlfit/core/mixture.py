@@ -1,24 +1,28 @@
 """Predictive laws, and the quantiles of their mixture."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.compiled import compiled
 
-# A quantile is found to this many standard normal deviations, mostly in 5 steps. Only a jump
-# in the cdf, which is found by halving, takes them all.
-_TOLERANCE, _MOST_STEPS = 1e-7, 60
-_QUARTILES = np.array([0.25, 0.75])
-_FIRST_SLOPE = np.ptp(ndtri(_QUARTILES))  # that of a normal law whose quartiles are 1 apart
-# Chances are kept this far from 0 and 1, whose normal deviates are infinite.
-_MARGIN = 1e-15
-# With this much freedom Hill's series for Student's cdf is within the tolerance, and with this many
-# values it is faster than SciPy's. Its squares would overflow beyond the last number.
-_SERIES_FREEDOM, _SERIES_VALUES, _FARTHEST = 20, 100, 1e100
+# A search takes its last step from within so many standard normal deviations, mostly after two or
+# three rounds. A jump in the cdf is found by halving, to this share of a deviation.
+_TOLERANCE, _JUMP, _MOST_ROUNDS = 5e-5, 1e-10, 100
+_ROUNDING = 1e-15  # of a value: no gap can be halved below it
+_BESIDE = np.array([[-0.25], [0.25]])  # deviates about a quantile, which give the first slope
+_FARTHEST_PART = 2.0  # in deviations: a part counts for no more in the first guess
+_AT, _LOW, _HIGH, _LAST, _LAST_MISS, _CENTRE, _WIDTH = range(7)  # the rows of a search
+
+# Student's tail is tabulated at even steps in t / (t + _BEND). Cubics through them are within 1e-5
+# deviations up to the 99.9% quantile, and many times as fast as the incomplete beta function.
+_STEPS, _BEND = 192, 3.0
 
 
 class Law(Protocol):
@@ -41,12 +45,9 @@ class Student:
 
     def cdf(self, values: FloatArray) -> FloatArray:
         t = (values - self.centre) / self.scale
-        if np.min(self.freedom) < _SERIES_FREEDOM or t.size < _SERIES_VALUES:
+        if isinstance(self.freedom, np.ndarray):
             return stdtr(self.freedom, t)
-        a = self.freedom - 0.5
-        y, b = a * np.log1p(np.minimum(np.abs(t), _FARTHEST) ** 2 / self.freedom), 48 * a**2
-        excess = y + 3 - (((0.4 * y + 3.3) * y + 24) * y + 85.5) / (0.8 * y**2 + 100 + b)
-        return ndtr(np.copysign(np.sqrt(y) * (1 + excess / b), t))
+        return _look_up(_tails(self.freedom), t.ravel()).reshape(t.shape)
 
     def quantiles(self, probabilities: FloatArray) -> FloatArray:
         return self.centre + self.scale * stdtrit(self.freedom, probabilities[:, None])
@@ -63,27 +64,68 @@ class Mixture:
 
     def quantiles(self, probabilities: FloatArray) -> FloatArray:
         """By the secant method between the parts' own quantiles, halving where it does badly."""
-        with_quartiles = np.append(probabilities, _QUARTILES)
-        own = np.array([law.quantiles(with_quartiles) for _, law in self.parts])
-        centre, spread = own[0, :-2], own[0, -1] - own[0, -2]
-        if len(own) == 1:
-            return centre
-        # In u, even a wild upper bound in logs is near, and the miss is almost a line.
-        width = np.where(spread > 0, spread, 1.0)  # Counts can have equal quartiles.
-        places, targets = np.arcsinh((own[:, :-2] - centre) / width), ndtri(probabilities)[:, None]
-        low, high = places.min(axis=0), places.max(axis=0)
-        u = np.einsum("p,pkm->km", [share for share, _ in self.parts], places)
-        last, last_miss, open_ = u, np.inf, low < high
-        with np.errstate(divide="ignore", invalid="ignore"):
-            for step in range(_MOST_STEPS):
-                chances = self.cdf(np.where(open_, centre + width * np.sinh(u), np.nan))
-                miss = ndtri(_MARGIN + chances * (1 - 2 * _MARGIN)) - targets
-                size, below = np.abs(miss), miss < 0
-                if not (open_ := open_ & (size > _TOLERANCE)).any():
-                    break
-                low, high = np.where(below, u, low), np.where(below, high, u)
-                trial = u - miss / ((miss - last_miss) / (u - last) if step else _FIRST_SLOPE)
-                sound = (2 * size < np.abs(last_miss)) & (low < trial) & (trial < high)
-                trial = np.where(sound, trial, (low + high) / 2)
-                last, last_miss, u = u, miss, np.where(open_, trial, u)
-        return centre + width * np.sinh(u)
+        shares, laws = zip(*self.parts, strict=True)
+        if len(laws) == 1:
+            return np.asarray(laws[0].quantiles(probabilities))
+        own = np.array([law.quantiles(probabilities) for law in laws])
+        targets, main = ndtri(probabilities), shares.index(max(shares))
+        beside = laws[main].quantiles(ndtr(targets + _BESIDE).ravel()).reshape(2, *own.shape[1:])
+        width = (beside[1] - beside[0]) / np.ptp(_BESIDE)
+        width[~(width > 0)] = 1.0  # Counts, and values at a limit, can have equal quantiles.
+        reach, centre = _FARTHEST_PART * width, own[main]
+        found = centre + np.einsum("p,pkm->km", shares, (own - centre).clip(-reach, reach))
+        unknown = np.full_like(found, np.nan)
+        search = np.array([found, own.min(axis=0), own.max(axis=0), found, unknown, centre, width])
+        trials = np.where(search[_LOW] < search[_HIGH], found, np.nan)
+        for _ in range(_MOST_ROUNDS):
+            misses = ndtri(np.minimum(self.cdf(trials), 1.0)) - targets[:, None]
+            if not _advance(search.reshape(len(search), -1), misses.ravel(), trials.ravel()):
+                break
+        return search[_AT]
+
+
+@compiled
+def _advance(search: FloatArray, misses: FloatArray, trials: FloatArray) -> int:
+    """Move each trial on, or make it NaN once its quantile is found. Returns how many are left."""
+    left = 0
+    for i in range(trials.size):
+        if math.isnan(trials[i]):
+            continue
+        at, miss, last_miss, width = trials[i], misses[i], search[_LAST_MISS, i], search[_WIDTH, i]
+        search[_LOW if miss < 0 else _HIGH, i] = at
+        low, high, first = search[_LOW, i], search[_HIGH, i], math.isnan(last_miss)
+        trial = at - miss * (width if first else (at - search[_LAST, i]) / (miss - last_miss))
+        sound = low < trial < high and (first or 2 * abs(miss) < abs(last_miss))
+        close, jump = not abs(miss) > _TOLERANCE, high - low < _JUMP * width + _ROUNDING * abs(at)
+        if not sound:
+            # In the arcsinh, even a wild upper bound in logs is near.
+            centre = search[_CENTRE, i]
+            middle = (math.asinh((low - centre) / width) + math.asinh((high - centre) / width)) / 2
+            trial = at if close else high if jump else centre + width * math.sinh(middle)
+        search[_AT, i], search[_LAST, i], search[_LAST_MISS, i] = trial, at, miss
+        trials[i] = math.nan if close or jump else trial
+        left += not (close or jump)
+    return left
+
+
+@lru_cache(maxsize=64)
+def _tails(freedom: float) -> FloatArray:
+    """The chance of exceeding each tabulated t, from one step below 0 to one beyond infinity."""
+    steps = np.arange(-1, _STEPS)
+    return np.append(stdtr(freedom, _BEND * steps / (steps - _STEPS)), [0.0, 0.0])
+
+
+@compiled
+def _look_up(tails: FloatArray, t: FloatArray) -> FloatArray:
+    chances = np.empty(t.size)
+    for i in range(t.size):
+        if math.isnan(t[i]):
+            chances[i] = t[i]
+            continue
+        place = _STEPS - _STEPS * _BEND / (abs(t[i]) + _BEND)
+        step = min(int(place), _STEPS - 1)
+        x, near = place - step, tails[step : step + 4]
+        inner = (x + 1) * (x - 2) * ((x - 1) * near[1] - x * near[2]) * 0.5
+        outer = x * (x - 1) * ((x + 1) * near[3] - (x - 2) * near[0]) * (1 / 6)
+        chances[i] = 0.5 + math.copysign(0.5 - max(inner + outer, 0.0), t[i])
+    return chances
