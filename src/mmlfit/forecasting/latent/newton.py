@@ -12,7 +12,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled
-from mmlfit.forecasting.latent.small_matrices import cholesky, invert_lower
+from mmlfit.forecasting.latent.small_matrices import cholesky, curved_at_least, invert_lower
 from mmlfit.kernels.lanes import LANES
 
 _MOST_STEPS = 24  # a guard: Newton's method takes a handful
@@ -22,8 +22,9 @@ _RETREAT = 0.25  # the share of a step that is tried after it went uphill
 _STALLED = 1 / 8  # A fall below this share of ``settled`` ends the search.
 # A search may yet win this many times the gain that it foresees, and this many nats more.
 _GAIN_FACTOR, _GAIN_MARGIN = 3, 2
-_LEAST_CURVATURE = 0.5  # as a share of the prior's: no direction is taken to be much flatter
-_MOST_DAMPINGS = 20  # a guard, for values that are not finite
+# As a share of the prior's. Only the flatter directions are raised to it: damping them all would
+# make the search seem settled, and the axes far too short.
+_LEAST_CURVATURE = 0.7
 
 Objective = Callable[[FloatArray], FloatArray]
 
@@ -80,37 +81,23 @@ def _step(
 ) -> tuple[FloatArray, FloatArray, float, float, float]:
     """From the stencil's values: the next point and axes, the value, the gain, ``-ln |axes|``."""
     size, values = len(axes), blocks.ravel()
-    gradient, curvature, least = np.zeros(size), np.zeros((size, size)), np.zeros(size)
+    back, gradient, curvature = invert_lower(axes), np.zeros(size), np.zeros((size, size))
     ahead, slot = np.zeros(size), 1
     for i in range(size):
         ahead[i], behind = values[slot] - values[0], values[slot + 1] - values[0]
-        gradient[i] = (ahead[i] - behind) / (2 * _DIFFERENCE)
+        for c in range(i, size):
+            gradient[c] += back[c, i] * (ahead[i] - behind) / (2 * _DIFFERENCE)
         curvature[i, i] = (ahead[i] + behind) / _DIFFERENCE**2
         for j in range(i):
             mixed = values[slot + 2 + j] - values[0] - ahead[i] - ahead[j]
-            curvature[i, j] = mixed / _DIFFERENCE**2
+            curvature[i, j] = curvature[j, i] = mixed / _DIFFERENCE**2
         slot += 2 + i
-        for c in range(size):
-            least[i] += _LEAST_CURVATURE * axes[i, c] * axes[i, c]
-    # A second pivot that needs mending may be the first one's doing, and can be wildly wrong.
-    # So the prior's curvature is added, in growing amounts, until one at most does.
-    lower, mended = cholesky(curvature, least)
-    for attempt in range(_MOST_DAMPINGS):
-        if mended < 2:
-            break
-        for i in range(size):
-            for j in range(i + 1):
-                for c in range(j + 1):
-                    curvature[i, j] += (1 << attempt) * axes[i, c] * axes[j, c]
-        lower, mended = cholesky(curvature, least)
-    inverse = invert_lower(lower)
-    new_axes, step, gain, narrowing = np.zeros((size, size)), np.zeros(point.size), 0.0, 0.0
+    new_axes = invert_lower(cholesky(curved_at_least(back, curvature, _LEAST_CURVATURE)))
+    step, gain, narrowing = np.zeros(point.size), 0.0, 0.0
     for i in range(size):
         slope = 0.0
-        for j in range(i + 1):
-            slope += inverse[i, j] * gradient[j]
-            for c in range(j + 1):
-                new_axes[i, c] += inverse[i, j] * axes[j, c]
+        for c in range(i + 1):
+            slope += new_axes[i, c] * gradient[c]
         gain, narrowing = gain + slope * slope / 2, narrowing - math.log(new_axes[i, i])
         for c in range(i + 1):
             step[c] -= slope * new_axes[i, c]

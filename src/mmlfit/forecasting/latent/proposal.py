@@ -20,6 +20,7 @@ _GENERATOR = (1, 807, 483, 83, 689, 535, 661, 583, 239, 521, 849, 893, 557, 507,
 # Which part fills each of eight successive blocks, and each part's share and width.
 _PRIOR, _LAPLACE, _WIDE, _FITTED = range(4)
 _PARTS = (_FITTED, _LAPLACE, _FITTED, _WIDE, _FITTED, _PRIOR, _FITTED, _WIDE)
+FEWEST_BLOCKS = len(_PARTS)
 _SHARES, _WIDTHS = (1 / 8, 1 / 8, 1 / 4, 1 / 2), (0.8, 0.9, 1.25, 0.8)
 _STUDENT_PEAK = 0.375  # the density at 0 of Student's t with 4 degrees
 
@@ -131,7 +132,7 @@ def _fit_normal(
             covariance[i, j] = total(moment)
             for k in range(size):
                 covariance[i, j] += _OLD_DRAWS * squares * axes[k, row] * axes[k, column]
-    root, fitted = cholesky(covariance, np.zeros(size))[0], np.zeros((size, size))
+    root, fitted = cholesky(covariance), np.zeros((size, size))
     for i in range(size):
         for j in range(i + 1):
             fitted[size - 1 - j, size - 1 - i] = root[i, j]
