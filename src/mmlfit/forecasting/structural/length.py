@@ -3,24 +3,29 @@
 The noise learns its size, so the divergence has no closed form. It is averaged over series drawn
 from the stated model. With ``r`` a value's density at another point over that at the stated one,
 given the values before, ``r - 1 - ln r`` has the divergence as its mean and is never negative.
+
+The ball needs a sample of its own. Where the data are unlike the model's own series, as with a few
+wild values, it lies many standard deviations from the posterior.
 """
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import Ball, gamma_ball
 from mmlfit.core.length import Codelength
-from mmlfit.forecasting.latent.proposal import LatentProposal, even_draws
+from mmlfit.forecasting.latent.proposal import FEWEST_BLOCKS, LatentProposal, even_draws
 from mmlfit.forecasting.structural.model import StructuralModel, StructuralSeries
 from mmlfit.kernels.lanes import LANES, to_blocks
 
-_BLOCKS, _TOLERANCE = (16, 32, 32), 0.6  # Samples are drawn until the error is below this, in nats.
-_UNSEEN = 1.5  # A small sample understates its error by this factor, as seen against large ones.
-_SERIES = 3  # drawn from the stated model
+# Samples of these sizes are drawn in turn, until one's error is below the tolerance, in nats.
+_POSTERIOR_BLOCKS, _BALL_BLOCKS, _TOLERANCE = (16, 32, 32), (FEWEST_BLOCKS, 16, 16), 0.6
+# Weights and divergences have long tails, so a small sample understates its error by this factor.
+_UNSEEN = 1.5
 _DRAWS = 2 * LANES - 1  # With the stated point, they fill two blocks.
-_FORM_ERROR = 0.5  # What the gamma form and so few series add, as seen against a slow check.
+_STEP = 0.3  # of the prior's spread, over which scores are taken: about the ball's width
 _LARGEST_LOG_RATIO = 50.0  # keeps a far point's divergence finite
 
 
@@ -28,55 +33,59 @@ def measure(
     series: StructuralSeries, proposal: LatentProposal
 ) -> tuple[StructuralModel, Codelength]:
     """The stated point is the posterior mean, as the priors shrink."""
-    for blocks in _BLOCKS:
+    for blocks in _POSTERIOR_BLOCKS:
         points, log_mass = proposal.draw(blocks)
-        log_evidence, weight = _normalised(log_mass - series.costs(points).sum(axis=(1, 2)))
+        log_evidence, weight, error = _weighed(log_mass - series.costs(points).sum(axis=(1, 2)))
         proposal.adapt(points, weight)
-        if _sampling_error(weight) < _TOLERANCE:
+        if error < _TOLERANCE:
             break
     kept = to_blocks(np.vstack([proposal.mean, even_draws(points, weight, _DRAWS)]))
-    # The first blocks are a sample of their own.
-    points, log_mass = points[: blocks // 2], log_mass[: blocks // 2] + math.log(2)
-    each = divergences(series, kept[:1], points, _SERIES, np.random.default_rng(proposal.seed))
-    ball = _ball(each.mean(axis=1), log_mass)
-    # The jackknife over the series.
-    others = [
-        _ball((each.sum(axis=1) - one) / (_SERIES - 1), log_mass) for one in each.swapaxes(0, 1)
-    ]
-    drawn = np.std([one.penalty for one in others]) * math.sqrt(_SERIES - 1)
-    ball = Ball(ball.assertion, ball.round_off, math.hypot(ball.error, drawn, _FORM_ERROR))
     model, detail = series.fitted(kept)
-    return model, Codelength.from_ball(ball, -detail, -log_evidence, _sampling_error(weight))
+    return model, Codelength.from_ball(_ball(series, proposal), -detail, -log_evidence, error)
 
 
-def divergences(
-    series: StructuralSeries,
-    stated: FloatArray,
-    points: FloatArray,
-    count: int,
-    rng: np.random.Generator,
-) -> FloatArray:
-    """(blocks, count, LANES) estimates, from the first lane of ``stated`` to each point."""
-    drawn = series.draw(stated, 1, count, rng)[0, :, :, 0]
-    costs = series.costs(np.concatenate([stated, points]), drawn)
-    log_ratio = np.fmin(costs[0, :, :, :1] - costs[1:], _LARGEST_LOG_RATIO)
-    return np.asarray((np.exp(log_ratio) - 1 - log_ratio).sum(axis=1))
+def _ball(series: StructuralSeries, posterior: LatentProposal) -> Ball:
+    stated, rng = posterior.mean, np.random.default_rng(posterior.seed)
+    drawn = series.draw(to_blocks(stated[None]), 1, 1, rng)[0, :, 0]  # a series from each lane
+    steps = np.where(stated > 0, -_STEP, _STEP)
+    costs = series.costs(to_blocks(np.vstack([stated, stated + np.diag(steps)])), drawn)
+    own, proposal = costs[0, :, :, :1], LatentProposal(stated, posterior.axes, posterior.seed)
+    proposal.mean, proposal.axes = _normal_form(_log_ratios(own, costs), stated, steps)
+    for blocks in _BALL_BLOCKS:
+        points, log_mass = proposal.draw(blocks)
+        log_ratios = _log_ratios(own, series.costs(points, drawn))
+        each = (np.exp(log_ratios) - 1 - log_ratios).sum(axis=1).astype(np.float64)
+        log_z, tilted, error = _weighed(log_mass - each.mean(axis=1))
+        if error < _TOLERANCE:
+            break
+        proposal.adapt(points, tilted)
+    each = np.where(tilted[:, None] > 0, each, 0.0)
+    by_series = np.einsum("bl,bsl->s", tilted, each)  # each one's part in the penalty
+    mean = float(by_series.mean())
+    ball = gamma_ball(log_z, mean, float(np.vdot(tilted, (each.mean(axis=1) - mean) ** 2)))
+    few_series = _UNSEEN * by_series.std(ddof=1) / math.sqrt(LANES)
+    return Ball(ball.assertion, ball.round_off, math.hypot(error, few_series))
 
 
-def _ball(divergence: FloatArray, log_mass: FloatArray) -> Ball:
-    log_z, tilted = _normalised(log_mass - divergence)
-    divergence = np.where(tilted > 0, divergence, 0.0)
-    mean = float(np.vdot(tilted, divergence))
-    ball = gamma_ball(log_z, mean, float(np.vdot(tilted, (divergence - mean) ** 2)))
-    return Ball(ball.assertion, ball.round_off, _sampling_error(tilted))
+def _normal_form(
+    log_ratios: NDArray[np.float32], stated: FloatArray, steps: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The mean and axes of the prior tilted by exp(-D), were D the quadratic of the scores."""
+    changes = np.moveaxis(log_ratios, -1, 1).reshape(len(log_ratios) * LANES, -1)
+    # The tanh keeps a wild value from standing for all.
+    scores = 2 * np.tanh(changes[1 : 1 + steps.size] / 2) / steps[:, None]
+    axes = np.linalg.inv(np.linalg.cholesky(np.eye(steps.size) + scores @ scores.T / LANES))
+    return stated - axes.T @ (axes @ stated), axes
 
 
-def _normalised(log_weight: FloatArray) -> tuple[float, FloatArray]:
-    """The log of the weights' sum, and their shares. A point that failed has none."""
+def _log_ratios(own: FloatArray, costs: FloatArray) -> NDArray[np.float32]:
+    """Single precision is ample, and its exponential several times as fast."""
+    return np.fmin((own - costs).astype(np.float32), np.float32(_LARGEST_LOG_RATIO))
+
+
+def _weighed(log_weight: FloatArray) -> tuple[float, FloatArray, float]:
+    """The log of the weights' sum, their shares and its error. A point that failed has no share."""
     log_weight = np.fmax(log_weight, -np.finfo(float).max)
     weight = np.exp(log_weight - (top := log_weight.max()))
-    return float(top + math.log(total := weight.sum())), weight / total
-
-
-def _sampling_error(weight: FloatArray) -> float:
-    return _UNSEEN * math.sqrt(max(np.vdot(weight, weight) - 1 / weight.size, 0.0))
+    weight /= (total := weight.sum())
+    return float(top + math.log(total)), weight, _UNSEEN * math.sqrt(np.vdot(weight, weight))
