@@ -14,19 +14,22 @@ from mmlfit.forecasting.arima.posterior import Shape
 from mmlfit.forecasting.arima.priors import shape_of
 from mmlfit.forecasting.arima.sampling import ArimaSample, draw_sample
 from mmlfit.forecasting.arima.structure import Structure
-from mmlfit.forecasting.latent.proposal import LatentProposal, even_draws
+from mmlfit.forecasting.latent.proposal import FEWEST_BLOCKS, LatentProposal, even_draws
 from mmlfit.kernels.lanes import to_blocks
 
-TOLERANCE = 0.028  # The sampling error at which a length is good enough, in nats.
+# The sampling error at which a length is good enough, in nats. On a long series, where each point
+# costs more, it grows with the values, up to the last number. Beside other families, whose shares
+# are tempered, it is the brief one.
+_TOLERANCE, _TOLERANCE_PER_VALUE, _LOOSEST, _BRIEF_TOLERANCE = 0.028, 2e-4, 0.25, 0.5
 
 # All as seen against far larger samples and a dense check: by dimension, a lattice's error as a
 # share of that of independent draws; and what the gamma form and the traces with gaps add.
 _LATTICE_GAIN = (0.0, 0.15, 0.3, 0.45, 0.9)
 _FORM_ERROR, _GAP_ERROR = 0.03, 0.03
 
-# A sample has a block for each turn of the proposal. It may grow to the second size whatever the
-# work, and then to the third, within so many multiplications.
-_FEWEST_BLOCKS, _ALLOWED_BLOCKS, _MOST_BLOCKS, _MOST_WORK = 8, 32, 1024, 1e9
+# A sample may grow to the first size whatever the work, and then to the second, within so many
+# multiplications.
+_ALLOWED_BLOCKS, _MOST_BLOCKS, _MOST_WORK = 32, 1024, 2e7
 _ROUGH = 0.12  # The error, in nats, of a sample that is good enough to place the estimate.
 _FAR_OVER = 1.7  # An error of this many tolerances needs more than twice the points.
 
@@ -39,18 +42,21 @@ def measure(
     seed: int,
     brief: bool,
 ) -> tuple[ArimaModel, Codelength]:
-    """If ``brief``, from one small sample, and with the posterior mean as the stated point."""
+    """If ``brief``, from a small sample, and with the posterior mean as the stated point."""
     shape = shape_of(structure)
     proposal, gain = LatentProposal(mode, axes, seed), _LATTICE_GAIN[min(mode.size, 4)]
+    tolerance = min(max(_TOLERANCE, _TOLERANCE_PER_VALUE * design.size), _LOOSEST)
     most = min(_MOST_BLOCKS, max(_MOST_WORK / design.work, _ALLOWED_BLOCKS))
-    most = _FEWEST_BLOCKS if brief else most
-    sample = _explore(design, shape, proposal, most)
+    if brief:
+        # A lattice gains less where it is small and was not fitted to the ball.
+        tolerance, most, gain = _BRIEF_TOLERANCE, _ALLOWED_BLOCKS, math.sqrt(gain)
+    sample = _explore(design, shape, proposal, tolerance, most)
     beta = sample.coefficients
     message = ArimaMessage(design, shape, sample, beta)
     latent = proposal.mean if brief else message.shortest(proposal.mean, proposal.axes)
     while True:
         (variance, log_likelihood, stated), blocks = message.state(latent), len(sample.points)
-        excess = gain * max(sample.error, stated.error[0]) / TOLERANCE
+        excess = gain * max(sample.error, stated.error[0]) / tolerance
         if not excess > 1 or 2 * blocks > most:
             break
         # The ball lies nearer the prior than the posterior does, so the next sample covers both.
@@ -58,9 +64,11 @@ def measure(
         blocks *= 4 if excess > _FAR_OVER and 4 * blocks <= most else 2
         sample = draw_sample(design, shape, proposal, blocks)
         message = ArimaMessage(design, shape, sample, beta)
-    if design.gaps:
-        stated = message.with_gaps(stated, latent, seed)
-    error = math.hypot(gain * stated.error[0], _FORM_ERROR, _GAP_ERROR * design.gaps)
+    # Gaps take their share of the information, which moves the penalty by about this much.
+    of_gaps = design.gaps and _GAP_ERROR + (1 - design.observed.mean()) * stated.round_off.item()
+    if of_gaps > tolerance / 2:
+        stated, of_gaps = message.with_gaps(stated, latent, seed), _GAP_ERROR
+    error = math.hypot(gain * stated.error[0], _FORM_ERROR, of_gaps)
     ball = Ball((stated.penalty - stated.round_off).item(), stated.round_off.item(), error)
     length = Codelength.from_ball(ball, log_likelihood, sample.one_part, gain * sample.error)
     points = np.vstack([latent, even_draws(sample.points, sample.weight, DRAWS)])
@@ -68,14 +76,14 @@ def measure(
 
 
 def _explore(
-    design: ArimaDesign, shape: Shape, proposal: LatentProposal, most: float
+    design: ArimaDesign, shape: Shape, proposal: LatentProposal, tolerance: float, most: float
 ) -> ArimaSample:
     """Fit the proposal to the posterior, and return a sample good enough to place the estimate."""
-    blocks, dimension = _FEWEST_BLOCKS, proposal.mean.size
-    enough = blocks if dimension < 2 else 2 * blocks
+    blocks, once = FEWEST_BLOCKS, proposal.mean.size < 2 or tolerance > _ROUGH
     while True:
         sample = draw_sample(design, shape, proposal, blocks)
         proposal.adapt(sample.points, sample.weight)
-        if (blocks >= enough and not sample.error > _ROUGH) or 2 * blocks > most:
+        adapted = once or blocks > FEWEST_BLOCKS
+        if (adapted and not sample.error > max(_ROUGH, tolerance)) or 2 * blocks > most:
             return sample
         blocks *= 2
