@@ -10,9 +10,10 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_count, as_positive
 from mmlfit.core.ball import Ball, transform_ball
 from mmlfit.core.descent import Objective
-from mmlfit.inference.sampling.multipliers import Multiplier, find_multipliers
+from mmlfit.inference.labelling import find_components
+from mmlfit.inference.sampling.multipliers import find_multipliers
 from mmlfit.inference.sampling.points import WeightedPoints, normalised, resample
-from mmlfit.inference.sampling.proposal import GaussianProposal
+from mmlfit.inference.sampling.proposal import GaussianProposal, Symmetries
 from mmlfit.inference.sampling.sampler import POINTS, EnergySampler
 from mmlfit.inference.sampling.tempering import NoSupportError
 from mmlfit.models.contract import Problem, require_family
@@ -28,7 +29,10 @@ _SLOW_POINTS = 512
 
 
 class Analysis:
-    """Computes each quantity once, from one seed. ``points`` is the size of a first sample."""
+    """Computes each quantity once, from one seed. ``points`` is the size of a first sample.
+
+    If ``one_labelling``, a point of a mixture may stand for all its relabelled copies.
+    """
 
     def __init__(
         self,
@@ -36,15 +40,15 @@ class Analysis:
         seed: int = 0,
         tolerance: float | None = None,
         points: int | None = None,
-        may_temper: bool = True,
+        one_labelling: bool = True,
     ) -> None:
         self.problem, self.layout = problem, problem.layout
         self.seed = problem.seed = as_count(seed, "seed", 0)
         self.tolerance = as_positive(tolerance, "tolerance")
         self.points = points or (_SLOW_POINTS if problem.slow else POINTS)
-        self.rng, self.may_temper = np.random.default_rng(self.seed), may_temper
+        self.rng, self.one_labelling = np.random.default_rng(self.seed), one_labelling
         self._tried: list[tuple[FloatArray, GaussianProposal]] = []
-        self._multipliers: tuple[Multiplier, ...] | None = None
+        self._symmetries = Symmetries() if self.unimodal else None
 
     @cached_property
     def posterior(self) -> WeightedPoints:
@@ -92,12 +96,10 @@ class Analysis:
         return vars(self).get("posterior")
 
     def guess(self, stated: FloatArray) -> GaussianProposal | None:
-        """The proposal that served the nearest ball so far, or else the posterior."""
-        if self._tried:
-            points, proposals = zip(*self._tried, strict=True)
-            apart = self.problem.divergence(stated, np.array(points))
-            if apart.min() < 1 + self.layout.dimension / 2:
-                return proposals[np.argmin(apart)]
+        """The proposal that last served a ball near by, or else the posterior."""
+        for point, proposal in reversed(self._tried):
+            if self.problem.divergence(stated, point[None])[0] < 1 + self.layout.dimension / 2:
+                return proposal
         return self.sampled.proposal if self.sampled else None
 
     def tilted(
@@ -118,7 +120,7 @@ class Analysis:
         except NoSupportError as error:
             where = self.layout.named(stated)
             raise ValueError(f"{error} is at a finite divergence from {where}") from None
-        if rough and sample.proposal:
+        if near_posterior and sample.proposal:
             self._tried.append((stated, sample.proposal))
         return sample
 
@@ -167,13 +169,13 @@ class Analysis:
         def latent_energy(latent: FloatArray) -> FloatArray:
             return energy(self.layout.from_latent(latent))
 
-        if self._multipliers is None:  # Every energy of one problem has the same.
-            self._multipliers = (
-                () if self.unimodal else find_multipliers(latent_energy, self.layout)
-            )
-        options = self.tolerance, self.points, self.may_temper
+        if self._symmetries is None:  # Every energy of one problem has the same.
+            multipliers = find_multipliers(latent_energy, self.layout)
+            components = find_components(self.problem) if self.one_labelling else None
+            self._symmetries = Symmetries(multipliers, components)
+        options = self.tolerance, self.points
         return EnergySampler(
-            latent_energy, self.layout.dimension, rng, *options, multipliers=self._multipliers
+            latent_energy, self.layout.dimension, rng, *options, symmetries=self._symmetries
         )
 
 

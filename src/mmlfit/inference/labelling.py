@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations, islice, product
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.extremes import TINY
+from mmlfit.inference.sampling.copies import CHECKED_POINTS, SAME, Components
 from mmlfit.models.contract import Problem
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import Dirichlet
@@ -17,9 +19,8 @@ from mmlfit.models.prior_maps import Dirichlet
 # Longer axes hold effects of groups, not components. In a set up to the second size, two pairs may
 # swap at once. Each candidate costs one likelihood, so there are at most so many.
 _MOST_SLOTS, _MOST_FOR_TWO_PAIRS, _MOST_CANDIDATES = 8, 6, 2000
-# A swap must keep the log-likelihood of so many draws to this many nats, which allows for a
-# solver's tolerance, and be within as many of no divergence.
-_CHECKED_DRAWS, _SAME = 8, 1e-3
+# Before any are sampled, the draws keep to where a model should be well behaved.
+_TRIAL_SPREAD = 0.5
 # Latent values at which two priors must agree.
 _PROBES = np.array([[-2.0], [-0.5], [0.5], [2.0]])
 # Rounds of moving each draw to its copy nearest the others, and of measuring their spread.
@@ -49,24 +50,41 @@ class Labelling:
 
     @classmethod
     def of(cls, problem: Problem, draws: FloatArray) -> "Labelling":
-        draws, swaps = draws[:_CHECKED_DRAWS], list(_candidates(problem.layout))
+        draws, swaps = draws[:CHECKED_POINTS], list(_candidates(problem.layout))
         for rows in (draws[:1], draws):
             if swaps:
                 logs = problem.log_likelihood(np.vstack([rows, *(swap(rows) for swap in swaps)]))
                 own, *others = logs.reshape(-1, len(rows))
-                kept = [np.abs(other - own).max() < _SAME for other in others]
+                kept = [np.abs(other - own).max() < SAME for other in others]
                 swaps = [swap for swap, keep in zip(swaps, kept, strict=True) if keep]
         if not swaps:
             return cls([])
         # Two groups with the same data share a likelihood, but are not the same.
         apart = problem.divergence(draws[0], np.array([swap(draws[0]) for swap in swaps]))
-        return cls([swap for swap, nats in zip(swaps, apart, strict=True) if abs(nats) < _SAME])
+        return cls([swap for swap, nats in zip(swaps, apart, strict=True) if abs(nats) < SAME])
 
     @property
     def columns(self) -> list[int]:
         """Those that take part in a swap."""
         moved = [(s.order != np.arange(len(s.order))) | (s.sign < 0) for s in self.swaps]
         return np.flatnonzero(np.any(moved, axis=0)).tolist()
+
+    def components(self) -> IntArray | None:
+        """The columns of each component, (K, columns), of the largest set that swaps freely."""
+        moved = [np.flatnonzero(s.order != np.arange(len(s.order))) for s in self.swaps]
+        best = np.empty((0, 0), dtype=np.int64)
+        for column in self.columns:
+            # The smallest swap that takes this column to each other place moves two components.
+            places = sorted(range(len(moved)), key=lambda place: -len(moved[place]))
+            own = {self.swaps[place].order[column]: place for place in places}
+            own.pop(column, None)
+            if len(own) > max(len(best) - 1, 1):
+                first = reduce(np.intersect1d, [moved[place] for place in own.values()])
+                rows = np.array(
+                    [first, *(self.swaps[place].order[first] for place in own.values())]
+                )
+                best = rows if len(np.unique(rows)) == rows.size else best
+        return best if len(best) else None
 
     def first(self, point: FloatArray) -> FloatArray:
         """The copy whose values ascend, so that the labels do not depend on the seed."""
@@ -89,6 +107,20 @@ class Labelling:
                 closer = distances(swap(points)) < distances(points)
                 points[closer] = swap(points[closer])
         return points
+
+
+def find_components(problem: Problem) -> Components | None:
+    """Three or more parts of a point that can be put in any order, as the prior's draws show."""
+    layout = problem.layout
+    latent = np.random.default_rng(0).normal(0, _TRIAL_SPREAD, (CHECKED_POINTS, layout.dimension))
+    points = layout.from_latent(latent)
+    if (columns := Labelling.of(problem, points).components()) is None:
+        return None
+    # Parts that are idle, or count only by their sum, make one mode and not many.
+    merged = points.copy()
+    merged[:, columns] = points[:, columns].mean(axis=1, keepdims=True)
+    change = problem.log_likelihood(merged) - problem.log_likelihood(points)
+    return Components(layout, columns) if np.abs(change).max() > SAME else None
 
 
 def _candidates(layout: Layout) -> Iterator[Swap]:

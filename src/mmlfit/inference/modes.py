@@ -10,6 +10,7 @@ from mmlfit.inference.sampling.clusters import gaussian_clusters
 from mmlfit.inference.sampling.importance import efficiency
 from mmlfit.inference.sampling.points import NEGLIGIBLE_WEIGHT, effective_size, log_prior
 from mmlfit.inference.sampling.proposal import from_clusters
+from mmlfit.inference.sampling.warp import Warp
 
 # A peak is a mode of its own if every path to a higher one dips this many nats.
 _DIP = 1.0
@@ -21,9 +22,6 @@ _EVEN = 0.7
 _LEAST_PART = 0.05
 # Clusters, exact draws and weighted points that suffice to show those modes.
 _MOST_CLUSTERS, _MOST_DRAWS, _MOST_POINTS = 16, 2000, 10_000
-# In many dimensions a cluster's mean is far higher than any of its draws. It is taken for the peak
-# unless it is so many nats lower.
-_MEAN_SLACK = 0.5
 # Where a path is tried, from a peak to a border; and a finite stand-in for an infinite divergence.
 _ALONG, _FAR = np.array([0.25, 0.5, 0.75, 1]), 1e6
 
@@ -44,11 +42,18 @@ def find_basins(analysis: Analysis) -> list[Basin]:
     latent, weights, heights = _posterior_points(analysis)
     effective, layout = effective_size(weights), analysis.layout
     single = analysis.unimodal or _one_gaussian(analysis)
-    clusters = gaussian_clusters(latent, weights, effective, most=1 if single else _MOST_CLUSTERS)
+    # A curved mode would make many clusters, and its mean would lie off the curve.
+    proposal = analysis.sampled.proposal if analysis.sampled else None
+    warp = proposal.warp if proposal and proposal.warp else Warp()
+    straight, growth = warp.straight(latent)
+    clusters = gaussian_clusters(straight, weights, effective, 1 if single else _MOST_CLUSTERS)
     gaussians = from_clusters(latent, weights, clusters, effective)
-    peaks = latent[[members[np.argmax(heights[members])] for members in clusters]]
-    at_mean, at_peak = np.split(_heights(analysis, np.vstack([gaussians.means, peaks])), 2)
-    peaks = np.where((at_mean > at_peak - _MEAN_SLACK)[:, None], gaussians.means, peaks)
+    means = warp.latent(np.array([np.average(straight[own], 0, weights[own]) for own in clusters]))
+    flat_heights = heights - growth
+    best = [own[np.argmax(flat_heights[own])] for own in clusters]
+    # In many dimensions a cluster's mean is far higher than any of its draws.
+    at_mean = _heights(analysis, means) - warp.straight(means)[1]
+    peaks = np.where((at_mean > flat_heights[best])[:, None], means, latent[best])
     if len(clusters) == 1:
         return [Basin(peaks[0], gaussians.factors[0], 1.0)]
     saddles = _saddles(analysis, peaks, latent, gaussians.log_terms(latent) + heights)
@@ -63,7 +68,7 @@ def find_basins(analysis: Analysis) -> list[Basin]:
         centre = members[np.argmin(distances @ gaussians.shares[members])]
         weight = float(gaussians.shares[members].sum())
         heavy = members[gaussians.shares[members] > _LEAST_PART * weight]
-        parts = tuple(zip(gaussians.means[heavy], gaussians.factors[heavy], strict=True))
+        parts = tuple(zip(means[heavy], gaussians.factors[heavy], strict=True))
         basins.append(Basin(peaks[centre], gaussians.factors[centre], weight, parts))
     basins.sort(key=lambda basin: -basin.weight)
     return [basin for basin in basins[:_MOST_MODES] if basin.weight >= _LIGHTEST]

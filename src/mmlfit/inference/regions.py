@@ -33,7 +33,7 @@ def draw_from_cell(
         energy = log_mass = problem.divergence(stated, points)
     else:
         wanted = int(np.clip(2 << size.bit_length(), _FEWEST_POINTS, _MOST_POINTS))
-        fresh = Analysis(copy(problem), seed, points=wanted)
+        fresh = Analysis(copy(problem), seed, points=wanted, one_labelling=False)
         sample = fresh.posterior if stated is None else fresh.tilted(stated)
         points, energy, log_mass = layout.from_latent(sample.latent), sample.energy, sample.log_mass
     inside = energy <= max(radius, energy.min())

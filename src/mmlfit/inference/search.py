@@ -6,8 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.ball import best_ball
+from mmlfit.core.ball import best_ball, gamma_penalty
 from mmlfit.core.descent import Minimum, minimise
+from mmlfit.core.extremes import NO_WEIGHT
+from mmlfit.core.quadrature import log_sum
 from mmlfit.inference.analysis import Analysis
 from mmlfit.inference.fisher import FisherCells
 from mmlfit.inference.modes import Basin, find_basins
@@ -25,6 +27,10 @@ _MOST_NUMBERS, _POINTS_RANGE = 1 << 22, (1024, 8192)
 _MOST_SAMPLES, _LEAST_COVER = 4, 0.25
 # After a descent of fewer nats, a second could gain nothing that matters.
 _WORTH_REDRAWING = 0.3
+# From so many dimensions on, few points fall in a ball, and the gamma form steers more steadily.
+_GAMMA_FORM_FROM = 10
+# A search on m effective points in k dimensions ends about k / 2m nats above the minimum.
+_MOST_SHORTFALL = 0.01
 # Another part of a mode is tried if it starts so many nats shorter than the centre's descent ended,
 # and that ended twice as many above the one-part length.
 _CLEARLY = 0.5
@@ -84,12 +90,12 @@ def _descend(analysis: Analysis, start: FloatArray, factor: FloatArray) -> Minim
 
 def _descend_on_points(analysis: Analysis, latent: FloatArray, factor: FloatArray) -> Minimum:
     """Fixed weighted points make the penalty smooth. They are redrawn if the ball leaves them."""
-    layout, sample = analysis.layout, analysis.sampled
+    layout, sample, rough = analysis.layout, analysis.sampled, True
     for _ in range(_MOST_SAMPLES):
         stated = layout.from_latent(latent[None])[0]
         balls = None if sample is None else _Balls(analysis, sample, stated)
         if balls is None or not balls.cover(stated):
-            sample = analysis.tilted(stated, near_posterior=True, rough=True)
+            sample = analysis.tilted(stated, near_posterior=True, rough=rough)
             balls = _Balls(analysis, sample, stated)
         # Gains below the square of the sample's error are noise.
         least = _EXACT_GAIN if balls.sample.route == "quadrature" else _SAMPLED_GAIN
@@ -97,9 +103,11 @@ def _descend_on_points(analysis: Analysis, latent: FloatArray, factor: FloatArra
         lengths = _with_likelihood(analysis, balls.penalties)
         found = minimise(lengths, latent, factor, tolerance)
         gain, latent = lengths(latent[None])[0] - found.value, found.point
-        if gain < _WORTH_REDRAWING or balls.cover(layout.from_latent(latent[None])[0]):
-            break
-        sample = None
+        stated, sample = layout.from_latent(latent[None])[0], None
+        if gain < _WORTH_REDRAWING or balls.cover(stated):
+            if not rough or layout.dimension < 2 * _MOST_SHORTFALL * balls.size(stated):
+                break
+            rough = False
     return found
 
 
@@ -115,16 +123,34 @@ class _Balls:
     def penalties(self, latent: FloatArray, points: FloatArray) -> FloatArray:
         """Each is raised by what a search can win from chance, so that it keeps to the points."""
         rows, log_mass = np.ascontiguousarray(self.divergences(points)), self.sample.log_mass
-        penalties = np.array([best_ball(row, log_mass).penalty for row in rows])
+        log_z, variance, sizes = _tilted_moments(rows, log_mass)
+        if latent.shape[1] >= _GAMMA_FORM_FROM:
+            penalties = np.array(list(map(gamma_penalty, log_z, variance)))
+        else:
+            penalties = np.array([best_ball(row, log_mass).penalty for row in rows])
         if self.sample.route == "quadrature":
             return penalties
-        sizes = np.array([effective_size(normalised(log_mass - row)) for row in rows])
         return penalties + latent.shape[1] / np.maximum(sizes, 1)
+
+    def size(self, stated: FloatArray) -> float:
+        """The independent draws that the points are worth for this ball."""
+        return effective_size(normalised(self.sample.log_mass - self.divergences(stated[None])[0]))
 
     def cover(self, stated: FloatArray) -> bool:
         """Whether the points suit this ball nearly as well as the target they were drawn for."""
-        weights = normalised(self.sample.log_mass - self.divergences(stated[None])[0])
-        return effective_size(weights) > _LEAST_COVER * effective_size(self.sample.weights)
+        return self.size(stated) > _LEAST_COVER * effective_size(self.sample.weights)
+
+
+def _tilted_moments(rows: FloatArray, log_mass: FloatArray) -> tuple[FloatArray, ...]:
+    """For each row of divergences: ``ln Z(1)``, their variance, and the effective size."""
+    logs = log_mass - rows
+    log_z = log_sum(logs)
+    with np.errstate(invalid="ignore"):
+        weights = np.exp(np.maximum(logs - log_z[:, None], NO_WEIGHT))
+    rows = np.where(logs > log_z[:, None] + NO_WEIGHT, rows, 0)
+    mean = np.einsum("ij,ij->i", weights, rows)
+    variance = np.einsum("ij,ij->i", weights, (rows - mean[:, None]) ** 2)
+    return log_z, variance, 1 / np.einsum("ij,ij->i", weights, weights)
 
 
 def _with_likelihood(

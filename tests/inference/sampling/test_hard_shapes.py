@@ -7,7 +7,10 @@ from scipy.stats import loguniform, norm, uniform
 
 import mmlfit
 from mmlfit.inference.analysis import Analysis
+from mmlfit.inference.sampling.effects import MixedEffects
+from mmlfit.inference.sampling.marginals import Marginal
 from mmlfit.inference.sampling.multipliers import find_multipliers
+from mmlfit.inference.sampling.points import log_prior
 from mmlfit.inference.sampling.warp import Warp
 from mmlfit.models import Model
 
@@ -15,7 +18,7 @@ from mmlfit.models import Model
 WITHIN = 0.06
 
 
-@pytest.mark.parametrize(("groups", "spread"), [(3, 100), (8, 1.5), (20, 5)])
+@pytest.mark.parametrize(("groups", "spread"), [(3, 100), (8, 1.5), (20, 1.5), (20, 5)])
 def test_a_very_wide_prior_on_a_scale_that_multiplies_effects(groups, spread):
     y, prior = np.random.default_rng(groups).normal(0, spread, groups), loguniform(1e-6, 1e6)
     scales = prior.ppf((np.arange(4000) + 0.5) / 4000)[:, None]
@@ -40,10 +43,68 @@ def test_a_multiplier_is_known_by_what_it_leaves_alone(mean, prior, count):
     assert len(found) == count
 
 
+def nested_groups():
+    """Two values from each of three casks in each of six batches, and the designs of both."""
+    rng, cask = np.random.default_rng(0), np.arange(36) // 2
+    y = 5 + rng.normal(size=6)[cask // 3] + 3 * rng.normal(size=18)[cask] + rng.normal(size=36) / 2
+    model = Model(
+        lambda mean, s, t, sd, u, v: norm(mean + s * u[:, cask // 3] + t * v[:, cask], sd),
+        mean=norm(0, 10), s=uniform(0, 8), t=uniform(0, 8), sd=uniform(0.2, 1),
+        u=norm(np.zeros(6)), v=norm(np.zeros(18)),
+    )  # fmt: skip
+    return model.given(y)
+
+
+def test_given_their_scales_the_effects_of_normal_data_become_standard_normal():
+    problem, rng = nested_groups(), np.random.default_rng(0)
+
+    def energy(latent):
+        return -problem.log_likelihood(problem.layout.from_latent(latent))
+
+    latent = rng.normal(0, 0.5, (100, 28))
+    effects = MixedEffects.of(find_multipliers(energy, problem.layout), energy, latent)
+    assert effects.hubs == [1, 2, 3]
+    latent[:, 1:4] = -1, 0.5, effects.gains[0].nodes[10]
+    straight, growth = effects.straight(latent)
+    assert effects.latent(straight) == pytest.approx(latent)
+    assert np.ptp(log_prior(latent) - energy(latent) - log_prior(straight)) < 0.01
+    slopes = (effects.straight(latent[0] + 1e-6 * np.eye(28))[0] - straight[0]) / 1e-6
+    assert growth[0] == pytest.approx(np.linalg.slogdet(slopes)[1], abs=1e-4)
+
+
+def test_nested_groups_get_their_exact_length():
+    problem = nested_groups()
+    casks = problem.y.reshape(6, 3, 2).mean(axis=2)
+    batches, places = casks.mean(axis=1), (np.arange(80) + 0.5) / 80
+    s, t, sd = np.meshgrid(8 * places, 8 * places, 0.2 + places, sparse=True)
+    # The analysis of variance: each stratum's degrees of freedom, squares and variance.
+    strata = [
+        (18, ((problem.y - casks.repeat(2)) ** 2).sum(), sd**2),
+        (12, 2 * ((casks - batches[:, None]) ** 2).sum(), sd**2 + 2 * t**2),
+        (5, 36 * batches.var(), sd**2 + 2 * t**2 + 6 * s**2),
+        (1, 36 * batches.mean() ** 2, sd**2 + 2 * t**2 + 6 * s**2 + 3600),
+    ]
+    logs = sum(-(count * np.log(2 * np.pi * v) + squares / v) / 2 for count, squares, v in strata)
+    assert Analysis(problem).one_part[0] == pytest.approx(-logsumexp(logs, b=80**-3), abs=WITHIN)
+
+
+def test_a_marginal_with_a_plateau_and_a_peak_becomes_normal():
+    rng = np.random.default_rng(0)
+    latent = np.append(rng.uniform(-3, 0, 1000), rng.normal(0.2, 0.1, 3000))[:, None]
+    marginal = Marginal.of(0, latent, np.full(4000, 1 / 4000))
+    straight, growth = marginal.straight(latent)
+    assert np.quantile(straight, norm.cdf([-1.2, 0, 1.2])) == pytest.approx(
+        [-1.2, 0, 1.2], abs=0.01
+    )
+    assert marginal.latent(straight) == pytest.approx(latent)
+    slopes = (marginal.straight(latent + 1e-9)[0] - straight)[:, 0] / 1e-9
+    assert growth == pytest.approx(np.log(slopes), abs=1e-4)
+
+
 def test_a_funnel_is_opened_with_its_volumes():
     noise = np.random.default_rng(0).normal(size=(2000, 6))
     latent = np.column_stack([noise[:, 0], noise[:, 1:] * np.exp(noise[:, :1] / 2)])
-    warp = Warp.of(latent, np.full(2000, 1 / 2000), 2000, ())
+    warp = Warp.of(latent, np.full(2000, 1 / 2000), 2000, None)
     straight, growth = warp.straight(latent)
     assert warp.hubs == [0]
     assert np.corrcoef(straight[:, 1], noise[:, 1])[0, 1] > 0.99

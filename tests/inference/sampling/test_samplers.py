@@ -6,7 +6,7 @@ from scipy import stats
 
 from mmlfit.core.ball import transform_ball
 from mmlfit.core.transforms import gaussian_transform
-from mmlfit.inference.sampling.importance import ImportanceSampler, trustworthy
+from mmlfit.inference.sampling.importance import ImportanceSampler, Witnesses, trustworthy
 from mmlfit.inference.sampling.proposal import GaussianProposal
 from mmlfit.inference.sampling.sampler import EnergySampler
 from mmlfit.inference.sampling.shears import Shear, bent, find_shears, straightened
@@ -59,6 +59,22 @@ def test_a_proposal_that_is_too_narrow_fails_its_checks():
     assert not trustworthy(
         ImportanceSampler(quadratic, narrow, np.random.default_rng(0)).draw(4096)
     )
+
+
+def test_chains_show_a_mode_that_the_proposal_lacks():
+    """A tenth of the mass lies in a narrow mode at 15."""
+
+    def energy(z):
+        narrow = stats.norm.logpdf(z[:, 0], 15, 0.01) - stats.norm.logpdf(z[:, 0])
+        return -np.logaddexp(np.log(0.9), np.log(0.1) + narrow)
+
+    rng = np.random.default_rng(0)
+    chains = np.append(rng.normal(size=900), rng.normal(15, 0.01, 100))[:, None]
+    blind = GaussianProposal(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1))).guarded()
+    witnesses = Witnesses(chains, energy(chains), blind)
+    sample = ImportanceSampler(energy, blind, rng, witnesses).draw(512)
+    assert sample.log_z_error == pytest.approx(0.1, abs=0.01)
+    assert sampler(energy, 1).by_importance(blind, chains).log_z == pytest.approx(0, abs=0.02)
 
 
 def test_many_equal_modes_are_all_counted():

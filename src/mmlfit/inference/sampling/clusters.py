@@ -4,13 +4,16 @@ import heapq
 import math
 
 import numpy as np
+from scipy.special import chdtri
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled, vectorised
-from mmlfit.inference.sampling.points import moments
+from mmlfit.inference.sampling.points import effective_size, moments
 
 # Halving a Gaussian at its mean lowers the log-determinant of its covariance by this much.
 _GAUSSIAN_GAIN = -math.log(1 - 2 / math.pi)
+# A core ends where a Gaussian would leave this share outside.
+_FAR_SHARE = 0.002
 # Only the longest axes are tried, and only so many clusters made, since each costs time.
 _MOST_AXES, _MOST_CLUSTERS = 12, 32
 # A smaller variance, beside the largest, alone or as a pivot, is rounding.
@@ -28,15 +31,16 @@ def gaussian_clusters(
     """
     size = latent.shape[1]
     price, fewest = _PRICE + size * (size + 1) / 2, size * (size + 3) + _SPARE_DRAWS
+    worth = effective / effective_size(weights / weights.sum())
     clusters: list[tuple[float, int, IntArray, np.ndarray]] = []
 
     def add(members: IntArray) -> None:
-        draws = effective * weights[members].sum()
-        evidence, side = 0.0, members
+        own = weights[members] / weights[members].sum()
+        draws, evidence, side = worth * effective_size(own), 0.0, members
         if min(draws, len(members)) >= fewest:
-            gain, side = _best_halving(latent[members], weights[members])
+            gain, side = _best_cut(latent[members], own)
             # By chance alone the gain strays by about draws ** -0.5.
-            evidence = draws * abs(gain - _GAUSSIAN_GAIN) / 2 - price - draws**0.5
+            evidence = draws * gain - price - draws**0.5
         heapq.heappush(clusters, (-evidence, int(members[0]), members, side))
 
     add(np.flatnonzero(weights > 0))
@@ -47,16 +51,21 @@ def gaussian_clusters(
     return [members for _, _, members, _ in clusters]
 
 
-def _best_halving(latent: FloatArray, weights: FloatArray) -> tuple[float, np.ndarray]:
-    """Of the cuts across each principal axis, the one that leaves the tightest halves."""
+def _best_cut(latent: FloatArray, weights: FloatArray) -> tuple[float, np.ndarray]:
+    """The nats a draw that a cut gains, and its sides: across a principal axis, or round a core."""
     mean, covariance = moments(latent, weights)
     variances, axes = np.linalg.eigh(covariance)
     if not variances[0] > _LEAST_RATIO * variances[-1] or variances[-1] < _LEAST_VARIANCE:
-        return _GAUSSIAN_GAIN, weights > 0
+        return 0.0, weights > 0
     white = (axes / np.sqrt(variances)).T @ (latent - mean).T
-    gains = _halving_gains(white, weights / weights.sum(), max(0, len(mean) - _MOST_AXES))
+    gains = _halving_gains(white, weights, max(0, len(mean) - _MOST_AXES))
     best = int(np.argmax(gains))
-    return (gains[best] if gains[best] > -np.inf else _GAUSSIAN_GAIN), white[best] > 0
+    halving = abs(gains[best] - _GAUSSIAN_GAIN) / 2 if gains[best] > -np.inf else 0.0
+    # Small modes that lie all round a large one leave every half as it was.
+    far = np.einsum("ij,ij->j", white, white) > chdtri(len(mean), _FAR_SHARE)
+    share = weights[far].sum()
+    coring = share * math.log(share / _FAR_SHARE) if share > _FAR_SHARE else 0.0
+    return (coring, far) if coring > halving else (halving, white[best] > 0)
 
 
 @vectorised

@@ -39,12 +39,12 @@ class Funnel(NamedTuple):
     log_spreads: FloatArray
     scaled: BoolArray
 
-    def opened(self, latent: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def straight(self, latent: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The new coordinates, and the log of the factor by which volumes grew."""
         place, log_spread = self._frame(latent)
         return (latent - place) * np.exp(-log_spread), -log_spread.sum(axis=1)
 
-    def closed(self, opened: FloatArray) -> FloatArray:
+    def latent(self, opened: FloatArray) -> FloatArray:
         place, log_spread = self._frame(opened)
         return place + opened * np.exp(log_spread)
 
@@ -62,7 +62,7 @@ def find_funnel(latent: FloatArray, weights: FloatArray, effective: float) -> Fu
     for count in range(1, min(_MOST_HUBS, size - 1) + 1 if size >= _FEWEST_DIMENSIONS else 0):
         if effective < _DRAWS_PER_TERM * count * (count + 5) / 2:
             break
-        gains = _gains(funnel.opened(latent)[0] if funnel else latent, hubs, weights, effective)
+        gains = _gains(funnel.straight(latent)[0] if funnel else latent, hubs, weights, effective)
         if not gains.max() > _LEAST_GAIN:
             break
         hubs = np.append(hubs, np.argmax(gains))

@@ -1,7 +1,7 @@
 """Weighted points, which every sampler returns."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -33,6 +33,8 @@ class WeightedPoints:
     replicates: int
     route: str
     proposal: "GaussianProposal | None" = None
+    unseen: float = 0.0
+    """The share of the mass that other evidence puts where the points do not reach."""
 
     @cached_property
     def log_z(self) -> float:
@@ -48,11 +50,12 @@ class WeightedPoints:
         if self.replicates == 1:
             return 0.0
         shares = self.weights.reshape(self.replicates, -1).sum(axis=1)
-        return float(shares.std(ddof=1) * math.sqrt(self.replicates))
+        return math.hypot(shares.std(ddof=1) * math.sqrt(self.replicates), self.unseen)
 
     @cached_property
     def ball(self) -> Ball:
-        return best_ball(self.energy, self.log_mass, self.replicates)
+        ball = best_ball(self.energy, self.log_mass, self.replicates)
+        return replace(ball, error=math.hypot(ball.error, self.unseen))
 
     @property
     def error(self) -> float:
@@ -88,6 +91,12 @@ def resample(weights: FloatArray, size: int, rng: np.random.Generator) -> IntArr
     """Systematic resampling: indices in order, each about as often as its weight says."""
     totals = np.cumsum(weights)
     return np.searchsorted(totals, (np.arange(size) + rng.random()) * (totals[-1] / size))
+
+
+def typical(latent: FloatArray, weights: FloatArray, size: int) -> FloatArray:
+    """So many of the points, at evenly spaced shares of their weight."""
+    totals = np.cumsum(weights)
+    return latent[np.searchsorted(totals, (np.arange(size) + 0.5) * (totals[-1] / size))]
 
 
 def next_rise(energies: FloatArray, most: float, wanted: float) -> float:

@@ -3,16 +3,19 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import vectorised
-from mmlfit.core.extremes import NO_WEIGHT
+from mmlfit.core.descent import Objective
+from mmlfit.core.extremes import NO_WEIGHT, TINY
 from mmlfit.inference.sampling.clusters import gaussian_clusters
+from mmlfit.inference.sampling.copies import Components, Template
+from mmlfit.inference.sampling.effects import MixedEffects
 from mmlfit.inference.sampling.multipliers import Multiplier
-from mmlfit.inference.sampling.points import NEGLIGIBLE_WEIGHT, log_prior, moments
+from mmlfit.inference.sampling.points import NEGLIGIBLE_WEIGHT, log_prior, moments, typical
 from mmlfit.inference.sampling.warp import Warp
 
 # The guards' shares: enough to bound the weights, while most draws go to the fitted components.
@@ -24,10 +27,22 @@ _TAIL_VARIANCE, _TAIL_RIDGE = 16, 1e-9
 _FEW_POINTS_RIDGE, _RIDGE, _ROUNDING = 0.1, 1e-12, 1e-30
 # The variance given to a coordinate in which all the points agree.
 _FLAT_VARIANCE = 1e-4
+# From so many dimensions on, chance correlations cost a proposal much. A direction is thin if its
+# variance is under this share of the coordinates'.
+_NOISY_DIMENSIONS, _THIN = 12, 0.1
 # Rounds of EM that blend the clusters' Gaussians; a proposal need not be the best fit.
 _ROUNDS = 4
+# Points that place a template, or the effects.
+_TYPICAL_POINTS = 512
 # Points whose terms fit in the cache together.
 BLOCK = 4096
+
+
+class Symmetries(NamedTuple):
+    """Changes of the parameters that are known to leave the energy as it is."""
+
+    multipliers: tuple[Multiplier, ...] = ()
+    components: Components | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,8 @@ class GaussianProposal:
     warp: Warp | None = None
     fitted: int = 0
     """How many of the components, the first ones, were fitted; the rest are guards."""
+    template: Template | None = None
+    """The one labelling that is sampled, where there are many."""
 
     @cached_property
     def inverses(self) -> FloatArray:
@@ -75,6 +92,16 @@ class GaussianProposal:
         blocks = range(0, len(latent), BLOCK)
         return np.concatenate([self.memberships(latent[i : i + BLOCK])[1] for i in blocks])
 
+    def log_masses(self, latent: FloatArray, log_density: FloatArray | None = None) -> FloatArray:
+        """The prior mass that a draw at each point stands for."""
+        log_density = self.log_density(latent) if log_density is None else log_density
+        copies = self.template.log_copies(latent) if self.template else 0.0
+        return log_prior(latent) - log_density + copies
+
+    def matched(self, latent: FloatArray) -> FloatArray:
+        """The points, in the labelling that is sampled."""
+        return self.template.matched(latent) if self.template else latent
+
     def choose(self, uniforms: FloatArray) -> IntArray:
         return np.searchsorted(np.cumsum(self.shares)[:-1], uniforms)
 
@@ -84,6 +111,10 @@ class GaussianProposal:
         if self.warp is None:
             return straight
         return self._unless_prior(components, straight, self.warp.latent(straight))
+
+    def draws(self, count: int, rng: np.random.Generator) -> FloatArray:
+        components = self.choose(rng.random(count))
+        return self.place(components, rng.standard_normal((count, self.means.shape[1])))
 
     def offsets(self, components: IntArray, latent: FloatArray) -> FloatArray:
         """Where the points lie from the means of the given components, before the bending."""
@@ -110,6 +141,15 @@ class GaussianProposal:
             len(self.shares),
         )
 
+    def with_effects(
+        self, energy: Objective, multipliers: tuple[Multiplier, ...], rng: np.random.Generator
+    ) -> "GaussianProposal":
+        """For a like energy, whose effects lie elsewhere."""
+        effects = MixedEffects.of(multipliers, energy, self.draws(_TYPICAL_POINTS, rng))
+        if not (effects and self.warp and self.warp.effects):
+            return self
+        return replace(self, warp=self.warp._replace(effects=effects))
+
     def with_tails(self) -> "GaussianProposal":
         """Add a guard that is long in each coordinate: tails are often heavy one by one."""
         shares = self.shares[: self.fitted] / self.shares[: self.fitted].sum()
@@ -131,18 +171,25 @@ def fit_proposal(
     latent: FloatArray,
     weights: FloatArray,
     effective: float,
-    multipliers: tuple[Multiplier, ...] = (),
+    energy: Objective,
+    symmetries: Symmetries,
     rounds: int = _ROUNDS,
 ) -> GaussianProposal:
     """Straighten the points, give each cluster a Gaussian, and blend those by some rounds of EM."""
-    if warp := Warp.of(latent, weights, effective, multipliers):
+    (multipliers, components), template, effects = symmetries, None, None
+    if components and components.hold(energy, few := typical(latent, weights, _TYPICAL_POINTS)):
+        template = Template.of(components, few)
+        latent = template.matched(latent)
+    if multipliers:
+        effects = MixedEffects.of(multipliers, energy, typical(latent, weights, _TYPICAL_POINTS))
+    if warp := Warp.of(latent, weights, effective, effects):
         latent = warp.straight(latent)[0]
     clusters = gaussian_clusters(latent, weights, effective)
     mixture = from_clusters(latent, weights, clusters, effective)
     for _ in range(rounds if len(clusters) > 1 else 0):
         parts = mixture.memberships(latent)[0] * weights
         mixture = from_parts(latent, parts[parts.sum(axis=1) > NEGLIGIBLE_WEIGHT], effective)
-    return mixture.guarded(warp)
+    return replace(mixture.guarded(warp), template=template)
 
 
 def from_clusters(
@@ -163,9 +210,20 @@ def from_parts(latent: FloatArray, parts: FloatArray, effective: float) -> Gauss
     ridge = np.where(draws < 2 * size + 2, _FEW_POINTS_RIDGE, _RIDGE)
     floor = np.where(variances > 0, variances * ridge, _FLAT_VARIANCE)
     covariances = covariances + np.eye(size) * (floor + _ROUNDING * (1 + means**2))[:, None]
+    covariances = np.array(list(map(_denoised, covariances, draws[:, 0])))
     # A few points also understate the spread.
     factors = np.linalg.cholesky(covariances) * np.sqrt(1 + size / (draws + size))[:, None]
     return GaussianProposal(shares / shares.sum(), means, factors)
+
+
+def _denoised(covariance: FloatArray, draws: float) -> FloatArray:
+    """Shrink the correlations by the share that is chance, unless some direction is thin."""
+    size, sd = len(covariance), np.sqrt(np.diag(covariance))
+    correlation = covariance / np.outer(sd, sd)
+    if size < _NOISY_DIMENSIONS or np.linalg.eigvalsh(correlation)[0] < _THIN:
+        return covariance
+    chance = min(size * (size - 1) / draws / max((correlation**2).sum() - size, TINY), 1)
+    return (1 - chance) * covariance + chance * np.diag(sd**2)
 
 
 @vectorised

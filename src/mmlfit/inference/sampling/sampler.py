@@ -3,7 +3,8 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -13,12 +14,13 @@ from mmlfit.core.quadrature import live_range, normal_cells
 from mmlfit.inference.sampling import importance, tempering
 from mmlfit.inference.sampling.importance import (
     ImportanceSampler,
+    Witnesses,
+    bounded,
     closeness,
     efficiency,
     refitted,
     trustworthy,
 )
-from mmlfit.inference.sampling.multipliers import Multiplier
 from mmlfit.inference.sampling.peaks import Peak, climb, rugged_axes, scanned_starts
 from mmlfit.inference.sampling.points import (
     NEGLIGIBLE_WEIGHT,
@@ -26,7 +28,7 @@ from mmlfit.inference.sampling.points import (
     log_prior,
     normalised,
 )
-from mmlfit.inference.sampling.proposal import GaussianProposal, fit_proposal
+from mmlfit.inference.sampling.proposal import GaussianProposal, Symmetries, fit_proposal
 from mmlfit.inference.sampling.tempering import POPULATIONS, Chains, NoSupportError
 
 POINTS = 4096
@@ -44,10 +46,14 @@ _MARGIN, _MOST_GROWTH, _TOLERANCE_SHARE = 1.1, 16, 0.8
 _GRIDS = 8
 # An exploring population, in all and for each coordinate; likewise its stages before it gives up.
 _MOST_CHAINS, _CHAINS_PER_COORDINATE, _MOST_STAGES, _STAGES_PER_COORDINATE = 2048, 80, 80, 4
+# Effects whose shape is measured, not fitted, need fewer chains by this share.
+_KNOWN_SHARE = 0.8
 # A single mode is sought from the best of so many draws.
 _STARTING_DRAWS = 128
 # A rough scan has a node for so many points of a first sample, and a fine one so many for each.
 _POINTS_PER_NODE, _FINE_SCAN = 64, 4
+# A proposal lacks a peak if a draw there would outweigh the usual one by so many nats.
+_UNCOVERED = 3
 # Populations are added, up to so many, while each finds modes that the others missed.
 _MOST_POPULATIONS = 8
 # Tempering is repeated from its own result, at most so often, until two masses agree to so many
@@ -78,7 +84,6 @@ _APART, _MANY_MODES, _STRAY_SHARE, _STRAY_WEIGHT = 5, 3, 0.02, 1 / 16
 class EnergySampler:
     """Samples the prior times ``exp(-energy)``, in so many dimensions, to a standard error.
 
-    Unless ``may_temper``, an importance sample that fails its checks is kept, with its large error.
     ``cost`` is the numbers that one point's energy needs. Unless ``for_ball``, only the total mass
     must meet the tolerance.
     """
@@ -88,10 +93,9 @@ class EnergySampler:
     rng: np.random.Generator
     tolerance: float | None = None
     points: int = POINTS
-    may_temper: bool = True
     cost: int = 1
     for_ball: bool = True
-    multipliers: tuple[Multiplier, ...] = ()
+    symmetries: Symmetries = field(default_factory=Symmetries)
 
     def sample(
         self,
@@ -116,6 +120,8 @@ class EnergySampler:
         if guess is None and unimodal:
             draws = self.rng.standard_normal((_STARTING_DRAWS, self.dimension))
             guess = self.around_mode(draws if starts is None else starts)
+        if guess is not None and self.symmetries.multipliers:
+            guess = guess.with_effects(self.energy, self.symmetries.multipliers, self.rng)
         if guess is not None and (sample := self.by_importance(guess)):
             return sample
         chains = self.explore()
@@ -127,11 +133,13 @@ class EnergySampler:
             if (other := self.missed_modes(proposal, latent)) is None:
                 break
             latent = np.vstack([latent, other])
-        return self.by_importance(proposal) or self.by_tempering(proposal)
+        return self.by_importance(proposal, latent) or self.by_tempering(proposal)
 
     @property
     def _chains(self) -> int:
-        return int(np.clip(_CHAINS_PER_COORDINATE * self.dimension, self.points // 8, _MOST_CHAINS))
+        effects = {axis for one in self.symmetries.multipliers for axis in one.axes}
+        free = self.dimension - _KNOWN_SHARE * len(effects)
+        return int(np.clip(_CHAINS_PER_COORDINATE * free, self.points // 8, _MOST_CHAINS))
 
     @property
     def _fewest(self) -> int:
@@ -146,7 +154,7 @@ class EnergySampler:
     def explore(self) -> Chains:
         stages = _MOST_STAGES + _STAGES_PER_COORDINATE * self.dimension
         return tempering.explore(
-            self.energy, self.dimension, self._chains, self.rng, stages, self.multipliers
+            self.energy, self.dimension, self._chains, self.rng, stages, self.symmetries
         )
 
     def with_hidden_peaks(self, chains: Chains, starts: FloatArray | None) -> FloatArray:
@@ -164,9 +172,14 @@ class EnergySampler:
         peaks = [peak for start in starts if (peak := climb(self.depth, start, strict=False))]
         if not peaks:
             return latent
+        proposal, tops = self.fitted_to(latent), np.array([peak.mean for peak in peaks])
+        # A peak that the population holds already would be counted twice.
+        excess = self.log_weights(proposal, tops) - np.median(self.log_weights(proposal, latent))
+        if not (peaks := list(compress(peaks, excess > _UNCOVERED))):
+            return latent
         old, new = (
-            ImportanceSampler(self.energy, proposal, self.rng).draw(self.points)
-            for proposal in (self.fitted_to(latent), _around(peaks))
+            ImportanceSampler(self.energy, own, self.rng).draw(self.points)
+            for own in (proposal, self.around(peaks))
         )
         share = normalised(np.array([old.log_z, new.log_z]))[1]
         count = round(share * len(latent))
@@ -176,7 +189,10 @@ class EnergySampler:
     def fitted_to(self, latent: FloatArray, repeats: int = 2) -> GaussianProposal:
         """A proposal for chains, of which about so many are worth one independent draw."""
         weights = np.full(len(latent), 1 / len(latent))
-        return fit_proposal(latent, weights, len(latent) / repeats, self.multipliers)
+        return fit_proposal(latent, weights, len(latent) / repeats, self.energy, self.symmetries)
+
+    def log_weights(self, proposal: GaussianProposal, latent: FloatArray) -> FloatArray:
+        return proposal.log_masses(proposal.matched(latent)) - self.energy(latent)
 
     def depth(self, latent: FloatArray) -> FloatArray:
         return self.energy(latent) - log_prior(latent)
@@ -196,46 +212,56 @@ class EnergySampler:
             raise NoSupportError("no point on a grid over the prior")
         return self.refined(sample, draw, size)
 
-    def by_importance(self, proposal: GaussianProposal) -> WeightedPoints | None:
-        """Adapt the proposal while that helps. Return None if it cannot be trusted."""
+    def by_importance(
+        self, proposal: GaussianProposal, chains: FloatArray | None = None
+    ) -> WeightedPoints | None:
+        """Adapt the proposal while that helps. Return None if it cannot be trusted.
+
+        ``chains`` are draws from the target, which show what the proposal lacks.
+        """
         # The first size grows as the square root of the dimension, to the nearest power of 2.
         usual = self.points << int(math.log2(max(self.dimension / 4, 1)) / 2 + 0.5)
-        size = self.affordable(usual)
+        size = self.points if self.symmetries.multipliers else self.affordable(usual)
         last, stalls = 0.0, 0
+        known = None if chains is None else (chains, self.energy(chains))
         for attempt in range(1, _MOST_REFITS + 1):
-            draw = ImportanceSampler(self.energy, proposal, self.rng).draw
+            witnesses = known and Witnesses(*known, proposal)
+            draw = ImportanceSampler(self.energy, proposal, self.rng, witnesses).draw
             sample, before = draw(size), last
             if sample.log_z == -np.inf:
                 break
-            if size < usual and not (efficiency(sample) > _GOOD and trustworthy(sample)):
+            if self.tolerance == math.inf and efficiency(sample) * size > _STEERING * self._fewest:
+                return sample
+            if size < usual and efficiency(sample) * size < _GOOD * self._fewest:
                 sample = draw(size := usual)  # A refit to few points would be worse still.
             last = closeness(sample)
             stalls += last < _LEAST_GAIN * before
             final = stalls == _MOST_STALLS or attempt == _MOST_REFITS
             near = self.error(sample) < _NEAR_AIM * self.aim(sample)
             near &= self.for_ball or efficiency(sample) * size > self.points / 2
-            settled = near or stalls or final or efficiency(sample) > _GOOD
-            if self.tolerance == math.inf and efficiency(sample) * size > _STEERING * self._fewest:
-                return sample
-            if settled and trustworthy(sample):
+            settled = near or stalls or efficiency(sample) > _GOOD
+            # Chains that have not mixed give a first proposal too narrow for its error to show it.
+            doubtful = chains is not None and attempt == 1 and not bounded(sample)
+            doubtful |= sample.unseen > self.aim(sample)
+            if (final or (settled and not doubtful)) and trustworthy(sample):
                 sample = self.refined(sample, draw, size, usual)
                 if trustworthy(sample):  # More points may have met a region that it lacks.
                     return sample
-            if final or (self.may_temper and attempt > 1 and efficiency(sample) * size < _LOST):
+            if final or (attempt > 1 and efficiency(sample) * size < _LOST):
                 break
             # A larger sample is still cheaper than tempering, where that would come next.
             if stalls and efficiency(sample) < _POOR and size < _DEFAULT_GROWTH * usual:
                 size *= 2
-            proposal = refitted(sample, self.multipliers)
+            proposal = refitted(sample, self.energy, self.symmetries, witnesses)
             proposal = proposal.with_tails() if self.dimension in _GUARDED_DIMENSIONS else proposal
-        return None if self.may_temper or sample.log_z == -np.inf else sample
+        return None
 
     def missed_modes(self, proposal: GaussianProposal, latent: FloatArray) -> FloatArray | None:
         """Weights cannot show a mode that was never visited, but a new population can."""
         if _separate_modes(proposal) < _MANY_MODES:
             return None
         other = self.explore().latent
-        known, new = (-self.depth(rows) - proposal.log_density(rows) for rows in (latent, other))
+        known, new = self.log_weights(proposal, latent), self.log_weights(proposal, other)
         stray = new > np.median(known) + math.log(_STRAY_WEIGHT * self.points)
         known_stray = known > np.median(known) + math.log(_STRAY_WEIGHT * self.points)
         return other if stray.mean() > known_stray.mean() + _STRAY_SHARE else None
@@ -254,7 +280,7 @@ class EnergySampler:
             ):
                 break
             last, proposal = sample, self.fitted_to(sample.latent, repeats=8)
-            if weighted := self.by_importance(proposal):
+            if weighted := self.by_importance(proposal, sample.latent):
                 return weighted
         return self.refined(sample, draw, size)
 
@@ -267,8 +293,17 @@ class EnergySampler:
 
     def around_mode(self, starts: FloatArray) -> GaussianProposal | None:
         """The Gaussian at the mode below the best of these points, if there is one."""
-        peak = climb(self.depth, starts[np.argmin(self.depth(starts))], strict=self.may_temper)
-        return peak and _around([peak])
+        peak = climb(self.depth, starts[np.argmin(self.depth(starts))])
+        return peak and self.around([peak])
+
+    def around(self, peaks: list[Peak]) -> GaussianProposal:
+        means, factors, log_masses = map(np.array, zip(*peaks, strict=True))
+        shares = normalised(log_masses)
+        kept = shares > NEGLIGIBLE_WEIGHT
+        mixture = GaussianProposal(shares[kept], means[kept], factors[kept])
+        if self.symmetries.components is None:
+            return mixture.guarded()
+        return self.fitted_to(mixture.draws(self._chains, self.rng), repeats=1)
 
     def error(self, sample: WeightedPoints) -> float:
         return sample.error if self.for_ball else sample.log_z_error
@@ -299,13 +334,6 @@ class EnergySampler:
             message = f"the error is {self.error(sample):.2g} nats at the limit of {size:,} points"
             warnings.warn(f"tolerance={self.tolerance:g} was not reached: {message}", stacklevel=2)
         return sample
-
-
-def _around(peaks: list[Peak]) -> GaussianProposal:
-    means, factors, log_masses = map(np.array, zip(*peaks, strict=True))
-    shares = normalised(log_masses)
-    kept = shares > NEGLIGIBLE_WEIGHT
-    return GaussianProposal(shares[kept], means[kept], factors[kept]).guarded()
 
 
 def _separate_modes(proposal: GaussianProposal) -> int:

@@ -7,6 +7,7 @@ a mass taken along the other. Their spread gives the error.
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -15,16 +16,14 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.descent import Objective
 from mmlfit.core.progress import progress
 from mmlfit.core.quadrature import log_sum
-from mmlfit.inference.sampling.multipliers import Multiplier
 from mmlfit.inference.sampling.points import (
     WeightedPoints,
     effective_size,
-    log_prior,
     next_rise,
     normalised,
     resample,
 )
-from mmlfit.inference.sampling.proposal import GaussianProposal, fit_proposal
+from mmlfit.inference.sampling.proposal import GaussianProposal, Symmetries, fit_proposal
 
 # Enough populations for their spread to give an error, and the states kept of each chain.
 POPULATIONS, _KEPT_STATES = 16, 4
@@ -101,8 +100,8 @@ class Chains:
             components, step[:, None] * rng.standard_normal(latent.shape), offsets
         )
         energy = self.target(trial)
-        gain = log_prior(trial) - proposal.log_density(trial) - log_prior(latent) + log_density
         with np.errstate(invalid="ignore"):
+            gain = proposal.log_masses(trial) - proposal.log_masses(latent, log_density)
             ratio = self.power * (self.energy - energy) + pull * gain
         accepted = ratio > -rng.standard_exponential(count)
         latent[accepted], self.energy[accepted] = trial[accepted], energy[accepted]
@@ -115,7 +114,7 @@ def explore(
     size: int,
     rng: Generator,
     most_stages: int,
-    multipliers: tuple[Multiplier, ...],
+    symmetries: Symmetries,
 ) -> Chains:
     """Cool one population, each time as far as leaves half of it effective."""
     chains = Chains(energy, *_prior_draws(energy, dimension, _FIRST_DRAWS * size, rng), rng)
@@ -123,8 +122,13 @@ def explore(
         for _ in range(most_stages):
             rise = next_rise(chains.energy, 1 - chains.power, size / 2)
             weights = normalised(-rise * chains.energy)
-            proposal = fit_proposal(chains.latent, weights, effective_size(weights), multipliers, 1)
+            cooled, effective = (
+                partial(_cooled, energy, chains.power + rise),
+                effective_size(weights),
+            )
+            proposal = fit_proposal(chains.latent, weights, effective, cooled, symmetries, 1)
             chains.keep(resample(weights, size, rng), rise)
+            chains.latent = proposal.matched(chains.latent)
             chains.mix(proposal, 1.0, _EXPLORING_MEMORY)
             advance()
             if chains.power == 1:
@@ -136,15 +140,13 @@ def tempered_sample(
     energy: Objective, proposal: GaussianProposal, size: int, rng: Generator
 ) -> WeightedPoints:
     """Carry independent populations of ``size`` chains each from the proposal to the target."""
-    count, dimension = POPULATIONS * size, proposal.means.shape[1]
-    components = proposal.choose(rng.random(count))
-    latent = proposal.place(components, rng.standard_normal((count, dimension)))
+    latent = proposal.draws(count := POPULATIONS * size, rng)
     chains, log_z = Chains(energy, latent, energy(latent), rng), np.zeros(POPULATIONS)
     if not np.isfinite(chains.energy).any():
         raise NoSupportError(f"none of {count:,} draws near the points that do")
     with progress("Tempering") as advance:
         while chains.power < 1:
-            excess = chains.energy + proposal.log_density(chains.latent) - log_prior(chains.latent)
+            excess = chains.energy - proposal.log_masses(chains.latent)
             rise = next_rise(excess, 1 - chains.power, _EFFECTIVE_SHARE * count)
             gains = -rise * excess.reshape(POPULATIONS, size)
             log_z += log_sum(gains) - math.log(size)
@@ -164,6 +166,10 @@ def tempered_sample(
     return WeightedPoints(
         kept[:, 1:].copy(), energies, log_mass, POPULATIONS, "tempering", proposal
     )
+
+
+def _cooled(energy: Objective, power: float, latent: FloatArray) -> FloatArray:
+    return power * energy(latent)
 
 
 def _prior_draws(

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.inference.sampling.effects import MixedEffects
 from mmlfit.inference.sampling.funnels import Funnel, find_funnel
-from mmlfit.inference.sampling.multipliers import Multiplier
+from mmlfit.inference.sampling.marginals import Marginal
 from mmlfit.inference.sampling.points import effective_size
 from mmlfit.inference.sampling.shears import Shear, bent, find_shears, straightened
 
@@ -18,9 +19,10 @@ _WARP_POINTS_EACH, _WARP_POINTS, _LEAST_WEIGHT = 256, 2048, 1e-2
 class Warp(NamedTuple):
     """Each part acts on what those before it leave."""
 
-    multipliers: tuple[Multiplier, ...]
-    funnel: Funnel | None
-    shears: tuple[Shear, ...]
+    effects: MixedEffects | None = None
+    marginals: tuple[Marginal, ...] = ()
+    funnel: Funnel | None = None
+    shears: tuple[Shear, ...] = ()
 
     @classmethod
     def of(
@@ -28,40 +30,40 @@ class Warp(NamedTuple):
         latent: FloatArray,
         weights: FloatArray,
         effective: float,
-        known: tuple[Multiplier, ...],
+        effects: MixedEffects | None,
     ) -> "Warp | None":
         kept = np.flatnonzero(weights > _LEAST_WEIGHT / len(weights))
         kept = kept[:: 1 + len(kept) // max(_WARP_POINTS_EACH * latent.shape[1], _WARP_POINTS)]
         latent, weights = latent[kept], weights[kept] / weights[kept].sum()
         effective = min(effective, effective_size(weights))
-        multipliers = []
-        for multiplier in known:
-            if fitted := multiplier.fitted(latent, weights):
-                multipliers.append(fitted)
-                latent = fitted.stretched(latent)[0]
+        hubs = effects.hubs if effects else []
+        marginals = tuple(filter(None, (Marginal.of(axis, latent, weights) for axis in hubs)))
+        latent = cls(effects, marginals).straight(latent)[0]
         # Shears follow a ridge past the points, where a funnel's polynomials stop.
         shears = find_shears(latent, weights, effective)
         funnel = None if shears else find_funnel(latent, weights, effective)
-        return cls(tuple(multipliers), funnel, shears) if multipliers or funnel or shears else None
+        return cls(effects, marginals, funnel, shears) if effects or funnel or shears else None
 
     @property
     def hubs(self) -> list[int]:
         """The coordinates that rule the others' spread."""
         own = self.funnel.hubs.tolist() if self.funnel else []
-        return sorted({*own, *(multiplier.axis for multiplier in self.multipliers)})
+        return sorted({*own, *(marginal.axis for marginal in self.marginals)})
+
+    @property
+    def _parts(self) -> list[MixedEffects | Marginal | Funnel]:
+        return [part for part in (self.effects, *self.marginals, self.funnel) if part]
 
     def straight(self, latent: FloatArray) -> tuple[FloatArray, Any]:
         """The new coordinates, and the log of the factor by which volumes grew."""
         total: Any = 0.0
-        for multiplier in self.multipliers:
-            latent, growth = multiplier.stretched(latent)
+        for part in self._parts:
+            latent, growth = part.straight(latent)
             total += growth
-        opened, growth = self.funnel.opened(latent) if self.funnel else (latent, np.zeros(1))
-        return straightened(opened, self.shears), total + growth
+        return straightened(latent, self.shears), total
 
     def latent(self, straight: FloatArray) -> FloatArray:
-        opened = bent(straight, self.shears)
-        latent = self.funnel.closed(opened) if self.funnel else opened
-        for multiplier in reversed(self.multipliers):
-            latent = multiplier.stretched(latent, -1)[0]
+        latent = bent(straight, self.shears)
+        for part in reversed(self._parts):
+            latent = part.latent(latent)
         return latent
