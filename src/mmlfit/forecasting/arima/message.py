@@ -93,7 +93,7 @@ class ArimaMessage:
 
     def _detail(self, points: FloatArray, count: int) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The negative log-likelihood, the noise variance and ``ln |S*|`` at the first points."""
-        found, n = evaluate(self.residual, self.shape, points, 0), self.design.size
+        found, n = evaluate(self.residual, self.shape, points), self.design.size
         squares, log_det = found.factors.ravel()[:count], found.log_det.ravel()[:count]
         variance = squares / self.design.freedom + self.prior_squares / n
         detail = (n * np.log(2 * math.pi * variance) + log_det + squares / variance) / 2

@@ -6,7 +6,6 @@ from functools import lru_cache, partial
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import compiled
 from mmlfit.forecasting.arima.design import ArimaDesign, without_regression
 from mmlfit.forecasting.arima.posterior import Shape, evaluate, solve_coefficients
 from mmlfit.forecasting.latent.newton import minimise
@@ -30,10 +29,8 @@ def find_mode(
     return minimise(partial(_energy, design, shape), start, axes, _SETTLED, limit)
 
 
-@compiled
 def _energy(design: ArimaDesign, shape: Shape, points: FloatArray) -> FloatArray:
-    """Handing all of an `Evaluation` back to Python takes longer than filtering a short series."""
-    return evaluate(design, shape, points, 0).energy
+    return evaluate(design, shape, points).energy
 
 
 def _find_by_turns(
@@ -41,7 +38,7 @@ def _find_by_turns(
 ) -> tuple[FloatArray, FloatArray, float]:
     """Move the ARMA part with the regression held, which filters one column; then the scales."""
     stated, axes, block = shape.first_group, axes.copy(), to_blocks(start[None])
-    found = evaluate(design, shape, block, 0)
+    found = evaluate(design, shape, block)
     beta = solve_coefficients(found.factors[0, :, :, 0])[:, 0]
     held = partial(_energy, without_regression(design, beta), shape)
     rest = found.energy[0, 0] - held(block)[0, 0]

@@ -118,20 +118,31 @@ class Evaluation(NamedTuple):
     error_precision: FloatArray
 
 
-@compiled
-def evaluate(design: ArimaDesign, shape: Shape, points: FloatArray, kept: int) -> Evaluation:
+def evaluate(design: ArimaDesign, shape: Shape, points: FloatArray, kept: int = 0) -> Evaluation:
     """At (blocks, k, LANES) latent points, with the innovations of the last ``kept`` rows."""
-    blocks, (n, width) = len(points), design.columns.shape
-    energies, log_dets = np.zeros((blocks, LANES)), np.zeros((blocks, LANES))
-    grams = np.zeros((blocks, width, width, LANES))
-    all_factors = np.zeros((blocks, width, width, LANES))
-    priors, errors = np.zeros((blocks, width - 1, LANES)), np.zeros((blocks, kept, width, LANES))
-    precisions = np.zeros((blocks, kept, LANES))
+    blocks, width = len(points), design.columns.shape[1]
+    # Arrays pass into a kernel far sooner than out of one.
+    found = Evaluation(
+        np.empty((blocks, LANES)),
+        np.empty((blocks, LANES)),
+        np.zeros((blocks, width, width, LANES)),
+        np.zeros((blocks, width - 1, LANES)),
+        np.zeros((blocks, width, width, LANES)),
+        np.empty((blocks, kept, width, LANES)),
+        np.empty((blocks, kept, LANES)),
+    )
+    _fill(design, shape, points, found)
+    return found
+
+
+@compiled
+def _fill(design: ArimaDesign, shape: Shape, points: FloatArray, found: Evaluation) -> None:
+    blocks, (n, width), kept = len(points), design.columns.shape, found.errors.shape[1]
     half, last = (design.size - design.flat) / 2, width - 1
     constant = math.log(2 * SCALE_LOG_WIDTH) - math.lgamma(half)
     for block in range(blocks):
-        latent, prior = lanes(points)[block], lanes(priors)[block]
-        gram, factors = lanes(grams)[block], lanes(all_factors)[block]
+        latent, prior = lanes(points)[block], lanes(found.prior_precision)[block]
+        gram, factors = lanes(found.gram)[block], lanes(found.factors)[block]
         settings = to_settings(shape, latent)
         ar, ma, log_variance = _process(design, shape, settings)
         variance = exp(log_variance) if shape.first_group else 1.0
@@ -141,9 +152,11 @@ def evaluate(design: ArimaDesign, shape: Shape, points: FloatArray, kept: int) -
             )
         else:
             arma = stationary_filter(ar, ma, n)
-        whiten(arma, design.columns, design.observed, gram, lanes(errors)[block])
+        whiten(arma, design.columns, design.observed, gram, lanes(found.errors)[block])
         for t in range(kept):
-            lanes(precisions)[block, t] = arma.precision[min(n - kept + t, arma.rows - 1)]
+            lanes(found.error_precision)[block, t] = arma.precision[
+                min(n - kept + t, arma.rows - 1)
+            ]
         for c in range(width):
             for other in range(c + 1):
                 gram[c, other] += design.start_gram[c, other] / variance
@@ -158,8 +171,7 @@ def evaluate(design: ArimaDesign, shape: Shape, points: FloatArray, kept: int) -
         energy += constant + half * log(math.pi * factors[last, last])
         for i in range(latent.size):
             energy += 0.5 * latent[i] * latent[i]
-        lanes(energies)[block], lanes(log_dets)[block] = energy, log_det
-    return Evaluation(energies, log_dets, grams, priors, all_factors, errors, precisions)
+        lanes(found.energy)[block], lanes(found.log_det)[block] = energy, log_det
 
 
 @inner

@@ -30,7 +30,7 @@ def draw_sample(
     design: ArimaDesign, shape: Shape, proposal: LatentProposal, blocks: int
 ) -> ArimaSample:
     points, log_mass = proposal.draw(blocks)
-    found = evaluate(design, shape, points, 0)
+    found = evaluate(design, shape, points)
     weighed = _weigh(points, log_mass, found.energy, found.factors)
     return ArimaSample(points, found, log_mass, *weighed)
 

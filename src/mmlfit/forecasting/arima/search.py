@@ -133,7 +133,7 @@ class StructureSearch:
         full = parent.structure._replace(regressors=tuple(range(self.space.regressors)))
         design, points = self.design(full), to_blocks(_start(full, parent)[None])
         points[0, -1, 1] = _WIDE  # the regressors' scale, in the second lane
-        found = evaluate(design, shape_of(full), points, 0)
+        found = evaluate(design, shape_of(full), points)
         for lane, margin in enumerate((MEASURED, 0)):
             source = parent._replace(structure=full, mode=points[0, :, lane])
             for subset in promising_subsets(found, lane, design, self.space.regressors, margin):
