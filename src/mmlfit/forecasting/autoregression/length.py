@@ -19,16 +19,21 @@ from mmlfit.core.ball import Ball, gamma_ball
 from mmlfit.core.extremes import TINY
 from mmlfit.core.length import Codelength
 from mmlfit.forecasting.autoregression.fitting import LagFit, inverse_root
-from mmlfit.forecasting.autoregression.recursion import error_variances, responses, run_recursion
+from mmlfit.forecasting.autoregression.recursion import error_variances, responses
 from mmlfit.forecasting.noise import Errors, on_lanes
 from mmlfit.kernels.lanes import LANES
 
-_PATHS, _POINTS = 2 * LANES, LANES  # drawn of the noise, and of the coefficients
+_PATHS, _POINTS = 2 * LANES, 2 * LANES  # drawn of the noise, and of the coefficients
 # With k coefficients learnt from n values, the next term of the penalty goes as -k**2 / n. A size
 # that takes up the errors gives a quarter of that; against annealing, heavy tails and the products
 # of lags and columns gave as much again. The second number is how far that varied.
 _NEXT_TERM, _NEXT_TERM_ERROR = 0.5, 0.25
 _NUDGE = 1e-4  # in posterior standard deviations, for the gradient by differences
+# The search for the mode tries these shares of each step, until one wins under so many nats.
+_MOST_STEPS, _STEP_SHARES, _SETTLED = 4, (0, 0.03, 0.1, 0.25, 0.5, 0.75, 1, 1.4), 3.0
+# Errors that are linear in the coefficients leave out the next term. Against annealing, they also
+# missed by this share of what the search won, and by so many nats besides.
+_FALL_ERROR, _LEAST_ERROR = 0.05, 0.7
 
 
 def measure(fit: LagFit, seed: int) -> Codelength:
@@ -82,33 +87,38 @@ def _noise_paths(fit: LagFit, own: FloatArray, rng: np.random.Generator) -> Floa
 def _one_part(
     fit: LagFit, columns: FloatArray, own: FloatArray, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """The length and its error, by importance sampling from the posterior's normal form.
+    """The length and its error, by importance sampling with the errors linear in the coefficients.
 
-    The fit's steps hold the noise's size, which in truth follows the errors. So the posterior is
-    centred one step farther, down the whole gradient.
+    The fit's steps hold the rows' weights, which in truth follow the errors. So the posterior's
+    mode lies farther on, down the whole gradient.
     """
     design, spreads, tail = fit.design, fit.spreads, fit.noise.tail[0, 0]
     slopes = np.vstack([columns, design.lag_slopes(fit.rest)]) * spreads[:, None]
     # The fit's weights average 1 / scale**2, which is more than Student's t has of information.
     inverse = _posterior_root(slopes, fit.precision * (1 + tail) / (1 + 3 * tail))
-    stated, nudges = fit.coefficients / spreads, _NUDGE * inverse.diagonal()
-    nudged = _costs(fit, fit.errors - nudges[:, None] * slopes, own)
-    centre = stated - inverse.T @ (inverse @ ((nudged - fit.detail) / nudges + stated))
-    normal = rng.standard_normal((_POINTS, stated.size))
-    points = centre + normal @ inverse
-    lengths = _costs(fit, _errors_at(fit, points * spreads), own)
-    lengths += (points**2 - normal**2).sum(axis=1) / 2 - np.log(inverse.diagonal()).sum()
-    # The result is about the lengths' mean less half their variance, and errs as those do.
-    variance = lengths.var(ddof=1)
-    error = math.sqrt((variance + variance**2 / 2) / _POINTS)
-    return float(math.log(_POINTS) - np.logaddexp.reduce(-lengths)), error
+    point, errors, nudges = fit.coefficients / spreads, fit.errors, _NUDGE * inverse.diagonal()
 
+    def energies(moves: FloatArray) -> FloatArray:
+        return _costs(fit, errors - moves @ slopes, own) + np.square(point + moves).sum(axis=1) / 2
 
-def _errors_at(fit: LagFit, points: FloatArray) -> FloatArray:
-    design, observed = fit.design, fit.history.observed
-    rests = np.where(observed, fit.history.y - points[:, design.of_columns] @ design.columns, 0.0)
-    pairs = zip(points, rests, strict=True)
-    return np.array([run_recursion(design.weights(point), rest, observed) for point, rest in pairs])
+    energy = start = fit.detail + point @ point / 2
+    for _ in range(_MOST_STEPS):
+        nudged = _costs(fit, errors - nudges[:, None] * slopes, own)
+        gradient = (nudged - energy + point @ point / 2) / nudges + point
+        moves = np.outer(_STEP_SHARES, -inverse.T @ (inverse @ gradient))
+        best = int((found := energies(moves)).argmin())
+        point, errors = point + moves[best], errors - moves[best] @ slopes
+        fall, energy = energy - found[best], found[best]
+        if fall < _SETTLED:
+            break
+    normal = rng.standard_normal((_POINTS, point.size))
+    lengths = energies(normal @ inverse) - np.square(normal).sum(axis=1) / 2
+    length = math.log(_POINTS) - np.logaddexp.reduce(-lengths) - np.log(inverse.diagonal()).sum()
+    # That is about the lengths' mean less half their variance, and errs as those do.
+    variance, order = lengths.var(ddof=1), fit.learnt**2 / fit.coded.sum()
+    sampled = math.sqrt((variance + variance**2 / 2) / _POINTS)
+    linear = math.hypot(_NEXT_TERM * order, _FALL_ERROR * (start - energy), _LEAST_ERROR)
+    return float(length), math.hypot(sampled, linear, fall / 2)
 
 
 def _posterior_root(slopes: FloatArray, weights: FloatArray) -> FloatArray:
