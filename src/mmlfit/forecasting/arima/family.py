@@ -8,7 +8,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_count
 from mmlfit.core.score import Candidate
 from mmlfit.forecasting.arima.measure import measure
-from mmlfit.forecasting.arima.search import StructureSearch
+from mmlfit.forecasting.arima.search import Screened, StructureSearch
 from mmlfit.forecasting.arima.space import Orders, StructureSpace, cost
 from mmlfit.forecasting.calendar.year import WEEKS_IN_YEAR
 from mmlfit.forecasting.contract import ForecastModel, has_long_autoregression
@@ -19,47 +19,40 @@ MOST_STATE = 5_000_000  # of the values times the longest lag, which sets the fi
 
 # Past these, seasons get a Fourier pattern alone. Gaps make each step cost the period squared.
 _LONGEST_PERIOD, _MOST_WORK, _MOST_WORK_WITH_GAPS = 200, 2e8, 2e7
-# Past this product of the rows and the seasons, a brief search leaves the seasons to the long
-# autoregression. It then runs only if they are so long that a forecast can be good without them.
-_MOST_SEASONAL_WORK, _LEAST_DISPENSABLE = 3000, 50
+# Past this product of the rows and the seasons, a brief search leaves patterns to the long
+# autoregression.
+_MOST_SEASONAL_WORK = 3000
+_BRIEFLY_MEASURED = 3  # Beside other families, more change a forecast too little.
 
 
 def arima_candidates(
     history: History, transforms: dict[str, DataTransform], seed: int, **given: Any
 ) -> Iterator[Candidate[ForecastModel]]:
     """The structures that could matter, with their MML08 lengths. ``given`` fixes some parts."""
-    return _candidates(
-        history, transforms, seed, _space(history, tuple(transforms), **given), False
-    )
+    search = StructureSearch(history, transforms, _space(history, tuple(transforms), **given))
+    return (_candidate(search, found, seed, brief=False) for found in search.run(brief=False))
 
 
 def brief_arima_candidates(
     history: History, transforms: dict[str, DataTransform], seed: int
 ) -> Iterator[Candidate[ForecastModel]]:
     """The best few of a shorter search, for use beside other families."""
-    space = _space(history, tuple(transforms))
-    if history.y.size * sum(space.seasons) > _MOST_SEASONAL_WORK and has_long_autoregression(
-        history
-    ):
-        if space.seasons[0] < _LEAST_DISPENSABLE:
-            return iter(())
-        space = space._replace(period=1, seasonal_order=(0, 0, 0), seasons=())
-    return _candidates(history, transforms, seed, space, True)
-
-
-def _candidates(
-    history: History,
-    transforms: dict[str, DataTransform],
-    seed: int,
-    space: StructureSpace,
-    brief: bool,
-) -> Iterator[Candidate[ForecastModel]]:
+    space, rows = _space(history, tuple(transforms)), history.y.size
+    if rows * sum(space.seasons) > _MOST_SEASONAL_WORK and has_long_autoregression(history):
+        return iter(())
     search = StructureSearch(history, transforms, space)
-    for _, structure, mode, axes in search.run(brief):
-        model, length = measure(search.design(structure), structure, mode, axes, seed, brief)
-        name, details = structure.describe(history.names)
-        candidate = Candidate(name, cost(space, structure), length, model, details)
-        yield transforms[structure.transform].charge(candidate)
+    best = search.run(brief=True)[:_BRIEFLY_MEASURED]
+    return (_candidate(search, found, seed, brief=True) for found in best)
+
+
+def _candidate(
+    search: StructureSearch, found: Screened, seed: int, brief: bool
+) -> Candidate[ForecastModel]:
+    _, structure, mode, axes = found
+    model, length = measure(search.design(structure), structure, mode, axes, seed, brief)
+    name, details = structure.describe(search.names)
+    candidate = Candidate(name, cost(search.space, structure), length, model, details)
+    return search.transforms[structure.transform].charge(candidate)
 
 
 def given_period(seasonal_order: Any) -> int | None:

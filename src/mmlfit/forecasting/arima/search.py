@@ -24,7 +24,6 @@ from mmlfit.kernels.lanes import to_blocks
 # In nats behind the best: a structure's neighbours are screened; its MML08 length is computed.
 EXPLORED, MEASURED = 0.7, 3.0
 MOST_MEASURED = 8  # Each takes a sample, which costs far more than screening.
-_BRIEFLY_MEASURED = 3  # Beside other families, more change a forecast too little.
 
 _WIDE = 2.8  # A latent scale this far up its prior lets large effects that nearly cancel show.
 _FEW_TERMS = 2  # A trend or a difference that needs more may only be mimicking a stationary series.
@@ -45,7 +44,8 @@ class StructureSearch:
     def __init__(
         self, history: History, transforms: dict[str, DataTransform], space: StructureSpace
     ) -> None:
-        self.space, self.rows = space, history.y.size
+        self.space, self.transforms = space, transforms
+        self.rows, self.names = history.y.size, history.names
         self.views = {name: one.view(history) for name, one in transforms.items()}
         self.charges = {name: one.cost + one.length for name, one in transforms.items()}
         self.screened: dict[Structure, Screened] = {}
@@ -64,7 +64,7 @@ class StructureSearch:
         self.explore()
         if not brief:
             self.look_farther()
-        ranked = sorted(self.screened.values())[: _BRIEFLY_MEASURED if brief else MOST_MEASURED]
+        ranked = sorted(self.screened.values())[:MOST_MEASURED]
         return [found for found in ranked if found.length < self.best + MEASURED]
 
     def look_farther(self) -> None:
