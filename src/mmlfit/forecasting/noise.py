@@ -14,7 +14,7 @@ import numpy as np
 from mmlfit.core.arrays import BoolArray, FloatArray
 from mmlfit.core.compiled import compiled
 from mmlfit.core.mixture import Student
-from mmlfit.kernels.lanes import LANES, lanes, maximum, positive_log, sqrt
+from mmlfit.kernels.lanes import LANES, lanes, maximum, positive_log, sqrt, vector
 
 MOST_CELLS = 500_000  # rows times paths that are drawn at once, which bounds the memory
 
@@ -120,30 +120,37 @@ def _run(errors: Errors, noise: Noise, drawn: int) -> NoiseRun:
     start, known, pull = (noise.usual, _USUAL_COUNT, _PULL) if noise.usual else (1.0, 0, 0.0)
     for block in range(blocks):
         tail, rate = lanes(noise.tail)[block], lanes(noise.rate)[block]
+        quick, slow, seen = vector(count), vector(count), known
         for series in range(count):
-            quick, slow, seen = start, start, known
-            for t in range(rows):
-                size = sizes[block, t, series] = 0.5 * (quick + slow)
-                square = maximum(own[block, t] * size, floor)
+            quick[series] = slow[series] = start
+        # The series are innermost, as they share each row's law and need not wait for each other.
+        for t in range(rows):
+            half = 0.5 / (1 / max(seen, 1) + tail)
+            # (Gamma(half + 1/2) / Gamma(half))**2, by its series at a larger argument.
+            x = 1.0 / (half + _SHIFT)
+            peak = half + _SHIFT - 0.25 + x * (1 / 32 + x * (1 / 128 - x * (5 / 2048)))
+            back = half * (half + 1.0) / ((half + 0.5) * (half + 1.5))
+            width, thinness = 2 * math.pi * half / (peak * back * back), 0.5 / half
+            taming = tail * (seen * seen / (seen * seen + _UNSURE * _UNSURE))
+            variance, newest = own[block, t], 1 / (seen + 1)
+            quick_rate, slow_rate = maximum(rate, newest), maximum(rate / _SLOWER, newest)
+            for series in range(count):
+                size = sizes[block, t, series] = 0.5 * (quick[series] + slow[series])
+                square = maximum(variance * size, floor)
                 if t >= drawn:
                     values[block, t, series] *= sqrt(square)
                 if not coded[t]:
                     continue
                 error = values[block, t, series]
-                half, ratio = 0.5 / (1 / max(seen, 1) + tail), error * error / square
-                # (Gamma(half + 1/2) / Gamma(half))**2, by its series at a larger argument.
-                x = 1.0 / (half + _SHIFT)
-                peak = half + _SHIFT - 0.25 + x * (1 / 32 + x * (1 / 128 - x * (5 / 2048)))
-                back = half * (half + 1.0) / ((half + 0.5) * (half + 1.5))
-                cost = 0.5 * positive_log(2 * math.pi * half * square / (peak * back * back))
-                costs[block, t, series] = cost + (half + 0.5) * positive_log(
-                    1.0 + 0.5 * ratio / half
-                )
-                taming = tail * (seen * seen / (seen * seen + _UNSURE * _UNSURE))
-                tamed = error * error / own[block, t] * (1.0 + taming) / (1.0 + taming * ratio)
-                seen += 1
-                quick += maximum(rate, 1 / seen) * (tamed - quick)
-                slow += maximum(rate / _SLOWER, 1 / seen) * (tamed - slow)
-                slow += pull * rate / _SLOWER * (start - slow)
-            lanes(run.settled)[block, series] = (quick + _SLOWER * slow) / (1 + _SLOWER)
+                ratio = error * error / square
+                cost = (half + 0.5) * positive_log(1.0 + ratio * thinness)
+                costs[block, t, series] = cost + 0.5 * positive_log(width * square)
+                tamed = error * error * (1.0 + taming) / (variance * (1.0 + taming * ratio))
+                quick[series] += quick_rate * (tamed - quick[series])
+                drifted = slow[series] + slow_rate * (tamed - slow[series])
+                slow[series] = drifted + pull * rate / _SLOWER * (start - drifted)
+            seen += coded[t]
+        for series in range(count):
+            mean = (quick[series] + _SLOWER * slow[series]) / (1 + _SLOWER)
+            lanes(run.settled)[block, series] = mean
     return run
