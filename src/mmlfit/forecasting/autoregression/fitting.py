@@ -1,4 +1,4 @@
-"""The posterior mode of an autoregression, by reweighted Gauss-Newton steps.
+"""An autoregression's coefficients, by reweighted Gauss-Newton steps.
 
 Each group of coefficients has a normal prior, whose variance is set by the evidence. The message
 names those variances, and the noise's tail, rate and usual size, each on a grid.
@@ -23,6 +23,9 @@ _TAILS, _RATES = (
     grid.reshape(-1, LANES)
     for grid in np.meshgrid((0.0, 0.12, 0.22, 0.35), (0.0, 0.015, 0.04, 0.09, 0.18, 0.33))
 )
+# The steps weigh rows by this milder noise. Under the stated one they would learn from calm spells
+# alone, and not how a large error carries on, which is what a forecast after one needs.
+_MILD_TAIL, _MILD_RATE = 0.04, 0.015
 # The usual size comes from the median error, or from that of the last quarter if it is smaller.
 _MEDIAN_SQUARE, _RECENT, _SIZE_GRID = 0.5, 4, 2  # The last is the steps to a factor of e.
 
@@ -41,7 +44,7 @@ class LagFit:
 
     def __init__(self, design: LagDesign, history: History, like: Self | None = None) -> None:
         self.design, self.history, self.least = design, history, history.floor
-        self.coded, self.coefficients, self.steps = history.coded, np.zeros(design.groups.size), 0
+        self.coded, self.coefficients = history.coded, np.zeros(design.groups.size)
         self.precision, self.variances = self.coded * 1.0, np.ones(design.groups[-1] + 1)
         self.variances[design.groups[design.of_lags]] = _USUAL["lags"][0]
         if like is not None:
@@ -51,19 +54,15 @@ class LagFit:
         self._step(design.of_columns, design.column_slopes(self.weights))
         if like is None:
             self._step(design.of_lags, design.lag_slopes(self.rest))
-        self._choose_noise()
-        self._reweigh()
+        self._reweigh(self._noise(_MILD_TAIL, _MILD_RATE))
 
     def improve(self, last: bool = False) -> None:
-        """One step in all the coefficients. The last one holds the variances, on their grid."""
+        """One step in all the coefficients. The last rounds the variances, and states the noise."""
         if last:
             self.variances = np.exp(_GRID * np.rint(np.log(self.variances) / _GRID))
         slopes = self.design.column_slopes(self.weights), self.design.lag_slopes(self.rest)
         self._step(slice(None), np.vstack(slopes), last)
-        if last or not self.steps:
-            self._choose_noise()
-        self._reweigh()
-        self.steps += 1
+        self._reweigh(self._best_noise() if last else self._noise(_MILD_TAIL, _MILD_RATE))
 
     @property
     def spreads(self) -> FloatArray:
@@ -126,22 +125,26 @@ class LagFit:
         self.rest = np.where(observed, self.history.y - explained, 0.0)
         self.errors = run_recursion(self.weights, self.rest, observed)
 
-    def _choose_noise(self) -> None:
+    def _noise(self, tail: float, rate: float) -> Noise:
         squares = np.square(self.errors[self.coded])
         typical = min(np.median(squares), np.median(squares[-squares.size // _RECENT :]))
         usual = max(float(typical) / _MEDIAN_SQUARE, self.least)
         usual = math.exp(round(math.log(usual) * _SIZE_GRID) / _SIZE_GRID)
-        run = Noise(_TAILS, _RATES, self.least, usual).run(self._errors(len(_TAILS)))
-        best = divmod(int(run.costs.sum(axis=(1, 2)).argmin()), LANES)
-        self.noise = Noise(on_lanes(_TAILS[best]), on_lanes(_RATES[best]), self.least, usual)
+        return Noise(np.full((1, LANES), tail), np.full((1, LANES), rate), self.least, usual)
+
+    def _best_noise(self) -> Noise:
+        grid = self._noise(0.0, 0.0)._replace(tail=_TAILS, rate=_RATES)
+        costs = grid.run(self._errors(len(_TAILS))).costs.sum(axis=(1, 2))
+        best = divmod(int(costs.argmin()), LANES)
+        return grid._replace(tail=on_lanes(_TAILS[best]), rate=on_lanes(_RATES[best]))
 
     def _errors(self, blocks: int) -> Errors:
         own = on_lanes(error_variances(self.weights, self.history.observed), blocks)
         return Errors(on_lanes(self.errors[:, None], blocks), own, self.coded)
 
-    def _reweigh(self) -> None:
-        run, tail = self.noise.run(errors := self._errors(1)), self.noise.tail[0, 0]
-        squares = np.maximum(run.sizes[0, :, 0, 0] * errors.variances[0, :, 0], self.noise.floor)
+    def _reweigh(self, noise: Noise) -> None:
+        self.noise, run, tail = noise, noise.run(errors := self._errors(1)), noise.tail[0, 0]
+        squares = np.maximum(run.sizes[0, :, 0, 0] * errors.variances[0, :, 0], noise.floor)
         self.detail, self.size = float(run.costs[0, :, 0, 0].sum()), float(run.settled[0, 0, 0])
         self.precision = self.coded * (1 + tail) / (squares + tail * self.errors**2)
 
