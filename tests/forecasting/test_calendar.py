@@ -57,6 +57,17 @@ def test_a_fall_on_public_holidays(given):
     assert str(model.calendar_) in model.summary()
 
 
+def test_a_holiday_that_varies_gets_wider_bounds():
+    off = on_holidays(DAYS, "US")
+    y = pd.Series(
+        500 * WEEK * np.exp(0.03 * noise(DAYS.size) - off * (0.5 + 0.1 * noise(DAYS.size, 1))), DAYS
+    )
+    found = Forecaster().fit(y[:1000]).predict(155, level=95)
+    widths = np.log(found["hi-95"] / found["lo-95"]) / (2 * 1.96)
+    assert widths[off[1000:]].min() > 2 * 0.03
+    assert np.median(widths) == pytest.approx(0.03, rel=0.25)
+
+
 @pytest.mark.parametrize("country", ["US", "FR", "JP", "BR", "CN", "IN"])
 def test_the_country_is_chosen_by_length(country):
     y = pd.Series(WEEK - 0.2 * on_holidays(DAYS, country) + 0.05 * noise(DAYS.size), DAYS)

@@ -13,7 +13,7 @@ from mmlfit.cli import main
 from mmlfit.core.length import Codelength
 from mmlfit.core.mixture import Student
 from mmlfit.core.score import Candidate
-from mmlfit.forecasting import registry
+from mmlfit.forecasting import registry, shares
 from mmlfit.forecasting.arima.family import arima_candidates
 from mmlfit.forecasting.contract import ForecastModel
 from mmlfit.forecasting.estimator import Forecaster
@@ -81,6 +81,7 @@ JUMPY = np.random.default_rng(0).standard_cauchy(90).cumsum() - 1000
 def jumps(monkeypatch):
     monkeypatch.setattr(registry, "FAMILIES", [arima_candidates, jump_candidates])
     monkeypatch.setattr(registry, "TREATMENTS", [])  # The jumps would be taken as shocks.
+    monkeypatch.setattr(shares, "TRUSTED_VALUES", np.inf)  # so that the best family answers alone
 
 
 @pytest.mark.usefixtures("jumps")
@@ -97,7 +98,7 @@ class TestANewFamily:
         model = Forecaster().fit(JUMPY[:80]).update(JUMPY[80:])
         found = model.predict(2, level=50, best_only=True)
         assert found["hi-50"] - JUMPY[-1] == pytest.approx(model.params_["spread"] * np.r_[1, 2])
-        assert model.fitted_[1:] == pytest.approx(JUMPY[:-1], abs=1)
+        assert model.fitted_[1:] == pytest.approx(JUMPY[:-1])
         inside = model.simulate(2, 2500) < model.predict(2, level=50)["hi-50"]
         assert inside.mean(axis=0) == pytest.approx(0.75, abs=3 * np.sqrt(0.75 * 0.25 / 2500))
         assert "spread" in model.summary()
@@ -109,9 +110,9 @@ class TestANewFamily:
 
     def test_it_reaches_panels_statsforecast_and_the_command(self, tmp_path, capsys):
         frame = pd.DataFrame({"unique_id": "a", "ds": range(90), "y": JUMPY})
-        assert mmlfit.forecast(frame, 1)["mean"].item() == pytest.approx(JUMPY[-1], abs=0.1)
+        assert mmlfit.forecast(frame, 1)["mean"].item() == pytest.approx(JUMPY[-1])
         engine = StatsForecast(models=[Forecaster()], freq=1)
-        assert engine.forecast(df=frame, h=1)["MML"].item() == pytest.approx(JUMPY[-1], abs=0.1)
+        assert engine.forecast(df=frame, h=1)["MML"].item() == pytest.approx(JUMPY[-1])
         frame[["y"]].to_csv(tmp_path / "a.csv", index=False)
         assert main(["forecast", str(tmp_path / "a.csv")]) == 0
         assert "Best model: jumps\n  spread" in capsys.readouterr().out

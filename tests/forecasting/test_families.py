@@ -90,3 +90,13 @@ def test_an_exact_series_is_continued(truth, rows):
     y = truth(np.arange(rows + 8))
     found = Forecaster(4).fit(y[:rows]).predict(8)["mean"]
     assert found == pytest.approx(y[rows:], abs=0.02 * np.ptp(y[rows:]))
+
+
+@pytest.mark.parametrize("years", [2, 3])
+@pytest.mark.parametrize(("smooth", "noise"), [(True, 0.1), (False, 0.1), (False, 0)])
+def test_a_pattern_of_52_weeks_holds_for_a_year_ahead(years, smooth, noise):
+    rng, n = np.random.default_rng(0), 52 * years + 3
+    pattern = np.sin(2 * np.pi * np.arange(52) / 52) if smooth else rng.normal(size=52)
+    truth = np.tile(50 + 10 * pattern, years + 2)
+    found = Forecaster(52).fit(truth[:n] + noise * rng.normal(size=n)).predict(60)
+    assert found["mean"] == pytest.approx(truth[n : n + 60], abs=0.5)  # a twentieth of its size

@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from mmlfit import AutoARIMA, Forecaster
 from mmlfit.forecasting.history import History
 from mmlfit.forecasting.pilot.filter import PilotNoise, innovations
 from mmlfit.forecasting.shocks.treatment import Shocks
+from mmlfit.forecasting.unrest import FREEDOM, WIDER, widened
 
 R = np.random.default_rng
 SEASON = 1000 * (1 + np.sin(2 * np.pi * np.arange(84) / 12) / 4)
@@ -51,7 +53,52 @@ def test_a_shock_that_passed_leaves_the_forecast_alone(estimator, rows, factor, 
     found = model.predict(12, level=95)
     assert named(model) == [shock]
     assert found["mean"] == pytest.approx(FUTURE, rel=0.04)
-    assert found["hi-95"] == pytest.approx(FUTURE, rel=0.15)
+    # New shocks may widen the bounds, but never by the old one's size.
+    clean = estimator(12).fit(S).predict(12, level=95)
+    assert (found["hi-95"] > FUTURE).all()
+    assert (found["hi-95"] - found["lo-95"] < WIDER * (clean["hi-95"] - clean["lo-95"])).all()
+
+
+@both
+@pytest.mark.parametrize(
+    "y",
+    [
+        times(S, 50, 3),
+        times(S, slice(37, 42), 0.02),
+        times(S, slice(40, None), 0.5),
+        times(S, slice(20, 45), 0),
+        times(S, slice(20), 0),
+    ],
+)
+def test_each_value_is_coded_once(estimator, y):
+    plain, scaled = (estimator(12).fit(unit * y.round(1)) for unit in (1, 1000.5))
+    assert plain.shocks_
+    gain = scaled.candidates_[0].score - plain.candidates_[0].score
+    assert gain / np.log(1000.5) == pytest.approx(y.size - 1, abs=0.01)
+
+
+def test_shocks_that_keep_coming_widen_the_outer_bounds_and_the_paths():
+    y = R(0).normal(100, 1, 400)
+    spiky = times(y, np.add.outer(np.arange(20, 380, 40), np.arange(4)), 1.3)
+    model = Forecaster().fit(spiky)
+    found, clean = (one.predict(6, level=[50, 99]) for one in (model, Forecaster().fit(y)))
+    ratios = {
+        key: (found[key] - found["mean"]) / (clean[key] - clean["mean"])
+        for key in ("hi-50", "hi-99")
+    }
+    assert len(model.shocks_) == 9
+    assert ratios["hi-50"].max() < 1.2
+    assert ratios["hi-99"][-1] > 1.5
+    above = (model.simulate(6, 20_000) > found["hi-99"]).mean(axis=0)
+    assert above == pytest.approx(0.005, abs=4 * np.sqrt(0.005 / 20_000))
+
+
+@given(st.floats(0, 0.5), st.floats(0.001, 0.999))
+def test_widened_quantiles_are_those_of_the_mixture(unrest, chance):
+    law, chances = stats.t(FREEDOM), np.array([[chance]])
+    t = widened(law.ppf(chances), chances, np.zeros(1), np.array([unrest])).item()
+    mixed = (1 - unrest) * law.cdf(t) + unrest * law.cdf(t / WIDER)
+    assert stats.norm.ppf(mixed) == pytest.approx(stats.norm.ppf(chance), abs=0.01)
 
 
 @both

@@ -16,14 +16,15 @@ from mmlfit.core.mixture import Law
 from mmlfit.forecasting.history import History
 
 # From so many values a long autoregression does what a search over ARIMAs with patterns does, and
-# far sooner; from fewer, if a season has so many steps. Past the last, it takes too much memory.
-_LONG, _LONG_WITH_A_LONG_SEASON, _LONG_SEASON, _TOO_LONG = 250, 60, 25, 60_000
+# far sooner; from fewer, if a season has so many steps.
+_LONG, _LONG_WITH_A_LONG_SEASON, _LONG_SEASON = 250, 60, 25
+MOST_ROWS = 60_000  # With more, it takes too much memory.
 
 
 def has_long_autoregression(history: History) -> bool:
     long_season = max(history.usable_seasons, default=0) >= _LONG_SEASON
     fewest = _LONG_WITH_A_LONG_SEASON if long_season else _LONG
-    return bool(history.observed.sum() >= fewest and history.y.size < _TOO_LONG)
+    return bool(history.observed.sum() >= fewest and history.y.size <= MOST_ROWS)
 
 
 class ForecastModel(ABC):

@@ -18,11 +18,11 @@ from mmlfit.forecasting import registry
 from mmlfit.forecasting.alignment import aligned
 from mmlfit.forecasting.backtest import Backtest, window_origins
 from mmlfit.forecasting.calendar.effects import CalendarEffects, CalendarReport
-from mmlfit.forecasting.contract import ForecastModel
+from mmlfit.forecasting.contract import MOST_ROWS, ForecastModel
 from mmlfit.forecasting.drawing import draw_forecast, drawn_times
 from mmlfit.forecasting.history import History, check_complete
 from mmlfit.forecasting.limits import Limits
-from mmlfit.forecasting.prediction import Outlook, Prediction, whole_step
+from mmlfit.forecasting.prediction import Outlook, Prediction
 from mmlfit.forecasting.preparation import Preparation
 from mmlfit.forecasting.shares import tempered_shares
 from mmlfit.forecasting.shocks.report import Shock
@@ -67,6 +67,7 @@ class Forecaster(StatsForecastModel):
 
     _history: History | None = None
     _gives_expected = True
+    _most_rows: int | None = MOST_ROWS
 
     def __init__(
         self,
@@ -96,15 +97,15 @@ class Forecaster(StatsForecastModel):
         if (size := seen[-1] + 1 - seen[0]) > MOST_VALUES:
             raise ValueError(f"y has {size:,} values; the limit is {MOST_VALUES:,}")
         Limits.of(self.lower, self.upper, history.y)  # A bad limit is an error before any work.
-        options = TreatmentOptions(self.holidays, self.shocks)
+        options = TreatmentOptions(self.holidays, self.shocks, self._most_rows)
         preparation, coded = Preparation.fit(registry.TREATMENTS, history, options)
         transforms, families = open_transforms(coded, self.transform), self._families()
         found: list[Candidate[ForecastModel]] = []
         for family in families:
             if not any(candidate.model.unrivalled for candidate in found):
-                found += map(preparation.charged, family(coded, transforms, seed))
+                found += family(coded, transforms, seed)
         self._ensemble: Ensemble[ForecastModel] = Ensemble.of(
-            replace(one, model_cost=one.model_cost + math.log(len(families))) for one in found
+            preparation.charged(one, math.log(len(families))) for one in found
         )
         self._history, self._preparation = history, preparation
         self.candidates_ = list(self._ensemble.candidates)
@@ -180,7 +181,8 @@ class Forecaster(StatsForecastModel):
         paths, owners = np.empty((count, h)), rng.choice(len(models), count, p=shares)
         for index, size in zip(*np.unique(owners, return_counts=True), strict=True):
             paths[owners == index] = models[index].paths(outlook.seen, h, int(size), rng)
-        return outlook.paths(paths, whole_step(self._ensemble.members), rng)
+        mixture = self._ensemble.mixture(lambda model: model.ahead(outlook.seen, h))
+        return outlook.paths(paths, mixture, rng)
 
     def update(self, y: Any, X: Any = None) -> Self:
         """Append new observations. The candidates, their weights and parameters stay as fitted."""
@@ -256,11 +258,11 @@ class Forecaster(StatsForecastModel):
 
     @property
     def notes_(self) -> list[str]:
-        """Sentences on the shocks and the calendar."""
+        """Sentences on the calendar, the shocks and any rows that were left out."""
         earlier = len(shocks := self.shocks_) - _MOST_SHOCKS_NOTED
         omitted = [f"{counted(earlier, 'earlier shock')}: see shocks_."] * (earlier > 0)
-        calendar = [str(self.calendar_)] if self.calendar_ else []
-        return [*calendar, *omitted, *map(str, shocks[-_MOST_SHOCKS_NOTED:])]
+        others = [note for one in self._preparation.treatments for note in one.notes]
+        return [*others, *omitted, *map(str, shocks[-_MOST_SHOCKS_NOTED:])]
 
     @property
     def calendar_(self) -> CalendarReport | None:

@@ -1,7 +1,6 @@
 """From the models' laws to users' numbers: treatments undone, counts whole, limits kept."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, roots_hermitenorm
@@ -12,6 +11,7 @@ from mmlfit.core.mixture import Law, Mixture
 from mmlfit.forecasting.history import History
 from mmlfit.forecasting.limits import Limits
 from mmlfit.forecasting.preparation import Preparation
+from mmlfit.forecasting.unrest import widened
 
 _HALF = np.array([0.5])
 # Where two futures are mixed, each is tabulated at these normal deviates, which are near enough
@@ -57,13 +57,16 @@ class Outlook:
         for treatment, stage in self._undone:
             if (doubt := treatment.doubt(stage, self.steps)) is not None:
                 self._unsure, self._doubt = treatment, doubt
+        self._unrest = sum(
+            (one.unrest(stage, self.steps) for one, stage in self._undone), np.zeros(self.steps)
+        )
 
     def prediction(self, mixture: Mixture, levels: Sequence[float], expected: bool) -> Prediction:
         """The weighted mean of the medians, then the bounds, in statsforecast's order."""
         chances = {"mean": 0.5} | {f"lo-{one:g}": (1 - one / 100) / 2 for one in reversed(levels)}
         chances |= {f"hi-{one:g}": (1 + one / 100) / 2 for one in levels}
         free = self._quantiles(mixture, np.array([*chances.values()]))
-        free = self._picked(_rounded(free, whole_step(mixture.parts)))
+        free = self._picked(_rounded(free, _whole_step(mixture)))
         prediction = Prediction(zip(chances, self.limits.clip(free), strict=True))
         prediction.at_limit, prediction.notes = (
             self.limits.holds(free[0]),
@@ -74,23 +77,34 @@ class Outlook:
             prediction["expected"] = self._picked(self.limits.clip(weighted_mean(means)))
         return prediction
 
-    def paths(self, working: FloatArray, step: float, rng: np.random.Generator) -> FloatArray:
+    def paths(self, working: FloatArray, mixture: Mixture, rng: np.random.Generator) -> FloatArray:
+        """From draws of the models whose laws make the mixture."""
+        if self._unrest.any():
+            working = widened(working, mixture.cdf(working), _centre(mixture), self._unrest)
         paths = self._restored(working)
         if self._unsure:
             other = rng.random((len(paths), 1)) < self._doubt
             paths = np.where(other, self._restored(working, other=True), paths)
-        return self._picked(self.limits.clip(_rounded(paths, step)))
+        return self._picked(self.limits.clip(_rounded(paths, _whole_step(mixture))))
 
     def _quantiles(self, mixture: Mixture, chances: FloatArray) -> FloatArray:
+        """The first chance is a half."""
         if self._unsure:
-            table = mixture.quantiles(ndtr(_DEVIATES))
+            table = self._widened(mixture.quantiles(ndtr(_DEVIATES)), ndtr(_DEVIATES), mixture)
             futures = self._restored(table), self._restored(table, other=True)
             return _mixed_quantiles(*futures, self._doubt, chances)
-        if len(mixture.parts) == 1:
-            return self._restored(mixture.quantiles(chances))
-        medians = weighted_mean([(share, law.quantiles(_HALF)) for share, law in mixture.parts])
-        bounds = [mixture.quantiles(chances[1:])] if chances.size > 1 else []
-        return self._restored(np.concatenate([medians, *bounds]))
+        rows = [centre := _centre(mixture)]
+        if (others := chances[1:]).size:
+            bounds = self._widened(mixture.quantiles(others), others, mixture)
+            # The mixture's own median can differ, so a narrow interval could miss the forecast.
+            below = others[:, None] < 0.5
+            rows.append(np.where(below, np.minimum(bounds, centre), np.maximum(bounds, centre)))
+        return self._restored(np.concatenate(rows))
+
+    def _widened(self, values: FloatArray, chances: FloatArray, mixture: Mixture) -> FloatArray:
+        if not self._unrest.any():
+            return values
+        return widened(values, chances[:, None], _centre(mixture), self._unrest)
 
     def _expected(self, law: Law) -> FloatArray:
         own = getattr(law, "atoms", None)
@@ -113,9 +127,13 @@ class Outlook:
         return np.where(self._known, values[..., self._rows], np.nan)
 
 
-def whole_step(parts: Sequence[tuple[float, Any]]) -> float:
-    """The ``step`` of the counts, if models or laws that have one hold most of the shares; or 0."""
-    counts = [(share, part.step) for share, part in parts if hasattr(part, "step")]
+def _centre(mixture: Mixture) -> FloatArray:
+    return weighted_mean([(share, law.quantiles(_HALF)) for share, law in mixture.parts])
+
+
+def _whole_step(mixture: Mixture) -> float:
+    """The ``step`` of the counts, if laws that have one hold most of the shares; or 0."""
+    counts = [(share, law.step) for share, law in mixture.parts if hasattr(law, "step")]
     return counts[0][1] if sum(share for share, _ in counts) >= 0.5 else 0.0
 
 

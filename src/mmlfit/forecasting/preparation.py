@@ -7,10 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from mmlfit.core.arrays import IntArray
-from mmlfit.core.score import Candidate
-from mmlfit.forecasting.contract import ForecastModel
+from mmlfit.core.score import Candidate, Fitted
 from mmlfit.forecasting.history import History
-from mmlfit.forecasting.treatments import Treatment, TreatmentOptions
+from mmlfit.forecasting.treatments import Treatment, TreatmentOptions, lengthened
 
 
 @dataclass(frozen=True)
@@ -46,11 +45,10 @@ class Preparation:
             stages.append(treatment.apply(stages[-1]).trimmed())
         return stages
 
-    def charged(self, candidate: Candidate[ForecastModel]) -> Candidate[ForecastModel]:
+    def charged(self, candidate: Candidate[Fitted], naming: float) -> Candidate[Fitted]:
         """A candidate of the treated history, with its message for the original."""
-        cost, length = candidate.model_cost, candidate.codelength
-        for treatment in self.treatments:
-            cost, length = cost + treatment.cost, treatment.lengthen(length)
+        cost = candidate.model_cost + naming + sum(one.cost for one in self.treatments)
+        length = lengthened(candidate.codelength, sum(one.length for one in self.treatments))
         return replace(candidate, model_cost=cost, codelength=length)
 
     def restate(self, parameters: dict[str, Any]) -> dict[str, Any]:

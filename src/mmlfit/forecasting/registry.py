@@ -6,6 +6,7 @@ from mmlfit.forecasting.calendar.clock import WallClock
 from mmlfit.forecasting.calendar.effects import CalendarEffects
 from mmlfit.forecasting.calendar.year import YearOfWeeks
 from mmlfit.forecasting.counts.family import count_candidates
+from mmlfit.forecasting.latest import LatestRows
 from mmlfit.forecasting.regressors import StandardRegressors
 from mmlfit.forecasting.shocks.treatment import Shocks
 from mmlfit.forecasting.shocks.zeros import ZeroSpells
@@ -19,5 +20,13 @@ FAMILIES = [
 ]
 """Each is as likely as the others. `contract` says what they provide."""
 
-TREATMENTS = [WallClock, ZeroSpells, StandardRegressors, YearOfWeeks, CalendarEffects, Shocks]
+TREATMENTS = [
+    WallClock,
+    LatestRows,
+    ZeroSpells,
+    StandardRegressors,
+    YearOfWeeks,
+    CalendarEffects,
+    Shocks,
+]
 """Applied in this order, and undone in the forecast in the reverse."""

@@ -170,6 +170,18 @@ def recorded_width(history: History) -> float:
     return float(history.shared[Precision])
 
 
+def zeros_length(history: History, treated: History) -> float:
+    """What zeros that were named, and became gaps, add to a message of densities.
+
+    Each is certain to lie in its cell. If the first row was one, the first that is left is no
+    longer given, and is coded as uniform up to the largest value.
+    """
+    first = 0.0 if treated.observed[0] else math.log(np.nanmax(history.y))
+    if not (zeros := np.count_nonzero(history.coded & ~treated.observed)):
+        return first
+    return first + zeros * math.log(recorded_width(history) or history.y[history.y > 0].min())
+
+
 def middle_first(transforms: dict[str, DataTransform]) -> list[DataTransform]:
     """The roots lie between the other scales, so a fit on them is the best start for both."""
     return sorted(transforms.values(), key=lambda one: not isinstance(one, RootTransform))

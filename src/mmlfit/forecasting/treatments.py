@@ -19,6 +19,7 @@ class TreatmentOptions(NamedTuple):
 
     holidays: Any = "auto"
     shocks: bool = True
+    most_rows: int | None = None  # the estimator's own limit
 
 
 class Treatment:
@@ -32,6 +33,7 @@ class Treatment:
     cost = 0.0  # the nats that name it
     length = 0.0  # the nats of the data that a model no longer codes, such as a Jacobian
     shocks: tuple[Shock, ...] = ()
+    notes: tuple[str, ...] = ()  # for users, beside those of the shocks
     unit = 1.0  # the size of one working unit
 
     def __init__(self, history: History) -> None:
@@ -68,6 +70,10 @@ class Treatment:
     def otherwise(self, values: FloatArray, history: History) -> FloatArray:
         return self.restore(values, history)
 
+    def unrest(self, history: History, count: int) -> FloatArray:
+        """For each of the last rows, the chance of a large error that the models never saw."""
+        return np.zeros(count)
+
     def working_rows(self, history: History, rows: IntArray) -> IntArray:
         """Where `apply` puts these rows, counted from the end. One that moves any comes first."""
         return rows
@@ -87,16 +93,17 @@ class Treatment:
             history.shared[self] = self.apply(history)
         return history.shared[self]
 
-    def lengthen(self, own: Codelength) -> Codelength:
-        """A message for the treated history, as one for the original."""
-        return replace(own, detail=own.detail + self.length, one_part=own.one_part + self.length)
-
     def charge(self, inner: Candidate[ForecastModel]) -> Candidate["Treated"]:
-        length = self.lengthen(inner.codelength)
+        length = lengthened(inner.codelength, self.length)
         model, details = Treated(self, inner.model), {**inner.details, **self.details}
         return Candidate(
             inner.name + self.label, inner.model_cost + self.cost, length, model, details
         )
+
+
+def lengthened(own: Codelength, nats: float) -> Codelength:
+    """A message for a treated history, as one for the original."""
+    return replace(own, detail=own.detail + nats, one_part=own.one_part + nats)
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,18 @@ def test_a_year_of_hours_with_gaps():
     assert np.mean(found["hi-95"] - found["lo-95"]) == pytest.approx(2 * 1.96 * 1.4, rel=0.25)
 
 
+def test_past_the_limit_the_latest_rows_are_fitted(monkeypatch):
+    monkeypatch.setattr(Forecaster, "_most_rows", 480)
+    y = hours(1201)[1]
+    model, latest = Forecaster(24).fit(y[:1200]), Forecaster(24).fit(y[720:1200])
+    assert model.predict(30)["mean"] == pytest.approx(latest.predict(30)["mean"])
+    assert model.notes_ == ["The models were fitted to the latest 480 rows."]
+    assert model.update(y[1200]).fitted_[720:] == pytest.approx(
+        latest.update(y[1200]).fitted_, nan_ok=True
+    )
+    assert np.isfinite(model.applied_to(y[:600]).predict(2)["mean"]).all()
+
+
 def test_a_regressor_and_a_season_of_no_whole_length():
     rng, t = R(0), np.arange(430)
     x = rng.normal(size=430)

@@ -138,6 +138,17 @@ def test_seasons_and_regressors_multiply_the_rate():
     assert model.predict(14, offer[700:])["expected"] == pytest.approx(rate[700:], rel=0.35)
 
 
+@pytest.mark.parametrize("growth", [0.01, -0.01])
+def test_counts_follow_a_trend(growth):
+    rate = 3 * np.exp(growth * (np.arange(320) - 150))
+    model = Forecaster().fit(np.random.default_rng(4).poisson(rate[:300]))
+    found = model.predict(20)["expected"]
+    assert model.candidates_[0].name == "Counts with a trend"
+    assert model.params_["growth"] == pytest.approx(growth, rel=0.2)
+    assert found == pytest.approx(rate[300:], rel=0.2)
+    assert found[-1] / found[0] == pytest.approx(rate[-1] / rate[300], rel=0.1)
+
+
 def test_unrounded_amounts_with_many_zeros():
     rng = np.random.default_rng(3)
     y = np.where(rng.random(300) < 0.3, rng.normal(100, 10, 300), 0)

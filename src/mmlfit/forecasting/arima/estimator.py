@@ -30,7 +30,7 @@ class AutoARIMA(Forecaster):
     fitted_, residuals_ : one-step forecasts of y, and y less those. The first is NaN.
     """
 
-    _gives_expected = False
+    _gives_expected, _most_rows = False, None
 
     def __init__(
         self,

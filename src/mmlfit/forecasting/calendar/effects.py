@@ -18,6 +18,7 @@ from mmlfit.forecasting.calendar.terms import (
 )
 from mmlfit.forecasting.history import History
 from mmlfit.forecasting.pilot.model import Pilot, PilotScale, pilot_history
+from mmlfit.forecasting.transforms import zeros_length
 from mmlfit.forecasting.treatments import Treatment, TreatmentOptions
 from mmlfit.times.clocks import DAY, WEEK, Months, OpeningHours, first_day, month_of, weekday_of
 
@@ -27,6 +28,7 @@ _LONGEST_MONTHS = 3  # Longer rows hold Easter in the same one each year.
 _WHOLE_DAY = 0.8  # A day that has a smaller share of its rows is a gap.
 _CLOSED = -1.5  # A zero on a day whose effect on logs is below this tells nothing of the level.
 _PROFILE_SPREAD = 0.7  # the prior sd of an hour's part in its day's effect, about 1
+_LARGE = 2.0  # A day whose effect is so many sd of the noise is as likely as not to err widely.
 _WEEKS_ABOUT = np.array([-2, -1, 1, 2])
 _NAMES: dict[Any, str] = {
     month_terms: "days of the month",
@@ -73,11 +75,14 @@ class CalendarEffects(Treatment):
             found.blocks,
             found.cost,
         )
+        self.spread = found.spread
         self.profile: tuple[IntArray, FloatArray] | None = None
         if _spans(history, row_days)[1][-1] + 1 < history.y.size:
             self.profile = self._profile(history)
         if scale.log:
-            self.length = float(self._effects(history)[1:][history.observed[1:]].sum())
+            treated = self.apply(history)
+            self.length = float(self._effects(history)[treated.coded].sum())
+            self.length += zeros_length(history, treated)
         regions = [one.holidays.region for one in self.blocks if isinstance(one, HolidayTerms)]
         country = regions[0] if regions else None
         parts = [
@@ -89,6 +94,7 @@ class CalendarEffects(Treatment):
             for name, size in one.items()
         }
         self.report = CalendarReport(country, parts, sizes, scale.log)
+        self.notes = (str(self.report),)
 
     @classmethod
     def needed(cls, history: History, options: TreatmentOptions) -> Self | None:
@@ -120,6 +126,11 @@ class CalendarEffects(Treatment):
 
     def restore(self, values: FloatArray, history: History) -> FloatArray:
         return self.scale.moved(values, self._effects(history)[-values.shape[-1] :])
+
+    def unrest(self, history: History, count: int) -> FloatArray:
+        """An effect varies from year to year, and was fitted to the few years that show it."""
+        squares = self._effects(history)[-count:] ** 2
+        return squares / (squares + (_LARGE * self.spread) ** 2)
 
     def _effects(self, history: History) -> FloatArray:
         """Each row's sum."""

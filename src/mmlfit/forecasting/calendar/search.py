@@ -40,6 +40,7 @@ class CalendarFit(NamedTuple):
 
     blocks: dict[Block, dict[str, float]]
     cost: float
+    spread: float  # of the errors that they leave
 
 
 class BlockColumns(NamedTuple):
@@ -71,7 +72,9 @@ def find_effects(
         for one in fit.chosen
     }
     blocks = {block: sizes for block, sizes in blocks.items() if sizes}
-    return CalendarFit(blocks, fit.naming + found.cost(columns)) if blocks else None
+    if not blocks:
+        return None
+    return CalendarFit(blocks, fit.naming + found.cost(columns), fit.pilot.spread)
 
 
 class EffectsFit:

@@ -1,5 +1,6 @@
 """The family of counts: which series it suits, and its candidates."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.precision import Precision
 from mmlfit.core.score import Candidate
 from mmlfit.forecasting.contract import ForecastModel
-from mmlfit.forecasting.counts.model import CountEffects, CountModel, split
+from mmlfit.forecasting.counts.model import CountEffects, CountModel, CountTrend, split
 from mmlfit.forecasting.counts.part import CountPart
 from mmlfit.forecasting.counts.recursion import CountGrid
 from mmlfit.forecasting.history import History
@@ -19,6 +20,9 @@ DISCOUNTS = np.array([1, 0.995, 0.98, 0.95, 0.92, 0.88, 0.82, 0.72, 0.5])
 STRENGTHS = np.array([1.0, 8.0])  # in typical sales: effects of about 100% and 35%
 _DISPERSIONS, _LEAST_TOP_DISPERSION = 8, 3.0  # Even sales of single units can come in bursts.
 _EFFECT_ODDS = 0.1  # of each season, and of X: with few sales, chance patterns are common
+# A trend is a change in the log of the rate over the series, of up to so many steps of this size.
+_MOST_STEPS, _TREND_STEP, _STEP_RATIO, _TREND_CHANCE = 10, 0.4, 0.8, 0.2
+_PLAIN_TREND = 6.0  # in nats: a fainter one is no better than a level that drifts
 # Small counts with this share of zeros, and this lead in nats over any plain normal code, are
 # not offered to the densities, which would take ten times as long to lose.
 _MANY_ZEROS, _DECISIVE = 0.25, 2.0
@@ -38,11 +42,35 @@ def count_candidates(
     models = [model for one in _effects(history) for model in _fitted(history, counts, step, one)]
     odds = _EFFECT_ODDS ** np.array([model.effects.terms for model in models])
     costs = np.log(odds.sum() / odds)
-    lengths = costs + [sum(part.one_part for part in model.parts) for model in models]
-    best = int(lengths.argmin())
-    model = replace(models[best], unrivalled=_is_unrivalled(history, counts, lengths[best]))
+    cost, model = min(zip(costs.tolist(), models, strict=True), key=_length)
+    rivals = [(cost - math.log1p(-_TREND_CHANCE), model)]
+    if steps := _trend_steps(counts):
+        trend = CountTrend(_TREND_STEP * steps, history.first, counts.size)
+        # The chances of 1, 2, 3 ... steps each way fall by a constant ratio.
+        cost -= math.log(_TREND_CHANCE / 2 * (1 - _STEP_RATIO) * _STEP_RATIO ** (abs(steps) - 1))
+        trending = _fitted(history, counts, step, model.effects._replace(trend=trend))
+        rivals += [(cost, one) for one in trending]
+    cost, model = best = min(rivals, key=_length)
+    model = replace(model, unrivalled=_is_unrivalled(history, counts, _length(best)))
     name, details = _describe(model, history.names)
-    yield Candidate(name, float(costs[best]), model.length(history, seed), model, details)
+    yield Candidate(name, cost, model.length(history, seed), model, details)
+
+
+def _length(named: tuple[float, CountModel]) -> float:
+    return named[0] + sum(part.one_part for part in named[1].parts)
+
+
+def _trend_steps(counts: FloatArray) -> int:
+    """The trend on the grid that a Poisson regression finds likeliest; 0 unless it is plain."""
+    seen = np.flatnonzero(counts == counts)
+    values, time = counts[seen], seen / counts.size
+    if not (total := values.sum()):
+        return 0
+    steps = np.arange(-_MOST_STEPS, _MOST_STEPS + 1)
+    changes = _TREND_STEP * steps
+    gains = changes * (values @ time) - total * np.log(np.exp(np.outer(changes, time)).mean(axis=1))
+    dispersion = max(np.mean(np.diff(values) ** 2) / (2 * values.mean()), 1)
+    return int(steps[gains.argmax()]) if gains.max() > _PLAIN_TREND * dispersion else 0
 
 
 def count_step(history: History) -> float:
@@ -115,6 +143,7 @@ def _is_unrivalled(history: History, counts: FloatArray, length: float) -> bool:
 def _describe(model: CountModel, names: tuple[str, ...]) -> tuple[str, dict[str, object]]:
     regressors = list(names) if model.effects.centres else []
     parts = [*(f"a season of {season:g}" for season in model.effects.seasons), *regressors]
+    parts += ["a trend"] * bool(model.effects.trend.change)
     name = "Intermittent demand" if model.sales else "Counts"
     name += f" with {', '.join(parts)}" if parts else ""
     return name, {"family": "counts", "log": False, "regressors": regressors}

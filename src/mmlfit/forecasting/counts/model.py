@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import exprel
 
-from mmlfit.core.arrays import FloatArray
+from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.ball import best_ball
 from mmlfit.core.length import Codelength
 from mmlfit.forecasting.contract import ForecastModel
@@ -17,15 +18,33 @@ from mmlfit.forecasting.history import History
 
 # The divergence is a mean over simulated series: enough for so many values, within these bounds.
 _SIMULATED, _FEWEST_PATHS, _MOST_PATHS = 640, 4, 16
+_FADING = 0.2  # A trend goes on in all for this share of the time that it has lasted.
 _LEAST_RATIO = 1 + 1e-6  # Rounding must not leave a variance below a Poisson's.
 
 
+class CountTrend(NamedTuple):
+    """The log of the rate moves by ``change`` over the fitted rows. Its slope then fades."""
+
+    change: float = 0.0
+    first: int = 0
+    rows: int = 1
+
+    def at(self, time: IntArray) -> FloatArray:
+        """Over the fitted rows the factor averages about 1, as the level's prior assumes."""
+        if not self.change:
+            return np.zeros(time.size)
+        ahead = (time + 1 - self.first) / self.rows - 1
+        ahead = np.where(ahead > 0, -_FADING * np.expm1(-ahead.clip(0) / _FADING), ahead)
+        return np.asarray(self.change * ahead - math.log(exprel(-self.change)))
+
+
 class CountEffects(NamedTuple):
-    """What multiplies the level: a phase of each of these seasons, and the regressors."""
+    """What multiplies the level: a phase of each of these seasons, the regressors and a trend."""
 
     seasons: tuple[float, ...] = ()
     centres: tuple[float, ...] = ()
     spreads: tuple[float, ...] = ()
+    trend: CountTrend = CountTrend()
 
     @property
     def terms(self) -> int:
@@ -42,7 +61,7 @@ class CountEffects(NamedTuple):
             phases = int(season)
             effects[:, column] = count + ((time + 0.5) % season * phases / season).astype(np.int64)
             count += phases
-        return CountColumns(effects, amounts, count)
+        return CountColumns(effects, amounts, count, self.trend.at(time))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +95,8 @@ class CountModel(ForecastModel):
         grid = self.sizes.grid
         row, column = divmod(self.sizes.stated, grid.dispersions.size)
         found = {"discount": grid.discounts[row], "dispersion": grid.dispersions[column]}
+        if (trend := self.effects.trend).change:
+            found["growth"] = trend.change / trend.rows
         if self.sales:
             found["sale_discount"] = self.sales.grid.discounts[self.sales.stated]
         return found | {"step": self.step * unit}

@@ -4,6 +4,7 @@
 
 The effects of each phase and regressor multiply into ``factor``. Each has a gamma posterior, and
 is updated as in West and Harrison's dynamic generalised linear models, so none need be stated.
+A stated trend multiplies into it too.
 """
 
 import math
@@ -27,6 +28,7 @@ class CountColumns(NamedTuple):
     effects: IntArray
     amounts: FloatArray
     size: int  # the number of effects
+    trend: FloatArray  # each row's stated part of the log of its factor
 
 
 class CountGrid(NamedTuple):
@@ -54,12 +56,13 @@ def track(
     variances = np.full(columns.size, 1 / strength)
     a = b = total = rows = drift = 0.0
     for t in range(y.size):
-        log_factor = doubt = 0.0
+        log_factor, doubt = columns.trend[t], 0.0
         for c in range(columns.effects.shape[1]):
             effect, amount = columns.effects[t, c], columns.amounts[t, c]
             log_factor += amount * effects[effect]
             doubt += amount * amount * variances[effect]
-        factor = math.exp(min(max(log_factor, -_LARGEST_EFFECT), _LARGEST_EFFECT)) if doubt else 1.0
+        log_factor = min(max(log_factor, -_LARGEST_EFFECT), _LARGEST_EFFECT)
+        factor = math.exp(log_factor) if log_factor else 1.0
         counts = discount * a + PRIOR_COUNT
         span = discount * b + min(
             PRIOR_ROWS, PRIOR_COUNT * (rows + PRIOR_ROWS) / (total + PRIOR_COUNT)

@@ -1,4 +1,4 @@
-"""Spikes and dips are replaced by usual values, and all rows are brought to the latest level."""
+"""Spikes and dips become gaps, and all rows are brought to the latest level."""
 
 from functools import partial
 from typing import Any, Self
@@ -11,6 +11,7 @@ from mmlfit.forecasting.history import History
 from mmlfit.forecasting.shocks.report import Shock, lasting_chance
 from mmlfit.forecasting.shocks.search import Found, find_shocks
 from mmlfit.forecasting.treatments import Treatment, TreatmentOptions
+from mmlfit.forecasting.unrest import recurrence
 
 _SETTLED = 0.01  # A shift that is less likely than this to be undone is taken as permanent.
 _RAGGED = 4  # Rows that keep to no new level count as so many shocks that passed.
@@ -43,9 +44,10 @@ class Shocks(Treatment):
         self.cost, self.length = (
             sum(getattr(one, part) for one in self.found) for part in ("cost", "length")
         )
+        treated = self.apply(history)
         if self.shifts and self.scale.log:
-            self.length += self._levels(self.size)[1:][history.observed[1:]].sum()
-        self.signed = np.fmin.reduce(self.apply(history).y) < 0
+            self.length += self._levels(self.size)[treated.coded].sum()
+        self.signed = np.fmin.reduce(treated.y) < 0
         if self.found:
             times = history.times()
             self.shocks = tuple(self._reported(one, history, times) for one in self.found)
@@ -68,7 +70,7 @@ class Shocks(Treatment):
         y = history.y.copy()
         for one in self.found:
             if one.usual is not None:
-                y[one.start : one.stop] = np.nan if one is self.open else one.usual
+                y[one.start : one.stop] = np.nan
         return history.revalued(self.scale.moved(y, -self._levels(y.size)))
 
     def restore(self, values: FloatArray, history: History) -> FloatArray:
@@ -87,6 +89,10 @@ class Shocks(Treatment):
         last = self.found[-1]
         size = -last.size if last.usual is None else last.size
         return self.scale.moved(self.restore(values, history), size)
+
+    def unrest(self, history: History, count: int) -> FloatArray:
+        lengths = (np.inf if one.usual is None else one.usual.size for one in self.found)
+        return recurrence(lengths, self.size, history.y.size, count)
 
     def _levels(self, count: int) -> FloatArray:
         steps = np.zeros(count)

@@ -9,7 +9,9 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.forecasting.history import History
 from mmlfit.forecasting.shocks.report import Shock, lasting_chance
+from mmlfit.forecasting.transforms import zeros_length
 from mmlfit.forecasting.treatments import Treatment, TreatmentOptions
+from mmlfit.forecasting.unrest import recurrence
 
 _SHORTEST, _FEWEST_SALES = 3, 3  # A shorter spell is left to the search for dips.
 _APART = 2  # A spell must be more than so many times as long as any that is taken as usual.
@@ -26,6 +28,7 @@ class ZeroSpells(Treatment):
         self.cost = sum(_naming(start, stop, self.size) for start, stop in self.spells)
         self.dead = sum(stop - start for start, stop in self.spells if stop == self.size)
         if self.spells:
+            self.length = zeros_length(history, self.apply(history))
             times, lasting = history.times(), self.dead and float(lasting_chance(self.dead, 1))
             self.shocks = tuple(
                 Shock("end", times[start], times[-1], lasting=lasting, zone=history.zone)
@@ -64,6 +67,10 @@ class ZeroSpells(Treatment):
     def otherwise(self, values: FloatArray, history: History) -> FloatArray:
         return np.zeros_like(values)
 
+    def unrest(self, history: History, count: int) -> FloatArray:
+        pauses = (stop - start for start, stop in self.spells if start and stop < self.size)
+        return recurrence(pauses, self.size, history.y.size, count)
+
 
 def _spells(history: History) -> list[tuple[int, int]]:
     """The longest runs of zeros, if they stand apart from the rest and are shorter to name."""
@@ -90,13 +97,13 @@ def _spells(history: History) -> list[tuple[int, int]]:
                 strict=True,
             )
         )
-        saved = _zeros_length(zero.size - sales, sales) - _zeros_length(usual, sales)
+        saved = _places_length(zero.size - sales, sales) - _places_length(usual, sales)
         if saved > sum(_naming(*spell, history.y.size) for spell in spells) + _MARGIN:
             return spells
     return []
 
 
-def _zeros_length(zeros: int, sales: int) -> float:
+def _places_length(zeros: int, sales: int) -> float:
     """The nats that say which rows are zeros, at a rate with Jeffreys' prior."""
     parts = math.lgamma(zeros + 0.5) + math.lgamma(sales + 0.5)
     return math.lgamma(zeros + sales + 1) + math.log(math.pi) - parts
