@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from mmlfit import AutoARIMA, Forecaster
 from mmlfit.forecasting.history import History
@@ -100,3 +101,17 @@ def test_a_pattern_of_52_weeks_holds_for_a_year_ahead(years, smooth, noise):
     truth = np.tile(50 + 10 * pattern, years + 2)
     found = Forecaster(52).fit(truth[:n] + noise * rng.normal(size=n)).predict(60)
     assert found["mean"] == pytest.approx(truth[n : n + 60], abs=0.5)  # a twentieth of its size
+
+
+def test_a_cycle_of_no_given_length_is_not_taken_for_a_slope():
+    logs = lfilter([1], [1, -1.4, 0.75], R(0).normal(0, 0.5, 200))[100:]
+    found = Forecaster().fit(np.exp(logs)).predict(20, level=95)
+    # So far ahead the truth is the process's own spread, which the series shows.
+    assert np.log(found["hi-95"][-1] / found["lo-95"][-1]) < 1.5 * 2 * 1.96 * logs.std()
+    assert (found["expected"] < found["hi-95"]).all()
+
+
+def test_the_expected_value_stays_within_the_bounds_where_logs_are_unsure():
+    y = np.exp(np.r_[0, R(1).normal(0.25, 0.2, 11)].cumsum())
+    found = Forecaster().fit(y).predict(12, level=95)
+    assert (found["expected"] < found["hi-95"]).all()

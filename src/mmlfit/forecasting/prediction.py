@@ -1,6 +1,7 @@
 """From the models' laws to users' numbers: treatments undone, counts whole, limits kept."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import ndtr, roots_hermitenorm
@@ -17,13 +18,13 @@ _HALF = np.array([0.5])
 # Where two futures are mixed, each is tabulated at these normal deviates, which are near enough
 # for straight lines between them.
 _DEVIATES = np.linspace(-5, 5, 41)
-# An expected value is a quadrature over a law's quantiles. It stops at chances of 1e-4, since
-# Student's t on logs has no finite mean.
+# An expected value is a quadrature over a density's quantiles. Student's t on logs has no finite
+# mean, so values are held within these quantiles of the mixture. A lognormal whose log has an sd of
+# 1 loses 1% by that.
+_REACH = np.array([0.0025, 0.9975])
 _NODES, _NODE_WEIGHTS = roots_hermitenorm(24)
-_NODE_CHANCES, _NODE_WEIGHTS = (
-    ndtr(_NODES).clip(1e-4, 1 - 1e-4),
-    _NODE_WEIGHTS / _NODE_WEIGHTS.sum(),
-)
+_NODE_CHANCES = ndtr(_NODES.clip(-5, 5))  # Beyond these, the chances would round to 1.
+_NODE_WEIGHTS = _NODE_WEIGHTS[:, None] / _NODE_WEIGHTS.sum()
 
 
 class Prediction(dict[str, FloatArray]):
@@ -73,7 +74,8 @@ class Outlook:
             self.limits.notes(free[0]),
         )
         if expected:
-            means = [(share, self._expected(law)) for share, law in mixture.parts]
+            reach = cache(partial(mixture.quantiles, _REACH))
+            means = [(share, self._expected(law, reach)) for share, law in mixture.parts]
             prediction["expected"] = self._picked(self.limits.clip(weighted_mean(means)))
         return prediction
 
@@ -106,9 +108,11 @@ class Outlook:
             return values
         return widened(values, chances[:, None], _centre(mixture), self._unrest)
 
-    def _expected(self, law: Law) -> FloatArray:
-        own = getattr(law, "atoms", None)
-        values, weights = own() if own else (law.quantiles(_NODE_CHANCES), _NODE_WEIGHTS[:, None])
+    def _expected(self, law: Law, reach: Callable[[], FloatArray]) -> FloatArray:
+        if atoms := getattr(law, "atoms", None):
+            values, weights = atoms()
+        else:
+            values, weights = law.quantiles(_NODE_CHANCES).clip(*reach()), _NODE_WEIGHTS
         outcomes = self.limits.clip(self._restored(values))
         if self._unsure:
             other = self.limits.clip(self._restored(values, other=True))

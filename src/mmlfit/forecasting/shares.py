@@ -35,14 +35,17 @@ def tempered_shares(candidates: Sequence[Candidate[Any]], values: int) -> list[f
     shares, between = np.zeros(len(candidates)), temperature(values)
     # Counts lead by the shape of their law, which holds at any horizon.
     across = 1.0 if candidates[0].details.get("family") == "counts" else between
-    leads = [min(scores.values()) for scores in families.values()]
-    for share, scores in zip(_shares(leads, across), families.values(), strict=True):
-        within = between if candidates[min(scores)].model.kind_apart else 1.0
-        shares[list(scores)] = share * _shares(scores.values(), within)
+    leads = [candidates[min(scores)] for scores in families.values()]
+    lags = [
+        (one.score - candidates[0].score) / min(across, one.model.most_temperature) for one in leads
+    ]
+    for share, lead, scores in zip(_shares(lags), leads, families.values(), strict=True):
+        within = between if lead.model.kind_apart else 1.0
+        shares[list(scores)] = share * _shares(score / within for score in scores.values())
     return list(map(float, shares))
 
 
-def _shares(scores: Iterable[float], temperature: float) -> FloatArray:
-    shares = np.array(weights(score / temperature for score in scores))
+def _shares(tempered: Iterable[float]) -> FloatArray:
+    shares = np.array(weights(tempered))
     shares[shares < LEAST_SHARE * shares.max()] = 0.0
     return np.asarray(shares / shares.sum())

@@ -115,6 +115,7 @@ class Treated(ForecastModel):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kind_apart", self.model.kind_apart)
+        object.__setattr__(self, "most_temperature", self.model.most_temperature)
 
     def ahead(self, history: History, h: int) -> Law:
         return TreatedLaw(self.treatment, self.model.ahead(self.treatment.view(history), h))

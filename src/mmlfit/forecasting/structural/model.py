@@ -66,6 +66,9 @@ class StructuralModel(ForecastModel):
     size: float  # of the noise then
 
     kind_apart = True
+    # It trails by 10 nats only where it lacks a part, such as a cycle, which its slope then mimics
+    # for one step and no farther.
+    most_temperature = 4.0
 
     def ahead(self, history: History, h: int) -> Student:
         noise, errors, _ = StructuralSeries(history, self.form).filter(self.points)
