@@ -4,7 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
+from llvmlite import binding
 from numba import njit
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.dispatcher import Dispatcher
 
 from mmlfit.core.fingerprint import source_digest
@@ -24,8 +27,30 @@ def vectorised(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """A kernel that only other kernels may call. It needs no wrapper, so it compiles sooner."""
-    return _kernel(function, no_cpython_wrapper=True)
+    """A kernel that only other kernels may call. It has no machine code of its own to compile."""
+    return _kernel(function, no_cpython_wrapper=True, pipeline_class=_ForLinking)
+
+
+class _LinkedLibrary(JITCodeLibrary):
+    """Each caller optimises its own copy and makes machine code of it, so neither is done here."""
+
+    def _optimize_final_module(self: Any) -> None:
+        pass
+
+    def _finalize_final_module(self: Any) -> None:
+        self._finalize_dynamic_globals()
+        # Numba writes to each function's environment, which must therefore exist.
+        names = (one.name for one in self._final_module.global_variables if "NumbaEnv" in one.name)
+        text = "\n".join(f'@"{name}" = common global ptr null' for name in names)
+        self._codegen._add_module(binding.parse_assembly(text))
+        self._finalized = True
+
+
+class _ForLinking(Compiler):
+    def compile_extra(self, func: Any) -> Any:
+        library: Any = _LinkedLibrary
+        self.state.library = library(self.state.targetctx.codegen(), func.__qualname__)
+        return cast(Any, super()).compile_extra(func)
 
 
 def _kernel(function: Any, **options: Any) -> Any:
