@@ -1,6 +1,8 @@
 """The ARIMA family: from users' options and a series to the space of structures, and its best."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,10 @@ _LONGEST_PERIOD, _MOST_WORK, _MOST_WORK_WITH_GAPS = 200, 2e8, 2e7
 # Past this product of the rows and the seasons, a brief search leaves patterns to the long
 # autoregression.
 _MOST_SEASONAL_WORK = 3000
+# A season up to a year of months then gets a difference, with one of these orders: about a level
+# that returns, or one that wanders. A search among more took three times as long and did no better.
+# On hourly series no such model helped.
+_LONGEST_USUAL, _USUAL_ORDERS, _USUAL_SEASONAL_ORDER = 12, ((2, 0, 1), (0, 1, 1)), (0, 1, 1)
 _BRIEFLY_MEASURED = 3  # Beside other families, more change a forecast too little.
 
 
@@ -39,10 +45,25 @@ def brief_arima_candidates(
     """The best few of a shorter search, for use beside other families."""
     space, rows = _space(history, tuple(transforms)), history.y.size
     if rows * sum(space.seasons) > _MOST_SEASONAL_WORK and has_long_autoregression(history):
-        return iter(())
+        return _usual_candidates(history, transforms, seed, space)
     search = StructureSearch(history, transforms, space)
     best = search.run(brief=True)[:_BRIEFLY_MEASURED]
     return (_candidate(search, found, seed, brief=True) for found in best)
+
+
+def _usual_candidates(
+    history: History, transforms: dict[str, DataTransform], seed: int, space: StructureSpace
+) -> Iterator[Candidate[ForecastModel]]:
+    """The shortest of the usual seasonal ARIMAs, which is cheap on a long series."""
+    if not 1 < space.period <= _LONGEST_USUAL:
+        return
+    space = space._replace(seasonal_order=_USUAL_SEASONAL_ORDER, drift=False, seasons=())
+    spaces = (space._replace(order=order) for order in _USUAL_ORDERS)
+    searches = [StructureSearch(history, transforms, one) for one in spaces]
+    found = [(best, search) for search in searches for best in search.run(brief=True)[:1]]
+    for best, search in sorted(found, key=lambda pair: pair[0].length)[:1]:
+        candidate = _candidate(search, best, seed, brief=True)
+        yield replace(candidate, model_cost=candidate.model_cost + math.log(len(searches)))
 
 
 def _candidate(
