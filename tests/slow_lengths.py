@@ -1,9 +1,30 @@
-"""Slow, obvious lengths for the families whose noise learns its size."""
+"""Slow lengths for each family of forecasts, and the recursions that their kernels should match.
+
+A slow length takes the model's densities from those kernels, and nothing else from the fast one. It
+draws far more points and series, assumes no form for the divergence, and tries every radius. That
+of an ARIMA is only a far larger sample; `dense_arima` checks its formula.
+"""
+
+from contextlib import ExitStack
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
-from scipy import signal, special, stats
+from scipy import special, stats
 
 from mmlfit.core.ball import best_ball
+from mmlfit.forecasting.arima import family as arima
+from mmlfit.forecasting.arima.message import ArimaMessage
+from mmlfit.forecasting.arima.priors import shape_of
+from mmlfit.forecasting.arima.sampling import draw_sample
+from mmlfit.forecasting.autoregression import family as autoregression
+from mmlfit.forecasting.autoregression.fitting import inverse_root
+from mmlfit.forecasting.autoregression.recursion import error_variances, run_recursion
+from mmlfit.forecasting.counts.model import CountModel
+from mmlfit.forecasting.latent.proposal import LatentProposal
+from mmlfit.forecasting.noise import Errors, on_lanes
+from mmlfit.forecasting.structural import family as structural
+from mmlfit.kernels.lanes import LANES, to_blocks
 
 
 def noise_costs(errors, variances, coded, tail, rate, floor, usual=0.0, rng=None):
@@ -41,79 +62,163 @@ def structural_covariance(design, own):
     return whole - whole[:1] - whole[:, :1] + whole[0, 0]
 
 
-def structural_lengths(history, model, points=2048, series=48):
-    """MML08 at the stated point, by trying every radius; and the one-part length."""
-    rng, form, coded = np.random.default_rng(1), model.form, history.coded
-    design, stated = form.design(history), model.points[0, :, 0]
-    rows = np.flatnonzero(coded)
+def measured(estimator, y):
+    """Fit, and list each candidate's family, its length, and a function for the slow one.
 
-    def model_at(latent):
-        settings, noise = form.settings(np.tile(latent[None, :, None], 8), history.floor)
-        root = np.linalg.cholesky(
-            structural_covariance(design, settings[0, :, 0])[np.ix_(rows, rows)]
-        )
-        return root / root.diagonal(), root.diagonal() ** 2, noise.tail[0, 0], noise.rate[0, 0]
-
-    def costs(latents, values):
-        lowers, variances, tails, rates = map(np.array, zip(*map(model_at, latents), strict=True))
-        errors = np.linalg.solve(lowers, values[None]).swapaxes(0, 1)
-        each = variances.T[:, :, None], np.ones(rows.size), tails[:, None], rates[:, None]
-        return noise_costs(errors, *each, history.floor)[0]
-
-    lower, variances, *noise = model_at(stated)
-    shape, every = (rows.size, series), np.ones(rows.size)
-    drawn = (
-        lower @ noise_costs(np.zeros(shape), variances, every, *noise, history.floor, rng=rng)[1]
-    )
-    values = np.c_[history.y[rows] - history.y[0], drawn]
-    spread = np.cov(model.points.swapaxes(0, 1).reshape(stated.size, -1)) + 0.3 * np.eye(
-        stated.size
-    )
-    proposal = stats.multivariate_t(stated, spread, 8, seed=rng)
-    latents = proposal.rvs(points)
-    log_mass = stats.norm.logpdf(latents).sum(axis=1) - proposal.logpdf(latents) - np.log(points)
-    own, others = costs([stated], values), costs(latents, values)
-    log_ratio = np.minimum(own[:, :, 1:] - others[:, :, 1:], 50)
-    divergence = (np.expm1(log_ratio) - log_ratio).sum(axis=0).mean(axis=1)
-    one_part = -special.logsumexp(log_mass - others[:, :, 0].sum(axis=0))
-    return own[:, 0, 0].sum() + best_ball(divergence, log_mass).penalty, one_part
-
-
-def autoregression_lengths(fit, points=400, series=24):
-    """MML08 from the exact densities of drawn series, at points drawn around the stated one.
-
-    The points come from the tilted prior that a pilot's differences suggest, and are reweighed.
+    That takes a seed and an effort, and gives MML08 at the stated point and the one-part length.
     """
-    rng, design, coded = np.random.default_rng(1), fit.design, fit.coded
-    noise = fit.noise.tail[0, 0], fit.noise.rate[0, 0], fit.noise.floor, fit.noise.usual
-    rows, spreads = coded.size, fit.spreads
-    stated, ones = fit.coefficients / spreads, np.ones(rows)
+    found = []
 
-    def parts(latent):
-        coefficients = latent * spreads
-        polynomial = np.r_[1, -design.weights(coefficients)[1:]]
-        return polynomial, coefficients[design.of_columns] @ design.columns
+    def watched(family, fast, slow):
+        def measure(*given, **named):
+            result = fast(*given, **named)
+            model, length = result if isinstance(result, tuple) else (None, result)
+            found.append((family, length, partial(slow, model, *given)))
+            return result
 
-    def errors(latent, values):
-        polynomial, explained = parts(latent)
-        return signal.fftconvolve(values - explained[:, None], polynomial[:, None], axes=0)[:rows]
+        return measure
 
-    def costs(latents, values):
-        stacked = np.stack([errors(latent, values) for latent in latents], axis=1)
-        return noise_costs(stacked, ones, coded, *noise)[0]
+    with ExitStack() as stack:
+        for family, owner, name, slow in (
+            ("structural", structural, "measure", _structural),
+            ("autoregression", autoregression, "measure", _autoregression),
+            ("arima", arima, "measure", _arima),
+            ("counts", CountModel, "length", _counts),
+        ):
+            fast = getattr(owner, name)
+            stack.enter_context(patch.object(owner, name, watched(family, fast, slow)))
+        estimator.fit(y)
+    return found
 
-    polynomial, explained = parts(stated)
-    drawn = noise_costs(np.zeros((rows, series)), ones, coded, *noise, rng)[1]
-    drawn = explained[:, None] + signal.lfilter([1], polynomial, drawn, axis=0)
-    own, nudges = costs([stated], drawn), 1e-6 * np.eye(stated.size)
-    scores = ((costs(stated + nudges, drawn) - own) / 1e-6).swapaxes(0, 1).reshape(stated.size, -1)
-    curvature = scores @ scores.T / series
-    covariance = np.linalg.inv(np.eye(stated.size) + curvature)
-    root = np.linalg.cholesky(covariance)
-    z = rng.standard_normal((points, stated.size))
-    latents = covariance @ curvature @ stated + z @ root.T
-    log_mass = (z**2 - latents**2).sum(axis=1) / 2 + np.log(root.diagonal()).sum() - np.log(points)
-    log_ratio = own - costs(latents, drawn)
-    divergence = (np.expm1(log_ratio) - log_ratio).sum(axis=0).mean(axis=1)
-    data = costs([stated], fit.history.y[:, None]).sum()
-    return data + best_ball(divergence, log_mass).penalty, data
+
+def _divergences(own, others):
+    """From each value's cost under the stated model and another; (..., rows, series, points)."""
+    log_ratio = np.fmin(own - others, 50)
+    return (np.exp(log_ratio) - 1 - log_ratio).sum(axis=-3).mean(axis=-2)
+
+
+def _structural(model, series, _, *, seed, effort=1.0):
+    rng, stated = np.random.default_rng(seed), model.points[0, :, 0]
+    block = to_blocks(stated[None])
+
+    def costs(points):
+        return series.costs(to_blocks(points)).sum(axis=(1, 2)).ravel()
+
+    def divergences(points):
+        count = max(len(points) // 96, 1)  # more series for the last and largest sample
+        drawn = series.draw(block, 1, count, rng)[0].reshape(-1, count * LANES)
+        own = series.costs(block, drawn)[..., :1]
+        parts = (_divergences(own, series.costs(one[None], drawn)) for one in to_blocks(points))
+        return np.concatenate(list(parts)).ravel()
+
+    sizes = 64 * np.ceil(effort * np.array([4, 4, 4, 4, 12])).astype(int)
+    posterior, log_mass = _adapted_sample(costs, stated, 4 * sizes, rng)
+    penalty = best_ball(*_adapted_sample(divergences, stated, sizes, rng)).penalty
+    return costs(stated[None])[0] + penalty, -special.logsumexp(log_mass - posterior)
+
+
+def _adapted_sample(energy, mean, sizes, rng):
+    """Energies and log prior masses of points from a Student's t that is refitted to them."""
+    spread = 0.6 * np.eye(mean.size)
+    for size in sizes:
+        parts = [stats.multivariate_t(mean, wider * spread, 6, seed=rng) for wider in (0.8, 1, 2)]
+        parts.append(stats.multivariate_normal(mean / 2, seed=rng))
+        points = np.vstack([part.rvs(size // 4) for part in parts])
+        density = special.logsumexp([part.logpdf(points) for part in parts], axis=0)
+        log_mass = stats.norm.logpdf(points).sum(axis=1) - density - np.log(size // 4)
+        values = np.nan_to_num(energy(points), nan=np.inf)
+        weight = special.softmax(log_mass - values)
+        mean, old = weight @ points, mean.size * (weight @ weight)
+        spread = (((points - mean).T * weight) @ (points - mean) + old * spread) / (1 + old)
+    return values, log_mass
+
+
+def _autoregression(_, fit, __, *, seed, effort=1.0):
+    rng, design, coded, spreads = np.random.default_rng(seed), fit.design, fit.coded, fit.spreads
+    observed, stated, count = fit.history.observed, fit.coefficients / spreads, 4 * LANES
+
+    def costs(point, series):
+        """(1, rows, count, 1), for (count, rows) series."""
+        coefficients = point * spreads
+        weights = design.weights(coefficients)
+        rests = np.where(observed, series - coefficients[design.of_columns] @ design.columns, 0)
+        errors = np.array([run_recursion(weights, rest, observed) for rest in rests])
+        values = np.resize(errors, (max(len(series), LANES), coded.size)).T.copy()
+        own = on_lanes(error_variances(weights, observed))
+        run = fit.noise.run(Errors(values.reshape(1, coded.size, -1, LANES), own, coded))
+        return run.costs.reshape(1, coded.size, -1, 1)[:, :, : len(series)]
+
+    blank = on_lanes(np.zeros((coded.size, count // LANES)))
+    own = on_lanes(error_variances(fit.weights, observed))
+    drawn = fit.noise.extended(Errors(blank, own, coded), 1, rng).values
+    drawn = drawn.reshape(coded.size, count).T.copy() * coded
+    for one in drawn:
+        run_recursion(fit.weights, one, np.zeros_like(observed))
+    drawn += fit.coefficients[design.of_columns] @ design.columns
+
+    def normal_form(series):
+        """Where annealing starts: the axes that the scores' products give."""
+        at_stated = costs(stated, series)
+        nudged = np.array([costs(stated + one, series) for one in 1e-6 * np.eye(stated.size)])
+        scores = (nudged - at_stated).reshape(stated.size, -1) / 1e-6
+        return at_stated, inverse_root(scores @ scores.T / len(series))
+
+    at_stated, axes = normal_form(drawn)
+    values, log_mass = _annealed_sample(
+        lambda point: _divergences(at_stated, costs(point, drawn)).item(),
+        stated - axes.T @ axes @ stated,
+        axes,
+        round(24 * effort),
+        rng,
+    )
+    data = fit.history.y[None]
+    at_data, axes = normal_form(data)
+    posterior, masses = _annealed_sample(
+        lambda point: costs(point, data).sum(), stated, axes, round(240 * effort), rng
+    )
+    penalty = best_ball(values, log_mass).penalty
+    return at_data.sum() + penalty, -special.logsumexp(masses - posterior)
+
+
+def _annealed_sample(energy, mean, axes, steps, rng, chains=16):
+    """Energies and log prior masses of points annealed from a normal law to the tilted prior."""
+
+    def at(normal):
+        points = mean + normal @ axes
+        values = np.nan_to_num([energy(point) for point in points], nan=np.inf)
+        return values, values + (points**2 - normal**2).sum(axis=1) / 2
+
+    normal, log_z, stride, kept = rng.standard_normal((chains, mean.size)), 0.0, 0.5, []
+    values, excess = at(normal)
+    heats = np.minimum(np.arange(steps + steps // 3 + 1) / steps, 1) ** 2
+    for heat, rise in zip(heats[1:], np.diff(heats), strict=True):
+        log_z += special.logsumexp(-rise * excess) - np.log(chains)
+        places = (np.arange(chains) + rng.random()) / chains
+        chosen = special.softmax(-rise * excess).cumsum()[:-1].searchsorted(places)
+        normal, values, excess = normal[chosen], values[chosen], excess[chosen]
+        trial = np.sqrt(1 - stride**2) * normal + stride * rng.standard_normal(normal.shape)
+        new, new_excess = at(trial)
+        moved = np.log(rng.random(chains)) < heat * (excess - new_excess)
+        normal[moved], values[moved], excess[moved] = trial[moved], new[moved], new_excess[moved]
+        stride = min(stride * np.exp(moved.mean() - 0.35), 1)
+        kept += list(values) * bool(heat == 1)
+    return np.array(kept), log_z + np.log(axes.diagonal()).sum() + kept - np.log(len(kept))
+
+
+def _arima(model, design, structure, mode, axes, *_, seed, effort=1.0):
+    shape, proposal = shape_of(structure), LatentProposal(mode, axes, 1000 + seed)
+    for blocks in (32, 64, 256 if effort >= 1 else 64):
+        sample = draw_sample(design, shape, proposal, blocks)
+        message = ArimaMessage(design, shape, sample, model.coefficients)
+        _, log_likelihood, stated = message.state(model.stated)
+        proposal.adapt(sample.points, (sample.weight + stated.tilted) / 2)
+    if design.gaps:
+        stated = message.with_gaps(stated, model.stated, seed)
+    return stated.penalty.item() - log_likelihood, sample.one_part
+
+
+def _counts(_, model, history, __, *, seed, effort=1.0):
+    rng, length = np.random.default_rng(1000 + seed), model.length(history, seed)
+    each = np.vstack([model._divergences(history, rng) for _ in range(round(50 * effort))])
+    ball = best_ball(each.mean(axis=0), np.full(each.shape[1], -np.log(each.shape[1])))
+    return length.detail - length.round_off + ball.penalty, length.one_part

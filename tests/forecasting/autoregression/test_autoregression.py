@@ -5,16 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
-from slow_lengths import autoregression_lengths
 
 from mmlfit import Forecaster
 from mmlfit.forecasting import registry
-from mmlfit.forecasting.autoregression.design import LagDesign, LagForm
 from mmlfit.forecasting.autoregression.family import autoregression_candidates
-from mmlfit.forecasting.autoregression.fitting import LagFit
-from mmlfit.forecasting.autoregression.length import measure
 from mmlfit.forecasting.autoregression.recursion import error_variances, run_recursion
-from mmlfit.forecasting.history import History
 
 R = np.random.default_rng
 
@@ -43,17 +38,6 @@ def test_the_recursion_is_a_linear_filter_and_undoes_itself(reach, n):
 def test_a_value_after_gaps_holds_their_errors_too():
     variances = error_variances(np.array([0, 0.5]), np.array([1, 1, 0, 0, 1, 1], dtype=bool))
     assert variances == pytest.approx([1, 1, 1, 1.25, 1.3125, 1])
-
-
-def test_the_length_matches_the_definition():
-    """To 5 nats, which moves a share by a twentieth at this size."""
-    history = History.read(hours(400)[1] / 3 - 17, None, 24)
-    fit = LagFit(LagDesign(history, LagForm((24.0,), (4,), (24.0,), 400)), history)
-    for left in reversed(range(4)):
-        fit.improve(last=not left)
-    length, detail = autoregression_lengths(fit, 200, 16)
-    assert fit.detail == pytest.approx(detail, abs=0.01)
-    assert measure(fit, 0).total == pytest.approx(length, abs=5)
 
 
 def test_a_year_of_hours_with_gaps():

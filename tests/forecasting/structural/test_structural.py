@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from slow_lengths import structural_covariance, structural_lengths
+from slow_lengths import structural_covariance
 
 from mmlfit import Forecaster
 from mmlfit.forecasting import registry
@@ -38,21 +38,6 @@ def test_the_filter_gives_the_errors_of_the_dense_covariance(seasons):
         expected = np.linalg.solve(root, y[rows] - y[0]) * root.diagonal()
         np.testing.assert_allclose(errors.values[0, rows, 0, lane], expected, atol=1e-4)
         np.testing.assert_allclose(errors.variances[0, rows, lane], root.diagonal() ** 2, rtol=1e-4)
-
-
-@pytest.mark.parametrize("season", [None, 4])
-def test_lengths_match_the_definitions(season):
-    """To a nat and a half, which moves a share by a fifth at this size."""
-    y = quarters()[:: 1 if season else 2]
-    y[5] = np.nan
-    model = Forecaster(season, shocks=False).fit(y)
-    best = model.candidates_[0]
-    transform = best.model.treatment
-    slow = structural_lengths(
-        transform.view(model._treated(model._past)), best.model.model, 1024, 16
-    )
-    assert best.mml08 - transform.length == pytest.approx(slow[0], abs=1.5)
-    assert best.one_part - transform.length == pytest.approx(slow[1], abs=0.5)
 
 
 def test_it_finds_the_season_the_drift_and_the_regressor():
