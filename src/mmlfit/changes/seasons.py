@@ -211,7 +211,9 @@ def _found_season(data: StandardSeries) -> SeasonGuess | None:
     repeats = data.n >= _FEWEST_BLOCK_CYCLES * period
     if best.gain < -_DOUBTFUL or (best.stepped and not (usual and repeats)):
         return None
-    return best if head is data else guess(period, data)
+    best = best if head is data else guess(period, data)
+    # Changes at about even intervals gain in AR noise too, but hardly in the periodogram.
+    return best._replace(gain=min(best.gain, gain))
 
 
 @compiled

@@ -69,6 +69,7 @@ def course_of(data: StandardSeries, track: Track, loudness: FloatArray | None) -
         span=span,
         shared=float(data.rewriting.shared),
         min_size=data.min_size,
+        states=np.arange(start.shape[1]) if design.size else tuple(range(COEFFICIENTS)),
     )
 
 

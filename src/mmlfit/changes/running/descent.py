@@ -1,18 +1,19 @@
 """Find cuts for the noise, and noise for the cuts, until neither changes."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.running.families import STEP, RunningFamily, kind_costs
-from mmlfit.changes.running.fits import RunningFit
-from mmlfit.changes.running.moves import NO_CUTS, CutSurvey, best_additions, survey_cuts
-from mmlfit.changes.running.noise import FIRST_LAG, settle
+from mmlfit.changes.running.fits import FitKey, RunningFit, fit_key
+from mmlfit.changes.running.moves import NO_CUTS, CutSurvey, add_cuts, survey_cuts
+from mmlfit.changes.running.noise import FIRST_LAG, ROOT, settle
 from mmlfit.changes.running.records import (
     BLURRED,
     CURVING,
@@ -23,17 +24,19 @@ from mmlfit.changes.running.records import (
     RunningState,
 )
 from mmlfit.core.arrays import BoolArray, FloatArray
-from mmlfit.core.extremes import TINY
 
 # A descent that has not settled in this many rounds stops.
 _ROUNDS = 24
+# A fit is searched further unless it is behind by so many nats, and so many more for each cut.
+# One that has none may yet gain much from its first.
+_BEHIND, _BEHIND_EACH, _BEHIND_UNCUT = 3.0, 2.5, 8.0
 # A new noise may change a cut's worth by so many nats: more if it has a memory or heavy tails.
 _DOUBT, _RICH_DOUBT = 1.0, 3.0
 # Student's t takes over a wild row nearer than so many sd. A memory would make it pay twice.
 _TAME, _TAME_WITH_MEMORY = 30.0, 8.0
 # In noise that wanders, cuts more frequent than one in so many rows are the noise's own jumps, if
-# there are more than a few. More changes of spread than the last figure are its own drift.
-_RARE, _FEW, _MOST_SPREADS = 20, 4, 2
+# there are more than a few.
+_RARE, _FEW = 20, 4
 # A walk whose steps are fainter than this log ratio to its white noise would pass for many small
 # changes of level, so it is not offered.
 _FAINTEST = math.log(5)
@@ -41,9 +44,18 @@ _FAINTEST = math.log(5)
 _NEAR_ONE, _FIRST_SIZES = 0.995, {BLURRED: -0.3, CURVING: -1.2}
 
 
+class _Addition(NamedTuple):
+    place: int = 0
+    kind: int = 0
+    saving: float = -np.inf
+
+
 @dataclass
 class RunningDescent:
-    """``costs`` holds the families on offer, and ``count`` the number of cuts if that is given."""
+    """``costs`` holds the families on offer, and ``count`` the number of cuts if that is given.
+
+    ``found`` has the shortest fit for each family and number of cuts, and ``least`` their length.
+    """
 
     data: StandardSeries
     course: Course
@@ -51,6 +63,8 @@ class RunningDescent:
     costs: dict[RunningFamily, float]
     count: int | None = None
     found: dict[tuple[RunningFamily, int], RunningFit] = field(default_factory=dict)
+    least: float = np.inf
+    descended: set[FitKey] = field(default_factory=set)
 
     @property
     def lead(self) -> RunningFit:
@@ -71,8 +85,7 @@ class RunningDescent:
     def adapted(self, fit: RunningFit, family: RunningFamily) -> RunningState:
         """A copy of a fit's state that a family which differs in one part can start from."""
         old = fit.family
-        arrays: list[Any] = [array.copy() for array in fit.state[3:]]
-        state = RunningState(family.memory, family.tails, self._kind_costs(family), *arrays)
+        state = _copied(fit.state, family.memory, family.tails, self._kind_costs(family))
         if family.sloped != old.sloped:
             state.widths[:, SLOPE] = family.sloped
         if family[:2] != old[:2] and len(fit.cuts):
@@ -104,101 +117,100 @@ class RunningDescent:
         survey: CutSurvey | None = None,
     ) -> RunningFit:
         """Fit the noise to the state's cuts, and keep the fit if it is the shortest of its kind."""
-        parts = settle(self.course, state) if parts is None else parts
-        if survey is None:
-            cut = np.count_nonzero(state.kinds)
-            survey = survey_cuts(self.course, state, False, 0.0)[0] if cut else NO_CUTS
-        k, code = len(survey.cuts), self._code(family)
-        cost = self.costs[family] + (self.count is None) * code.number_cost(k)
-        fit = RunningFit(self.data, self.course, code, family, state, parts, survey, cost)
+        cuts = state.kinds.nonzero()[0]
+        k, key = len(cuts), fit_key(family, state.kinds, cuts)
         old = self.found.get((family, k))
+        if old and old.key == key:
+            return old
+        parts = settle(self.course, state) if parts is None else parts
+        survey = survey or (survey_cuts(self.course, state, False, 0.0)[0] if k else NO_CUTS)
+        wanders = self.data.outlasts(max(parts[:, ROOT].tolist()))
+        code = CutCode(self.code.n, self.code.min_size, family.cut_rate(self.code.rate, wanders))
+        cost = self.costs[family] + (self.count is None) * code.number_cost(k)
+        fit = RunningFit(
+            self.data, self.course, code, family, state, parts, survey, cost, key, wanders
+        )
         offered = k == self.count or (self.count is None and not _is_restless(fit))
         if offered and not is_faint(fit) and (not old or fit.length < old.length):
-            self.found[family, k] = fit
+            self.found[family, k], self.least = fit, min(self.least, fit.length)
         return fit
 
-    def descend(
-        self, family: RunningFamily, state: RunningState, parts: FloatArray | None = None
-    ) -> RunningFit:
-        """``parts`` says that the state's noise is already fitted."""
-        fit, nearest = self._settled(family, state, parts)
-        for _ in range(_ROUNDS if self.count is None and not _is_restless(fit) else 0):
+    def is_near(self, fit: RunningFit) -> bool:
+        """Whether other cuts could yet make it the shortest."""
+        behind = _BEHIND + _BEHIND_EACH * len(fit.cuts) if len(fit.cuts) else _BEHIND_UNCUT
+        return fit.length < self.least + behind
+
+    def descend(self, fit: RunningFit) -> RunningFit:
+        for _ in range(_ROUNDS):
+            if fit.key in self.descended:
+                break
+            other, nearest = self._settled(fit)
+            self.descended.add(fit.key)
+            if other is fit or other.key not in self.descended:
+                self.descended.add((fit := other).key)
+            else:
+                nearest = _Addition()
+            if self.count is not None or _is_restless(fit):
+                break
             tried = (self._trial(fit, *change) for change in self._doubts(fit, nearest))
             if not (better := next((one for one in tried if one.length < fit.length), None)):
                 break
-            other, nearest = self._settled(family, self.adapted(better, family), better.parts)
-            fit = min(better, other, key=lambda one: one.length)
-            if fit is better and other.length > better.length + _DOUBT:
-                break
+            fit = better
         return fit
 
-    def _settled(
-        self, family: RunningFamily, state: RunningState, parts: FloatArray | None
-    ) -> tuple[RunningFit, tuple[int, int, float]]:
-        """Also return the best cut that was not added: its place, kind and what it would save."""
-        seen, nearest, survey = set(), (0, 0, -np.inf), None
-        code = self._code(family)
+    def _settled(self, fit: RunningFit) -> tuple[RunningFit, _Addition]:
+        """Move, drop and add cuts. Also return the best cut that was not added."""
+        family, code, parts, seen = fit.family, fit.code, fit.parts, {fit.key}
+        state, k = fit.state._replace(kinds=fit.state.kinds.copy()), len(fit.cuts)
         for _ in range(_ROUNDS):
-            parts = settle(self.course, state) if parts is None else parts
-            k, survey = int(np.count_nonzero(state.kinds)), None
-            if (key := hash(state.kinds.tobytes())) in seen:
+            price = code.price(max(k, 1)) if self.count is None else -np.inf
+            survey, changed = survey_cuts(self.course, state, True, price) if k else (NO_CUTS, 0)
+            if not changed and (nearest := self._add(state, k, code.price(k + 1))).saving <= 0:
+                own = fit if parts is fit.parts else self.measure(family, state, parts, survey)
+                return own, nearest
+            if parts is fit.parts:
+                state = _copied(state)
+            cuts = state.kinds.nonzero()[0]
+            k, key = len(cuts), fit_key(family, state.kinds, cuts)
+            if key in seen or key in self.descended:
                 break
             seen.add(key)
-            price = code.price(max(k, 1)) if self.count is None else -np.inf
-            found, changed = survey_cuts(self.course, state, True, price) if k else (NO_CUTS, 0)
-            if not changed:
-                survey, nearest = found, self._add(state, k, code.price(k + 1))
-                if not nearest[2] > 0:
-                    break
-            parts = survey = None
-        return self.measure(family, state, parts, survey), nearest
+            parts = settle(self.course, state)
+        return self.measure(family, state), _Addition()
 
-    def _add(self, state: RunningState, k: int, price: float) -> tuple[int, int, float]:
-        """Add each cut that pays, unless a better one lies in the next segment."""
+    def _add(self, state: RunningState, k: int, price: float) -> _Addition:
         room = (self._most_cuts if self.count is None else self.count) - k
         if room <= 0:
-            return 0, 0, -np.inf
-        places, kinds, savings = best_additions(self.course, state)
-        savings = savings - price
-        if self.count is not None:
-            savings = np.where(savings > -np.inf, savings - savings.max() + TINY, -np.inf)
-        best = savings.argmax()
-        if savings[best] > 0:
-            padded = np.concatenate(((0,), savings, (0,)))
-            peaks = np.flatnonzero((savings > padded[:-2].clip(0)) & (savings >= padded[2:]))[:room]
-            state.kinds[places[peaks]] = kinds[peaks]
-        return places[best], kinds[best], savings[best]
+            return _Addition()
+        price = price if self.count is None else -np.inf
+        return _Addition(*add_cuts(self.course, state, price, room))
 
-    def _doubts(self, fit: RunningFit, nearest: tuple[int, int, float]) -> list[tuple[int, int]]:
+    def _doubts(self, fit: RunningFit, nearest: _Addition) -> Iterator[tuple[int, int]]:
         """The places and kinds of the changes that a new noise might make worthwhile."""
-        family, doubts = fit.family, []
+        family = fit.family
         doubt = _RICH_DOUBT if family.memory or family.tails else _DOUBT
-        if len(fit.cuts):
+        if len(fit.cuts) and self.is_near(fit):
             weakest = fit.savings.argmin()
             # Noise with a memory can take over much of what a cut explains.
             if family.memory or fit.savings[weakest] < doubt:
-                doubts.append((fit.cuts[weakest], 0))
-        if nearest[2] > -doubt:
-            doubts.append(nearest[:2])
+                yield fit.cuts[weakest], 0
+        if nearest.saving + doubt > max(fit.length - self.least - _DOUBT, 0):
+            yield nearest.place, nearest.kind
         if family.memory and family.tails == STUDENT and family.mean != "bend":
-            place, bounds = fit.state.jump.max(), np.concatenate(((0,), fit.cuts, (self.data.n,)))
-            if np.abs(bounds - place).min() >= self.course.min_size:
-                doubts.append((place, 2 * STEP))
-        return doubts
+            place, room = fit.state.jump.max(), self.course.min_size
+            if room <= place <= self.data.n - room and (np.abs(fit.cuts - place) >= room).all():
+                yield place, 2 * STEP
 
     def _trial(self, fit: RunningFit, place: int, kind: int) -> RunningFit:
-        state = self.adapted(fit, fit.family)
+        state = _copied(fit.state)
         state.kinds[place] = kind
-        if kind and fit.family.memory:
+        if kind and fit.family.memory and fit.family.tails:
             weights = state.weight[:, place]
             weights[weights > 0] = 1
         return self.measure(fit.family, state)
 
     def _kind_costs(self, family: RunningFamily) -> FloatArray:
         return kind_costs(family, self.course.design.shape[1])
-
-    def _code(self, family: RunningFamily) -> CutCode:
-        return CutCode(self.code.n, self.code.min_size, self.code.rate * family.rate_factor)
 
     @cached_property
     def _most_cuts(self) -> int:
@@ -207,12 +219,15 @@ class RunningDescent:
         return min(math.floor(free / 2) - 2, self.data.most_cuts())
 
 
+def _copied(state: RunningState, *family: Any) -> RunningState:
+    """``family`` may replace the first three fields."""
+    arrays: Any = state[3:]
+    return RunningState(*(family or state[:3]), *map(np.ndarray.copy, arrays))
+
+
 def is_faint(fit: RunningFit) -> bool:
     return fit.family.memory == BLURRED and bool(fit.state.shape[:, 1].max() >= _FAINTEST)
 
 
 def _is_restless(fit: RunningFit) -> bool:
-    if len(fit.cuts) <= _MOST_SPREADS or not fit.wanders:
-        return False
-    frequent = len(fit.cuts) > max(fit.data.n / _RARE, _FEW)
-    return frequent or int(np.count_nonzero(fit.survey.kinds % 2)) > _MOST_SPREADS
+    return len(fit.cuts) > max(fit.data.n / _RARE, _FEW) and fit.wanders

@@ -25,16 +25,19 @@ from mmlfit.core.arrays import BoolArray, FloatArray
 NO_SHIFT, STEP, BEND, STEP_AND_BEND = range(4)
 """Kinds of shift. With regressors, one for each follows, and then one for all together."""
 
-# Cuts have so many times their usual rate in white noise of one size, in any other noise without a
-# memory, and with one. A shift costs more to state than an independent level does, and richer noise
-# has more ways to fit chance.
-_PLAIN_RATE, _RICH_RATE, _MEMORY_RATE = 1.5, 1.0, 0.7
+# Cuts have so many times their usual rate, since a shift costs more to state than an independent
+# level does. In noise that wanders they have the second figure, as its own tails make jumps.
+_SHIFT_RATE, _WANDERING_RATE = 2.0, 0.4
+# Noise with a memory makes a jump by chance at any row, but has few distinct places for a bend. So
+# lines in it are cut at this rate, however short, and mostly by bends.
+_BENDING_RATE, _MEMORY_SHIFTS = 0.62, (0.12, 0.8, 0.08)
 
 # A family's prior is in proportion to the product of its parts' odds.
-_MEANS = {"level": 0.5, "line": 0.35, "bend": 0.35}
-_VARIED = {False: 0.88, True: 0.12}
+_VARIED = {False: 0.93, True: 0.07}
 _MEMORIES = {WHITE: 0.6, FIRST_ORDER: 0.22, SECOND_ORDER: 0.12, BLURRED: 0.06, CURVING: 0.04}
-# Without a memory and with one, which real series seldom have in normal innovations.
+# These two are without a memory and with one. Real series that have one mostly drift, and seldom
+# have normal innovations.
+_MEANS = {"level": (0.5, 0.35), "line": (0.35, 0.55), "bend": (0.35, 0.55)}
 _TAILS = {NORMAL: (0.65, 0.45), WILD: (0.1, 0.1), STUDENT: (0.25, 0.45)}
 _ADJECTIVES = {
     WHITE: "",
@@ -46,10 +49,7 @@ _ADJECTIVES = {
 # The odds of a step, a bend, and both. With regressors, a change in one of their coefficients and
 # a change in all have the last two. Where the spread may change, it does so alone at these odds.
 _SHIFTS = {"level": (1.0, 0.0, 0.0), "line": (0.4, 0.35, 0.25), "bend": (0.0, 1.0, 0.0)}
-_ONE_COEFFICIENT, _ALL_COEFFICIENTS, _SPREAD_ALONE = 1.5, 0.75, 0.7
-# Noise with a memory makes a jump by chance at any row, but has few distinct places for a bend. So
-# bends are then so many times as frequent, and steps no rarer.
-_MEMORY_BENDS = 5.0
+_ONE_COEFFICIENT, _ALL_COEFFICIENTS, _SPREAD_ALONE = 1.5, 0.75, 1.0
 
 
 class RunningFamily(NamedTuple):
@@ -64,16 +64,15 @@ class RunningFamily(NamedTuple):
     def sloped(self) -> bool:
         return self.mean != "level"
 
-    @property
-    def rate_factor(self) -> float:
-        if self.memory:
-            return _MEMORY_RATE * sum(self.shifts) if self.mean == "line" else _MEMORY_RATE
-        return _RICH_RATE if self.tails or self.varied else _PLAIN_RATE
+    def cut_rate(self, usual: float, wanders: bool) -> float:
+        """The noise is named first, so the rate may depend on it."""
+        if self.memory and self.sloped:
+            return _BENDING_RATE
+        return usual * (_WANDERING_RATE if wanders and not self.varied else _SHIFT_RATE)
 
     @property
     def shifts(self) -> tuple[float, float, float]:
-        step, bend, both = _SHIFTS[self.mean]
-        return step, bend * (_MEMORY_BENDS if self.memory else 1), both
+        return _MEMORY_SHIFTS if self.memory and self.mean == "line" else _SHIFTS[self.mean]
 
     @property
     def segment_type(self) -> str:
@@ -101,8 +100,10 @@ def running_costs(segments: str, noise: str) -> dict[RunningFamily, float]:
         chosen = segments == family.segment_type and family.varied == (segments == "variance")
         wanted = family.mean != "bend" if segments == "auto" else chosen
         wanted &= family.sloped or family.memory != CURVING
+        # Under white noise the innovations are not seen, so no weights give them Student's density.
+        wanted &= (family.memory, family.tails) != (BLURRED, STUDENT)
         if wanted and noise in ("auto", family.noise_type):
-            own = _MEANS[family.mean] * _VARIED[family.varied]
+            own = _MEANS[family.mean][family.memory > 0] * _VARIED[family.varied]
             odds[family] = own * _MEMORIES[family.memory] * _TAILS[family.tails][family.memory > 0]
     return {family: math.log(sum(odds.values()) / own) for family, own in odds.items()}
 

@@ -21,9 +21,8 @@ from mmlfit.changes.running.records import (
     Course,
     RunningState,
     noise_terms,
-    persistence,
 )
-from mmlfit.core.arrays import FloatArray
+from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels import tails
 
 if TYPE_CHECKING:
@@ -33,6 +32,14 @@ if TYPE_CHECKING:
 _ONE = np.ones(1)
 # Noise at the filter's floor comes out up to this many times it, as the mean takes some freedom.
 _NEAR_FLOOR = 4
+
+
+FitKey = tuple[RunningFamily, bytes, bytes]
+
+
+def fit_key(family: RunningFamily, kinds: IntArray, cuts: IntArray) -> FitKey:
+    """What tells fits apart, since the noise follows from it."""
+    return family, cuts.tobytes(), kinds[cuts].tobytes()
 
 
 @dataclass(eq=False)
@@ -51,6 +58,8 @@ class RunningFit:
     parts: FloatArray
     survey: CutSurvey
     cost: float
+    key: FitKey
+    wanders: bool
 
     slack = 0.0
 
@@ -91,11 +100,6 @@ class RunningFit:
         softened = half * np.log1p(np.abs(evidence) / half)
         kept = (evidence < 0) | (self.survey.kinds % 2 > 0)
         return np.where(kept, evidence, softened) - self.code.price(max(len(self.cuts), 1))
-
-    @property
-    def wanders(self) -> bool:
-        roots = (persistence(self.family.memory, row) for row in self.state.shape)
-        return self.data.outlasts(max(roots))
 
     @property
     def is_twin(self) -> bool:

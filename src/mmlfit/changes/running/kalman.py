@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mmlfit.changes.running.compiling import bare_helper, on_stack
 from mmlfit.changes.running.records import (
     COEFFICIENTS,
     LAG,
@@ -20,14 +21,12 @@ from mmlfit.changes.running.records import (
     SLOPE,
     Course,
     RunningState,
+    cut_bounds,
     noise_terms,
 )
-from mmlfit.changes.running.stack import on_stack
-from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import compiled, inner
+from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.core.compiled import compiled
 
-# A tuple's length is known when it is compiled, so without regressors every loop is unrolled.
-_CORE = (LEVEL, SLOPE, NOISE, LAG)
 # Variances are multiplied together, and their logarithm taken only past this size or its inverse.
 _FLUSH = 1e100
 
@@ -35,12 +34,13 @@ _FLUSH = 1e100
 class Smoothed(NamedTuple):
     """What `smooth` fills in. Any may be left empty.
 
-    ``rows``, (5, n), has the fields below. ``fit`` and ``volume``, (kinds of shift, rows from the
-    first), gain the two terms of each shift whose cost is finite. ``information``, (cuts, states,
-    states), is N at each cut.
+    ``rows``, (5, n), has the fields below. Row m of ``parts`` has the number of states that the
+    m-th kind of shift moves, and then those. ``fit`` and ``volume``, (kinds of shift, rows from the
+    first), gain its two terms. ``information``, (cuts, states, states), is N at each cut.
     """
 
     rows: FloatArray
+    parts: IntArray
     fit: FloatArray
     volume: FloatArray
     information: FloatArray
@@ -51,11 +51,14 @@ class Smoothed(NamedTuple):
 INNOVATION, SQUARES, FREEDOM, ALONE, ALONE_VARIANCE = range(5)
 
 
-@inner
-def first_belief(course: Course, state: RunningState, c: int, prior: float) -> FloatArray:
-    """Before the first row, with so many times the prior's variance."""
-    d = course.start.shape[1]
-    belief = np.zeros(d + d * d)
+@bare_helper
+def first_belief(
+    course: Course, state: RunningState, c: int, prior: float, belief: FloatArray
+) -> None:
+    """Fill in that before the first row, with so many times the prior's variance."""
+    d = len(course.states)
+    for i in range(d + d * d):
+        belief[i] = 0.0
     for i in range(d):
         belief[d + i * d + i] = prior * course.start[c, i] * state.widths[c, i]
     # A line of ordinary slope has its level's prior at the middle time.
@@ -63,39 +66,24 @@ def first_belief(course: Course, state: RunningState, c: int, prior: float) -> F
     belief[d] += tilt * course.span / 2
     belief[d + SLOPE] = belief[d + SLOPE * d] = -tilt
     own, apart = noise_terms(state.memory, state.shape[c])[4:]
-    belief[d + NOISE * d + NOISE] = belief[d + LAG * d + LAG] = own * _innovations(state, c, 0)
-    belief[d + NOISE * d + LAG] = belief[d + LAG * d + NOISE] = apart * _innovations(state, c, 0)
-    return belief
+    fresh = state.variance[c, 0] / (state.weight[c, 0] or 1.0)
+    belief[d + NOISE * d + NOISE] = belief[d + LAG * d + LAG] = own * fresh
+    belief[d + NOISE * d + LAG] = belief[d + LAG * d + NOISE] = apart * fresh
 
 
-@inner
-def _innovations(state: RunningState, c: int, t: int) -> float:
-    return state.variance[c, t] / (state.weight[c, t] or 1.0)
-
-
-@inner
+@bare_helper
 def advance(
-    course: Course,
-    state: RunningState,
-    c: int,
-    prior: float,
-    start: int,
-    belief: FloatArray,
+    course: Course, state: RunningState, c: int, prior: float, start: int, given: FloatArray,
     trail: FloatArray,
-) -> tuple[float, float]:
-    """Filter the trail's rows from ``start``. Return their ln determinant and sum of squares."""
-    if course.design.shape[1]:
-        return _advance(course.start[c], course, state, c, prior, start, belief, trail)
-    return _advance(_CORE, course, state, c, prior, start, belief, trail)
-
-
-@inner
-def _advance(
-    states: Any, course: Course, state: RunningState, c: int, prior: float, start: int,
-    given: FloatArray, trail: FloatArray,
 ) -> tuple[float, float]:  # fmt: skip
-    d = len(states)
+    """Filter the trail's rows from ``start``. Return their ln determinant and sum of squares.
+
+    The ``given`` belief moves on with them. At the first row it is filled in.
+    """
+    d = len(course.states)
     belief, shared = on_stack(d + d * d), on_stack(d)
+    if start == 0:
+        first_belief(course, state, c, prior, given)
     for i in range(d + d * d):
         belief[i] = given[i]
     last, before, blur, turn = noise_terms(state.memory, state.shape[c])[:4]
@@ -152,44 +140,23 @@ def _advance(
     return log_det + math.log(product), squares
 
 
-@inner
+@bare_helper
 def smooth(
     course: Course, state: RunningState, c: int, start: int, trail: FloatArray, out: Smoothed
 ) -> None:
     """Go back over a trail, and leave in it each row's score in place of its covariances."""
-    if course.design.shape[1]:
-        _smooth(course.start[c], course, state, c, start, trail, out)
-    else:
-        _smooth(_CORE, course, state, c, start, trail, out)
-
-
-@inner
-def _smooth(
-    states: Any, course: Course, state: RunningState, c: int, start: int, trail: FloatArray,
-    out: Smoothed,
-) -> None:  # fmt: skip
-    d = len(states)
+    d = len(course.states)
     # The score and the information lie as a belief's mean and covariance do.
     back, seen, pull = on_stack(d + d * d), on_stack(d), on_stack(d)
     for i in range(d + d * d):
         back[i] = 0.0
     last, before, blur, turn, own, apart = noise_terms(state.memory, state.shape[c])
-    variance, weight, steps, design = (
-        state.variance[c],
-        state.weight[c],
-        course.steps,
-        course.design,
-    )
-    rows, fit, volume, moved = out.rows, out.fit, out.volume, course.moved
-    information_at, kinds = out.information, state.kinds
-    parts, sizes = np.zeros((len(moved), d), np.int64), np.zeros(len(moved), np.int64)
-    shifts, work, cut = course.change[c] * state.widths[c], np.empty((d + 1, d)), 0
-    for m in range(len(fit)):
-        for i in range(d):
-            if moved[m, i] and min(state.kind_costs[2 * m], state.kind_costs[2 * m + 1]) < np.inf:
-                parts[m, sizes[m]] = i
-                sizes[m] += 1
-    seen[LEVEL], seen[SLOPE], seen[NOISE], seen[LAG], held = 1.0, 0.0, 1.0, 0.0, np.empty(d + d * d)
+    variance, weight, steps = state.variance[c], state.weight[c], course.steps
+    design, (rows, parts, fit, volume, information_at), cut = course.design, out, 0
+    held, work, shifts = on_stack(d + d * d), on_stack(d + d * d), on_stack(d)
+    for i in range(d):
+        shifts[i] = course.change[c, i] * state.widths[c, i]
+    seen[LEVEL], seen[SLOPE], seen[NOISE], seen[LAG] = 1.0, 0.0, 1.0, 0.0
     for back_row in range(len(trail)):
         row = np.uint64(len(trail) - 1 - back_row)
         t, inverse = np.uint64(start) + row, 1 / trail[row, d + 1]
@@ -217,27 +184,15 @@ def _smooth(
         for i in range(d):
             trail[row, i] = back[i]
         if row < fit.shape[1]:
+            # A copy, as reading at places not known beforehand would move it out of the registers.
             for i in range(d + d * d):
                 held[i] = back[i]
-            for m in range(len(fit)):
-                # Elimination on N + 1/S, with the score as its last row.
-                size, gain, product = sizes[m], 0.0, 1.0
-                for i in range(size):
-                    work[d, i] = held[parts[m, i]]
-                    for j in range(i + 1):
-                        work[i, j] = held[d + parts[m, i] * d + parts[m, j]]
-                for i in range(size):
-                    pivot = 1 + max(work[i, i], 0.0) * shifts[parts[m, i]]
-                    over = shifts[parts[m, i]] / pivot
-                    gain, product = gain + work[d, i] ** 2 * over, product * pivot
-                    for j in range(i + 1, size):
-                        work[d, j] -= work[d, i] * work[j, i] * over
-                        for k in range(i + 1, j + 1):
-                            work[j, k] -= work[j, i] * work[k, i] * over
-                if size:
+            for m in range(len(parts)):
+                if parts[m, 0]:
+                    gain, product = _shift_gain(held, shifts, parts[m], d, work)
                     fit[m, row] += gain / 2
                     volume[m, row] += math.log(product) / 2
-        if len(information_at) and kinds[t]:
+        if len(information_at) and state.kinds[t]:
             cut += 1
             for i in range(d):
                 for j in range(d):
@@ -272,12 +227,33 @@ def _smooth(
             rows[ALONE, t], rows[ALONE_VARIANCE, t] = alone, alone_variance
 
 
+@bare_helper
+def _shift_gain(back: Any, shifts: Any, parts: IntArray, d: int, work: Any) -> tuple[float, float]:
+    """``r' (N + 1/S)^-1 r`` and ``det(1 + S N)``, by elimination."""
+    size, gain, product = parts[0], 0.0, 1.0
+    for i in range(size):
+        work[i] = back[parts[1 + i]]
+        for j in range(i + 1):
+            work[d + i * d + j] = back[d + parts[1 + i] * d + parts[1 + j]]
+    for i in range(size):
+        pivot = 1 + max(work[d + i * d + i], 0.0) * shifts[parts[1 + i]]
+        over = shifts[parts[1 + i]] / pivot
+        gain, product = gain + work[i] * work[i] * over, product * pivot
+        for j in range(i + 1, size):
+            pull = work[d + j * d + i] * over
+            work[j] -= work[i] * pull
+            for k in range(i + 1, j + 1):
+                work[d + j * d + k] -= work[d + k * d + i] * pull
+    return gain, product
+
+
 @compiled
 def filtered(course: Course, state: RunningState, prior: float) -> tuple[float, float]:
     """The ln determinant and the sum of squares of all rows and columns."""
-    trail, log_det, squares = np.empty((len(state.kinds), course.start.shape[1] + 2)), 0.0, 0.0
+    d, log_det, squares = len(course.states), 0.0, 0.0
+    belief, trail = np.empty(d + d * d), np.empty((len(state.kinds), d + 2))
     for c in range(len(course.value)):
-        own = advance(course, state, c, prior, 0, first_belief(course, state, c, prior), trail)
+        own = advance(course, state, c, prior, 0, belief, trail)
         log_det, squares = log_det + own[0], squares + own[1]
     return log_det, squares
 
@@ -288,13 +264,15 @@ def mean_states(
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Each row's mean, (columns, n); each segment's first state; and N at each cut."""
     (columns, n), d = course.value.shape, course.start.shape[1]
-    k, empty = np.count_nonzero(state.kinds), np.empty((0, 0))
+    k, empty = len(cut_bounds(state.kinds)) - 2, np.empty((0, 0))
     means, firsts = np.empty((columns, n)), np.empty((columns, k + 1, d))
     trail, information = np.empty((n, d + 2)), np.empty((columns, k, d, d))
+    belief, no_parts = np.empty(d + d * d), np.empty((0, 0), np.int64)
     for c in range(columns):
-        advance(course, state, c, prior, 0, first_belief(course, state, c, prior), trail)
-        smooth(course, state, c, 0, trail, Smoothed(empty, empty, empty, information[c]))
-        belief, now, segment = first_belief(course, state, c, prior), np.zeros(d), 0
+        advance(course, state, c, prior, 0, belief, trail)
+        smooth(course, state, c, 0, trail, Smoothed(empty, no_parts, empty, empty, information[c]))
+        first_belief(course, state, c, prior, belief)
+        now, segment = np.zeros(d), 0
         for i in range(d * d):
             now[i // d] += belief[d + i] * trail[0, i % d]
         for t in range(n):

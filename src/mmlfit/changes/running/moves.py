@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmlfit.changes.running.kalman import Smoothed, advance, first_belief, smooth
+from mmlfit.changes.running.compiling import bare_helper, helper
+from mmlfit.changes.running.kalman import Smoothed, advance, smooth
 from mmlfit.changes.running.noise import ratio_cost
-from mmlfit.changes.running.records import STUDENT, Course, RunningState
+from mmlfit.changes.running.records import STUDENT, Course, RunningState, cut_bounds
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.compiled import compiled, inner
+from mmlfit.core.compiled import compiled
 from mmlfit.kernels import tails
 
 # A cut is weighed on the rows up to this many cuts past its neighbour, which keeps the time linear.
@@ -53,12 +54,14 @@ def survey_cuts(
     Also return the number of cuts that changed. The survey is of use only if none did.
     """
     n, kinds, costs = len(state.kinds), state.kinds, state.kind_costs
-    bounds = _bounds(kinds)
-    k, beliefs, totals = len(bounds) - 2, _first_beliefs(course, state), _totals(state)
+    bounds, d = cut_bounds(kinds), len(course.states)
+    k, beliefs, totals = len(bounds) - 2, np.empty((len(course.value), d + d * d)), _totals(state)
     found = CutSurvey(
         bounds[1:-1], np.zeros(k, np.int64), np.zeros(k), np.zeros(k),
-        np.full((2, n), -np.inf), np.zeros((2, n)),
+        np.empty((2, n)), np.zeros((2, n)),
     )  # fmt: skip
+    for t in range(n):
+        found.profile[0, t] = found.profile[1, t] = -np.inf
     start, changed, dropped = 0, 0, False
     for j in range(k):
         own, following = bounds[j + 1], bounds[j + 2]
@@ -66,7 +69,7 @@ def survey_cuts(
         end = bounds[min(j + 2 + _REACH, k + 1)]
         fit, gains = _gains(course, state, beliefs, totals, start, following, end, True)
         low, high = course.min_size, following - start - course.min_size + 1
-        kind, place, evidence = _best(gains, costs, low, high, old, own - start, move)
+        kind, place, evidence, peak = _best(gains, costs, low, high, old, own - start, move)
         # Dropping a cut changes its neighbour's evidence, so that one waits for a new noise.
         dropped = move and evidence < price and not dropped
         changed += dropped or kind != old or start + place != own
@@ -74,11 +77,12 @@ def survey_cuts(
             continue
         kinds[start + place] = found.kinds[j] = kind
         found.evidence[j] = evidence
-        found.looseness[j] = evidence + costs[kind] - gains[kind, place]
+        # A cut is credited with the width of its best place, and not with what moving would gain.
+        found.looseness[j] = evidence + costs[kind] - max(gains[kind, place], peak - _INERTIA)
         for row in range(low, high):
             found.profile[j % 2, start + row] = gains[kind, row] - gains[kind, place]
             found.fit[j % 2, start + row] = fit[kind, row] - fit[kind, place]
-        trail = np.empty((place, course.start.shape[1] + 2))
+        trail = np.empty((place, d + 2))
         for c in range(len(beliefs) if j < k - 1 else 0):
             advance(course, state, c, 1.0, start, beliefs[c], trail)
         start += place
@@ -86,39 +90,30 @@ def survey_cuts(
 
 
 @compiled
-def best_additions(course: Course, state: RunningState) -> tuple[IntArray, IntArray, FloatArray]:
-    """The place, kind and evidence of the best further cut in each segment."""
-    bounds, n = _bounds(state.kinds), len(state.kinds)
-    gains = _gains(course, state, _first_beliefs(course, state), _totals(state), 0, n, n, False)[1]
-    size = len(bounds) - 1
-    places, kinds, evidence = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size)
-    for m in range(size):
+def add_cuts(
+    course: Course, state: RunningState, price: float, room: int
+) -> tuple[int, int, float]:
+    """Add each segment's best cut if it pays, unless a better one lies in the next segment.
+
+    Return the best one's place and kind, and what it saves. At a price of -inf it alone is added.
+    """
+    bounds, n, d = cut_bounds(state.kinds), len(state.kinds), len(course.states)
+    beliefs, costs, size = np.empty((len(course.value), d + d * d)), state.kind_costs, len(bounds)
+    gains = _gains(course, state, beliefs, _totals(state), 0, n, n, False)[1]
+    places, kinds, evidence = np.zeros(size, np.int64), np.zeros(size, np.int64), np.empty(size)
+    best, evidence[size - 1] = size - 1, -np.inf
+    for m in range(size - 1):
         low, high = bounds[m] + course.min_size, bounds[m + 1] - course.min_size + 1
-        kinds[m], places[m], evidence[m] = _best(gains, state.kind_costs, low, high, 0, low, True)
-    return places, kinds, evidence
+        kinds[m], places[m], evidence[m], _ = _best(gains, costs, low, high, 0, low, True)
+        best = m if evidence[m] > evidence[best] else best
+    for m in range(size - 1):
+        peak = evidence[m] > max(evidence[m - 1], price) and evidence[m] >= evidence[m + 1]
+        if room > 0 and (m == best if price == -np.inf else peak):
+            state.kinds[places[m]], room = kinds[m], room - 1
+    return places[best], kinds[best], evidence[best] - price if kinds[best] else -np.inf
 
 
-@inner
-def _bounds(kinds: IntArray) -> IntArray:
-    bounds, size = np.zeros(np.count_nonzero(kinds) + 2, np.int64), 1
-    for t in range(1, len(kinds) + 1):
-        if t == len(kinds) or kinds[t]:
-            bounds[size], size = t, size + 1
-    return bounds
-
-
-@inner
-def _first_beliefs(course: Course, state: RunningState) -> FloatArray:
-    columns, d = course.start.shape
-    beliefs = np.empty((columns, d + d * d))
-    for c in range(columns):
-        belief = first_belief(course, state, c, 1.0)
-        for i in range(len(belief)):
-            beliefs[c, i] = belief[i]
-    return beliefs
-
-
-@inner
+@helper
 def _totals(state: RunningState) -> FloatArray:
     """Running sums of the squares and their freedom, if the spread may change."""
     columns, n = state.squares.shape
@@ -130,7 +125,7 @@ def _totals(state: RunningState) -> FloatArray:
     return totals
 
 
-@inner
+@helper
 def _gains(
     course: Course, state: RunningState, beliefs: FloatArray, totals: FloatArray, start: int,
     stop: int, end: int, fitted: bool,
@@ -140,9 +135,14 @@ def _gains(
     Where Student's weights were ``fitted`` to that cut, they overstate what the rows say of it.
     """
     shifts, size, costs = len(course.moved), stop - start, state.kind_costs
-    out = Smoothed(
-        np.empty((0, 0)), np.zeros((shifts, size)), np.zeros((shifts, size)), np.empty((0, 0, 0))
-    )
+    parts = np.zeros((shifts, len(course.states) + 1), np.int64)
+    for m in range(shifts):
+        for i in range(len(course.states)):
+            if course.moved[m, i] and min(costs[2 * m], costs[2 * m + 1]) < np.inf:
+                parts[m, 0] += 1
+                parts[m, parts[m, 0]] = i
+    terms = np.zeros((shifts, size)), np.zeros((shifts, size))
+    out = Smoothed(np.empty((0, 0)), parts, terms[0], terms[1], np.empty((0, 0, 0)))
     trail, information = np.empty((end - start, course.start.shape[1] + 2)), 0.0
     for c in range(len(beliefs)):
         advance(course, state, c, 1.0, start, beliefs[c].copy(), trail)
@@ -161,7 +161,7 @@ def _gains(
     return fit, gains
 
 
-@inner
+@bare_helper
 def _spread_gains(
     kinds: IntArray, totals: FloatArray, start: int, share: float, out: FloatArray
 ) -> None:
@@ -193,12 +193,12 @@ def _spread_gains(
             out[1, row] += ratio_cost(ratio) + math.log(before * after / both / math.pi) / 2
 
 
-@inner
+@bare_helper
 def _best(
     gains: FloatArray, costs: FloatArray, low: int, high: int, old: int, own: int, move: bool
-) -> tuple[int, int, float]:
-    """The kind with most evidence between these rows, its best place, and that evidence."""
-    chosen, place, most = old, own, -np.inf
+) -> tuple[int, int, float, float]:
+    """The kind with most evidence between these rows, its place, that evidence, and its peak."""
+    chosen, place, most, peak = old, own, -np.inf, 0.0
     for kind in range(len(costs)):
         if costs[kind] == np.inf or low >= high or not (move or kind == old):
             continue
@@ -211,5 +211,5 @@ def _best(
         evidence = gains[kind, best] + math.log(total) - costs[kind]
         if evidence + _INERTIA * (kind == old) > most + _INERTIA * (chosen == old):
             moves = move and gains[kind, best] > gains[kind, own] + _INERTIA
-            chosen, place, most = kind, best if moves else own, evidence
-    return chosen, place, most
+            chosen, place, most, peak = kind, best if moves else own, evidence, gains[kind, best]
+    return chosen, place, most, peak

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from mmlfit.changes.running.compiling import bare_helper
 from mmlfit.changes.running.kalman import (
     ALONE,
     FREEDOM,
@@ -11,7 +12,6 @@ from mmlfit.changes.running.kalman import (
     SQUARES,
     Smoothed,
     advance,
-    first_belief,
     smooth,
 )
 from mmlfit.changes.running.memory import climb, shape_cost
@@ -22,10 +22,11 @@ from mmlfit.changes.running.records import (
     WILD,
     Course,
     RunningState,
+    persistence,
 )
 from mmlfit.changes.running.weights import DRIFT_COST, mark_wild, weigh, wild_cost
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import compiled, inner
+from mmlfit.core.compiled import compiled
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.kernels import tails
 
@@ -35,8 +36,9 @@ FIRST_SCALE_COST = math.log(SCALE_LOG_WIDTH)
 """The first sd is log-uniform."""
 # What `settle` returns for each column: the normal stand-in's one-part length with the noise known,
 # what its scales add, what naming its shape costs, and the mean's effective number of parameters.
-# Then what is left in the innovations: their correlations, kurtosis and largest size.
-KNOWN, SCALES, NAMING, SIZE, FIRST_LAG, SECOND_LAG, KURTOSIS, LARGEST = range(8)
+# Then what is left in the innovations: their correlations, kurtosis and largest size. Last,
+# the noise's `persistence`.
+KNOWN, SCALES, NAMING, SIZE, FIRST_LAG, SECOND_LAG, KURTOSIS, LARGEST, ROOT = range(9)
 
 # A fit ends after a turn that promised fewer nats than this, or after so many.
 _CALM, _MOST_TURNS = 0.4, 12
@@ -51,13 +53,13 @@ _WIDEST, _WIDER_CHANCE = 8, 0.1
 def settle(course: Course, state: RunningState) -> FloatArray:
     """Work in place, and return the parts of each column's length."""
     (columns, n), d = course.value.shape, course.start.shape[1]
-    parts, trail, empty = np.zeros((columns, LARGEST + 1)), np.empty((n, d + 2)), np.empty((0, 0))
-    out = Smoothed(np.empty((5, n)), empty, empty, np.empty((0, 0, 0)))
+    parts, trail, empty = np.zeros((columns, ROOT + 1)), np.empty((n, d + 2)), np.empty((0, 0))
+    out = Smoothed(np.empty((5, n)), np.empty((0, 0), np.int64), empty, empty, np.empty((0, 0, 0)))
+    belief = np.empty(d + d * d)
     for c in range(columns):
         _pool(course, state, c)
         promise, shortest = np.inf, np.inf
         for turn in range(_MOST_TURNS):
-            belief = first_belief(course, state, c, 1.0)
             log_det, squares = advance(course, state, c, 1.0, 0, belief, trail)
             smooth(course, state, c, 0, trail, out)
             misfit = squares - _record(course, state, c, out.rows, parts[c])
@@ -74,10 +76,11 @@ def settle(course: Course, state: RunningState) -> FloatArray:
             if state.memory != WHITE:
                 promise += climb(course, state, c, misfit, trail)
         _leftovers(state, c, parts[c])
+        parts[c, ROOT] = persistence(state.memory, state.shape[c])
     return parts
 
 
-@inner
+@bare_helper
 def _record(
     course: Course, state: RunningState, c: int, rows: FloatArray, parts: FloatArray
 ) -> float:
@@ -135,7 +138,7 @@ def ratio_cost(ratio: float) -> float:
     return math.log(math.pi * (1 + (math.log(ratio) / 2) ** 2))
 
 
-@inner
+@bare_helper
 def _pool(course: Course, state: RunningState, c: int) -> float:
     """Give each spread's segment the variance that its rows show. Return the nats that promises."""
     variance, loudness, n = state.variance[c], course.loudness[c], len(state.kinds)
@@ -152,7 +155,7 @@ def _pool(course: Course, state: RunningState, c: int) -> float:
     return promise
 
 
-@inner
+@bare_helper
 def _widens(course: Course, state: RunningState, c: int, i: int) -> bool:
     """Whether a prior's width is named: only if a cut shifts its state."""
     if state.widths[c, i] == 0 or course.start[c, i] == 0:
@@ -163,12 +166,12 @@ def _widens(course: Course, state: RunningState, c: int, i: int) -> bool:
     return state.widths[c, i] > 1
 
 
-@inner
+@bare_helper
 def _width_cost(width: float) -> float:
     return -math.log(1 - _WIDER_CHANCE if width == 1 else _WIDER_CHANCE / math.sqrt(width))
 
 
-@inner
+@bare_helper
 def _widen(course: Course, state: RunningState, c: int, scores: FloatArray) -> float:
     """Choose each prior's width for the shifts that it has to explain."""
     promise = 0.0
@@ -193,7 +196,7 @@ def _widen(course: Course, state: RunningState, c: int, scores: FloatArray) -> f
     return promise
 
 
-@inner
+@bare_helper
 def _leftovers(state: RunningState, c: int, parts: FloatArray) -> None:
     last = before = squares = first = second = fourth = largest = 0.0
     for t in range(len(state.kinds)):

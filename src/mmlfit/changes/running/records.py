@@ -1,8 +1,11 @@
 """What the kernels are told of a series, and of one family's fit to it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from mmlfit.changes.running.compiling import helper
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
 from mmlfit.core.compiled import compiled
 
@@ -23,7 +26,8 @@ class Course(NamedTuple):
     ``design`` is (n, regressors). ``start`` and ``change``, (columns, states), are the variances
     of the first mean and of a shift in it. Row m of ``moved`` marks the states that the m-th
     kind of shift moves; the first moves none. ``shared`` counts the parameters already fitted
-    to each column.
+    to each column. ``states`` has an entry for each. Without regressors it is a tuple, whose
+    length is known when a kernel is compiled, so that every loop over it is unrolled.
     """
 
     value: FloatArray
@@ -37,6 +41,7 @@ class Course(NamedTuple):
     span: float
     shared: float
     min_size: int
+    states: Any
 
 
 class RunningState(NamedTuple):
@@ -67,6 +72,16 @@ class RunningState(NamedTuple):
     innovation: FloatArray
     squares: FloatArray
     freedom: FloatArray
+
+
+@helper
+def cut_bounds(kinds: IntArray) -> IntArray:
+    """Each segment's first row, and then the end."""
+    bounds, size = np.zeros(len(kinds) + 1, np.int64), 1
+    for t in range(1, len(kinds) + 1):
+        if t == len(kinds) or kinds[t]:
+            bounds[size], size = t, size + 1
+    return bounds[:size].copy()
 
 
 @compiled

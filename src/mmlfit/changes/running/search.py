@@ -24,15 +24,13 @@ from mmlfit.changes.running.records import (
     WHITE,
     WILD,
 )
+from mmlfit.changes.segments.normal import first_track
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels.cutpoints.search import find_count, quick_cuts
 
 # A lag, or kurtosis, is hinted at by this chi-squared, and a wild row by an innovation of so many
 # sd. A part of the memory may go if its own chi-squared is under the last figure.
 _HINT, _WILD_HINT, _SMALL = 3.0, 3.3, 16.0
-# A fit is searched further unless it is behind by so many nats, and so many more for each cut.
-# One that has none may yet gain much from its first.
-_BEHIND, _BEHIND_EACH, _BEHIND_UNCUT = 3.0, 2.5, 8.0
 # Steps between rows with a higher correlation than this show no levels under the noise, and with a
 # higher one than the second figure understate the noise by about the last.
 _NO_LEVELS, _NOT_WHITE, _UNDERSTATED = -0.02, -0.35, 2.5
@@ -79,6 +77,8 @@ class RunningSearch:
         for family, cuts in zip(self.firsts, self._first_cuts(), strict=False):
             if len(cuts):
                 self._pursue(self._with_memory(self._fresh(family, cuts)))
+        if descent.count is None:
+            self._start_from_drifts()
         if not descent.found:
             return []
         for _ in range(_MOST_LEADS):
@@ -134,6 +134,23 @@ class RunningSearch:
             return [quick_cuts(one, descent.code.price) for one in tracks]
         return [find_count(one, descent.count, descent.code.price).cuts for one in tracks]
 
+    def _start_from_drifts(self) -> None:
+        """Bends in a walk are changes of level in its steps. One at a time they gain little, as
+        the noise's memory then stands in for the rest.
+        """
+        descent, uncut = self.descent, min(self.uncut, key=lambda fit: fit.length)
+        family = uncut.family._replace(mean=self.firsts[-1].mean, memory=FIRST_ORDER)
+        if not (family.sloped and family in descent.costs and uncut.wanders):
+            return
+        steps = np.diff(self.track.value) / descent.course.steps[1:]
+        if not np.isfinite(steps).any(axis=1).all():
+            return
+        track = first_track(descent.data.holding(steps), steps)
+        if len(cuts := quick_cuts(track, descent.code.price)):
+            state = descent.adapted(uncut, family)
+            state.kinds[cuts] = 2 * BEND
+            self._pursue(self._with_memory(descent.measure(family, state)))
+
     def _with_memory(self, fit: RunningFit) -> RunningFit:
         """The same cuts with the shortest memory that their innovations hint at."""
         for memories in ((FIRST_ORDER,), (SECOND_ORDER, BLURRED)):
@@ -143,14 +160,13 @@ class RunningSearch:
         return fit
 
     def _descend(self, fit: RunningFit) -> None:
-        fit = self.descent.descend(fit.family, self.descent.adapted(fit, fit.family), fit.parts)
+        fit = self.descent.descend(fit)
         # Cuts can leave too faint a walk to offer. They must then be offered in white noise.
         if is_faint(fit) and self._is_due(fit, memory=WHITE):
             self._descend(self._changed(fit, memory=WHITE))
 
     def _pursue(self, fit: RunningFit) -> None:
-        behind = _BEHIND + _BEHIND_EACH * len(fit.cuts) if len(fit.cuts) else _BEHIND_UNCUT
-        if not self.descent.found or fit.length < self.descent.lead.length + behind:
+        if self.descent.is_near(fit):
             self._descend(fit)
 
     def _vary(self, lead: RunningFit) -> None:
@@ -166,11 +182,12 @@ class RunningSearch:
         for other in (*memories, {"tails": NORMAL}):
             if self._is_due(lead, **other):
                 self._pursue(self._changed(lead, **other))
-        if lead.family.sloped and (lead.survey.kinds // 2 >= BEND).any():
-            self._curve(lead)
-        # Cuts can hide wild rows, so the best fit without any is asked as well.
-        uncut = [min(self.uncut, key=lambda one: one.length)] if len(lead.cuts) else []
-        for fit in lead, *uncut:
+        self._curve(lead)
+        # Cuts and wild rows can hide each other, so the best fit with or without cuts is asked too.
+        found = self.descent.found.values()
+        cut = (fit for fit in found if len(fit.cuts) and not fit.family.memory)
+        rivals = self.uncut if len(lead.cuts) else cut
+        for fit in lead, *sorted(rivals, key=lambda one: one.length)[:1]:
             for tails in WILD, STUDENT:
                 if self._is_due(fit, tails=tails):
                     fit = self._changed(fit, tails=tails)
@@ -178,9 +195,12 @@ class RunningSearch:
                         self._pursue(fit)
 
     def _curve(self, lead: RunningFit) -> None:
-        """Bends may only be following a slope that changes a little at every row."""
-        family = lead.family._replace(memory=CURVING)
-        if family in self.descent.costs and family not in self.tried:
+        """Bends, or a smooth AR(2), may only follow a slope that changes a little at every row."""
+        family = lead.family._replace(memory=CURVING, mean=self.firsts[-1].mean)
+        smooth = lead.family.memory == SECOND_ORDER and lead.state.shape[:, 1].max() < 0
+        bent = lead.family.sloped and (lead.survey.kinds >= 2 * BEND).any()
+        hinted = bent or (smooth and lead.wanders)
+        if hinted and family in self.descent.costs and family not in self.tried:
             self.tried.add(family)
             state = self.descent.adapted(lead, family)
             if lead.family.memory in (WHITE, BLURRED):

@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 
+from mmlfit.changes.running.compiling import bare_helper, helper
 from mmlfit.changes.running.kalman import ALONE, ALONE_VARIANCE, FREEDOM, SQUARES
 from mmlfit.changes.running.records import DRIFT, WHITE, Course, RunningState, persistence
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import inner
 from mmlfit.kernels import tails
 
 # A wild row is Cauchy, and this many times as wide as the series.
 _WILD_WIDTH = 3.0
 # Noise that persists so far could swallow a lasting jump. So where its few largest innovations are
 # this many times any other, its density falls by this further power of their size. Chance leaves
-# such a gap in one walk of t(3) steps in fifteen. They are few if no more than one in so many rows,
+# such a gap in one walk of t(3) steps in twenty. They are few if no more than one in so many rows,
 # and no more than the last figure.
-_PERSISTS, _GAP, _FALL, _RARE, _MOST_JUMPS = 0.5, 2.5, 12.0, 20, 30
+_PERSISTS, _GAP, _FALL, _RARE, _MOST_JUMPS = 0.5, 2.8, 16.0, 20, 30
 # An innovation of so many scales is worth trying as a step.
 _JUMP = 6.0
 # In noise that persists so far the variance may drift: each row moves it by one of these shares of
@@ -26,7 +26,7 @@ DRIFT_COST = math.log(len(_RATES)) + 3.0
 """It names the rate, and the first variance to within a factor of 2 among twenty."""
 
 
-@inner
+@helper
 def weigh(course: Course, state: RunningState, c: int) -> float:
     """Choose Student's t, its scale and any drift, and take EM's weights. Return their change.
 
@@ -72,11 +72,11 @@ def weigh(course: Course, state: RunningState, c: int) -> float:
     return promise
 
 
-@inner
+@helper
 def _fit_tamed(
     squares: FloatArray, local: FloatArray, relative: FloatArray, root: float
 ) -> tuple[int, float, float, float]:
-    """The tail and scale of all but any jumps, the log-likelihood, and the bound on the squares."""
+    """The tail and scale, the log-likelihood, and the bound past which a square is a jump."""
     n = len(squares)
     tops = np.zeros(min(max(n // _RARE, 2), _MOST_JUMPS) + 1)
     for i in range(n):
@@ -84,26 +84,27 @@ def _fit_tamed(
         for j in range(len(tops) if square > tops[-1] and root > _PERSISTS else 0):
             if square > tops[j]:
                 tops[j], square = square, tops[j]
-    bound, size, total = np.inf, 0, 0.0
+    bound, total = np.inf, 0.0
     for j in range(1, len(tops)):
         bound = _GAP**2 * tops[j] if tops[j - 1] > _GAP**2 * tops[j] > 0 else bound
     for i in range(n):
-        if relative[i] <= bound:
-            relative[size], total, size = relative[i], total + relative[i], size + 1
-    tail, scale, gain = tails.fit_tail(relative[:size], 0, tails.STUDENT_TAILS)
-    fit = gain - size / 2 * (math.log(2 * math.pi * total / size) + 1)
+        relative[i] = min(relative[i], bound)
+        total += relative[i]
+    tail, scale, gain = tails.fit_tail(relative, 0, tails.STUDENT_TAILS)
+    fit = gain - n / 2 * (math.log(2 * math.pi * total / n) + 1)
     for top in tops:
         if top > bound:
-            fit += tails.log_density(top / scale, tail) - math.log(scale) / 2 - _fall(top, bound)
+            fit += tails.log_density(top / scale, tail) - tails.log_density(bound / scale, tail)
+            fit -= _fall(top, bound)
     return tail, scale, fit, bound
 
 
-@inner
+@bare_helper
 def _fall(square: float, bound: float) -> float:
     return _FALL / 2 * math.log(square / bound) if square > bound else 0.0
 
 
-@inner
+@helper
 def _drift(squares: FloatArray, rate: float, local: FloatArray) -> float:
     """Each row's variance from those before it, with geometric mean 1. Return a log-likelihood."""
     now, total, logs = squares[:_FIRST_ROWS].sum() / _FIRST_ROWS, 0.0, 0.0
@@ -117,13 +118,13 @@ def _drift(squares: FloatArray, rate: float, local: FloatArray) -> float:
     return (total - logs) / 2
 
 
-@inner
+@bare_helper
 def wild_cost(course: Course, c: int, value: float) -> float:
     width = _WILD_WIDTH * math.sqrt(course.start[c, 0])
     return math.log(math.pi * width * (1 + (value / width) ** 2))
 
 
-@inner
+@helper
 def mark_wild(course: Course, state: RunningState, c: int, rows: FloatArray) -> float:
     """Set aside each row that is cheaper to name, unless a jump at it explains more."""
     value, weight, n = course.value[c], state.weight[c], len(state.kinds)

@@ -13,7 +13,7 @@ from mmlfit.changes.fits import CutFit, Setup
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.transforms import SCALE_LOG_WIDTH, scale_transform
 from mmlfit.kernels.cutpoints.moments import Moments, summarise
-from mmlfit.kernels.cutpoints.priors import LevelPrior, VariancePrior, prior_of, with_prior
+from mmlfit.kernels.cutpoints.priors import LevelPrior, VariancePrior, with_prior
 from mmlfit.kernels.cutpoints.stated import per_row
 from mmlfit.kernels.cutpoints.track import NO_PLACES, Track
 
@@ -29,9 +29,14 @@ _TRIMMED_MEAN, _MEDIANS = 0.623, 4
 _LARGEST_POWER = 0.45
 
 
-class NormalSegments(SegmentType):
+class ScaledSegments(SegmentType):
     """All segments share one precision for each column."""
 
+    def is_settled(self, fit: CutFit, before: Setup) -> bool:
+        return np.abs(before.prior.precision / fit.prior.precision - 1).max() < SETTLED
+
+
+class NormalSegments(ScaledSegments):
     plain_noise = "white"
     prior: Any = LevelPrior
 
@@ -60,17 +65,10 @@ class NormalSegments(SegmentType):
         """The same fit with so many times the variance in each column."""
         return replace(fit, track=fit.track_with(precision=fit.prior.precision / factors))
 
-    def one_scale(self, track: Track, bounds: IntArray) -> Track:
-        """The track as one whose segments all have the same noise."""
-        return track
-
     def log_z(self, fit: CutFit, b: Any, exponent: float) -> Any:
         rows = fit.data.observed
         powers = np.full(len(rows), exponent / len(rows) + fit.data.rewriting.shared / 2)
         return scale_log_z(b, rows, powers, fit.information)
-
-    def is_settled(self, fit: CutFit, before: Setup) -> bool:
-        return np.abs(before.prior.precision / fit.prior.precision - 1).max() < SETTLED
 
     def evidence(self, fit: CutFit, given_noise: FloatArray) -> FloatArray:
         # Without the cut, the noise would be taken to be larger.
@@ -123,11 +121,6 @@ class Variances(NormalSegments):
 
     def widened(self, fit: CutFit, factors: FloatArray) -> CutFit:
         return replace(fit, stated=fit.stated._replace(variance=fit.stated.variance * factors))
-
-    def one_scale(self, track: Track, bounds: IntArray) -> Track:
-        variance = prior_of(track).estimate(Moments.of(summarise(track, bounds))).variance
-        weight = per_row(1 / variance, bounds) * (track.weight if track.weight.size else 1)
-        return track._replace(weight=weight)
 
     def expected(self, fit: CutFit) -> Track:
         spread = per_row(fit.stated.variance / fit.prior.precision, fit.bounds)

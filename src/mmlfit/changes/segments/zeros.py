@@ -6,11 +6,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from mmlfit.changes.contract import ChangeFamily, SegmentType
+from mmlfit.changes.contract import ChangeFamily
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.fits import CutFit, Setup
 from mmlfit.changes.pieces import Pieces
-from mmlfit.changes.segments.normal import SETTLED, scale_log_z
+from mmlfit.changes.segments.normal import ScaledSegments, scale_log_z
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.extremes import TINY
 from mmlfit.kernels.cutpoints.moments import Moments, summarise
@@ -37,7 +37,7 @@ class SizeSeries(StandardSeries):
     log_scale: float
 
 
-class MostlyZero(SegmentType):
+class MostlyZero(ScaledSegments):
     """The zeros' rows have next to no weight, so that a segment's weight counts the others."""
 
     name, needs, odds, size = "intermittent", "a much repeated value among others", 0.2, 2
@@ -86,9 +86,6 @@ class MostlyZero(SegmentType):
     def log_z(self, fit: CutFit, b: Any, exponent: float) -> Any:
         count = cast(SizeSeries, fit.data).present.sum(axis=1)
         return scale_log_z(b, count, np.full(len(count), exponent / 2 / len(count)))
-
-    def is_settled(self, fit: CutFit, before: Setup) -> bool:
-        return np.abs(before.prior.precision / fit.prior.precision - 1).max() < SETTLED
 
     def summary(self, fit: CutFit) -> Moments:
         """Of the values that are not zero."""

@@ -1,0 +1,48 @@
+"""What keeps kernels that pass large records about quick to compile, and to run."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic, overload
+
+from mmlfit.core.compiled import Function, inner
+
+
+def helper(function: Function) -> Function:
+    """An `inner` kernel, compiled once. Numba would compile it for each constant passed to it."""
+    kernel: Any = inner(function)
+    if resolve := getattr(kernel, "get_call_template", None):  # Not under NUMBA_DISABLE_JIT.
+        kernel.get_call_template = lambda args, kws: resolve(tuple(map(types.unliteral, args)), kws)
+    return kernel
+
+
+def bare_helper(function: Function) -> Function:
+    """A `helper` that makes and returns no array, and so need not count references to any."""
+    kernel = helper(function)
+    getattr(kernel, "targetoptions", {}).update(_nrt=False, fastmath={"contract"})
+    return kernel
+
+
+def on_stack(size: int) -> Any:
+    """Like ``np.empty(size)``, but for indexing alone.
+
+    No array can overlap it, so with a size known at compile time it is held in registers.
+    """
+    return np.empty(size)
+
+
+@intrinsic
+def _allocate(_: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.alloca(context.get_value_type(types.float64), size=arguments[0])
+
+    return types.CPointer(types.float64)(types.intp), generate
+
+
+@overload(on_stack, inline="always")
+def _on_stack(size: Any) -> Any:
+    def allocate(size: Any) -> Any:
+        return _allocate(size)  # type: ignore[call-arg]
+
+    return allocate
