@@ -62,7 +62,5 @@ def _forms(history: History) -> dict[str, LagForm]:
 
 
 def _model(fit: LagFit) -> LagModel:
-    # Fitted errors are too small by the share learnt, and new ones too large by as much.
-    inflation = 1 + 2 * fit.learnt / fit.coded.sum()
     effects = fit.coefficients[fit.design.of_columns]
-    return LagModel(fit.design.form, effects, fit.weights, fit.noise, fit.size, inflation)
+    return LagModel(fit.design.form, effects, fit.weights, fit.noise, fit.size, fit.learnt)
