@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.regression.layers import places
-from mmlfit.regression.networks.message import network_length
 
 _ACCEPTANCE = 0.7  # near the best for Hamiltonian moves
 
@@ -31,9 +30,9 @@ def anneal(network, effort, seed=0):
     return np.array([ball, ball + cloud.follow(1.0, network.likelihood.y)])
 
 
-def excess(network, effort, seed=0):
-    """By how much MML08 and the one-part length exceed those with annealed masses."""
-    fast, plain, normal = network_length(network), network.quadratic_length(), network.normal
+def excess(fast, network, effort, seed=0):
+    """By how much a MML08 and one-part length exceed those with the slow masses."""
+    plain, normal = network.quadratic_length(), network.normal
     masses = normal.transform_moments(network.weights)[0], -normal.mixture_penalty(network.weights)
     slow = np.add([plain.total, plain.one_part], masses) - anneal(network, effort, seed)
     return [fast.total, fast.one_part] - slow

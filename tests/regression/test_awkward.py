@@ -34,7 +34,9 @@ def answers(model, X):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("kind", ALL)
-def test_scikit_learn_accepts_it(kind):
+def test_scikit_learn_accepts_it(kind, monkeypatch):
+    # These fits need no precise lengths.
+    monkeypatch.setattr("mmlfit.regression.networks.annealing._ROUNDS", 0)
     results = check_estimator(kind(repeats=True))
     assert sum(result["status"] == "passed" for result in results) > 50
 

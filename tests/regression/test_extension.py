@@ -40,7 +40,7 @@ def fit_counts(log_mean, n=400):
     X = rng.uniform(-2, 2, (n, 4))
     rows = gather_rows(X, rng.poisson(np.exp(log_mean(X))).astype(float))
     design, likelihood = Design(rows), PoissonCounts.of(rows)
-    return X, combine([family.fit(design, likelihood) for family in FAMILIES["auto"]], 2)
+    return X, combine([family.fit(design, likelihood, np.inf) for family in FAMILIES["auto"]], 2)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -112,7 +112,7 @@ class Cube(Regression):
         return self.likelihood.law(self.outputs(X), np.zeros(len(X)), 100)
 
 
-def fit_cube(design, likelihood):
+def fit_cube(design, likelihood, rival):
     """A model with nothing to state but its noise, which is given a flat nat."""
     x = design.take(np.arange(1))[:, 0] * design.units.scale[0] + design.units.mean[0]
     outputs = Cube(likelihood, design.units, np.arange(1)).outputs(x[:, None])

@@ -10,7 +10,7 @@ from scipy.special import betainc, betaln, xlogy
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.mixture import Law
-from mmlfit.regression.likelihoods import Expansion, Likelihood, NoiseCost
+from mmlfit.regression.likelihoods import Expansion, Likelihood, NoiseCost, Partition
 from mmlfit.regression.rows import Rows
 
 SHAPES = (1e-3, 1e6)
@@ -119,6 +119,10 @@ class OverdispersedCounts(Likelihood):
         known = math.sqrt(2 * math.pi / max(self.sharpness, 1e-9))
         cost = math.log(width / min(known, width / 3))
         return NoiseCost(1, cost, cost)
+
+    def partition(self) -> Partition:
+        sizes, offsets = self.y[0] + self.shape, np.log([self.shape, self.level])
+        return Partition(sizes * self.weight, self.y / sizes, np.array([[0.0], [1.0]]), offsets)
 
     @cached_property
     def _constant(self) -> float:

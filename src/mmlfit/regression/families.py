@@ -26,16 +26,21 @@ from mmlfit.tables.predictors import MOST_CELLS, ChosenPredictors
 
 # Up to so many cells, rows times weights, a family is so quick that it is always fitted.
 _QUICK_LINEAR, _QUICK_NETWORKS = 200_000, 2000
-# Networks win where smooth interactions save this much for each row, but past so many cells their
-# search takes longer than all else many times over.
-_SMOOTH_PER_ROW, _MOST_NETWORK_CELLS = 0.15, 200_000
+# Networks win where smooth interactions save this much for each row, but past so many cells, or
+# so many for each row, their search takes longer than all else many times over.
+_SMOOTH_PER_ROW, _MOST_NETWORK_CELLS, _MOST_NETWORK_WIDTH = 0.15, 200_000, 30
 
 
 class TableFamily(NamedTuple):
-    """``hopeful`` tells from the additive survey, and the cells, whether it is worth fitting."""
+    """``fit`` is also told the score to beat. ``hopeful`` tells from the additive survey, and the
+    cells, whether it is worth fitting."""
 
-    fit: Callable[[Design, Likelihood], Ensemble[Any]]
+    fit: Callable[[Design, Likelihood, float], Ensemble[Any]]
     hopeful: Callable[[Survey, int], bool] = lambda survey, cells: True
+
+
+def _fit_linear(design: Design, likelihood: Likelihood, rival: float) -> Ensemble[Any]:
+    return fit_linear(design, likelihood)
 
 
 def _linear_could_win(survey: Survey, cells: int) -> bool:
@@ -50,16 +55,17 @@ def _linear_could_win(survey: Survey, cells: int) -> bool:
 
 def _networks_could_win(survey: Survey, cells: int) -> bool:
     smooth = survey.smooth_gain > _SMOOTH_PER_ROW * survey.likelihood.n
-    return cells <= (_MOST_NETWORK_CELLS if smooth else _QUICK_NETWORKS)
+    most = min(_MOST_NETWORK_CELLS, _MOST_NETWORK_WIDTH * survey.likelihood.weight.size)
+    return cells <= max(most * smooth, _QUICK_NETWORKS)
 
 
 FAMILIES = {
     "auto": [
-        TableFamily(fit_linear, _linear_could_win),
+        TableFamily(_fit_linear, _linear_could_win),
         TableFamily(partial(fit_networks, hidden_only=True), _networks_could_win),
     ],
     "additive": [],
-    "linear": [TableFamily(fit_linear)],
+    "linear": [TableFamily(_fit_linear)],
     "network": [TableFamily(fit_networks)],
 }
 """For each choice of ``model``, the families of regressions on the features."""
@@ -116,7 +122,8 @@ def compete(survey: Survey, chosen: ChosenPredictors, X: FloatArray, model: str)
             likelihood = replace(likelihood, precision=1.0)
         design = Design(Rows(features[kept], target.y[kept], likelihood.weight))
         for family in hopeful:
-            ensemble = family.fit(design, likelihood)
+            rival = min((one.candidates[0].score for one in found), default=math.inf)
+            ensemble = family.fit(design, likelihood, rival - survey.outside)
             pairs = zip(ensemble.candidates, ensemble.shares, strict=True)
             adopted = (_adopt(one, survey, chosen, features, bool(share)) for one, share in pairs)
             found.append(replace(ensemble, candidates=tuple(adopted)))

@@ -36,6 +36,17 @@ class NoiseCost(NamedTuple):
     ball: float = 0.0
 
 
+class Partition(NamedTuple):
+    """A loss in the form that compiled samplers take. But for a constant, each row's is its size
+    times ``ln sum exp(contrast @ outputs + offsets) - means @ outputs``. With no offsets, it is
+    its size times ``(output - mean)**2 / 2``."""
+
+    sizes: FloatArray
+    means: FloatArray
+    contrast: FloatArray = np.zeros((0, 0))
+    offsets: FloatArray = np.zeros(0)
+
+
 @dataclass(frozen=True, eq=False)
 class Likelihood(ABC):
     """The targets ``y``, (outputs, rows), and how many observations each row is.
@@ -136,6 +147,10 @@ class Likelihood(ABC):
     def noise_cost(self, determined: float) -> NoiseCost:
         return NoiseCost()
 
+    def partition(self) -> Partition | None:
+        """Without one, a network's length is not sampled."""
+        return None
+
     def skew(self, outputs: FloatArray, draws: FloatArray, move: FloatArray) -> float:
         """The loss's third derivative along ``move`` and twice along a draw, on average.
 
@@ -200,6 +215,9 @@ class NormalNoise(Likelihood):
         cost = -float(scale_transform(np.ones(1, dtype=np.complex128), freedom)[0].real)
         # The ball widens with the noise, so most of its mass lies at more noise than is stated.
         return NoiseCost(1, cost, cost - (freedom * math.log(freedom / n) + n - freedom) / 2)
+
+    def partition(self) -> Partition:
+        return Partition(self.weight * self.precision, self.y)
 
     def _squares(self, outputs: FloatArray) -> Any:
         return (outputs[..., 0, :] - self.y[0]) ** 2 @ self.weight + least_squares_floor(self.n)
@@ -287,6 +305,9 @@ class Softmax(Likelihood):
         move -= (chances * move).sum(axis=0)
         spread = np.einsum("dkn,dkn->kn", scores, scores) / len(draws)
         return float((chances * spread * move).sum(axis=0) @ self.weight)
+
+    def partition(self) -> Partition:
+        return Partition(self.weight, self.y, self.contrast, np.zeros(len(self.contrast)))
 
     def _log_partition(self, outputs: FloatArray) -> FloatArray:
         """``ln sum exp(scores)``."""

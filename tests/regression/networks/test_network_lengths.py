@@ -9,10 +9,12 @@ from scipy.special import logsumexp
 
 from mmlfit.core.ball import gamma_penalty
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
+from mmlfit.regression.counts import OverdispersedCounts
 from mmlfit.regression.layers import flatten, forward, unflatten, with_ones
 from mmlfit.regression.likelihoods import NormalNoise, Softmax
+from mmlfit.regression.networks.annealing import anneal
 from mmlfit.regression.networks.copies import own_units
-from mmlfit.regression.networks.message import network_length
+from mmlfit.regression.networks.message import network_length, sampled_length
 from mmlfit.regression.networks.training import Network, NetworkInputs
 from mmlfit.regression.rows import Rows
 
@@ -80,50 +82,65 @@ def log_evidence(network, y, extra, draws=30_000):
     return logsumexp(terms) - np.log(draws * SCALE_LOG_WIDTH)
 
 
-def gaps_per_unit(curve, sizes):
-    """A small network's MML08 and one-part lengths, less those by integration, over its units."""
+def sampled(network):
+    return sampled_length(network, network_length(network))
+
+
+@pytest.mark.parametrize("curve", CURVES)
+@pytest.mark.parametrize("sizes", [(1,), (2,), (3,)])
+def test_small_networks_are_within_a_quarter_nat_a_unit_of_plain_integration(curve, sizes):
     (inputs, likelihood), rng = problem(curve), np.random.default_rng(0)
     tries = [random_network(inputs, likelihood, sizes, rng).train(30, 0.01) for _ in range(4)]
-    network = min(tries, key=lambda one: network_length(one).one_part)
-    length, variance = network_length(network), 1 / network.likelihood.precision
+    network = min(tries, key=lambda one: network_length(one, quick=True).one_part)
+    length, variance = sampled(network), 1 / network.likelihood.precision
     log_z1 = log_evidence(network, network.outputs[0], likelihood.n * variance)
     log_z1 += likelihood.n * (np.log(2 * np.pi * variance) + 1) / 2
     spread = network.normal.transform_moments(network.weights)[2] + 0.5
-    two_part = length.assertion + length.round_off - gamma_penalty(log_z1, spread)
-    one_part = length.one_part + log_evidence(network, likelihood.y[0], 0)
-    return np.array([two_part, one_part]) / sum(sizes)
+    slow = gamma_penalty(log_z1, spread), -log_evidence(network, likelihood.y[0], 0)
+    fast = length.assertion + length.round_off, length.one_part
+    assert fast == pytest.approx(slow, abs=0.25 * sum(sizes))
 
 
-def test_the_lengths_of_small_networks():
-    """The aim is a quarter of a nat a unit. The quadratic form alone is too short for that."""
-    shapes = [(1,), (2,), (3,), (2, 2)]
-    gaps = np.array([gaps_per_unit(curve, sizes) for curve in CURVES for sizes in shapes])
-    assert np.sqrt(np.mean(gaps**2)) < 0.25
+TARGETS = {
+    "numbers": (NormalNoise, lambda y: y),
+    "two classes": (Softmax, lambda y: 1.0 * (y > 0)),
+    "three classes": (Softmax, lambda y: 1.0 * np.digitize(y, [-0.5, 0.5])),
+    "counts": (OverdispersedCounts, lambda y: np.exp(1 + 1.5 * y).round()),
+}
 
 
-def test_annealing_agrees_with_plain_integration():
-    (inputs, likelihood), rng = problem("step"), np.random.default_rng(0)
-    network = random_network(inputs, likelihood, (2,), rng).train(30, 0.01)
-    annealed = network_length(network).one_part - excess(network, Effort(256, 12, 0.25))[1]
-    # Each is a Monte Carlo estimate, and must be fine enough to judge a quarter nat a unit by.
-    assert annealed == pytest.approx(-log_evidence(network, likelihood.y[0], 0), abs=0.25)
-
-
-def gaps_with_spare_units(kind, width):
-    """One unit made the data, so the others are singular."""
-    rng = np.random.default_rng(width)
-    X = rng.standard_normal((100, 4))
-    y = np.tanh(X @ [1, -1, 0.5, 0.5] + 0.5) + rng.normal(0, 0.3, 100)
-    likelihood = kind.of(Rows(X, y if kind is NormalNoise else 1.0 * (y > 0), np.ones(100)))
+def trained(target, sizes, n=100):
+    """One unit made the data, so any others are singular."""
+    rng, (kind, coded) = np.random.default_rng(sum(sizes)), TARGETS[target]
+    X = rng.standard_normal((n, 4))
+    y = np.tanh(X @ [1, -1, 0.5, 0.5] + 0.5) + rng.normal(0, 0.3, n)
     inputs = NetworkInputs(with_ones(X.T), np.arange(4))
-    network = random_network(inputs, likelihood, (width,), rng).train(30, 0.01)
-    return excess(network, Effort(128, 16, 0.25)) / width
+    likelihood = kind.of(Rows(X, coded(y), np.ones(n)))
+    return random_network(inputs, likelihood, sizes, rng).train(30, 0.01)
 
 
-def test_the_lengths_of_networks_with_spare_units():
-    """As for small networks, the root mean square. Without those units' mass it is near 1."""
-    cases = [(NormalNoise, 2), (NormalNoise, 4), (Softmax, 3)]
-    assert np.sqrt(np.mean([gaps_with_spare_units(*case) ** 2 for case in cases])) < 0.25
+@pytest.mark.parametrize(
+    ("target", "sizes"),
+    [
+        ("numbers", (4,)),
+        ("numbers", (2, 2)),
+        ("two classes", (3,)),
+        ("three classes", (2,)),
+        ("counts", (2,)),
+    ],
+)
+def test_spare_units_are_within_a_quarter_nat_a_unit_of_annealing_from_the_prior(target, sizes):
+    network = trained(target, sizes)
+    gaps = excess(sampled(network), network, Effort(192, 12, 0.25))
+    assert np.abs(gaps).max() < 0.25 * sum(sizes)
+
+
+def test_the_two_ends_of_the_path_agree():
+    """With so many rows, the way from the prior also goes through a sample of them."""
+    network = trained("numbers", (1,), n=400)
+    cold, warm = (anneal(network, spare)[:2] for spare in (0, np.inf))
+    assert cold != warm
+    assert cold == pytest.approx(warm, abs=0.25)
 
 
 def test_dead_and_repeated_units_earn_no_copies():

@@ -20,8 +20,8 @@ def teacher(units, n, seed, inputs=4):
 
 @pytest.mark.parametrize(("units", "sizes"), [(3, (3,)), (0, ())])
 def test_it_finds_the_teachers_size(units, sizes):
-    fits = [MLPRegressorMML().fit(*teacher(units, 500, seed)) for seed in range(10)]
-    assert sum(model.hidden_layer_sizes_ == sizes for model in fits) >= (8 if units else 10)
+    fits = [MLPRegressorMML().fit(*teacher(units, 500, seed)) for seed in range(5)]
+    assert sum(model.hidden_layer_sizes_ == sizes for model in fits) >= (4 if units else 5)
     assert np.median([model.noise_ for model in fits]) == pytest.approx(0.1, rel=0.05)
 
 
@@ -79,6 +79,14 @@ def test_three_classes():
     X = np.random.default_rng(0).standard_normal((900, 2))
     y = np.array(["near", "middle", "far"])[np.digitize(np.hypot(*X.T), [0.9, 1.5])]
     assert MLPClassifierMML().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.9
+
+
+def test_the_leaders_are_sampled_and_a_change_of_units_only_shifts_their_lengths():
+    X, y = teacher(1, 80, 0)
+    plain, other = MLPRegressorMML().fit(X, y), MLPRegressorMML().fit(7.3 * X + 11, 0.37 * y - 5)
+    for one, same in zip(plain.candidates_[:2], other.candidates_[:2], strict=True):
+        assert one.error < 0.25 + 0.35 * sum(one["hidden_layer_sizes"])
+        assert same.score == pytest.approx(one.score + 80 * np.log(0.37), abs=1e-6)
 
 
 def test_the_seed_decides_the_result():

@@ -32,6 +32,7 @@ class Survey(NamedTuple):
     candidate: Candidate[AdditiveModel]
     target: Target
     likelihood: Likelihood  # with its rows
+    outside: float  # the nats of the score that name the noise, and undo its scale
     savings: FloatArray  # the nats that each column saves
     bent_gain: float  # the nats saved by all that is not straight
     smooth_gain: float  # and by smooth interactions
@@ -60,10 +61,12 @@ def fit_additive(X: FloatArray, levels: Sequence[int], target: Target, bends: bo
     extras += ["a remainder"] * any(term.kind == "remainder" for term in fit.terms)
     name = "additive" + f" with {', '.join(extras)}" * bool(extras) if fit.terms else "no column"
     details = {"family": "additive", "columns": model.columns.tolist(), **likelihood.details()}
-    length = fit.message().shifted(target.recording(fit.likelihood, fit.outputs))
-    candidate = Candidate(name, fit.cost + target.cost, length, model, details)
+    recording = target.recording(fit.likelihood, fit.outputs)
+    candidate = Candidate(
+        name, fit.cost + target.cost, fit.message().shifted(recording), model, details
+    )
     gains = search.column_savings, search.bent_gain, search.smooth_gain
-    return Survey(candidate, target, fit.likelihood, *gains)
+    return Survey(candidate, target, fit.likelihood, target.cost + recording, *gains)
 
 
 def _first_attempt(table: Sequence[Column], target: Target, bends: bool) -> _Attempt:

@@ -1,6 +1,7 @@
 """The copies of a network: the same function, with its units relabelled or their signs flipped."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -34,5 +35,10 @@ def own_units(network: Network, depth: int) -> BoolArray:
 
 def log_copies(network: Network) -> float:
     """The ball also holds every relabelling of the units, and every flip of their signs."""
-    counts = [int(own_units(network, depth).sum()) for depth in range(len(network.layers) - 1)]
+    depths = range(len(network.layers) - 1)
+    return log_arrangements([int(own_units(network, depth).sum()) for depth in depths])
+
+
+def log_arrangements(counts: Sequence[int]) -> float:
+    """Of layers with so many units."""
     return sum(math.lgamma(count + 1) + count * math.log(2) for count in counts)

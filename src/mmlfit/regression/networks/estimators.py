@@ -26,7 +26,7 @@ class _Networks(Estimator):
 
     def _search(self, rows: Rows, kind: type[Likelihood]) -> None:
         seed = int(check_random_state(self.random_state).randint(2**31))
-        self._adopt(fit_networks(Design(rows), kind.of(rows), seed))
+        self._adopt(fit_networks(Design(rows), kind.of(rows), seed=seed))
         best = self.candidates_[0]
         self.hidden_layer_sizes_, self.alpha_ = best["hidden_layer_sizes"], np.array(best["alpha"])
         self.shares_ = np.array(self._ensemble.shares)

@@ -14,6 +14,7 @@ from mmlfit.regression.design import Design
 from mmlfit.regression.layers import Layers, backward, forward, jacobian, with_ones
 from mmlfit.regression.likelihoods import Likelihood
 from mmlfit.regression.model import Regression
+from mmlfit.regression.networks.leaders import measure_leaders
 from mmlfit.regression.networks.search import MOST_WEIGHTS, NetworkSearch, TrainedNetwork
 from mmlfit.regression.networks.training import NetworkInputs
 from mmlfit.regression.quadratic import quadratic_form
@@ -22,6 +23,10 @@ from mmlfit.regression.spectrum import Spectrum
 
 MOST_INPUTS = 1000
 """Past this many columns, networks see the leading principal axes."""
+
+# The search is local, so a gap of about this many nats for each unit may be luck. The shares in a
+# prediction are that much flatter than the weights.
+_LUCK_PER_UNIT = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +73,14 @@ class NetworkModel(Regression):
 
 
 def fit_networks(
-    design: Design, likelihood: Likelihood, seed: int = 0, hidden_only: bool = False
+    design: Design,
+    likelihood: Likelihood,
+    rival: float = math.inf,
+    seed: int = 0,
+    hidden_only: bool = False,
 ) -> Ensemble[NetworkModel]:
-    """With ``hidden_only``, the linear ones are left to another family, if there are others."""
+    """``rival`` is the best score of other families. With ``hidden_only``, the linear networks are
+    left to those, if there are others."""
     design.check_dense()
     axes = max(min(MOST_INPUTS, MOST_WEIGHTS // len(likelihood.y)), 1)
     spectrum = Spectrum(design) if design.size > min(axes, design.weight.size) else None
@@ -80,15 +90,10 @@ def fit_networks(
         found = NetworkSearch(inputs, likelihood, seed, advance, rotated=bool(spectrum)).run()
     if hidden_only:
         found = [one for one in found if one.model.sizes] or found
-    ensemble = Ensemble.of(found)
-    # The shares are flatter than the weights, so that a gap within the errors means little.
-    best = ensemble.candidates[0]
-    ensemble = ensemble.reweighed(
-        weights(
-            (one.score - best.score) / (1 + math.hypot(one.error, best.error))
-            for one in ensemble.candidates
-        )
-    )
+    ensemble = Ensemble.of(measure_leaders(found, rival))
+    units = np.array([sum(one.model.sizes) for one in ensemble.candidates])
+    gaps = np.array([one.score - ensemble.candidates[0].score for one in ensemble.candidates])
+    ensemble = ensemble.reweighed(weights(gaps / (1 + _LUCK_PER_UNIT * np.hypot(units, units[0]))))
 
     def fitted(one: Candidate[TrainedNetwork], share: float) -> Candidate[NetworkModel]:
         inputs, layers, alphas, likelihood = one.model

@@ -1,4 +1,4 @@
-"""The length of a trained network, from the Gauss-Newton form of its divergence."""
+"""The length of a trained network: from the Gauss-Newton form of its divergence, or sampled."""
 
 import math
 from dataclasses import replace
@@ -6,17 +6,16 @@ from dataclasses import replace
 from mmlfit.core.codes import log_star
 from mmlfit.core.length import Codelength
 from mmlfit.regression.layers import hidden_sizes
+from mmlfit.regression.networks.annealing import anneal
 from mmlfit.regression.networks.copies import log_copies
 from mmlfit.regression.networks.spare import spare_gains
 from mmlfit.regression.networks.training import Network
 from mmlfit.regression.newton import ERROR_PER_WEIGHT
 from mmlfit.regression.priors import support_cost
 
-_BIAS_PER_UNIT = 0.4
-"""Against annealing, the rest is too short by about this over the number of inputs."""
-
-_ERROR_PER_UNIT, _QUICK_ERROR_PER_UNIT = 1.0, 1.5
-"""Bounds on what is left, in the same trials: with spare units drawn, and without."""
+# Bounds on what the quadratic form misses, against annealing: with spare units drawn, and without.
+_ERROR_PER_UNIT, _QUICK_ERROR_PER_UNIT = 1.0, 2.0
+_UNSEEN_PER_UNIT = 0.1  # A chain's own error does not show its lag, or optima that it never meets.
 
 
 def network_cost(network: Network, columns: int) -> float:
@@ -29,16 +28,24 @@ def network_cost(network: Network, columns: int) -> float:
 
 def network_length(network: Network, quick: bool = False) -> Codelength:
     """The message that states the trained weights. A ``quick`` one takes no unit to be spare."""
-    units = sum(hidden_sizes(network.layers))
-    bias = _BIAS_PER_UNIT * units / max(network.inputs.support.size, 1)
-    length = network.quadratic_length(log_copies(network) - bias)
-    ball, mixture = (0.0, 0.0) if quick else spare_gains(network)
-    doubt = (_QUICK_ERROR_PER_UNIT if quick else _ERROR_PER_UNIT) * units
+    copies, (ball, mixture) = log_copies(network), (0.0, 0.0) if quick else spare_gains(network)
+    doubt = (_QUICK_ERROR_PER_UNIT if quick else _ERROR_PER_UNIT) * _units(network)
     doubt += ERROR_PER_WEIGHT * network.determined
-    return replace(
-        length,
-        assertion=length.assertion - ball,
-        error=length.error + doubt,
-        one_part=length.one_part - mixture,
-        one_part_error=doubt,
-    )
+    return _with_gains(network, copies + ball, copies + mixture, doubt)
+
+
+def sampled_length(network: Network, rough: Codelength, seed: int = 0) -> Codelength:
+    """The same message, with annealed masses. ``rough`` is its `network_length`."""
+    spare = network_length(network, quick=True).total - rough.total
+    ball, mixture, error = anneal(network, spare, seed)
+    return _with_gains(network, ball, mixture, 2 * error + _UNSEEN_PER_UNIT * _units(network))
+
+
+def _with_gains(network: Network, ball: float, mixture: float, doubt: float) -> Codelength:
+    length = network.quadratic_length(ball)
+    one_part = length.one_part + ball - mixture
+    return replace(length, error=length.error + doubt, one_part=one_part, one_part_error=doubt)
+
+
+def _units(network: Network) -> int:
+    return sum(hidden_sizes(network.layers))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -24,7 +23,6 @@ MOST_UNITS, MOST_WEIGHTS = 32, 2500
 _ROUNDS, _REPAIR_SHARE = 10, 1 / 3
 # The best few predict, so they are trained again: for longer, and to a share of the tolerance.
 _POLISHED, _POLISH_ROUNDS, _POLISH_SHARE = 2, 20, 0.15
-_LEADING = 3  # So many get their spare units drawn, each at the cost of a training or two.
 # The nats that a length is trained to: at least, for each row and for each weight. More rows make
 # larger gaps between sizes, so the lengths need fewer digits.
 _RESOLUTION, _PER_ROW, _PER_WEIGHT = 0.3, 1 / 4000, 1 / 200
@@ -84,8 +82,7 @@ class NetworkSearch:
             self._deepen(self._one_layer(linear))
             for one in sorted(self.found.values(), key=_score)[:_POLISHED]:
                 self.train(one.model.network(), _POLISH_ROUNDS, _POLISH_SHARE)
-        ranked = sorted(self.found.values(), key=_score)
-        return [*map(_remeasured, ranked[:_LEADING]), *ranked[_LEADING:]]
+        return list(self.found.values())
 
     def train(self, network: Network, rounds: int = _ROUNDS, looseness: float = 1.0) -> Scored:
         """Train and score a network. With dead or repeated units it is really a smaller one."""
@@ -163,7 +160,3 @@ class NetworkSearch:
         layers = unflatten(modes[gone], network.layers)
         fewer = edits.keep_inputs(network, np.sort(order[gone:]), layers)
         return min(start, self.train(fewer), key=_score)
-
-
-def _remeasured(one: Scored) -> Scored:
-    return replace(one, codelength=network_length(one.model.network().settle()))

@@ -1,0 +1,36 @@
+"""Closer lengths for the networks that lead a search."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mmlfit.core.score import rank
+from mmlfit.regression.networks.annealing import can_anneal
+from mmlfit.regression.networks.message import network_length, sampled_length
+from mmlfit.regression.networks.search import Scored
+from mmlfit.regression.priors import MARGIN
+
+_LEADING = 3  # So many get their spare units drawn, each at the cost of a training or two.
+_SAMPLED_WEIGHTS = 130  # in all, past which only a winner is sampled: about a second's work
+_COULD_WIN = 2.0  # A network that is further behind another family is not worth sampling.
+
+
+def measure_leaders(found: Sequence[Scored], rival: float = math.inf) -> list[Scored]:
+    """Sample the winner and its close rivals, best first. Each may change which those are."""
+    ranked, done, weights = rank(found), set[int](), 0
+    ranked[:_LEADING] = [
+        replace(one, codelength=network_length(one.model.network().settle()))
+        for one in ranked[:_LEADING]
+    ]
+    while True:
+        ranked = rank(ranked)
+        bar = min(ranked[0].score + MARGIN, rival + _COULD_WIN)
+        waiting = (at for at, one in enumerate(ranked[:_LEADING]) if id(one.model) not in done)
+        if (at := next(waiting, None)) is None or ranked[at].score > bar:
+            return ranked
+        one = ranked[at]
+        network = one.model.network().settle()
+        done.add(id(one.model))
+        weights += network.weights.size
+        if can_anneal(network) and (not at or weights <= _SAMPLED_WEIGHTS):
+            ranked[at] = replace(one, codelength=sampled_length(network, one.codelength))
