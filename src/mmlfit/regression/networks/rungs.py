@@ -7,7 +7,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.regression.likelihoods import Partition
-from mmlfit.regression.networks.chains import KEPT, Circuit, ChainRecord, Losses, run_chain
+from mmlfit.regression.networks.chains import KEPT, ChainRecord, Circuit, Losses, run_chain
 from mmlfit.regression.networks.training import Network
 
 _SIMD_ROWS = 32  # Loops are quickest over a multiple of this.
