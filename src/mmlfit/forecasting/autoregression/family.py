@@ -63,4 +63,5 @@ def _forms(history: History) -> dict[str, LagForm]:
 
 def _model(fit: LagFit) -> LagModel:
     effects = fit.coefficients[fit.design.of_columns]
-    return LagModel(fit.design.form, effects, fit.weights, fit.noise, fit.size, fit.learnt)
+    learnt = fit.learnt + fit.variances.size
+    return LagModel(fit.design.form, effects, fit.weights, fit.noise, fit.size, learnt)

@@ -21,7 +21,7 @@ class LagModel(ForecastModel):
     weights: FloatArray  # of each earlier value, in what the columns leave
     noise: Noise
     size: float  # to which the noise's returned at the end of the fit
-    learnt: float  # the coefficients that the data set, counted in fractions
+    learnt: float  # the coefficients, counted in fractions, and prior variances that the data set
 
     kind_apart = True
 
