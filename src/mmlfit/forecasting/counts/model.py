@@ -18,6 +18,7 @@ from mmlfit.forecasting.history import History
 
 # The divergence is a mean over simulated series: enough for so many values, within these bounds.
 _SIMULATED, _FEWEST_PATHS, _MOST_PATHS = 640, 4, 16
+_UNSEEN = 2.5  # nats over the paths: a few miss the rare busy ones, as seen against many
 _FADING = 0.2  # A trend goes on in all for this share of the time that it has lasted.
 _LEAST_RATIO = 1 + 1e-6  # Rounding must not leave a variance below a Poisson's.
 
@@ -117,7 +118,7 @@ class CountModel(ForecastModel):
         near = np.flatnonzero(means < math.log(points) + 1)  # No ball reaches farther.
         ball = best_ball(means[near], np.full(near.size, -math.log(points)))
         inside = simulated[:, means <= ball.radius].mean(axis=1)
-        error = float(inside.std(ddof=1)) / math.sqrt(count)
+        error = math.hypot(inside.std(ddof=1) / math.sqrt(count), _UNSEEN / count)
         density = (np.count_nonzero(history.observed) - 1) * math.log(self.step)
         detail = density - sum(part.log_likelihoods.max() for part in self.parts) + ball.round_off
         one_part = density + sum(part.one_part for part in self.parts)
