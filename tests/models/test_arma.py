@@ -8,8 +8,10 @@ from statsmodels.tsa.arima_process import arma_acovf
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
 import mmlfit
+from mmlfit.inference.fitting import fit_problem
 from mmlfit.kernels.arma.polynomials import from_partial, to_partial
 from mmlfit.models import ARMA
+from mmlfit.models.prior_maps import log_uniform
 
 partials = st.lists(st.floats(-0.95, 0.95), max_size=3)
 
@@ -110,6 +112,58 @@ def test_compare_finds_the_order_in_any_units():
     y = problem.simulate(np.array([0.9, -0.6, 1.0]), np.random.default_rng(1))
     models = {"AR(1)": ARMA(1, 0), "AR(2)": ARMA(2, 0), "MA(1)": ARMA(0, 1)}
     assert mmlfit.compare(models, y).best == mmlfit.compare(models, y * 1e9).best == "AR(2)"
+
+
+def spelled_out(p, q, y):
+    """The default priors, but given, so that sd is sampled like the rest."""
+    unit = np.sqrt(np.mean(y**2))
+    return ARMA(p, q, sd=stats.loguniform(1e-10 * unit, 1e2 * unit))
+
+
+@pytest.mark.parametrize(
+    ("p", "q", "n", "point"),
+    [
+        (2, 1, 100, [0.9, -0.4, 0.5]),
+        (2, 1, 60, [0, 0, 0]),
+        (0, 1, 9, [0.5]),
+        (1, 2, 400, [0.99, 0, -0.5]),
+    ],
+)
+def test_integrating_sd_out_gives_the_fit_that_sampling_it_does(p, q, n, point):
+    y = ARMA(p, q).given(np.ones(n)).simulate(np.array([*point, 3.0]), np.random.default_rng(n))
+    assert spelled_out(p, q, y).given(y).without_scale() is None
+    quick, slow = (mmlfit.fit(model, y) for model in (ARMA(p, q), spelled_out(p, q, y)))
+    stated = mmlfit.codelength(ARMA(p, q), y, at=quick.params)
+    # Three times the error that each is promised to.
+    assert quick.codelength.total == pytest.approx(stated.total, abs=0.06)
+    assert quick.codelength.round_off == pytest.approx(stated.round_off, abs=0.3)
+    assert quick.codelength.total == pytest.approx(slow.codelength.total, abs=0.08)
+    assert quick.codelength.one_part == pytest.approx(slow.codelength.one_part, abs=0.06)
+    for name, draws in slow.posterior.items():
+        found, expected = (
+            np.quantile(d, [0.1, 0.9], axis=0) for d in (quick.posterior[name], draws)
+        )
+        assert (np.abs(found - expected) < 0.3 * draws.std(axis=0)).all()
+    assert quick.region.sample(5)["sd"].shape == (5,)
+
+
+def test_a_tolerance_holds_with_sd_integrated_out():
+    y = np.random.default_rng(0).normal(size=50)
+    assert mmlfit.fit(ARMA(1, 1), y, tolerance=0.003).codelength.error < 0.003
+
+
+def test_where_sd_nears_the_end_of_its_prior_it_is_sampled():
+    y = np.random.default_rng(0).normal(size=30)
+    whole = ARMA(1, 0).given(y)
+    whole.layout.priors["sd"] = log_uniform(0.1, 0.5)
+    assert fit_problem(whole, "", "mml08", False, None, 0).posterior["sd"].max() <= 0.5
+
+
+def test_far_out_in_the_prior_a_long_autoregression_gains_nothing_from_rounding():
+    rng = np.random.default_rng(0)
+    problem = ARMA(9, 0, sd=1e-3).given(rng.normal(size=100))
+    points = problem.layout.from_latent(rng.normal(0, 2.5, (4000, 9)))
+    assert problem.log_likelihood(points).max() < -1e6
 
 
 def test_models_that_are_not_stationary():

@@ -16,7 +16,7 @@ from mmlfit.inference.sampling.points import WeightedPoints, normalised, resampl
 from mmlfit.inference.sampling.proposal import GaussianProposal, Symmetries
 from mmlfit.inference.sampling.sampler import POINTS, EnergySampler
 from mmlfit.inference.sampling.tempering import NoSupportError
-from mmlfit.models.contract import Problem, require_family
+from mmlfit.models.contract import Divergences, Problem, require_family
 from mmlfit.models.general.censoring import as_intervals
 
 # Posterior draws: as many as so many numbers allow, within a range that gives steady intervals.
@@ -33,6 +33,10 @@ class Analysis:
 
     If ``one_labelling``, a point of a mixture may stand for all its relabelled copies.
     """
+
+    sampler_kind, draws_range = EnergySampler, _DRAWS_RANGE
+    integrated: tuple[float, float] | None = None
+    """What a parameter that the points lack adds to ``ln Z(1)``, and to the variance of D."""
 
     def __init__(
         self,
@@ -75,7 +79,7 @@ class Analysis:
     @cached_property
     def distinct_draws(self) -> tuple[FloatArray, Any]:
         """Points, and the index into them that gives `draws`. Together they take less room."""
-        size = int(np.clip(_DRAWN_NUMBERS // max(self.layout.width, 1), *_DRAWS_RANGE))
+        size = int(np.clip(_DRAWN_NUMBERS // max(self.layout.width, 1), *self.draws_range))
         exact = self.problem.posterior(size, self.rng) if self.layout.dimension else None
         if exact is not None:
             return exact, slice(None)
@@ -103,13 +107,12 @@ class Analysis:
         return self.sampled.proposal if self.sampled else None
 
     def tilted(
-        self, stated: FloatArray, near_posterior: bool = False, rough: bool = False
+        self, stated: FloatArray, guess: GaussianProposal | None = None, rough: bool = False
     ) -> WeightedPoints:
         """Weighted points whose energy is the divergence from the stated point.
 
         A rough sample, which is enough to steer a search, is not refined to the tolerance.
         """
-        guess = self.guess(stated) if near_posterior else None
         rng = np.random.default_rng([self.seed, 1, int(rough)])
         sampler = self._sampler_of(partial(self.problem.divergence, stated), rng)
         sampler = replace(sampler, cost=self.problem.cost)
@@ -120,9 +123,16 @@ class Analysis:
         except NoSupportError as error:
             where = self.layout.named(stated)
             raise ValueError(f"{error} is at a finite divergence from {where}") from None
-        if near_posterior and sample.proposal:
+        if sample.proposal:
             self._tried.append((stated, sample.proposal))
         return sample
+
+    def prepared(
+        self, sample: WeightedPoints, near: FloatArray, size: int
+    ) -> tuple[WeightedPoints, Divergences]:
+        """At most so many of the points, and their divergences from stated points near this."""
+        sample = sample.thinned(size)
+        return sample, self.problem.divergence_to(self.layout.from_latent(sample.latent), near)
 
     def exact_ball(self, stated: FloatArray) -> Ball | None:
         return self.problem.ball(stated) if self.layout.dimension else Ball(0.0, 0.0)
@@ -132,7 +142,7 @@ class Analysis:
         if (exact := self.exact_ball(stated)) is not None:
             return exact
         while True:
-            sample = self.tilted(stated, near_posterior)
+            sample = self.tilted(stated, self.guess(stated) if near_posterior else None)
             inside = np.where(sample.energy <= sample.ball.radius, sample.log_mass, -np.inf)
             chosen = resample(normalised(inside), _ERROR_POINTS, np.random.default_rng(self.seed))
             points = self.layout.from_latent(sample.latent[chosen])
@@ -174,7 +184,7 @@ class Analysis:
             components = find_components(self.problem) if self.one_labelling else None
             self._symmetries = Symmetries(multipliers, components)
         options = self.tolerance, self.points
-        return EnergySampler(
+        return self.sampler_kind(
             latent_energy, self.layout.dimension, rng, *options, symmetries=self._symmetries
         )
 

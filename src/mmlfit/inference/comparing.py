@@ -9,8 +9,8 @@ from mmlfit.core.arrays import as_positive
 from mmlfit.core.ensemble import Ensemble
 from mmlfit.core.progress import track
 from mmlfit.core.score import Candidate
-from mmlfit.inference.analysis import Analysis, bind
-from mmlfit.inference.fitting import fit_analysis, reviewed
+from mmlfit.inference.analysis import bind
+from mmlfit.inference.fitting import fit_problem
 from mmlfit.inference.lengths import as_criterion
 from mmlfit.inference.results.comparison import Comparison
 from mmlfit.models.contract import Family, Problem
@@ -42,8 +42,7 @@ def compare(
     candidates = []
     for name in track(named, "Fitting the models"):
         with _blaming(name):
-            analysis = Analysis(problems[name], seed, tolerance)
-            fit = reviewed(fit_analysis(analysis, repr(named[name]), criterion), analysis)
+            fit = fit_problem(problems[name], repr(named[name]), criterion, False, tolerance, seed)
         candidates.append(Candidate(name, costs[name], fit.codelength, fit))
     return Comparison(Ensemble.of(candidates))
 

@@ -16,8 +16,9 @@ from mmlfit.inference.modes import Basin, find_basins
 from mmlfit.inference.pressure import find_pressure
 from mmlfit.inference.results.fit import Fit, Mode
 from mmlfit.inference.results.region import Region
+from mmlfit.inference.scale_free import ScaleFreeAnalysis
 from mmlfit.inference.search import shortest_mml08, shortest_mml87
-from mmlfit.models.contract import Family
+from mmlfit.models.contract import Family, Problem
 from mmlfit.models.general.censoring import edges
 
 ESTIMATES = ("supported", "free")
@@ -44,12 +45,23 @@ def fit(
     """
     if estimate not in ESTIMATES:
         raise ValueError(f"estimate must be one of {ESTIMATES}, not {estimate!r}")
-    analysis = Analysis(bind(model, y, X, precision), seed, tolerance)
-    result = fit_analysis(analysis, repr(model), as_criterion(criterion), estimate == "free")
-    return reviewed(result, analysis)
+    problem, criterion = bind(model, y, X, precision), as_criterion(criterion)
+    return fit_problem(problem, repr(model), criterion, estimate == "free", tolerance, seed)
 
 
-def reviewed(result: Fit, analysis: Analysis) -> Fit:
+def fit_problem(
+    problem: Problem, name: str, criterion: str, free: bool, tolerance: float | None, seed: int
+) -> Fit:
+    """With the scale integrated out, where it can be."""
+    if criterion == "mml08" and not free and (rest := problem.without_scale()):
+        brief = ScaleFreeAnalysis(rest, seed, tolerance)
+        if result := brief.restored(_fit_analysis(brief, name, criterion, free), problem):
+            return result
+    analysis = Analysis(problem, seed, tolerance)
+    return _reviewed(_fit_analysis(analysis, name, criterion, free), analysis)
+
+
+def _reviewed(result: Fit, analysis: Analysis) -> Fit:
     """Name the priors that hold the posterior back, and choose one labelling of what can swap."""
     problem, layout, draws = analysis.problem, analysis.layout, analysis.draws
     if problem.varying:
@@ -73,9 +85,7 @@ def reviewed(result: Fit, analysis: Analysis) -> Fit:
     return replace(result, pressed=find_pressure(problem, draws))
 
 
-def fit_analysis(
-    analysis: Analysis, name: str, criterion: str = "mml08", free: bool = False
-) -> Fit:
+def _fit_analysis(analysis: Analysis, name: str, criterion: str, free: bool) -> Fit:
     layout, draws, problem = analysis.layout, analysis.distinct_draws, analysis.problem
     if criterion == "mmld":
         stated, central, cell = None, False, analysis.mmld_ball()

@@ -8,7 +8,7 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.inference.analysis import Analysis
 from mmlfit.inference.sampling.clusters import gaussian_clusters
 from mmlfit.inference.sampling.importance import efficiency
-from mmlfit.inference.sampling.points import NEGLIGIBLE_WEIGHT, effective_size, log_prior
+from mmlfit.inference.sampling.points import NEGLIGIBLE_WEIGHT, effective_size, log_prior, typical
 from mmlfit.inference.sampling.proposal import from_clusters
 from mmlfit.inference.sampling.warp import Warp
 
@@ -22,6 +22,8 @@ _EVEN = 0.7
 _LEAST_PART = 0.05
 # Clusters, exact draws and weighted points that suffice to show those modes.
 _MOST_CLUSTERS, _MOST_DRAWS, _MOST_POINTS = 16, 2000, 10_000
+# A few smooth parameters have few modes.
+_FEW_CLUSTERS = 6
 # Where a path is tried, from a peak to a border; and a finite stand-in for an infinite divergence.
 _ALONG, _FAR = np.array([0.25, 0.5, 0.75, 1]), 1e6
 
@@ -42,11 +44,15 @@ def find_basins(analysis: Analysis) -> list[Basin]:
     latent, weights, heights = _posterior_points(analysis)
     effective, layout = effective_size(weights), analysis.layout
     single = analysis.unimodal or _one_gaussian(analysis)
+    single = single or (
+        analysis.integrated is not None and _no_dips(analysis, latent, weights, heights)
+    )
     # A curved mode would make many clusters, and its mean would lie off the curve.
     proposal = analysis.sampled.proposal if analysis.sampled else None
     warp = proposal.warp if proposal and proposal.warp else Warp()
     straight, growth = warp.straight(latent)
-    clusters = gaussian_clusters(straight, weights, effective, 1 if single else _MOST_CLUSTERS)
+    most = 1 if single else _FEW_CLUSTERS if analysis.integrated else _MOST_CLUSTERS
+    clusters = gaussian_clusters(straight, weights, effective, most)
     gaussians = from_clusters(latent, weights, clusters, effective)
     means = warp.latent(np.array([np.average(straight[own], 0, weights[own]) for own in clusters]))
     flat_heights = heights - growth
@@ -81,6 +87,15 @@ def _one_gaussian(analysis: Analysis) -> bool:
         return False
     plain = sample.proposal.fitted == 1 and sample.proposal.warp is None
     return plain and not analysis.layout.discrete.any() and efficiency(sample) > _EVEN
+
+
+def _no_dips(
+    analysis: Analysis, latent: FloatArray, weights: FloatArray, heights: FloatArray
+) -> bool:
+    """Whether the way from each typical point to the highest has no dip in its middle."""
+    chosen = typical(weights, int(1 / _LIGHTEST))
+    middles = (latent[chosen] + latent[np.argmax(heights)]) / 2
+    return bool((_heights(analysis, middles) > heights[chosen] - _DIP).all())
 
 
 def _posterior_points(analysis: Analysis) -> tuple[FloatArray, FloatArray, FloatArray]:

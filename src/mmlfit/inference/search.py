@@ -7,9 +7,9 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import best_ball, gamma_penalty
+from mmlfit.core.compiled import compiled
 from mmlfit.core.descent import Minimum, minimise
 from mmlfit.core.extremes import NO_WEIGHT
-from mmlfit.core.quadrature import log_sum
 from mmlfit.inference.analysis import Analysis
 from mmlfit.inference.fisher import FisherCells
 from mmlfit.inference.modes import Basin, find_basins
@@ -18,7 +18,7 @@ from mmlfit.inference.sampling.points import WeightedPoints, effective_size, log
 # Discrete parameters are held at so many of their likeliest values, among so many draws.
 _DISCRETE_STARTS, _DISCRETE_DRAWS = 4, 1000
 # The gains in nats at which a search stops, each as fine as its lengths are smooth.
-_MML87_GAIN, _EXACT_GAIN, _LIKELIHOOD_GAIN, _SAMPLED_GAIN = 1e-11, 1e-7, 1e-6, 1e-4
+_MML87_GAIN, _EXACT_GAIN, _LIKELIHOOD_GAIN = 1e-11, 1e-7, 1e-6
 # Draws whose best likelihood is a floor for the search's.
 _LIKELIHOOD_DRAWS = 256
 # A search keeps as many points as so many numbers allow, within this range.
@@ -30,7 +30,7 @@ _WORTH_REDRAWING = 0.3
 # From so many dimensions on, few points fall in a ball, and the gamma form steers more steadily.
 _GAMMA_FORM_FROM = 10
 # A search on m effective points in k dimensions ends about k / 2m nats above the minimum.
-_MOST_SHORTFALL = 0.01
+_MOST_SHORTFALL = 0.015
 # Another part of a mode is tried if it starts so many nats shorter than the centre's descent ended,
 # and that ended twice as many above the one-part length.
 _CLEARLY = 0.5
@@ -94,18 +94,15 @@ def _descend_on_points(analysis: Analysis, latent: FloatArray, factor: FloatArra
     for _ in range(_MOST_SAMPLES):
         stated = layout.from_latent(latent[None])[0]
         balls = None if sample is None else _Balls(analysis, sample, stated)
-        if balls is None or not balls.cover(stated):
-            sample = analysis.tilted(stated, near_posterior=True, rough=rough)
+        if balls is None or not balls.cover(balls.size(stated)):
+            sample = analysis.tilted(stated, analysis.guess(stated), rough)
             balls = _Balls(analysis, sample, stated)
-        # Gains below the square of the sample's error are noise.
-        least = _EXACT_GAIN if balls.sample.route == "quadrature" else _SAMPLED_GAIN
-        tolerance = max(balls.sample.error**2, least)
-        lengths = _with_likelihood(analysis, balls.penalties)
-        found = minimise(lengths, latent, factor, tolerance)
-        gain, latent = lengths(latent[None])[0] - found.value, found.point
-        stated, sample = layout.from_latent(latent[None])[0], None
-        if gain < _WORTH_REDRAWING or balls.cover(stated):
-            if not rough or layout.dimension < 2 * _MOST_SHORTFALL * balls.size(stated):
+        start, lengths = latent, _with_likelihood(analysis, balls.penalties)
+        found = minimise(lengths, start, factor, balls.least_gain)
+        latent, sample = found.point, None
+        size = balls.size(layout.from_latent(latent[None])[0])
+        if balls.cover(size) or lengths(start[None])[0] - found.value < _WORTH_REDRAWING:
+            if not rough or layout.dimension < 2 * _MOST_SHORTFALL * size:
                 break
             rough = False
     return found
@@ -116,17 +113,21 @@ class _Balls:
 
     def __init__(self, analysis: Analysis, sample: WeightedPoints, near: FloatArray) -> None:
         size = int(np.clip(_MOST_NUMBERS // analysis.problem.cost, *_POINTS_RANGE))
-        self.sample = sample.thinned(size)
-        points = analysis.layout.from_latent(self.sample.latent)
-        self.divergences = analysis.problem.divergence_to(points, near)
+        self.sample, self.divergences = analysis.prepared(sample, near, size)
+        self.integrated = analysis.integrated
+
+    @property
+    def least_gain(self) -> float:
+        """Any less is lost in the noise of the points."""
+        if self.sample.route == "quadrature":
+            return max(self.sample.error**2, _EXACT_GAIN)
+        return self.sample.latent.shape[1] / (4 * effective_size(self.sample.weights))
 
     def penalties(self, latent: FloatArray, points: FloatArray) -> FloatArray:
         """Each is raised by what a search can win from chance, so that it keeps to the points."""
         rows, log_mass = np.ascontiguousarray(self.divergences(points)), self.sample.log_mass
-        log_z, variance, sizes = _tilted_moments(rows, log_mass)
-        if latent.shape[1] >= _GAMMA_FORM_FROM:
-            penalties = np.array(list(map(gamma_penalty, log_z, variance)))
-        else:
+        penalties, sizes = _gamma_form(rows, log_mass, *(self.integrated or (0.0, 0.0)))
+        if not self.integrated and latent.shape[1] < _GAMMA_FORM_FROM:
             penalties = np.array([best_ball(row, log_mass).penalty for row in rows])
         if self.sample.route == "quadrature":
             return penalties
@@ -136,21 +137,36 @@ class _Balls:
         """The independent draws that the points are worth for this ball."""
         return effective_size(normalised(self.sample.log_mass - self.divergences(stated[None])[0]))
 
-    def cover(self, stated: FloatArray) -> bool:
-        """Whether the points suit this ball nearly as well as the target they were drawn for."""
-        return self.size(stated) > _LEAST_COVER * effective_size(self.sample.weights)
+    def cover(self, size: float) -> bool:
+        """Whether the points suit a ball nearly as well as the target they were drawn for."""
+        return size > _LEAST_COVER * effective_size(self.sample.weights)
 
 
-def _tilted_moments(rows: FloatArray, log_mass: FloatArray) -> tuple[FloatArray, ...]:
-    """For each row of divergences: ``ln Z(1)``, their variance, and the effective size."""
-    logs = log_mass - rows
-    log_z = log_sum(logs)
-    with np.errstate(invalid="ignore"):
-        weights = np.exp(np.maximum(logs - log_z[:, None], NO_WEIGHT))
-    rows = np.where(logs > log_z[:, None] + NO_WEIGHT, rows, 0)
-    mean = np.einsum("ij,ij->i", weights, rows)
-    variance = np.einsum("ij,ij->i", weights, (rows - mean[:, None]) ** 2)
-    return log_z, variance, 1 / np.einsum("ij,ij->i", weights, weights)
+@compiled
+def _gamma_form(
+    rows: FloatArray, log_mass: FloatArray, log_z: float, variance: float
+) -> tuple[FloatArray, FloatArray]:
+    """For each row of divergences, the penalty and the points' effective size.
+
+    ``log_z`` and ``variance`` are added to the points' own.
+    """
+    penalties, sizes = np.full(len(rows), np.inf), np.zeros(len(rows))
+    for place, row in enumerate(rows):
+        top, origin = -np.inf, 0.0
+        for i in range(row.size):
+            if log_mass[i] - row[i] > top:
+                top, origin = log_mass[i] - row[i], row[i]
+        mass = squares = first = second = 0.0
+        for i in range(row.size):
+            if log_mass[i] - row[i] > top + NO_WEIGHT:
+                weight, excess = math.exp(log_mass[i] - row[i] - top), row[i] - origin
+                mass, squares = mass + weight, squares + weight * weight
+                first, second = first + weight * excess, second + weight * excess * excess
+        if mass:
+            spread = max(second / mass - (first / mass) ** 2, 0.0)
+            penalties[place] = gamma_penalty(log_z + top + math.log(mass), variance + spread)
+            sizes[place] = mass * mass / squares
+    return penalties, sizes
 
 
 def _with_likelihood(

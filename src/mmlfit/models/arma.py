@@ -8,16 +8,19 @@ import numpy as np
 from mmlfit.core.arrays import BoolArray, FloatArray, as_count
 from mmlfit.core.compiled import compiled
 from mmlfit.kernels.arma.filters import colour, stationary_filter, whiten
-from mmlfit.kernels.arma.polynomials import from_partial, to_partial
+from mmlfit.kernels.arma.polynomials import from_pacf, from_partial, to_partial
 from mmlfit.kernels.arma.traces import autocovariances, inverse_sums
 from mmlfit.kernels.lanes import LANES, from_blocks, lanes, to_blocks
-from mmlfit.models.contract import Divergences, Family, Problem
+from mmlfit.models.contract import Divergences, Family, Problem, ScaleFree
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import Prior, Uniform, default_scale
 from mmlfit.models.priors import as_parameter
 
 # Nearer the unit circle than this, the variance of a process has lost its digits.
 _EDGE = 1 - 1e-9
+
+# With fewer values, the posterior of sd reaches the end of its default prior.
+_FEWEST = 8
 
 # The most diagonal sums held at once, which only MA roots near the unit circle approach.
 _MOST_SUMS = 1 << 21
@@ -57,7 +60,9 @@ class ARMA(Family):
             raise ValueError(f"sd must be positive, not {layout.known['sd']}")
         if "ar" in layout.known:
             defaults["ar"].check("ar", layout.known["ar"])
-        return _Process(y, layout, precision)
+        process = _Process(y, layout, precision)
+        process.default_priors = all(given is None for given in self.parameters.values())
+        return process
 
 
 class _Stable(Prior):
@@ -74,27 +79,45 @@ class _Stable(Prior):
         return self.partial.to_latent(np.clip(to_partial(self.sign * values), -_EDGE, _EDGE))
 
     def check(self, name: str, value: FloatArray) -> None:
-        if self.sign > 0 and not _stationary(value[None])[0]:
+        if self.sign > 0 and not _stationary(to_partial(value[None]))[0]:
             raise ValueError(f"{name} = {value.tolist()} is not stationary")
 
 
-def _stationary(ar: FloatArray) -> BoolArray:
-    return np.all(np.abs(to_partial(ar)) < 1, axis=1)
+def _stationary(partials: FloatArray) -> BoolArray:
+    """Whether the process has a variance, and one that keeps its digits."""
+    unexplained = np.ones(len(partials))
+    for column in partials.T:
+        unexplained *= np.maximum(1 - column * column, 0)
+    return unexplained > 1 - _EDGE
 
 
 class _Process(Problem):
+    default_priors = False
+
+    def without_scale(self) -> ScaleFree | None:
+        usable = self.default_priors and self.layout.dimension > 1 and self.n >= _FEWEST
+        return _AtBestScale(self) if usable and self.y.any() else None
+
+    def variance(self, sd: FloatArray, squares: FloatArray) -> FloatArray:
+        """That of the innovations, whose squares at unit noise have these sums."""
+        return sd**2
+
     def log_likelihood(self, points: FloatArray) -> FloatArray:
         ar, ma, sd, valid = self._blocks(points)
-        squares, log_det, _ = _filter(ar, ma, self.y, 0)
-        spread = log_det.ravel()[: sd.size] + self.n * np.log(2 * np.pi * sd**2)
-        value = self.log_cell - (spread + squares.ravel()[: sd.size] / sd**2) / 2
+        squares, log_det = (part.ravel()[: sd.size] for part in _filter(ar, ma, self.y, 0)[:2])
+        variance = self.variance(sd, squares)
+        with np.errstate(all="ignore"):  # At the edge of the prior the filter has lost its digits.
+            spread = log_det + self.n * np.log(2 * np.pi * variance)
+            value = self.log_cell - (spread + squares / variance) / 2
         return np.where(valid & np.isfinite(value), value, -np.inf)
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
+        if len(points) * self.n <= _MOST_SUMS:
+            return self._prepare(points, self.n)(stated[None])[0]
         # Points with like MA roots go together, as the longest predictor sets a part's cost.
-        partial = to_partial(-self.layout.split(points)["ma"])
+        partial = self.ma_partials(points)
         order, result = np.argsort(np.abs(partial).max(axis=1, initial=0)), np.empty(len(points))
-        for part in np.array_split(order, -(-len(points) * self.n // _MOST_SUMS) or 1):
+        for part in np.array_split(order, -(-len(points) * self.n // _MOST_SUMS)):
             result[part] = self._prepare(points[part], self.n)(stated[None])[0]
         return result
 
@@ -123,28 +146,71 @@ class _Process(Problem):
         """``D = (tr(S^-1 S*) - n + ln |S| - ln |S*|) / 2``, with all that is S's done once."""
         ar, ma, sd, valid = self._blocks(points)
         sums, log_det = inverse_sums(ar, ma, n)
+        log_det = np.where(valid, log_det[: sd.size] - n, np.nan)
 
         def divergences(stated: FloatArray) -> FloatArray:
             own_ar, own_ma, own_sd, own_valid = self._blocks(stated)
             covariances, own_log_det = autocovariances(own_ar, own_ma, n, len(sums))
             traces = covariances[: len(stated)] @ sums[:, : sd.size]
-            ratio = (own_sd[:, None] / sd) ** 2
-            excess = log_det[: sd.size] - own_log_det[: len(stated), None]
-            value = (ratio * traces - n * (1 + np.log(ratio)) + excess) / 2
-            usable = valid & own_valid[:, None] & np.isfinite(value)
-            return np.where(usable, np.maximum(value, 0), np.inf)
+            own = np.where(own_valid, own_log_det[: len(stated)], np.nan)[:, None]
+            with np.errstate(all="ignore"):
+                ratio = own_sd[:, None] ** 2 / self.variance(sd, traces * (self.n / n))
+                value = ratio * traces - n * np.log(ratio) + (log_det - own)
+            return np.where(np.isfinite(value), np.maximum(value / 2, 0), np.inf)
 
         return divergences
 
     def _blocks(self, points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray, BoolArray]:
         """Coefficients in blocks of equal length, the deviations, and which points are models."""
         values = self.layout.split(points)
-        valid = _stationary(values["ar"]) & (values["sd"][:, 0] > 0)
+        valid = _stationary(to_partial(values["ar"])) & (values["sd"][:, 0] > 0)
         padded = np.zeros((2, len(valid), max(values["ar"].shape[1], values["ma"].shape[1], 1)))
         for rows, name in zip(padded, ("ar", "ma"), strict=True):
             rows[valid, : values[name].shape[1]] = values[name][valid]
         sd = np.where(valid, values["sd"][:, 0], 1)
         return to_blocks(padded[0]), to_blocks(padded[1]), sd, valid
+
+    def ma_partials(self, points: FloatArray) -> FloatArray:
+        return to_partial(-self.layout.split(points)["ma"])
+
+
+class _AtBestScale(_Process, ScaleFree):
+    """Under the default priors. A point holds both polynomials' partial autocorrelations."""
+
+    def __init__(self, whole: _Process) -> None:
+        self.p, size = whole.layout.priors["ar"].dimension, whole.layout.dimension - 1
+        layout = Layout({"partial": Uniform(-_EDGE, _EDGE, (size,))})
+        super().__init__(whole.y, layout, whole.precision)
+
+    def variance(self, sd: FloatArray, squares: FloatArray) -> FloatArray:
+        return squares / self.n
+
+    def with_scale(self, points: FloatArray) -> FloatArray:
+        squares = _filter(*self._blocks(points)[:2], self.y, 0)[0].ravel()[: len(points)]
+        ar, ma = from_partial(points[:, : self.p]), -from_partial(self.ma_partials(points))
+        return np.column_stack([ar, ma, np.sqrt(squares / self.n)])
+
+    def ma_partials(self, points: FloatArray) -> FloatArray:
+        return points[:, self.p :]
+
+    def _blocks(self, points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray, BoolArray]:
+        ar, ma = _coefficients(to_blocks(points), self.p)
+        return ar, ma, np.ones(len(points)), _stationary(points[:, : self.p])
+
+
+@compiled
+def _coefficients(partials: FloatArray, p: int) -> tuple[FloatArray, FloatArray]:
+    """Both polynomials in blocks, with zeros that make them one order."""
+    blocks, q = len(partials), partials.shape[1] - p
+    ar, ma = np.zeros((blocks, max(p, q), LANES)), np.zeros((blocks, max(p, q), LANES))
+    for block in range(blocks):
+        own = from_pacf(lanes(partials)[block], np.int64(0), p)
+        for i in range(p):
+            lanes(ar)[block, i] = own[i]
+        own = from_pacf(lanes(partials)[block], p, q)
+        for i in range(q):
+            lanes(ma)[block, i] = 0.0 - own[i]
+    return ar, ma
 
 
 @compiled

@@ -147,6 +147,10 @@ class Problem(ABC):
         """``ln det`` of the Fisher matrix in the layout's latent coordinates; -inf if singular."""
         return None
 
+    def without_scale(self) -> "ScaleFree | None":
+        """For normal data whose last parameter, ``sd``, has the default prior: all but that."""
+        return None
+
     def divergence_error(self, stated: FloatArray, points: FloatArray) -> float:
         """The error of the mean divergence to these points, if it is simulated or on nodes."""
         return 0.0
@@ -154,6 +158,14 @@ class Problem(ABC):
     def simulate_more(self, factor: float) -> bool:
         """Base such a divergence on so many times the work. Return whether it grew."""
         return False
+
+
+class ScaleFree(Problem):
+    """A few smooth parameters, whose likelihood and divergence are at the ``sd`` best for each."""
+
+    @abstractmethod
+    def with_scale(self, points: FloatArray) -> FloatArray:
+        """The whole model's points, each with its likeliest ``sd``."""
 
 
 class Family(ABC):

@@ -29,6 +29,8 @@ def gaussian_clusters(
 
     The points count as ``effective`` independent draws. Each cluster is an array of their indices.
     """
+    if most == 1:
+        return [np.flatnonzero(weights > 0)]
     size = latent.shape[1]
     price, fewest = _PRICE + size * (size + 1) / 2, size * (size + 3) + _SPARE_DRAWS
     worth = effective / effective_size(weights / weights.sum())

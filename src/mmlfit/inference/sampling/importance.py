@@ -1,7 +1,6 @@
 """Quasi-random importance sampling, and the checks that say whether to believe it."""
 
 import math
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -68,8 +67,7 @@ class ImportanceSampler:
         # In a Pareto tail, one draw is expected past the largest, and exceeds it by so much.
         index = min(tail_index(sample.weights), _MOST_TAIL_INDEX)
         unseen = float(sample.weights.max()) * index / (1 - index)
-        unseen += self.witnesses.unseen(sample) if self.witnesses else 0
-        return replace(sample, unseen=unseen)
+        return sample.lacking(unseen + (self.witnesses.unseen(sample) if self.witnesses else 0))
 
 
 class Witnesses:
@@ -145,6 +143,10 @@ def tail_index(weights: FloatArray) -> float:
     """Hill's estimate of the Pareto index of the largest weights."""
     largest = np.sort(weights)[-int(math.sqrt(len(weights))) :]
     return float(np.log(largest[1:] / largest[0]).mean()) if largest[0] > 0 else math.inf
+
+
+def sobol_uniforms(count: int, dimension: int) -> FloatArray:
+    return (_sobol(count, dimension) + 0.5) / (1 << _BITS)
 
 
 @lru_cache(maxsize=8)

@@ -61,6 +61,11 @@ class WeightedPoints:
     def error(self) -> float:
         return max(self.log_z_error, self.ball.error)
 
+    def lacking(self, unseen: float) -> "WeightedPoints":
+        other = replace(self, unseen=unseen)
+        vars(other)["weights"] = self.weights
+        return other
+
     def thinned(self, size: int) -> "WeightedPoints":
         """At most so many points: the same leading share of each replicate, halved until so."""
         each = kept = len(self.energy) // self.replicates
@@ -93,10 +98,10 @@ def resample(weights: FloatArray, size: int, rng: np.random.Generator) -> IntArr
     return np.searchsorted(totals, (np.arange(size) + rng.random()) * (totals[-1] / size))
 
 
-def typical(latent: FloatArray, weights: FloatArray, size: int) -> FloatArray:
-    """So many of the points, at evenly spaced shares of their weight."""
+def typical(weights: FloatArray, size: int) -> IntArray:
+    """The indices of so many points, at evenly spaced shares of their weight."""
     totals = np.cumsum(weights)
-    return latent[np.searchsorted(totals, (np.arange(size) + 0.5) * (totals[-1] / size))]
+    return np.searchsorted(totals, (np.arange(size) + 0.5) * (totals[-1] / size))
 
 
 def next_rise(energies: FloatArray, most: float, wanted: float) -> float:

@@ -17,6 +17,7 @@ from mmlfit.inference.sampling.effects import MixedEffects
 from mmlfit.inference.sampling.multipliers import Multiplier
 from mmlfit.inference.sampling.points import NEGLIGIBLE_WEIGHT, log_prior, moments, typical
 from mmlfit.inference.sampling.warp import Warp
+from mmlfit.models.contract import blocks
 
 # The guards' shares: enough to bound the weights, while most draws go to the fitted components.
 _WIDE_SHARE, _PRIOR_SHARE, _TAIL_SHARE = 0.15, 0.03, 0.25
@@ -67,7 +68,7 @@ class GaussianProposal:
 
     @cached_property
     def log_heights(self) -> FloatArray:
-        volume = np.linalg.slogdet(self.factors)[1]
+        volume = np.log(np.einsum("cii->ci", self.factors)).sum(axis=1)
         return np.log(self.shares) - volume - self.means.shape[1] / 2 * math.log(2 * math.pi)
 
     def log_terms(self, latent: FloatArray) -> FloatArray:
@@ -89,8 +90,8 @@ class GaussianProposal:
         return parts / total, top + np.log(total)
 
     def log_density(self, latent: FloatArray) -> FloatArray:
-        blocks = range(0, len(latent), BLOCK)
-        return np.concatenate([self.memberships(latent[i : i + BLOCK])[1] for i in blocks])
+        starts = range(0, len(latent), BLOCK)
+        return np.concatenate([self.memberships(latent[i : i + BLOCK])[1] for i in starts])
 
     def log_masses(self, latent: FloatArray, log_density: FloatArray | None = None) -> FloatArray:
         """The prior mass that a draw at each point stands for."""
@@ -177,19 +178,26 @@ def fit_proposal(
 ) -> GaussianProposal:
     """Straighten the points, give each cluster a Gaussian, and blend those by some rounds of EM."""
     (multipliers, components), template, effects = symmetries, None, None
-    if components and components.hold(energy, few := typical(latent, weights, _TYPICAL_POINTS)):
+    if components and components.hold(energy, few := latent[typical(weights, _TYPICAL_POINTS)]):
         template = Template.of(components, few)
         latent = template.matched(latent)
     if multipliers:
-        effects = MixedEffects.of(multipliers, energy, typical(latent, weights, _TYPICAL_POINTS))
+        effects = MixedEffects.of(multipliers, energy, latent[typical(weights, _TYPICAL_POINTS)])
     if warp := Warp.of(latent, weights, effective, effects):
         latent = warp.straight(latent)[0]
     clusters = gaussian_clusters(latent, weights, effective)
     mixture = from_clusters(latent, weights, clusters, effective)
     for _ in range(rounds if len(clusters) > 1 else 0):
-        parts = mixture.memberships(latent)[0] * weights
-        mixture = from_parts(latent, parts[parts.sum(axis=1) > NEGLIGIBLE_WEIGHT], effective)
+        mixture = blended(mixture, latent, weights, effective)
     return replace(mixture.guarded(warp), template=template)
+
+
+def blended(
+    mixture: GaussianProposal, latent: FloatArray, weights: FloatArray, effective: float
+) -> GaussianProposal:
+    """One round of EM."""
+    parts = mixture.memberships(latent)[0] * weights
+    return from_parts(latent, parts[parts.sum(axis=1) > NEGLIGIBLE_WEIGHT], effective)
 
 
 def from_clusters(
@@ -204,13 +212,18 @@ def from_clusters(
 def from_parts(latent: FloatArray, parts: FloatArray, effective: float) -> GaussianProposal:
     """The Gaussian of each row of weights."""
     size, shares = latent.shape[1], parts.sum(axis=1)
-    means, covariances = map(np.array, zip(*(moments(latent, row) for row in parts), strict=True))
+    columns, weights = np.ascontiguousarray(latent.T), parts / shares[:, None]
+    means, covariances = weights @ latent, np.empty((len(parts), size, size))
+    for some in blocks(np.arange(len(parts)), latent.size):
+        centred = columns - means[some, :, None]
+        covariances[some] = (centred * weights[some, None]) @ centred.transpose(0, 2, 1)
     variances = np.diagonal(covariances, axis1=1, axis2=2)
     draws = effective * shares[:, None]
     ridge = np.where(draws < 2 * size + 2, _FEW_POINTS_RIDGE, _RIDGE)
     floor = np.where(variances > 0, variances * ridge, _FLAT_VARIANCE)
     covariances = covariances + np.eye(size) * (floor + _ROUNDING * (1 + means**2))[:, None]
-    covariances = np.array(list(map(_denoised, covariances, draws[:, 0])))
+    if size >= _NOISY_DIMENSIONS:
+        covariances = np.array(list(map(_denoised, covariances, draws[:, 0])))
     # A few points also understate the spread.
     factors = np.linalg.cholesky(covariances) * np.sqrt(1 + size / (draws + size))[:, None]
     return GaussianProposal(shares / shares.sum(), means, factors)
@@ -220,7 +233,7 @@ def _denoised(covariance: FloatArray, draws: float) -> FloatArray:
     """Shrink the correlations by the share that is chance, unless some direction is thin."""
     size, sd = len(covariance), np.sqrt(np.diag(covariance))
     correlation = covariance / np.outer(sd, sd)
-    if size < _NOISY_DIMENSIONS or np.linalg.eigvalsh(correlation)[0] < _THIN:
+    if np.linalg.eigvalsh(correlation)[0] < _THIN:
         return covariance
     chance = min(size * (size - 1) / draws / max((correlation**2).sum() - size, TINY), 1)
     return (1 - chance) * covariance + chance * np.diag(sd**2)
