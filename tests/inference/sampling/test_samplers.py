@@ -6,7 +6,7 @@ from scipy import stats
 
 from mmlfit.core.ball import transform_ball
 from mmlfit.core.transforms import gaussian_transform
-from mmlfit.inference.sampling.importance import ImportanceSampler, Witnesses, trustworthy
+from mmlfit.inference.sampling.importance import ImportanceSampler, Witnesses, doubted, trustworthy
 from mmlfit.inference.sampling.proposal import GaussianProposal
 from mmlfit.inference.sampling.sampler import EnergySampler
 from mmlfit.inference.sampling.shears import Shear, bent, find_shears, straightened
@@ -129,8 +129,23 @@ def test_a_larger_sample_extends_the_last():
     np.testing.assert_allclose(sample.energy, quadratic(sample.latent))
 
 
+def test_mass_that_tempering_misses_and_weights_show_is_in_its_error():
+    """Half the mass lies in a far mode, which only the weighted points reach."""
+
+    def energy(z):
+        return -np.logaddexp(0, stats.norm.logpdf(z[:, 0], 40) - stats.norm.logpdf(z[:, 0]))
+
+    near = GaussianProposal(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1))).guarded()
+    both = GaussianProposal(np.full(2, 0.5), np.c_[[0.0, 40]], np.ones((2, 1, 1))).guarded()
+    one = sampler(energy, 1)
+    weighted = ImportanceSampler(energy, both, one.rng).draw(512)
+    sample = doubted(tempered_sample(energy, near, 32, one.rng), weighted)
+    assert sample.log_z_error == pytest.approx(np.log(2), abs=0.05)
+
+
 def test_tempering_mends_a_proposal_that_is_far_too_narrow():
     factor = 0.2 * np.diag((1 + CURVATURE) ** -0.5)
     narrow = GaussianProposal(np.ones(1), OFFSET[None], factor[None]).guarded()
-    sample = sampler(quadratic, 3).by_tempering(narrow)
+    one = sampler(quadratic, 3)
+    sample = one.by_tempering(narrow, ImportanceSampler(quadratic, narrow, one.rng).draw(512))
     assert sample.ball.penalty == pytest.approx(EXACT.penalty, abs=3 * PROMISED[sample.route])

@@ -23,6 +23,8 @@ from mmlfit.inference.sampling.points import (
 from mmlfit.inference.sampling.proposal import GaussianProposal, blended, from_parts
 from mmlfit.inference.sampling.sampler import EnergySampler
 
+# In more, a narrow mode slips between the points: so it did for 2 of 26 real ARMA fits.
+_MOST_DIMENSIONS = 3
 # The points of a round on the way, and the rounds allowed; the same for samples that may be kept.
 _ROUND_POINTS, _MOST_ROUNDS, _POINTS, _MOST_REFITS = 512, 10, 1024, 3
 # Each round goes as far as leaves so many effective points for each coordinate.
@@ -44,6 +46,8 @@ class BriefSampler(EnergySampler):
         guess: GaussianProposal | None = None,
         starts: FloatArray | None = None,
     ) -> WeightedPoints:
+        if self.dimension > _MOST_DIMENSIONS:
+            return super().sample(unimodal, guess, starts)
         proposal = guess or self._approach()
         for _ in range(_MOST_REFITS):
             if proposal is None:

@@ -107,6 +107,15 @@ def refitted(
     return fit_proposal(latent, weights, effective_size(weights), energy, symmetries)
 
 
+def doubted(sample: WeightedPoints, other: WeightedPoints) -> WeightedPoints:
+    """Add to an error the mass that other points show beyond it, even without their heaviest.
+
+    Any sampler can miss mass, but none invents it.
+    """
+    least = other.log_z + math.log(max(1 - other.weights.max(), TINY))
+    return sample.lacking(max(least - sample.log_z, 0.0))
+
+
 def evened(sample: WeightedPoints, size: int, rng: np.random.Generator) -> FloatArray:
     """So many of the points, of equal weight, to shape a proposal."""
     return sample.latent[resample(_clipped(sample.weights), max(size, 1), rng)[:size]]

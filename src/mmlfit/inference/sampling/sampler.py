@@ -17,6 +17,7 @@ from mmlfit.inference.sampling.importance import (
     Witnesses,
     bounded,
     closeness,
+    doubted,
     efficiency,
     refitted,
     trustworthy,
@@ -25,6 +26,7 @@ from mmlfit.inference.sampling.peaks import Peak, climb, rugged_axes, scanned_st
 from mmlfit.inference.sampling.points import (
     NEGLIGIBLE_WEIGHT,
     WeightedPoints,
+    effective_size,
     log_prior,
     normalised,
 )
@@ -65,7 +67,7 @@ _FEWEST_POINTS, _FEWEST_EACH = 512, 100
 _FIRST_NUMBERS = 1 << 22
 # A proposal is refitted, at most so often, until its efficiency is good or gains under this factor.
 # One that cannot be trusted may stall so many times.
-_MOST_REFITS, _GOOD, _LEAST_GAIN, _MOST_STALLS = 10, 0.35, 1.2, 3
+_MOST_REFITS, _GOOD, _LEAST_GAIN, _MOST_STALLS = 14, 0.35, 1.2, 3
 # It need not be if its error is within this factor of the aim, which doubling the points reaches.
 _NEAR_AIM = 1.4
 # With fewer effective points than this after a refit, it is nowhere near. With this share of the
@@ -122,7 +124,7 @@ class EnergySampler:
             guess = self.around_mode(draws if starts is None else starts)
         if guess is not None and self.symmetries.multipliers:
             guess = guess.with_effects(self.energy, self.symmetries.multipliers, self.rng)
-        if guess is not None and (sample := self.by_importance(guess)):
+        if guess is not None and self.accepts(sample := self.by_importance(guess)):
             return sample
         chains = self.explore()
         if chains.power < 1:
@@ -133,7 +135,8 @@ class EnergySampler:
             if (other := self.missed_modes(proposal, latent)) is None:
                 break
             latent = np.vstack([latent, other])
-        return self.by_importance(proposal, latent) or self.by_tempering(proposal)
+        sample = self.by_importance(proposal, latent)
+        return sample if self.accepts(sample) else self.by_tempering(proposal, sample)
 
     @property
     def _chains(self) -> int:
@@ -153,8 +156,9 @@ class EnergySampler:
 
     def explore(self) -> Chains:
         stages = _MOST_STAGES + _STAGES_PER_COORDINATE * self.dimension
+        brief = self.points < POINTS or bool(self.symmetries.multipliers)
         return tempering.explore(
-            self.energy, self.dimension, self._chains, self.rng, stages, self.symmetries
+            self.energy, self.dimension, self._chains, self.rng, stages, self.symmetries, brief
         )
 
     def with_hidden_peaks(self, chains: Chains, starts: FloatArray | None) -> FloatArray:
@@ -212,14 +216,22 @@ class EnergySampler:
             raise NoSupportError("no point on a grid over the prior")
         return self.refined(sample, draw, size)
 
+    def accepts(self, sample: WeightedPoints) -> bool:
+        return self._steers(sample) or trustworthy(sample)
+
+    def _steers(self, sample: WeightedPoints) -> bool:
+        """Whether no error is asked for, and the points are enough to steer a search."""
+        enough = effective_size(sample.weights) > _STEERING * self._fewest
+        return self.tolerance == math.inf and enough
+
     def by_importance(
         self, proposal: GaussianProposal, chains: FloatArray | None = None
-    ) -> WeightedPoints | None:
-        """Adapt the proposal while that helps. Return None if it cannot be trusted.
+    ) -> WeightedPoints:
+        """Adapt the proposal while that helps. The last sample may not be `trustworthy`.
 
         ``chains`` are draws from the target, which show what the proposal lacks.
         """
-        # The first size grows as the square root of the dimension, to the nearest power of 2.
+        # The usual size grows as the square root of the dimension, to the nearest power of 2.
         usual = self.points << int(math.log2(max(self.dimension / 4, 1)) / 2 + 0.5)
         size = self.points if self.symmetries.multipliers else self.affordable(usual)
         last, stalls = 0.0, 0
@@ -228,33 +240,38 @@ class EnergySampler:
             witnesses = known and Witnesses(*known, proposal)
             draw = ImportanceSampler(self.energy, proposal, self.rng, witnesses).draw
             sample, before = draw(size), last
-            if sample.log_z == -np.inf:
+            if sample.log_z == -np.inf or self._steers(sample):
                 break
-            if self.tolerance == math.inf and efficiency(sample) * size > _STEERING * self._fewest:
-                return sample
             if size < usual and efficiency(sample) * size < _GOOD * self._fewest:
                 sample = draw(size := usual)  # A refit to few points would be worse still.
             last = closeness(sample)
             stalls += last < _LEAST_GAIN * before
-            final = stalls == _MOST_STALLS or attempt == _MOST_REFITS
-            near = self.error(sample) < _NEAR_AIM * self.aim(sample)
-            near &= self.for_ball or efficiency(sample) * size > self.points / 2
-            settled = near or stalls or efficiency(sample) > _GOOD
+            # Where only a thin horn is lacking, refits creep along it, and tempering would not.
+            final = (stalls >= _MOST_STALLS and last < _POOR) or attempt == _MOST_REFITS
             # Chains that have not mixed give a first proposal too narrow for its error to show it.
             doubtful = chains is not None and attempt == 1 and not bounded(sample)
-            doubtful |= sample.unseen > self.aim(sample)
-            if (final or (settled and not doubtful)) and trustworthy(sample):
+            settled = not doubtful and self._settled(sample, stalls > 0)
+            if (final or settled) and trustworthy(sample):
                 sample = self.refined(sample, draw, size, usual)
                 if trustworthy(sample):  # More points may have met a region that it lacks.
-                    return sample
+                    break
             if final or (attempt > 1 and efficiency(sample) * size < _LOST):
                 break
             # A larger sample is still cheaper than tempering, where that would come next.
             if stalls and efficiency(sample) < _POOR and size < _DEFAULT_GROWTH * usual:
                 size *= 2
+            if stalls and not trustworthy(sample):
+                spread = tempering.spread(self.energy, sample, self._chains, self.rng)
+                witnesses = Witnesses(spread.latent, spread.energy, proposal)
             proposal = refitted(sample, self.energy, self.symmetries, witnesses)
             proposal = proposal.with_tails() if self.dimension in _GUARDED_DIMENSIONS else proposal
-        return None
+        return sample
+
+    def _settled(self, sample: WeightedPoints, stalled: bool) -> bool:
+        """Whether more points would now do more than a better proposal."""
+        near = self.error(sample) < _NEAR_AIM * self.aim(sample)
+        near &= self.for_ball or effective_size(sample.weights) > self.points / 2
+        return sample.unseen < self.aim(sample) and (near or stalled or efficiency(sample) > _GOOD)
 
     def missed_modes(self, proposal: GaussianProposal, latent: FloatArray) -> FloatArray | None:
         """Weights cannot show a mode that was never visited, but a new population can."""
@@ -266,7 +283,7 @@ class EnergySampler:
         known_stray = known > np.median(known) + math.log(_STRAY_WEIGHT * self.points)
         return other if stray.mean() > known_stray.mean() + _STRAY_SHARE else None
 
-    def by_tempering(self, proposal: GaussianProposal) -> WeightedPoints:
+    def by_tempering(self, proposal: GaussianProposal, weighted: WeightedPoints) -> WeightedPoints:
         """Each result shapes a better proposal, which importance sampling may be able to use."""
 
         def draw(size: int) -> WeightedPoints:
@@ -280,14 +297,14 @@ class EnergySampler:
             ):
                 break
             last, proposal = sample, self.fitted_to(sample.latent, repeats=8)
-            if weighted := self.by_importance(proposal, sample.latent):
+            if self.accepts(weighted := self.by_importance(proposal, sample.latent)):
                 return weighted
-        return self.refined(sample, draw, size)
+        return doubted(self.refined(sample, draw, size), weighted)
 
     def far_from_prior(self, chains: Chains) -> WeightedPoints:
         """Cooling would take too long to arrive, so descend the rest of the way."""
         guess = self.around_mode(chains.latent)
-        if guess is None or (sample := self.by_importance(guess)) is None:
+        if guess is None or not self.accepts(sample := self.by_importance(guess)):
             raise ValueError("the data lie too far out in the prior's tail: widen the priors")
         return sample
 

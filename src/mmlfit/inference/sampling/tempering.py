@@ -27,8 +27,9 @@ from mmlfit.inference.sampling.proposal import GaussianProposal, Symmetries, fit
 
 # Enough populations for their spread to give an error, and the states kept of each chain.
 POPULATIONS, _KEPT_STATES = 16, 4
-# The share of its start that a chain may keep: when exploring, and where the masses hang on it.
-_EXPLORING_MEMORY, _MEMORY = 0.45, 0.2
+# The share of its start that a chain may keep. Moves find a narrow mode sooner than more chains do,
+# but where they are dear or the shape is known, an exploring chain may keep the second share.
+_MEMORY, _BRIEF_MEMORY = 0.15, 0.45
 # A stage ends after so many moves, and one more for each coordinate, even if the chains stick.
 _MOST_MOVES = 10
 # Fresh draws are tried at so many times their rate of acceptance, but neither move dies out.
@@ -115,6 +116,7 @@ def explore(
     rng: Generator,
     most_stages: int,
     symmetries: Symmetries,
+    brief: bool,
 ) -> Chains:
     """Cool one population, each time as far as leaves half of it effective."""
     chains = Chains(energy, *_prior_draws(energy, dimension, _FIRST_DRAWS * size, rng), rng)
@@ -129,7 +131,7 @@ def explore(
             proposal = fit_proposal(chains.latent, weights, effective, cooled, symmetries, 1)
             chains.keep(resample(weights, size, rng), rise)
             chains.latent = proposal.matched(chains.latent)
-            chains.mix(proposal, 1.0, _EXPLORING_MEMORY)
+            chains.mix(proposal, 1.0, _BRIEF_MEMORY if brief else _MEMORY)
             advance()
             if chains.power == 1:
                 break
@@ -166,6 +168,15 @@ def tempered_sample(
     return WeightedPoints(
         kept[:, 1:].copy(), energies, log_mass, POPULATIONS, "tempering", proposal
     )
+
+
+def spread(energy: Objective, sample: WeightedPoints, size: int, rng: Generator) -> Chains:
+    """Chains that start at a sample's points and show what lies round them."""
+    assert sample.proposal is not None
+    chosen = resample(sample.weights, size, rng)
+    chains = Chains(energy, sample.latent[chosen], sample.energy[chosen], rng, 1.0, _FRESH_RANGE[0])
+    chains.mix(sample.proposal, 1.0, 0.0)
+    return chains
 
 
 def _cooled(energy: Objective, power: float, latent: FloatArray) -> FloatArray:
