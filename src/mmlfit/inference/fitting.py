@@ -8,7 +8,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.inference.analysis import Analysis, bind
-from mmlfit.inference.central import most_central, overfits, ruled_out
+from mmlfit.inference.central import most_central, ruled_out
 from mmlfit.inference.fisher import FisherCells
 from mmlfit.inference.labelling import Labelling
 from mmlfit.inference.lengths import as_criterion, mmld_length, stated_length
@@ -122,8 +122,7 @@ def estimate_point(analysis: Analysis) -> FloatArray:
 def _modes(analysis: Analysis, criterion: str, free: bool) -> tuple[_Weighted, bool]:
     """The modes, the one to state first; and whether that is the posterior's centre."""
     ((point, weight), *others), length = _local_minima(analysis, criterion, free)
-    guarded = criterion == "mml08" and not free
-    central = guarded and (overfits(analysis, point, length) or ruled_out(analysis, point))
+    central = criterion == "mml08" and not free and ruled_out(analysis, point, length)
     return [(most_central(analysis) if central else point, weight), *others], central
 
 

@@ -21,8 +21,9 @@ _DISCRETE_STARTS, _DISCRETE_DRAWS = 4, 1000
 _MML87_GAIN, _EXACT_GAIN, _LIKELIHOOD_GAIN = 1e-11, 1e-7, 1e-6
 # Draws whose best likelihood is a floor for the search's.
 _LIKELIHOOD_DRAWS = 256
-# A search keeps as many points as so many numbers allow, within this range.
-_MOST_NUMBERS, _POINTS_RANGE = 1 << 22, (1024, 8192)
+# A search keeps as many points as so many numbers allow, within this range, but no fewer than the
+# last for each coordinate. Parts of a mode are compared on the first number of the range.
+_MOST_NUMBERS, _POINTS_RANGE, _POINTS_EACH = 1 << 22, (512, 8192), 128
 # They are redrawn, at most so often, when a ball has under this share of their effective size.
 _MOST_SAMPLES, _LEAST_COVER = 4, 0.25
 # After a descent of fewer nats, a second could gain nothing that matters.
@@ -102,7 +103,8 @@ def _descend_on_points(analysis: Analysis, latent: FloatArray, factor: FloatArra
         latent, sample = found.point, None
         size = balls.size(layout.from_latent(latent[None])[0])
         if balls.cover(size) or lengths(start[None])[0] - found.value < _WORTH_REDRAWING:
-            if not rough or layout.dimension < 2 * _MOST_SHORTFALL * size:
+            enough = max(2 * _MOST_SHORTFALL * size, _GAMMA_FORM_FROM)
+            if not rough or layout.dimension < enough:
                 break
             rough = False
     return found
@@ -113,6 +115,7 @@ class _Balls:
 
     def __init__(self, analysis: Analysis, sample: WeightedPoints, near: FloatArray) -> None:
         size = int(np.clip(_MOST_NUMBERS // analysis.problem.cost, *_POINTS_RANGE))
+        size = max(size, min(_POINTS_EACH * analysis.layout.dimension, _POINTS_RANGE[1]))
         self.sample, self.divergences = analysis.prepared(sample, near, size)
         self.integrated = analysis.integrated
 

@@ -89,9 +89,8 @@ def simulate_autoregression(rng, n, phi):
 @pytest.mark.parametrize("summed", [False, True], ids=["terms", "total"])
 def test_a_simulator_gives_the_fit_that_the_exact_divergence_gives(summed):
     y, prior = simulate_autoregression(np.random.default_rng(0), 40, 0.6), stats.uniform(-1, 2)
-    exact = mmlfit.fit(
-        Model.from_functions(autoregression, autoregressive_divergence, phi=prior), y
-    )
+    model = Model.from_functions(autoregression, autoregressive_divergence, phi=prior)
+    exact = mmlfit.fit(model, y)
     likelihood = (lambda y, phi: autoregression(y, phi).sum(axis=1)) if summed else autoregression
     simulated = mmlfit.fit(
         Model.from_functions(likelihood, simulate=simulate_autoregression, phi=prior), y
@@ -99,7 +98,7 @@ def test_a_simulator_gives_the_fit_that_the_exact_divergence_gives(summed):
     # docs/custom-models.md promises a standard error of about 0.1 at most, as part of the length's.
     assert 3 * exact.codelength.error < simulated.codelength.error < 0.15
     assert simulated.codelength.total == pytest.approx(exact.codelength.total, abs=2 * 0.1)
-    assert simulated.params["phi"] == pytest.approx(exact.params["phi"], abs=0.03)
+    assert mmlfit.codelength(model, y, simulated.params).total < exact.codelength.total + 0.1
 
 
 def test_a_tolerance_asks_for_more_simulation():

@@ -1,6 +1,8 @@
 """Quasi-random importance sampling, and the checks that say whether to believe it."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -64,10 +66,25 @@ class ImportanceSampler:
         )
         log_mass -= math.log(size)
         sample = WeightedPoints(latent, energies, log_mass, _REPLICATES, "importance", proposal)
-        # In a Pareto tail, one draw is expected past the largest, and exceeds it by so much.
-        index = min(tail_index(sample.weights), _MOST_TAIL_INDEX)
-        unseen = float(sample.weights.max()) * index / (1 - index)
-        return sample.lacking(unseen + (self.witnesses.unseen(sample) if self.witnesses else 0))
+        return _with_tail(sample, self.witnesses.unseen(sample) if self.witnesses else 0.0)
+
+
+def _with_tail(sample: WeightedPoints, unseen: float) -> WeightedPoints:
+    """In a Pareto tail of weights one draw is expected past the largest. Its excess is unseen."""
+    index = min(tail_index(sample.weights), _MOST_TAIL_INDEX)
+    return sample.lacking(unseen + float(sample.weights.max()) * index / (1 - index))
+
+
+def pooled(samples: Sequence[WeightedPoints]) -> WeightedPoints:
+    """The mean of the largest of these samples, each of which is unbiased."""
+    samples = [one for one in samples if len(one.energy) == len(samples[-1].energy)]
+    columns = zip(*((one.latent, one.energy, one.log_mass) for one in samples), strict=True)
+    latent, energy, log_mass = (np.stack(c, axis=1).reshape(-1, *c[0].shape[1:]) for c in columns)
+    log_mass -= math.log(len(samples))
+    together = replace(
+        samples[-1], latent=latent, energy=energy, log_mass=log_mass, rounds=len(samples)
+    )
+    return _with_tail(together, min(one.unseen for one in samples))
 
 
 class Witnesses:

@@ -33,6 +33,8 @@ class WeightedPoints:
     replicates: int
     route: str
     proposal: "GaussianProposal | None" = None
+    rounds: int = 1
+    """The samples that were pooled, each from a proposal of its own."""
     unseen: float = 0.0
     """The share of the mass that other evidence puts where the points do not reach."""
 

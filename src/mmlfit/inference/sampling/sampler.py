@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -19,6 +20,7 @@ from mmlfit.inference.sampling.importance import (
     closeness,
     doubted,
     efficiency,
+    pooled,
     refitted,
     trustworthy,
 )
@@ -68,7 +70,9 @@ _FIRST_NUMBERS = 1 << 22
 # A proposal is refitted, at most so often, until its efficiency is good or gains under this factor.
 # One that cannot be trusted may stall so many times.
 _MOST_REFITS, _GOOD, _LEAST_GAIN, _MOST_STALLS = 14, 0.35, 1.2, 3
-# It need not be if its error is within this factor of the aim, which doubling the points reaches.
+# Some tails stay heavy, as that of a spike on one datum does. So many stalled rounds are pooled.
+_POOLED_ROUNDS = 5
+# A proposal need not be refitted if its error is within this factor of the aim.
 _NEAR_AIM = 1.4
 # With fewer effective points than this after a refit, it is nowhere near. With this share of the
 # fewest points, a sample can steer a search.
@@ -217,7 +221,10 @@ class EnergySampler:
         return self.refined(sample, draw, size)
 
     def accepts(self, sample: WeightedPoints) -> bool:
-        return self._steers(sample) or trustworthy(sample)
+        """Pooled rounds are kept if they are as good as tempering aims to be."""
+        wanted = self.aim(replace(sample, route="tempering"))
+        pooled_enough = sample.rounds > 1 and self.error(sample) < wanted
+        return pooled_enough or self._steers(sample) or trustworthy(sample)
 
     def _steers(self, sample: WeightedPoints) -> bool:
         """Whether no error is asked for, and the points are enough to steer a search."""
@@ -234,7 +241,7 @@ class EnergySampler:
         # The usual size grows as the square root of the dimension, to the nearest power of 2.
         usual = self.points << int(math.log2(max(self.dimension / 4, 1)) / 2 + 0.5)
         size = self.points if self.symmetries.multipliers else self.affordable(usual)
-        last, stalls = 0.0, 0
+        last, stalls, rounds = 0.0, 0, deque[WeightedPoints](maxlen=_POOLED_ROUNDS)
         known = None if chains is None else (chains, self.energy(chains))
         for attempt in range(1, _MOST_REFITS + 1):
             witnesses = known and Witnesses(*known, proposal)
@@ -255,6 +262,9 @@ class EnergySampler:
                 sample = self.refined(sample, draw, size, usual)
                 if trustworthy(sample):  # More points may have met a region that it lacks.
                     break
+            rounds.append(sample)
+            if stalls >= _POOLED_ROUNDS and self.accepts(together := pooled(rounds)):
+                return together
             if final or (attempt > 1 and efficiency(sample) * size < _LOST):
                 break
             # A larger sample is still cheaper than tempering, where that would come next.
