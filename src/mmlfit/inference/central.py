@@ -10,6 +10,9 @@ from mmlfit.inference.search import continuous_part
 
 # The share of draws that must be more central than a point to rule it out, by more than rounding.
 _LEVEL, _ROUNDING = 0.999, 1e-14
+# Far out in a prior's tail, a point in the midst of the posterior undercuts the one-part code too.
+# Its likelihood is below that of this share of the draws, and a spike's is not.
+_FEW_REACH = 0.95
 # Most points are plainly central, so draws are tried in batches that end at these counts.
 _FIRST_BATCH, _SECOND_BATCH, _MOST_DRAWS = 8, 64, 2000
 # The draws that a mean divergence is taken over: roughly, and in the search for the centre.
@@ -20,16 +23,18 @@ _STARTS, _TOLERANCE = 128, 1e-4
 
 def ruled_out(analysis: Analysis, stated: FloatArray, length: float) -> bool:
     """Whether the point's mean divergence from posterior draws exceeds that of 99.9% of them, or
-    its length undercuts the one-part code by more than a ball's radius.
+    it undercuts the one-part code by over a ball's radius, through a likelihood that few reach.
 
     Neither implies the other. A spike on one datum has too little weight to move a divergence, and
     one parameter under a tight prior can stray far from the posterior to save a fraction of a nat.
     """
     if not analysis.layout.dimension:
         return False
-    if length < np.inf and length < analysis.one_part[0] - (1 + analysis.layout.dimension / 2):
-        return True
     draws = analysis.draws
+    if length < np.inf and length < analysis.one_part[0] - (1 + analysis.layout.dimension / 2):
+        heights = analysis.problem.log_likelihood(np.vstack([stated, draws[-_FINE_DRAWS:]]))
+        if heights[0] > np.quantile(heights[1:], _FEW_REACH):
+            return True
     divergences = analysis.problem.divergence_to(draws[-_ROUGH_DRAWS:])
     own, *others = divergences(np.vstack([stated, draws[:_FIRST_BATCH]])).mean(axis=1)
     for more in (draws[_FIRST_BATCH:_SECOND_BATCH], draws[_SECOND_BATCH:_MOST_DRAWS]):
