@@ -33,6 +33,7 @@ nav:
       - Change points: benchmarks/changes.md
       - Many series: benchmarks/panels.md
       - Histograms: benchmarks/histograms.md
+      - Distributions: benchmarks/distributions.md
       - Tables: benchmarks/tables.md
       - Regression: benchmarks/regression.md
       - Networks: benchmarks/networks.md

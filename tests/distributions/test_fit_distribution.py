@@ -164,6 +164,41 @@ def test_it_says_when_even_the_best_fits_badly():
     assert not mmlfit.fit_distribution(np.random.default_rng(0).integers(1, 7, 5000)).fits_badly
 
 
+def test_censored_and_grouped_data_have_a_yardstick_too():
+    rng = np.random.default_rng(0)
+    x, limits = rng.normal(np.repeat([5, 14], 1000)), rng.uniform(0, 18, 2000)
+    edges = np.array([-np.inf, *range(3, 17), np.inf])
+    for data in (
+        stats.CensoredData.right_censored(np.minimum(x, limits), x > limits),
+        mmlfit.between(edges[:-1], edges[1:], np.histogram(x, edges)[0]),
+        mmlfit.between(np.where(x > limits, limits, 0), np.where(x > limits, np.inf, limits)),
+    ):
+        assert mmlfit.fit_distribution(data, ["normal", "weibull"]).fits_badly
+        assert not mmlfit.fit_distribution(data, "normal mixture", max_components=2).fits_badly
+
+
+def test_the_bars_of_a_table_lie_in_its_bins():
+    table = mmlfit.between([0, 2, 4, 6], [2, 4, 6, 8], [100, 400, 400, 100])
+    bars = mmlfit.fit_distribution(table, "normal").plot().axes[0].patches
+    places, heights = np.transpose([(bar.get_center()[0], bar.get_height()) for bar in bars])
+    assert np.average(places, weights=heights) == pytest.approx(4, abs=0.1)
+    plt.close("all")
+
+
+def test_the_largest_count_seen_is_not_taken_as_the_number_of_trials():
+    x = stats.betabinom(20, 2, 3).rvs(150, random_state=0)
+    found = mmlfit.fit_distribution(x[x < 20], "beta-binomial")
+    tail, (low, high) = found.quantiles(0.9999), found.fits[found.best].interval()["n"]
+    assert tail["lo-95"][0] <= 20 <= tail["hi-95"][0]
+    assert low <= 20 <= high
+    assert isinstance(found.params["n"], int)
+
+
+def test_components_may_differ_greatly_in_width():
+    found = mmlfit.fit_distribution(np.append(1e-4 * NOISE, 5 + 3 * NOISE), "normal mixture")
+    assert found.params["sd"] == pytest.approx([1e-4, 3], rel=0.1)
+
+
 def test_weights_are_repeats():
     x = np.exp(NOISE).round(1)
     values, counts = np.unique(x, return_counts=True)

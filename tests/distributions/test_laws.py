@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import mmlfit
+from mmlfit.distributions.cells import Cells, Tally
 from mmlfit.distributions.families import FAMILIES
-from mmlfit.distributions.mixture import MixtureLaw, SortedMeans
+from mmlfit.distributions.mixtures.law import MixtureLaw, in_logs
+from mmlfit.distributions.mixtures.priors import SortedMeans
+from mmlfit.distributions.mixtures.sums import column_logs
 from mmlfit.distributions.sample import read_sample
 from mmlfit.distributions.scipy_extensions import lognormal_mixture, normal_mixture
 
@@ -44,6 +47,15 @@ def test_a_mixtures_kernels_match_the_plain_sums(share, mean, sd, of_logs):
     assert law.log_density(x, arguments)[0] == pytest.approx(frozen.logpdf(x), abs=1e-7)
     assert law.tail(x, arguments, False)[0] == pytest.approx(frozen.cdf(x), rel=1e-7)
     assert law.tail(x, arguments, True)[0] == pytest.approx(frozen.sf(x), rel=1e-7)
+    edges = np.concatenate([[-np.inf], x, [np.inf]])
+    cells = Cells.of(edges[:-1], edges[1:], 1.0, 1e-9)
+    columns, log_units = law.columns(Tally(cells, np.ones(26), x, np.ones(25)), 0.0, 1.0)
+    masses = np.where(
+        edges[1:] < frozen.mean(), np.diff(frozen.cdf(edges)), -np.diff(frozen.sf(edges))
+    )
+    logs = column_logs(columns, in_logs(parts[None]))[0]
+    assert logs[:25].sum() + log_units == pytest.approx(frozen.logpdf(x).sum(), abs=1e-6)
+    assert np.exp(logs[25:]) == pytest.approx(masses, rel=1e-6, abs=1e-14)
     assert frozen.cdf(law.quantiles(CHANCES, arguments)[0]) == pytest.approx(CHANCES, abs=1e-5)
 
 

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.integrate import quad
-from scipy.special import logsumexp
+from scipy.special import expit, logit, logsumexp, softmax
 
 import mmlfit
 from mmlfit.core.ball import best_ball
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.distributions.families import FAMILIES
+from mmlfit.distributions.mixtures.guide import Guide
+from mmlfit.distributions.mixtures.walk import ScalePrior
 from mmlfit.distributions.sample import read_sample
 from mmlfit.distributions.uniform import UniformProblem
 from mmlfit.inference.analysis import Analysis
@@ -106,6 +108,48 @@ def test_censored_and_grouped_lifetimes_match_scipys_fit():
         assert found.params == pytest.approx({"c": c, "scale": scale}, rel=0.005)
     table = mmlfit.between(edges[:-1], edges[1:], np.bincount(places)[1:])
     assert mmlfit.fit_distribution(table).scores == pytest.approx(found.scores)
+
+
+def test_censoring_at_many_limits_keeps_the_information_of_what_was_seen():
+    """Each item is inspected once. For a scale, the penalty follows from Fisher's information."""
+    rng = np.random.default_rng(0)
+    times, visits = rng.exponential(size=2000), rng.uniform(0, 3, 2000)
+    alive = times > visits
+    fit = fitted(mmlfit.between(visits * alive, np.where(alive, np.inf, visits)), "exponential")
+    scaled = visits / fit.params["scale"]
+    steps = np.linspace(-0.2, 0.2, 4001)
+    divergence = (scaled**2 / np.expm1(scaled)).sum() * steps**2 / 2
+    ball = best_ball(divergence, np.full(4001, np.log(1e-4 / SCALE_LOG_WIDTH)))
+    assert fit.codelength.round_off == pytest.approx(ball.round_off, abs=0.1)
+    assert fit.codelength.assertion == pytest.approx(ball.assertion, abs=0.1)
+
+
+def test_the_posterior_of_a_binomials_trials_matches_a_sum_over_all():
+    x = stats.binom(20, 0.6).rvs(60, random_state=0)
+    trials, score = np.meshgrid(np.arange(x.max(), 10 * x.max() + 1), np.linspace(-1, 1, 201))
+    chance = x.mean() / trials
+    p = expit(logit(chance) + score * x.std() / (x.mean() * (1 - chance)))
+    logs = stats.binom.logpmf(x[:, None, None], trials, p).sum(axis=0) - score**2 / 2
+    exact = softmax(logsumexp(logs + np.log(np.log1p(1 / trials)), axis=0)).cumsum()
+    draws = fitted(x, "binomial").posterior["n"]
+    assert (draws[:, None] <= trials[0]).mean(axis=0) == pytest.approx(exact, abs=0.06)
+
+
+def test_chains_with_no_data_give_back_the_prior():
+    """Any slip in a move's Jacobian would tilt it."""
+    x = np.concatenate([NOISE[:20], 9 + NOISE[20:40], 20 + NOISE[40:60]])
+    problem = fitted(x, "normal mixture", max_components=3).region.problem
+    landscape, rng = problem.landscape(problem.observed), np.random.default_rng(0)
+    empty = landscape.columns._replace(counts=np.zeros(60))
+    landscape = landscape._replace(columns=empty, scales=ScalePrior(-1.0, 1.0, -50.0))
+    # This guide lies so far off that none of its moves is taken.
+    guide = Guide.of(np.ones(1), np.full((1, 8), 1e3), 1e-6 * np.eye(8)[None])
+    start = np.array([[0, 0, -1, 0, 1, 0, 0, 0.0]])
+    states = landscape.sweeps(start, guide, 40_000, rng).coordinates[0]
+    weights = softmax(np.column_stack([np.zeros(len(states)), states[:, :2]]), axis=1)
+    assert np.mean(weights**2) == pytest.approx(1 / 6, abs=0.005)
+    assert np.mean(states[:, 2:5] ** 2) == pytest.approx(1, abs=0.06)
+    assert states[:, 5:].var(axis=1, ddof=1).mean() == pytest.approx(1, abs=0.06)
 
 
 def test_the_uniform_closed_forms_match_the_sampler():

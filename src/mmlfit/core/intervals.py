@@ -17,7 +17,7 @@ from mmlfit.core.extremes import TINY
 
 # An interval with less of its tail than this is given density times width, which errs by about
 # the square of the share, where the difference of the tails has lost half of its digits.
-_NARROW = 1e-7
+NARROW = 1e-7
 # Above this a distribution function has lost four digits, and the other tail is worth its time.
 _NEAR_ONE = 0.9999
 # Below this a tail is about to underflow, and an open end asks for its logarithm.
@@ -96,7 +96,7 @@ class Intervals(NamedTuple):
         """
         with np.errstate(all="ignore"):
             logs, share = tails.tail_and_share(self)
-            narrow = ~(share > _NARROW)
+            narrow = ~(share > NARROW)
             logs += np.log(share, out=share)
             if narrow.any():
                 log_width = np.nan_to_num(np.log(self.below + self.above), posinf=0, neginf=0)

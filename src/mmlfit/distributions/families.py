@@ -15,15 +15,17 @@ from scipy.special import expit, logit
 from mmlfit.distributions import formulas
 from mmlfit.distributions.laws import ContinuousLaw
 from mmlfit.distributions.sample import SampleValues
-from mmlfit.distributions.single import Threshold
-from mmlfit.distributions.trials import MOST_MIXED_TRIALS, best_trials
+from mmlfit.distributions.single import SingleFamily, Threshold
+from mmlfit.distributions.trials import MOST_MIXED_TRIALS, FamilyWithTrials, Trials
 from mmlfit.models.prior_maps import IndependentNormals, Prior, Uniform, default_scale, log_normal
 
-Priors = dict[str, Prior | int]
-"""A number is a count of trials, which is named with the family."""
+Priors = dict[str, Prior | float]
+"""A number is a statistic of the data, which the map to SciPy's arguments needs."""
 
 # With a smaller spread beside the mean, positive families are no different from the others.
 _LEAST_SPREAD = 1e-3
+# Below this, 1 - x has lost half of the digits of x.
+_LEAST_FRACTION = 1e-8
 # Beyond this range of a relative spread, SciPy's densities lose their digits.
 _SPREAD_RANGE = 1e-5, 1e3
 # With fewer degrees of freedom the quantiles overflow.
@@ -62,7 +64,8 @@ _FROM_ZERO = {
 _FRACTIONS = {
     "the values are not fractions from 0 to 1": (
         lambda data: data.low >= 0 and data.high <= 1 and not data.counts
-    )
+    ),
+    "the values lie so near zero that it is the gamma": lambda data: data.high > _LEAST_FRACTION,
 }
 REAL = Support(-math.inf, math.inf, {})
 FLAT = Support(-math.inf, math.inf, {"some values are censored": lambda data: not data.censored})
@@ -96,6 +99,7 @@ class DistributionFamily:
     arguments: Callable[..., dict[str, Any]] = dict
     suits_binary: bool = False
     starts_sharply: bool = False
+    problem: type[SingleFamily] = SingleFamily
 
     @property
     def scipy(self) -> Any:
@@ -150,24 +154,18 @@ def _shifted(others: Callable[[SampleValues], Priors]) -> Callable[[SampleValues
     return lambda data: {"threshold": Threshold(data, _SOFT_DISTANCE), **others(data)}
 
 
-def _successes(data: SampleValues) -> Priors:
-    trials = best_trials(data, mixed=False)
-    return {"n": trials, "odds": _odds(data, trials)}
+def _successes(data: SampleValues, mixed: bool = False) -> Priors:
+    """The odds' prior moves with the trials, so the parameter is its normal score."""
+    (mean, sd), score = data.moments, IndependentNormals(0, 1)
+    return {"n": Trials(data, mixed), "score": score, "mean": mean, "sd": sd}
 
 
 def _mixed_successes(data: SampleValues) -> Priors:
-    trials, (mean, sd) = best_trials(data, mixed=True), data.moments
-    excess = max(sd**2 / (mean * (1 - mean / trials)) - 1, 1)
-    return {"n": trials, "odds": _odds(data, trials), "size": _shape(trials / excess)}
+    return {**_successes(data, mixed=True), "size": _shape(1)}
 
 
-def _odds(data: SampleValues, most: float) -> Prior:
-    return IndependentNormals(logit(data.moments[0] / most), _relative_spread(data, most))
-
-
-def _relative_spread(data: SampleValues, most: float) -> float:
+def _relative_spread(mean: float, sd: float, most: Any) -> Any:
     """That of the log-odds, for values from 0 to ``most``."""
-    mean, sd = data.moments
     return sd / (mean * (1 - mean / most))
 
 
@@ -185,7 +183,9 @@ def _mean_located(data: SampleValues) -> Priors:
 
 
 def _fractions(data: SampleValues) -> Priors:
-    return {"odds": _odds(data, 1), "spread": default_scale(_relative_spread(data, 1))}
+    spread = _relative_spread(*data.moments, 1)
+    odds = IndependentNormals(logit(data.moments[0]), spread)
+    return {"odds": odds, "spread": default_scale(spread)}
 
 
 def _scaled(name: str) -> Callable[[SampleValues], Priors]:
@@ -297,12 +297,19 @@ def _positive(values: Any) -> Any:
     return np.where(values > 0, values, np.nan)
 
 
-def _binomial(n: int, odds: Any) -> dict[str, Any]:
-    return {"n": n, "p": expit(odds)}
+def _log_odds(n: Any, score: Any, mean: float, sd: float) -> Any:
+    return logit(mean / n) + score * _relative_spread(mean, sd, n)
 
 
-def _beta_binomial(n: int, odds: Any, size: Any) -> dict[str, Any]:
-    return {"n": n, "a": size * expit(odds), "b": size * expit(-odds)}
+def _binomial(n: Any, score: Any, mean: float, sd: float) -> dict[str, Any]:
+    return {"n": n, "p": expit(_log_odds(n, score, mean, sd))}
+
+
+def _beta_binomial(n: Any, score: Any, size: Any, mean: float, sd: float) -> dict[str, Any]:
+    """``size`` is a multiple of the one that the variance suggests."""
+    odds, excess = _log_odds(n, score, mean, sd), sd * _relative_spread(mean, sd, n) - 1
+    total = size * n / np.maximum(excess, 1)
+    return {"n": n, "a": total * expit(odds), "b": total * expit(-odds)}
 
 
 _Row = DistributionFamily
@@ -348,8 +355,15 @@ _ROWS = [
     ),
     _Row("beta", formulas.BETA, UNIT, _fractions, _beta),
     _Row("bernoulli", formulas.BERNOULLI, BINARY, _chance, suits_binary=True),
-    _Row("binomial", formulas.BINOMIAL, COUNTS, _successes, _binomial),
-    _Row("beta-binomial", formulas.BETA_BINOMIAL, TRIALS, _mixed_successes, _beta_binomial),
+    _Row("binomial", formulas.BINOMIAL, COUNTS, _successes, _binomial, problem=FamilyWithTrials),
+    _Row(
+        "beta-binomial",
+        formulas.BETA_BINOMIAL,
+        TRIALS,
+        _mixed_successes,
+        _beta_binomial,
+        problem=FamilyWithTrials,
+    ),
     _Row("poisson", formulas.POISSON, COUNTS, _scaled("mu"), suits_binary=True),
     _Row("geometric", formulas.GEOMETRIC, COUNTS, _scaled("mean"), _geometric, suits_binary=True),
     _Row("negative binomial", formulas.NEGATIVE_BINOMIAL, COUNTS, _overdispersed, _nbinom),

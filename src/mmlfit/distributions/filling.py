@@ -23,9 +23,12 @@ def filled(low: FloatArray, high: FloatArray, counts: FloatArray) -> Intervals:
     positive = ends[0] >= 0 and ends[-1] > 0
     ends = ends[ends > 0] if positive else ends
     ends = ends[np.unique(np.linspace(0, len(ends) - 1, _EDGES).round().astype(int))]
+    # Probes read the mass up to each edge. One that reached past a bin's edge would take the next
+    # bin's too, so they do that only to hold an exact value.
+    tops = np.where(np.isin(ends, low[low == high]), np.nextafter(ends, np.inf), ends)
     rows = (
         (low, np.full(len(ends), -np.inf)),
-        (high, np.nextafter(ends, np.inf)),
+        (high, tops),
         (counts, np.full(len(ends), _PROBE)),
     )
     below = turnbull(*map(np.concatenate, rows))[-len(ends) :]

@@ -13,6 +13,8 @@ from mmlfit.distributions.laws import ContinuousLaw, CountLaw, Formula, by_hazar
 HALF_LOG_TAU = math.log(2 * math.pi) / 2
 # A difference that is a smaller share of its terms is mostly rounding.
 _LOST_DIGITS = 1e-10
+# A smaller tail has lost over five digits if it is taken from the other.
+_FAR_TAIL = 1e-5
 
 
 def _normal(z: FloatArray) -> FloatArray:
@@ -62,6 +64,14 @@ def _of_logs(density: Formula) -> Formula:
         return density(c * logs) - logs + np.log(c)
 
     return log_density
+
+
+def _gamma_above(z: FloatArray, a: Any) -> FloatArray:
+    """SciPy's own upper tail takes fifty times as long near zero, where it is not needed."""
+    mass = 1 - special.gammainc(a, z)
+    if (far := mass < _FAR_TAIL).any():
+        mass[far] = special.gammaincc(*(part[far] for part in np.broadcast_arrays(a, z)))
+    return mass
 
 
 def _inverse_gaussian(z: FloatArray, mu: Any) -> FloatArray:
@@ -140,24 +150,26 @@ def _beta_binomial(k: FloatArray, n: Any, a: Any, b: Any) -> FloatArray:
 
 
 def _beta_binomial_masses(n: Any, a: Any, b: Any) -> FloatArray:
-    """Of every count, (m, n + 1), from the ratio of each to the last."""
-    k = np.arange(n)
-    logs = np.log((n - k) / (k + 1) * (k + a) / (n - k - 1 + b)).cumsum(axis=-1)
+    """Of every count to one past the largest n, from the ratio of each to the last."""
+    k = np.arange(np.max(n) + 1)
+    ratios = np.where(k < n, (n - k) / (k + 1) * (k + a) / (n - k - 1 + b), 0)
     first = np.atleast_1d(_beta_binomial(np.zeros(1), n, a, b))
-    return np.exp(np.concatenate([first, first + logs], axis=-1))
+    return np.exp(np.concatenate([first, first + np.log(ratios).cumsum(axis=-1)], axis=-1))
 
 
 def _beta_binomial_below(k: FloatArray, n: Any, a: Any, b: Any) -> FloatArray:
-    return _beta_binomial_masses(n, a, b).cumsum(axis=-1)[..., np.minimum(k, n).astype(int)]
+    below = _beta_binomial_masses(n, a, b).cumsum(axis=-1)
+    return below[..., np.minimum(k, np.max(n)).astype(int)]
 
 
 def _beta_binomial_above(k: FloatArray, n: Any, a: Any, b: Any) -> FloatArray:
-    return np.where(k < n, _beta_binomial_below(np.maximum(n - k - 1, 0), n, b, a), 0.0)
+    from_top = _beta_binomial_masses(n, a, b)[..., ::-1].cumsum(axis=-1)
+    return from_top[..., np.maximum(np.max(n) - k, 0).astype(int)]
 
 
 def _beta_binomial_inverse(chances: FloatArray, n: Any, a: Any, b: Any) -> FloatArray:
     below = _beta_binomial_masses(n, a, b).cumsum(axis=-1)[..., None, :-1]
-    return (below < chances[..., None]).sum(axis=-1).astype(np.float64)
+    return np.minimum((below < chances[..., None]).sum(axis=-1), n)
 
 
 NORMAL = ContinuousLaw("norm", _normal, ndtr, None, ndtri)
@@ -226,7 +238,7 @@ GAMMA = ContinuousLaw(
     "gamma",
     lambda z, a: (a - 1) * np.log(z) - z - gammaln(a),
     lambda z, a: special.gammainc(a, z),
-    lambda z, a: special.gammaincc(a, z),
+    _gamma_above,
     lambda p, a: special.gammaincinv(a, p),
     low=0.0,
 )

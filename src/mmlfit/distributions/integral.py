@@ -1,7 +1,10 @@
 """Weighted points for a prior times ``exp(-energy)``, from the normal that fits its peak.
 
 Most such densities are nearly that normal, and a few hundred evenly spread points integrate them.
-Where the weights are uneven the proposal is refitted, and if that fails, chains take over.
+Where the weights are uneven the proposal is refitted, and the sample grows.
+
+`inference.sampling` must first find out whether a user's posterior has several modes, or funnels
+in many coordinates. A family here has one mode in at most three, and twenty are fitted at a time.
 """
 
 import math
@@ -15,7 +18,7 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.distributions.peak import PosteriorPeak
 from mmlfit.inference.sampling.points import WeightedPoints, effective_size, moments
 
-Target = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
+Measure = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 """From rows of coordinates to their log prior density and their energy."""
 
 REPLICATES = 8
@@ -28,16 +31,46 @@ _POINTS_EACH, _POINTS_BY_TOLERANCE = 14, 4
 _FEWEST_POINTS = 64
 # A sample is trusted if its weights are worth this share of its points, or this many times the
 # independent draws that the tolerance needs.
-_EVEN, _ENOUGH = 0.4, 4
-# With under this share for each proposal tried, another would not mend it, unless it has so few
-# coordinates that a handful of points show their spread.
-_HOPELESS, _EASILY_FITTED = 0.03, 3
-# Proposals that are tried before chains, and the growth of a sample at one time and in all.
-_MOST_FITS, _MOST_GROWTH, _MOST_POINTS = 4, 8, 1 << 17
+_EVEN, _ENOUGH = 0.4, 1
+# A sample grows by at most this factor at a time, and to so many points.
+_MOST_GROWTH, _MOST_POINTS = 8, 1 << 17
+# The moments of an uneven sample show too little of the density, so its proposal is widened.
+_WIDENING = 1.6
+# With under this share at the end, a sample has failed to find the density's shape.
+_FAILED = 0.03
+# Uneven weights are the sign of a funnel, whose far end a sample misses with no sign in its
+# scatter. Against fine grids that is up to so many nats.
+_HIDDEN = 0.08
 # A refitted proposal keeps the old one at the weight of so many points for each coordinate.
 _OLD_POINTS_EACH = 3
 # So many generators of a lattice are compared.
 _GENERATORS = 24
+
+
+class Effort(NamedTuple):
+    """The error wanted, the time allowed as a multiple of the usual, and the fewest points."""
+
+    tolerance: float
+    patience: float
+    rng: np.random.Generator
+    fewest: int = 0
+
+
+class Integral(NamedTuple):
+    """Weighted coordinates, and a normal near their ``peak``.
+
+    ``error`` is that of their total mass, beyond their own scatter.
+    """
+
+    points: WeightedPoints
+    peak: PosteriorPeak
+    error: float
+    widening: float = 1.0
+    """That which its proposal needed, if the density was far from normal."""
+
+    @property
+    def whole_error(self) -> float:
+        return math.hypot(self.error, self.points.log_z_error)
 
 
 class Proposal(NamedTuple):
@@ -56,7 +89,7 @@ class Proposal(NamedTuple):
         log_density = (lower + upper).sum(axis=1) - np.linalg.slogdet(factor)[1]
         return self.centre + (lower - upper) @ factor.T, log_density
 
-    def refitted(self, sample: WeightedPoints) -> Self:
+    def refitted(self, sample: WeightedPoints, widening: float) -> Self:
         """To the sample's moments, as far as its weights can show them."""
         mean, covariance = moments(self.standard(sample.latent), sample.weights)
         worth = effective_size(sample.weights)
@@ -64,7 +97,7 @@ class Proposal(NamedTuple):
         covariance = trust * covariance + (1 - trust) * np.eye(len(mean))
         return type(self)(
             self.centre + self.factor @ (mean * trust**0.5),
-            self.factor @ np.linalg.cholesky(covariance),
+            self.factor @ np.linalg.cholesky(covariance) * widening,
         )
 
     def standard(self, coordinates: FloatArray) -> FloatArray:
@@ -72,40 +105,38 @@ class Proposal(NamedTuple):
 
 
 def weigh(
-    target: Target, proposal: Proposal, size: int, rng: np.random.Generator
+    measure: Measure, proposal: Proposal, size: int, rng: np.random.Generator
 ) -> WeightedPoints:
     coordinates, log_proposal = proposal.draw(size, rng)
-    log_prior, energy = target(coordinates)
+    log_prior, energy = measure(coordinates)
     log_mass = log_prior - log_proposal - math.log(size)
     return WeightedPoints(coordinates, energy, log_mass, REPLICATES, "importance")
 
 
 def importance_sample(
-    target: Target, peak: PosteriorPeak, tolerance: float, fewest: int, rng: np.random.Generator
-) -> tuple[WeightedPoints, Proposal, bool]:
-    """The best sample that was drawn, its proposal, and whether its error can be trusted."""
-    proposal, dimension = Proposal(peak.centre, peak.factor), len(peak.centre)
+    measure: Measure, peak: PosteriorPeak, effort: Effort, cheap: int
+) -> Integral:
+    """So many points are ``cheap``. At the usual patience, a sample grows no larger."""
+    (tolerance, patience, rng, fewest), dimension = effort, len(peak.centre)
+    proposal = Proposal(peak.centre, peak.factor)
     size = _power_of_two(
         max(_POINTS_EACH * dimension**2, _POINTS_BY_TOLERANCE / tolerance, _FEWEST_POINTS, fewest)
     )
-    for fits in range(1, _MOST_FITS + 1):
-        sample = weigh(target, proposal, size, rng)
-        worth = effective_size(sample.weights)
-        few = worth < min(_HOPELESS * fits * size, _ENOUGH / tolerance**2)
-        if not worth or (few and dimension > _EASILY_FITTED):
-            break
+    widening, lowest, most = 1.0, math.inf, min(cheap * patience, _MOST_POINTS)
+    while True:
+        sample = weigh(measure, proposal, size, rng)
+        worth, lowest = effective_size(sample.weights), min(lowest, sample.log_z)
         even = worth >= min(_EVEN * size, _ENOUGH / tolerance**2)
-        if even and sample.log_z_error <= tolerance:
-            return sample, proposal, True
-        if fits < _MOST_FITS:
-            proposal = proposal.refitted(sample)
-            growth = np.clip((sample.log_z_error / tolerance) ** 1.5, 1, _MOST_GROWTH)
-            size = min(_power_of_two(size * (growth if even else 2)), _MOST_POINTS)
-        elif even:
-            while sample.log_z_error > tolerance and size < _MOST_POINTS:
-                sample = weigh(target, proposal, size := 2 * size, rng)
-            return sample, proposal, True
-    return sample, proposal, False
+        if (even and sample.log_z_error <= tolerance) or size >= most or not worth:
+            break
+        proposal = proposal.refitted(sample, 1 if even else _WIDENING)
+        widening = widening if even else _WIDENING
+        growth = min(max((sample.log_z_error / tolerance) ** 1.5, 1), _MOST_GROWTH)
+        size = _power_of_two(min(size * (growth if even and growth > 1 else 2), most))
+    hidden = _HIDDEN * (1 - worth / size) ** 2 / max(patience, 1)
+    # A sample whose weights never became even may miss as much as it has gained so far.
+    gained = sample.log_z - lowest if worth < _FAILED * size and not even else 0.0
+    return Integral(sample, PosteriorPeak(*proposal, peak.height), hidden + gained, widening)
 
 
 def _power_of_two(size: float) -> int:

@@ -4,20 +4,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import Ball, best_ball
 from mmlfit.core.descent import minimise
-from mmlfit.core.intervals import Intervals
 from mmlfit.core.length import Codelength
-from mmlfit.distributions.chains import chain_sample
-from mmlfit.distributions.integral import REPLICATES
+from mmlfit.distributions.cells import Tally, rated
+from mmlfit.distributions.integral import REPLICATES, Effort, Integral
 from mmlfit.distributions.laws import Arguments, Formulas
 from mmlfit.distributions.peak import PosteriorPeak
-from mmlfit.distributions.problem import CellProblem, Integral, integrate
+from mmlfit.distributions.problem import CellProblem
 from mmlfit.distributions.uniform import UniformProblem
 from mmlfit.inference.results.fit import Fit, Mode
 from mmlfit.inference.results.region import Region
@@ -25,20 +24,10 @@ from mmlfit.inference.sampling.points import WeightedPoints, effective_size, nor
 from mmlfit.models.contract import Problem
 
 _DRAWS = 2048
-# Even where a mixture's posterior looks normal, lesser modes add up to so many nats a parameter.
-_UNSEEN_EACH = 0.02
 # The search for the stated point stops with this share of the tolerance left to gain.
 _SEARCH_SHARE = 0.05
 # It is steered by at most so many points, and goes only where they keep this share of their worth.
 _STEERING_POINTS, _KEPT_WORTH = 1024, 0.3
-
-
-class Effort(NamedTuple):
-    """The error wanted of a length, the time allowed as a multiple of the usual, and the seed."""
-
-    tolerance: float
-    patience: float
-    seed: int
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,25 +47,24 @@ class DistributionFit(Fit):
 
 
 def fit_family(
-    name: str, problem: CellProblem, peak: PosteriorPeak, observed: Intervals, effort: Effort
+    name: str,
+    problem: CellProblem,
+    peak: PosteriorPeak,
+    posterior: Integral,
+    whole: Tally,
+    effort: Effort,
 ) -> Fit:
-    """Fit to the summary, then correct the lengths by the likelihood of the whole sample."""
-    rng = np.random.default_rng(effort.seed)
-    target, thorough = problem.posterior_target, problem.multimodal and effort.patience > 1
-    posterior = integrate(target, peak, effort.tolerance, rng, effort.patience, chained=thorough)
-    stated, ball = _stated_and_ball(problem, peak, posterior, effort, rng)
-    unseen = _unseen(peak, posterior) if problem.multimodal and not thorough else 0.0
-    ball = replace(ball, error=math.hypot(ball.error, unseen))
-    log_likelihood = problem.log_likelihood(stated[None], problem.tally_of(observed, True))[0]
+    """Fit to the summary, then correct the lengths by the likelihood of the ``whole`` sample."""
+    peak, sample = problem.best_peak(peak, posterior), posterior.points
+    stated, ball = _stated_and_ball(problem, peak, posterior, effort)
+    with np.errstate(all="ignore"):
+        log_likelihood = whole.log_likelihood(problem.law, problem.arguments(stated[None]))[0]
     correction = problem.log_likelihood(stated[None])[0] - log_likelihood
-    error = math.hypot(posterior.error, posterior.points.log_z_error, unseen)
-    length = Codelength.from_ball(ball, log_likelihood, correction - posterior.points.log_z, error)
-    draws = partial(
-        _posterior_draws, problem, PosteriorPeak(*posterior.proposal, peak.height), effort.seed
+    length = Codelength.from_ball(
+        ball, log_likelihood, correction - sample.log_z, posterior.whole_error
     )
-    return _as_fit(
-        name, problem, problem.tidy(stated[None])[0], length, posterior.points.route, draws, rng
-    )
+    draws = partial(problem.posterior_draws, posterior.peak, _DRAWS, effort.rng.spawn(1)[0])
+    return _as_fit(name, problem, stated, length, sample.route, draws, effort.rng)
 
 
 def fit_uniform(name: str, problem: UniformProblem, seed: int) -> Fit:
@@ -110,25 +98,11 @@ def _as_fit(
     )
 
 
-def _unseen(peak: PosteriorPeak, posterior: Integral) -> float:
-    """The error from mass that a short sample misses, in far corners and lesser modes.
-
-    Against long runs it is about as large as all that the sample found beyond the peak's normal.
-    """
-    return _UNSEEN_EACH * len(peak.centre) + abs(posterior.points.log_z - peak.log_mass)
-
-
-def _posterior_draws(problem: CellProblem, peak: PosteriorPeak, seed: int) -> FloatArray:
-    rng = np.random.default_rng([seed, 1])
-    return problem.draws(problem.posterior_target, peak, problem.anchor, _DRAWS, rng)
-
-
 def _stated_and_ball(
     problem: CellProblem,
     peak: PosteriorPeak,
     posterior: Integral,
     effort: Effort,
-    rng: np.random.Generator,
 ) -> tuple[FloatArray, Ball]:
     """Sample the ball around the posterior's peak, and move the point as that sample directs.
 
@@ -136,21 +110,15 @@ def _stated_and_ball(
     """
     first, held = problem.held(problem.from_coordinates(peak.centre[None], problem.anchor)[0][0])
     expected = problem.expected(first)
-    target = problem.tilted_target(first, expected)
-    if posterior.points.route == "chains" and problem.multimodal:
-        # These states have already spread into the corners, which the ball shares.
-        found = chain_sample(target, *posterior[:2], effort.tolerance, effort.patience, rng)
-        tilted = Integral(found[0], posterior.proposal, found[1])
-    else:
-        own_peak = problem.tilted_peak(first, expected, target, peak.factor)
-        tilted = integrate(target, own_peak, effort.tolerance, rng, effort.patience)
+    tilted = problem.ball_integral(problem.around(first, expected), first, posterior, effort)
     sample = tilted.points
     points = problem.from_coordinates(sample.latent, expected.anchor)[0]
     logs = problem.log_masses(expected.cells, points)
+    rates = rated(logs, expected.rates) + np.zeros(len(logs))
 
     def divergences(stated: FloatArray, rows: slice = slice(None)) -> FloatArray:
         counts, top = problem.counts_from(expected, stated)
-        return top[:, None] - counts @ logs[rows].T
+        return top[:, None] - counts @ logs[rows].T + rates[rows]
 
     stated = _shortest(problem, first, _free_factor(peak.factor, held), sample, divergences, effort)
     ball = best_ball(divergences(stated[None])[0], sample.log_mass, REPLICATES)

@@ -14,8 +14,9 @@ _STEP = 0.5
 _STRIDES = np.array([4, 2, 1, 0.5, 0.25, 0.1, 0.02, 0.002])[:, None]
 # A flat direction widens by at most this factor a round, and a stencil that meets a wall narrows.
 _MOST_GROWTH, _NARROWING = 4.0, 4.0
-# The search ends with so few nats left to gain, if no curvature changed by more than this factor.
-_SETTLED, _SAME_CURVATURE = 0.1, 3.0
+# The search ends with so few nats left to gain for each coordinate, if no curvature changed by more
+# than this factor, or after so many such rounds in a row: along a ridge it never stops changing.
+_SETTLED_EACH, _SAME_CURVATURE, _CALM_ROUNDS = 0.04, 3.0, 3
 _MOST_ROUNDS = 40
 
 
@@ -37,7 +38,7 @@ def find_peak(
 ) -> PosteriorPeak:
     """Newton's method on differences, from a point of finite height and a guess of the factor."""
     stencil, slopes, bends = _stencil(len(centre))
-    height = -np.inf
+    height, settled, calm = -np.inf, _SETTLED_EACH * len(centre), 0
     for _ in range(_MOST_ROUNDS):
         heights = log_density(centre + stencil @ factor.T)
         height = heights[0]
@@ -52,15 +53,13 @@ def find_peak(
         factor, slope = factor @ axes, (slopes @ (heights - height)) @ axes
         move, gain = factor @ slope, slope @ slope / 2
         steady = np.abs(np.log(curvatures)).max() < np.log(_SAME_CURVATURE)
-        if gain < _SETTLED:
-            if steady:
-                break
-            continue
-        trials = centre + _STRIDES * move
-        heights = log_density(trials)
-        if heights.max() > height:
-            centre = trials[heights.argmax()]
-        if steady and heights.max() < height + _SETTLED:
+        if gain >= settled:
+            trials = centre + _STRIDES * move
+            heights = log_density(trials)
+            if (gain := heights.max() - height) > 0:
+                centre, height = trials[heights.argmax()], heights.max()
+        calm = calm + 1 if gain < settled else 0
+        if calm >= (1 if steady else _CALM_ROUNDS):
             break
     return PosteriorPeak(centre, factor, float(height))
 

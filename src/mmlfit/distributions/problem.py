@@ -7,6 +7,7 @@ under 1%, and unlike a quadrature of densities it is never negative and minds no
 
 import math
 from abc import abstractmethod
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +15,12 @@ from scipy.special import ndtr, ndtri
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.extremes import HUGE
-from mmlfit.core.intervals import Intervals
-from mmlfit.distributions.cells import Cells, Tally
-from mmlfit.distributions.chains import chain_sample
-from mmlfit.distributions.integral import Proposal, Target, importance_sample
+from mmlfit.distributions.cells import Cells, Tally, rated
+from mmlfit.distributions.integral import Effort, Integral, importance_sample
 from mmlfit.distributions.laws import Arguments, Formulas
 from mmlfit.distributions.peak import PosteriorPeak, find_peak
 from mmlfit.distributions.sample import SampleValues
-from mmlfit.distributions.summary import censored_among
-from mmlfit.inference.sampling.points import WeightedPoints, effective_size, resample
+from mmlfit.inference.sampling.points import resample
 from mmlfit.models.contract import Problem, in_blocks
 from mmlfit.models.layout import Layout
 
@@ -34,32 +32,38 @@ _CELL_SPAN = 0.25
 # Density times width moves a scale by sqrt(2 n) (width / spread)**2 / 24 of its own deviation.
 # Above this value of sqrt(n) (width / spread)**2, that is over 0.02, and cells take their masses.
 _FINE = 0.35
-# So they do within this many cells of an end of the support, where there may be a pole.
-_NEAR_END = 10
-# Uneven weights are the sign of a funnel, whose far end a sample misses with no sign in its
-# scatter. Against fine grids that is up to so many nats.
-_HIDDEN = 0.08
-# Draws for users need no more accuracy than this.
+# Draws for users need no more accuracy than this, for each coordinate.
 _DRAWS_TOLERANCE = 0.02
+# As many points are cheap as so many terms of the likelihood allow, within this range.
+_CHEAP_TERMS, _CHEAP_RANGE = 1 << 18, (512, 4096)
+# A batch of more numbers than this is split into blocks.
+_ONE_BLOCK = 1 << 16
 
 
-class Integral(NamedTuple):
-    """Weighted coordinates. ``error`` is that of their total mass, beyond their own scatter."""
+class Target(NamedTuple):
+    """The prior times ``exp(-energy)``, where the energy is ``top`` less a tally's log-likelihood.
 
-    points: WeightedPoints
-    proposal: Proposal
-    error: float
+    The data's own tally gives the posterior, and the counts that a point expects give its ball.
+    ``anchor`` is the lowest upper edge, below which a threshold must lie.
+    """
+
+    tally: Tally
+    top: float
+    anchor: float
 
 
 class Expected(NamedTuple):
     """The reports that data from near one point could give: cells, and each one's chance.
 
-    ``log_chance`` is that a value in the cell is reported as that cell. ``anchor`` is the lowest
-    upper edge, below which a threshold must lie.
+    ``chance`` is that a value in the cell is reported as that cell, or 0 if none is expected there.
+    Under censoring those chances are estimates, and a distribution's reports need not add up to n.
+    So each cell's count is taken as Poisson, with its mass times its entry in ``rates`` as the
+    mean, which keeps the divergence from falling below 0.
     """
 
     cells: Cells
-    log_chance: FloatArray
+    chance: FloatArray
+    rates: FloatArray | None
     anchor: float
 
 
@@ -70,8 +74,6 @@ class CellProblem(Problem):
     """
 
     law: Formulas
-    multimodal = False
-    """Whether mass may lie far from the peak, where only long chains find it."""
     rough_cells = 0.005
     """The error of the penalty for each coordinate, in nats, that the cells' width causes."""
 
@@ -84,10 +86,11 @@ class CellProblem(Problem):
         self.shape, self.step, self.on_grid = (self.n,), data.precision, data.rounded
         self.middle, self.origin = data.robust[0], data.low - data.precision / 2
         self.censoring = data.censoring
-        self.anchor = float((data.observed.values + data.observed.above).min())
-        self.coarse = self.total**0.5 * (data.precision / spread) ** 2 > _FINE
-        self.ends = ends
-        self.tally = self.tally_of(data.summary)
+        self.coarse = not self.discrete and data.n**0.5 * (data.precision / spread) ** 2 > _FINE
+        self.ends = () if self.discrete else ends
+        self.anchor = data.anchor
+        self.observed = Target(data.tally(False, self.coarse, self.ends), 0.0, data.anchor)
+        self.cheap = int(np.clip(_CHEAP_TERMS // self.observed.tally.size, *_CHEAP_RANGE))
 
     @abstractmethod
     def arguments(self, points: FloatArray) -> Arguments:
@@ -114,34 +117,31 @@ class CellProblem(Problem):
         """The point moved into any corner where the message is shortest, and what that fixes."""
         return stated, []
 
-    def tidy(self, points: FloatArray) -> FloatArray:
-        """The same distributions, as users should see them."""
-        return points
-
     def edges(self, stated: FloatArray) -> FloatArray:
         """Where to cut: at even steps of the normal score."""
-        reach = -ndtri(_OUTER_COUNT / self.total)
-        scores = np.linspace(-reach, reach, 1 + math.ceil(2 * reach / _CELL_SPAN))
-        return self.law.quantiles(ndtr(scores), self.arguments(stated[None]))[0]
+        return self.law.quantiles(_even_chances(self.total), self.arguments(stated[None]))[0]
 
-    def tally_of(self, observed: Intervals, exactly: bool = False) -> Tally:
-        """With ``exactly``, every rounded value takes its cell's mass."""
-        wide = censored_among(observed, self.step)
-        if not self.discrete:
-            wide = wide | self.coarse | (exactly and self.on_grid)
-            for end in self.ends:
-                wide |= np.abs(observed.values - end) < _NEAR_END * self.step
-        return Tally.of(observed, wide, self.middle, self.step)
+    def log_likelihood(self, points: FloatArray) -> FloatArray:
+        return -self.energy(self.observed, points)
 
-    def log_likelihood(self, points: FloatArray, tally: Tally | None = None) -> FloatArray:
-        own = self.tally if tally is None else tally
+    def whole_tally(self, data: SampleValues) -> Tally:
+        """Of the values themselves and not their summary, with every rounded one as its cell."""
+        return data.tally(True, self.coarse or (self.on_grid and not self.discrete), self.ends)
+
+    def energy(self, target: Target, points: FloatArray) -> FloatArray:
+        tally = target.tally
         with np.errstate(all="ignore"):
             logs = _in_blocks(
-                lambda block: own.log_likelihood(self.law, self.arguments(block)),
+                lambda block: tally.log_likelihood(self.law, self.arguments(block)),
                 points,
-                len(own.values) + len(own.cell_counts),
+                tally.size,
             )
-            return np.where(np.abs(logs) < HUGE, logs, -np.inf)
+        return np.where(np.abs(logs) < HUGE, target.top - logs, np.inf)
+
+    def measure(self, target: Target, coordinates: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The log-prior and the energy."""
+        points, log_prior = self.from_coordinates(coordinates, target.anchor)
+        return log_prior, self.energy(target, points)
 
     def expected(self, stated: FloatArray) -> Expected:
         with np.errstate(all="ignore"):
@@ -153,14 +153,18 @@ class CellProblem(Problem):
             crowd[[0, -1]] += 1
             edges = self.origin + self.step * np.append(tops, tops[crowd > 1] - 1)
         low, high, chance = self._reports(edges)
-        masses = self.log_masses(Cells.of(low, high, self.middle, self.step), stated[None])[0]
+        cells = Cells.of(low, high, self.middle, self.step)
+        masses = self.log_masses(cells, stated[None])[0]
         kept = self.total * chance * np.exp(masses) > _OUTER_COUNT / 2
         # Thin cells between heavy ones count too; only the outer ones can lie past the support.
         kept |= (
             (chance > 0) & (low > low[kept].min()) & (high < high[kept].max()) & (masses > -HUGE)
         )
-        cells = Cells.of(low[kept], high[kept], self.middle, self.step)
-        return Expected(cells, np.log(chance[kept]), float(high[kept].min()))
+        anchor = float(high[kept].min())
+        if self.censoring is None:
+            return Expected(cells.only(kept), chance[kept], None, anchor)
+        used = chance > 0
+        return Expected(cells.only(used), (chance * kept)[used], self.total * chance[used], anchor)
 
     def _reports(self, edges: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The ends of all that can be reported, and the chance that a value within it is."""
@@ -178,7 +182,7 @@ class CellProblem(Problem):
             return _in_blocks(
                 lambda block: cells.log_masses(self.law, self.arguments(block)),
                 points,
-                len(cells.near),
+                len(cells.low),
             )
 
     def counts_from(self, expected: Expected, stated: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -187,98 +191,79 @@ class CellProblem(Problem):
         The divergence to a point is that log-likelihood, less theirs at the point.
         """
         logs = self.log_masses(expected.cells, stated)
-        shares = np.exp(logs + expected.log_chance)
-        whole = shares.sum(axis=1)
+        shares, rate = np.exp(logs) * expected.chance, rated(logs, expected.rates)
+        reports = self.total if expected.rates is None else rate
         with np.errstate(all="ignore"):
-            counts = shares * (self.total / whole)[:, None]
-            return counts, (counts * logs).sum(axis=1) - self.total * np.log(whole)
+            scale = reports / shares.sum(axis=1)
+            counts = shares * scale[:, None]
+            top = (counts * logs).sum(axis=1) + reports * np.log(scale / self.total)
+        return counts, top - rate
+
+    def around(self, stated: FloatArray, expected: Expected) -> Target:
+        """The target whose energy is the divergence from this point."""
+        (counts,), (top,) = self.counts_from(expected, stated[None])
+        return Target(Tally(expected.cells, counts, rates=expected.rates), top, expected.anchor)
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
-        expected = self.expected(stated)
-        (counts,), (top,) = self.counts_from(expected, stated[None])
-        return _energy(top - self.log_masses(expected.cells, points) @ counts)
-
-    def posterior_target(self, coordinates: FloatArray) -> tuple[FloatArray, FloatArray]:
-        points, log_prior = self.from_coordinates(coordinates, self.anchor)
-        return log_prior, -self.log_likelihood(points)
-
-    def tilted_target(self, stated: FloatArray, expected: Expected) -> Target:
-        (counts,), (top,) = self.counts_from(expected, stated[None])
-
-        def target(coordinates: FloatArray) -> tuple[FloatArray, FloatArray]:
-            points, log_prior = self.from_coordinates(coordinates, expected.anchor)
-            return log_prior, _energy(top - self.log_masses(expected.cells, points) @ counts)
-
-        return target
+        return self.energy(self.around(stated, self.expected(stated)), points)
 
     def posterior_peak(self) -> PosteriorPeak | None:
         """None if no start can have given the data."""
         starts = self.starts()
-        heights = np.subtract(*self.posterior_target(starts))
+        heights = np.subtract(*self.measure(self.observed, starts))
         if heights.max() == -np.inf:
             return None
-        factor = np.diag(self.first_spreads())
-        return peak_of(self.posterior_target, starts[heights.argmax()], factor)
+        return self.peak(self.observed, starts[heights.argmax()], np.diag(self.first_spreads()))
 
-    def tilted_peak(
-        self, stated: FloatArray, expected: Expected, target: Target, factor: FloatArray
-    ) -> PosteriorPeak:
-        return peak_of(target, self.to_coordinates(stated[None], expected.anchor)[0], factor)
+    def peak(self, target: Target, start: FloatArray, factor: FloatArray) -> PosteriorPeak:
+        return find_peak(lambda rows: np.subtract(*self.measure(target, rows)), start, factor)
+
+    def integral(self, target: Target, peak: PosteriorPeak, effort: Effort) -> Integral:
+        return importance_sample(partial(self.measure, target), peak, effort, self.cheap)
+
+    def best_peak(self, peak: PosteriorPeak, posterior: Integral) -> PosteriorPeak:
+        """This one, unless the posterior's sample has found a higher."""
+        return peak
+
+    def ball_integral(
+        self, target: Target, stated: FloatArray, posterior: Integral, effort: Effort
+    ) -> Integral:
+        """The target is `around` the stated point, and much like the posterior."""
+        start = self.to_coordinates(stated[None], target.anchor)[0]
+        peak = self.peak(target, start, posterior.peak.factor)
+        return self.integral(target, peak._replace(factor=peak.factor * posterior.widening), effort)
 
     def tilted(self, stated: FloatArray, size: int, rng: np.random.Generator) -> FloatArray:
-        expected = self.expected(stated)
-        target = self.tilted_target(stated, expected)
-        factor = np.diag(self.first_spreads())
-        peak = self.tilted_peak(stated, expected, target, factor)
-        return self.draws(target, peak, expected.anchor, size, rng)
+        target = self.around(stated, self.expected(stated))
+        start = self.to_coordinates(stated[None], target.anchor)[0]
+        peak = self.peak(target, start, np.diag(self.first_spreads()))
+        return self.draws(target, peak, size, rng)
+
+    def posterior_draws(
+        self, peak: PosteriorPeak, size: int, rng: np.random.Generator
+    ) -> FloatArray:
+        return self.draws(self.observed, peak, size, rng)
 
     def draws(
-        self,
-        target: Target,
-        peak: PosteriorPeak,
-        anchor: float,
-        size: int,
-        rng: np.random.Generator,
+        self, target: Target, peak: PosteriorPeak, size: int, rng: np.random.Generator
     ) -> FloatArray:
-        sample = integrate(
-            target, peak, _DRAWS_TOLERANCE * len(peak.centre), rng, fewest=size
-        ).points
+        effort = Effort(_DRAWS_TOLERANCE * len(peak.centre), 1, rng, min(size, self.cheap))
+        sample = self.integral(target, peak, effort).points
         chosen = rng.permutation(resample(sample.weights, size, rng))
-        return self.tidy(self.from_coordinates(sample.latent[chosen], anchor)[0])
+        return self.from_coordinates(sample.latent[chosen], target.anchor)[0]
 
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
         values = self.distribution(stated).rvs(self.n, random_state=rng)
         return self.rounded(values.astype(np.float64))
 
 
-def peak_of(target: Target, start: FloatArray, factor: FloatArray) -> PosteriorPeak:
-    return find_peak(lambda coordinates: np.subtract(*target(coordinates)), start, factor)
-
-
-def integrate(
-    target: Target,
-    peak: PosteriorPeak,
-    tolerance: float,
-    rng: np.random.Generator,
-    patience: float = 1.0,
-    fewest: int = 0,
-    chained: bool = False,
-) -> Integral:
-    """By importance sampling where that can be trusted, unless ``chained`` asks for chains."""
-    sample, proposal, trusted = importance_sample(target, peak, tolerance, fewest, rng)
-    uneven = 1 - effective_size(sample.weights) / len(sample.weights)
-    hidden = _HIDDEN * uneven**2 / patience
-    if trusted and not chained:
-        return Integral(sample, proposal, hidden)
-    sample, error = chain_sample(target, sample, proposal, tolerance, patience, rng)
-    return Integral(sample, proposal, math.hypot(error, hidden))
-
-
-def _energy(values: FloatArray) -> FloatArray:
-    return np.where(values < HUGE**0.5, values, np.inf)
+@lru_cache(maxsize=1)
+def _even_chances(n: float) -> FloatArray:
+    reach = -ndtri(_OUTER_COUNT / n)
+    return ndtr(np.linspace(-reach, reach, 1 + math.ceil(2 * reach / _CELL_SPAN)))
 
 
 def _in_blocks(function: Any, points: FloatArray, columns: int) -> FloatArray:
     """Most batches are one block, for which splitting would cost as much as the work."""
-    small = len(points) * columns < 1 << 16
+    small = len(points) * columns < _ONE_BLOCK
     return function(points) if small else in_blocks(function, points, 8 * columns)

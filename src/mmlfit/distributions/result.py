@@ -1,12 +1,16 @@
 """The ranking of distributions for one sample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from mmlfit.core.arrays import FloatArray, as_level
+from mmlfit.core.score import Candidate, rank
 from mmlfit.distributions.quantiles import as_probabilities, averaged_quantiles
 from mmlfit.distributions.sketch import Sketch
 from mmlfit.inference.results.comparison import Comparison
+from mmlfit.inference.results.fit import Fit
 
 # The plot draws so many families, but none so many nats behind that it would only distract.
 _MOST_DRAWN, _FARTHEST_DRAWN = 3, 200
@@ -20,21 +24,31 @@ class DistributionComparison(Comparison):
 
     Unless they were ``rounded``, that precision is their floats' own. Where one value is a
     ``spike``, given with its share, the fits describe the other values. ``misfit`` is the nats by
-    which a histogram codes them more briefly than the best family, or None if any are
-    ``censored``, which counts those.
+    which a histogram codes them more briefly than the best family. ``censored`` counts the values
+    that are known only to lie within limits.
     """
 
     precision: float
     rounded: bool
     left_out: dict[str, str]
     spike: tuple[float, float] | None
-    misfit: float | None
+    misfit: float
     censored: float
     _sketch: Sketch
+    _outsiders: tuple[Callable[[], Candidate[Fit]], ...]
+
+    @cached_property
+    def candidates(self) -> tuple[Candidate[Fit], ...]:
+        """The ensemble's, and the families that have no share, whose messages are found now."""
+        return tuple(rank([*self.ensemble.candidates, *(fit() for fit in self._outsiders)]))
+
+    @property
+    def best(self) -> str:
+        return self.ensemble.candidates[0].name
 
     @property
     def fits_badly(self) -> bool:
-        return self.misfit is not None and self.misfit > _CLEAR_MISFIT
+        return self.misfit > _CLEAR_MISFIT
 
     @property
     def note(self) -> str | None:

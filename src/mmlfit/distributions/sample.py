@@ -8,8 +8,9 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, as_floats, as_frequencies
 from mmlfit.core.intervals import Intervals, is_censored
 from mmlfit.core.precision import Precision
+from mmlfit.distributions.cells import Tally
 from mmlfit.distributions.filling import filled
-from mmlfit.distributions.summary import summarised, summarised_intervals
+from mmlfit.distributions.summary import censored_among, summarised, summarised_intervals
 from mmlfit.models.general.censoring import Censoring, as_intervals, edges, gathered
 
 # Within this range the squares of the spread, and of a default scale's ends, are still floats.
@@ -21,6 +22,11 @@ _FEWEST_WITH_SPIKE, _FEWEST_COUNTS_WITH_SPIKE = 8, 50
 _NORMAL_QUARTILE_RANGE = 1.349
 # The divergence sees the censoring through so many limits of each kind.
 _MOST_LIMITS = 24
+# Turnbull's estimate takes hundreds of rounds to share out intervals that have an upper end. With
+# more of those than this, it sees the summary.
+_MOST_SHARED = 5000
+# Within this many cells of an end of the support there may be a pole, so cells take their masses.
+_NEAR_END = 10
 
 
 def read_sample(x: Any, weights: Any, precision: float | None) -> "SampleValues":
@@ -73,10 +79,19 @@ class SampleValues:
             limits = f"{_LEAST_RANGE:g} and {_MOST_RANGE:g}"
             raise ValueError(f"the values' range must lie between {limits}: change the units")
         self.observed = self.filled = distinct.rounded(self.precision)
+        self.anchor = float((self.observed.values + self.observed.above).min())
+        self._tallies: dict[tuple[Any, ...], Tally] = {}
         self.censoring: Censoring | None = None
         if self.censored:
-            self.censoring = Censoring.of(*edges(distinct), distinct.counts).pooled(_MOST_LIMITS)
-            self.filled = filled(*edges(distinct), distinct.counts)
+            shared = np.count_nonzero(~exact & np.isfinite(distinct.above))
+            design = self._unrounded_summary() if shared > _MOST_SHARED else distinct
+            rows = *edges(design), design.counts
+            self.censoring, self.filled = Censoring.of(*rows).pooled(_MOST_LIMITS), filled(*rows)
+
+    def _unrounded_summary(self) -> Intervals:
+        wide = censored_among(self.summary, self.precision)
+        below, above = (np.where(wide, reach, 0) for reach in self.summary[2:])
+        return self.summary._replace(below=below, above=above)
 
     def spike(self) -> tuple[float, float] | None:
         """A value that recurs far more than a density allows, as zero does in rain; its share."""
@@ -107,6 +122,21 @@ class SampleValues:
     @cached_property
     def filled_summary(self) -> Intervals:
         return summarised(self.filled) if self.censored else self.summary
+
+    def tally(self, whole: bool, as_cells: bool, ends: tuple[float, ...] = ()) -> Tally:
+        """Of the ``whole`` sample or its summary. Families that ask alike share one.
+
+        Values take their cells' masses if ``as_cells``, or if they are near one of the ``ends``.
+        """
+        observed, reach = self.observed if whole else self.summary, _NEAR_END * self.precision
+        ends = tuple(end for end in ends if self.low - reach < end < self.high + reach)
+        key = observed is self.observed, as_cells or ends
+        if key not in self._tallies:
+            wide = censored_among(observed, self.precision) | as_cells
+            for end in ends:
+                wide |= np.abs(observed.values - end) < reach
+            self._tallies[key] = Tally.of(observed, wide, self.robust[0], self.precision)
+        return self._tallies[key]
 
     def quantiles(self, shares: Any) -> FloatArray:
         """Each value stands at the middle of its own share."""

@@ -54,12 +54,16 @@ class SciPyLayout(Layout):
             return self.family.arguments(**free, **{k: v.item() for k, v in self.known.items()})
 
     def draws(self, points: FloatArray) -> dict[str, Any]:
-        arguments = self.arguments(points)
-        return {name: value[:, 0] for name, value in arguments.items() if np.ndim(value)}
+        arguments = self._shown(points)
+        return {name: value[:, 0] for name, value in arguments.items() if value.ndim}
 
     def named(self, stated: FloatArray) -> dict[str, Any]:
-        arguments = self.arguments(stated[None])
-        return {name: np.asarray(value).item() for name, value in arguments.items()}
+        return {name: value.item() for name, value in self._shown(stated[None]).items()}
+
+    def _shown(self, points: FloatArray) -> dict[str, Any]:
+        whole = {name for name, prior in self.priors.items() if prior.discrete}
+        arguments = self.arguments(points).items()
+        return {k: np.asarray(v, np.int64 if k in whole else None) for k, v in arguments}
 
 
 class SingleFamily(CellProblem):
@@ -72,9 +76,15 @@ class SingleFamily(CellProblem):
         self.discrete = isinstance(family.law, CountLaw)
         first = next(iter(layout.priors.values()))
         self.threshold = first if isinstance(first, Threshold) else None
+        self.free = [prior for prior in layout.priors.values() if prior.dimension]
         ends = [family.support.low, family.support.high]
         ends += [data.low] * (self.threshold is not None and data.rounded)
         super().__init__(data, layout, min(data.robust[1], data.moments[1]), tuple(ends))
+
+    @property
+    def naming(self) -> float:
+        """The nats that name whatever has no coordinate."""
+        return 0.0
 
     @property
     def law(self) -> Any:  # type: ignore[override]
@@ -105,7 +115,7 @@ class SingleFamily(CellProblem):
         return coordinates
 
     def starts(self) -> FloatArray:
-        choices = [_starts(prior) for prior in self.layout.priors.values()]
+        choices = [_starts(prior) for prior in self.free]
         if self.threshold is not None:
             gaps = np.multiply(_STARTING_GAPS, self.threshold.spread)
             gaps[0] = min(gaps[0], abs(self.anchor) / 2 or np.inf)  # A Pareto's must be positive.
@@ -113,7 +123,7 @@ class SingleFamily(CellProblem):
         return np.array(list(itertools.product(*choices)))
 
     def first_spreads(self) -> FloatArray:
-        spreads = [_SCALE_SPREAD if _is_scale(one) else 1 for one in self.layout.priors.values()]
+        spreads = [_SCALE_SPREAD if _is_scale(one) else 1 for one in self.free]
         gap = np.arange(len(spreads)) < (self.threshold is not None)
         return np.where(gap, _GAP_SPREAD, np.divide(spreads, self.total**0.5))
 

@@ -12,12 +12,14 @@ _GROUPS, _GROUPS_POWER, _FEWEST_GROUPS = 5, 0.4, 48
 _HEAVY, _WIDEST_GAPS = 4, 8
 # Closed intervals are summarised in classes whose widths are within this ratio of each other.
 _WIDTH_RATIO = 1.5
+# That is cruder than the grouping, so each class needs only this share of the usual groups.
+_CLOSED_FINENESS = 0.2
 
 
-def summarised(observed: Intervals) -> Intervals:
+def summarised(observed: Intervals, fineness: float = 1.0) -> Intervals:
     """Group neighbouring values, most finely in the tails, and replace each group by two points."""
     values, counts, n = observed.values, observed.counts, observed.counts.sum()
-    groups = max(int(_GROUPS * n**_GROUPS_POWER), _FEWEST_GROUPS)
+    groups = max(int(fineness * _GROUPS * n**_GROUPS_POWER), _FEWEST_GROUPS)
     if len(values) <= 2 * groups:
         return observed
     edge = ndtri(0.5 / n)
@@ -41,7 +43,11 @@ def summarised_intervals(observed: Intervals, precision: float) -> Intervals:
     for chosen in [cells, *((kinds == kind) & ~cells for kind in np.unique(kinds[~cells]))]:
         order = np.flatnonzero(chosen)[np.argsort(observed.values[chosen])]
         part = Intervals(*(np.asarray(column)[order] for column in observed))
-        if len(order) and (brief := summarised(part)) is not part:
+        closed = chosen is not cells and np.isfinite(kinds[order]).all()
+        if (
+            len(order)
+            and (brief := summarised(part, _CLOSED_FINENESS if closed else 1)) is not part
+        ):
             reaches = (np.asarray(reach) for reach in part[2:])
             typical = [
                 r[0] if r.min() == r.max() else np.average(r**2, weights=part.counts) ** 0.5

@@ -1,0 +1,1 @@
+"""Mixtures of normal distributions, of the values or of their logarithms."""
