@@ -104,21 +104,29 @@ def _structural(model, series, _, *, seed, effort=1.0):
     def costs(points):
         return series.costs(to_blocks(points)).sum(axis=(1, 2)).ravel()
 
-    def divergences(points):
-        count = max(len(points) // 96, 1)  # more series for the last and largest sample
-        drawn = series.draw(block, 1, count, rng)[0].reshape(-1, count * LANES)
-        own = series.costs(block, drawn)[..., :1]
-        parts = (_divergences(own, series.costs(one[None], drawn)) for one in to_blocks(points))
-        return np.concatenate(list(parts)).ravel()
+    def divergences(points, groups):
+        """(groups, points), each over eight series."""
+        found = []
+        for drawn in series.draw(block, 1, groups, rng)[0].swapaxes(0, 1):
+            own, others = series.costs(block, drawn), series.costs(to_blocks(points), drawn)
+            found.append(_divergences(own[..., :1], others).ravel())
+        return np.array(found)
+
+    def typical(points):
+        return np.median(divergences(points, max(len(points) // 96, 1)), axis=0)
 
     sizes = 64 * np.ceil(effort * np.array([4, 4, 4, 4, 12])).astype(int)
-    posterior, log_mass = _adapted_sample(costs, stated, 4 * sizes, rng)
-    penalty = best_ball(*_adapted_sample(divergences, stated, sizes, rng)).penalty
-    return costs(stated[None])[0] + penalty, -special.logsumexp(log_mass - posterior)
+    _, posterior, masses = _adapted_sample(costs, stated, 4 * sizes, rng)
+    points, values, log_mass = _adapted_sample(typical, stated, sizes, rng)
+    # One series in a thousand has fifty times the usual divergence, so the mean takes many more.
+    few = rng.choice(len(points), 4 * LANES, p=special.softmax(log_mass - values))
+    values *= divergences(points[few], round(128 * effort)).mean() / values[few].mean()
+    penalty = best_ball(values, log_mass).penalty
+    return costs(stated[None])[0] + penalty, -special.logsumexp(masses - posterior)
 
 
 def _adapted_sample(energy, mean, sizes, rng):
-    """Energies and log prior masses of points from a Student's t that is refitted to them."""
+    """Points from Student's t, refitted to each sample; their energies and log prior masses."""
     spread = 0.6 * np.eye(mean.size)
     for size in sizes:
         parts = [stats.multivariate_t(mean, wider * spread, 6, seed=rng) for wider in (0.8, 1, 2)]
@@ -130,7 +138,7 @@ def _adapted_sample(energy, mean, sizes, rng):
         weight = special.softmax(log_mass - values)
         mean, old = weight @ points, mean.size * (weight @ weight)
         spread = (((points - mean).T * weight) @ (points - mean) + old * spread) / (1 + old)
-    return values, log_mass
+    return points, values, log_mass
 
 
 def _autoregression(_, fit, __, *, seed, effort=1.0):

@@ -10,8 +10,13 @@ from scipy import special, stats
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
 from mmlfit import AutoARIMA
+from mmlfit.forecasting.arima.columns import design_of
+from mmlfit.forecasting.arima.design import gaps_as_columns
+from mmlfit.forecasting.arima.posterior import evaluate
+from mmlfit.forecasting.arima.priors import shape_of
 from mmlfit.forecasting.arima.space import StructureSpace, cost, ladders, trends
 from mmlfit.forecasting.arima.structure import Structure
+from mmlfit.forecasting.history import History
 
 GAPS = [2, 3, 9, 20, 21, 30]
 
@@ -135,3 +140,16 @@ def test_model_costs_obey_kraft_with_equality():
                 s = Structure(transform, *orders, drift, harmonics, regressors, space.seasons)
                 total += np.exp(-cost(space, s))
         assert total == pytest.approx(1)
+
+
+@pytest.mark.parametrize("orders", [(1, 0, 1, 1, 0, 0), (0, 1, 1, 0, 1, 1), (1, 0, 0, 0, 1, 2)])
+@pytest.mark.parametrize("gaps", [[60, 61, 99], [3, 4, 20, 25, 70]])
+def test_gaps_as_columns_give_what_the_filter_for_gaps_does(orders, gaps):
+    history = History.read(quarterly(gaps, 120) - 30, np.arange(120) % 7, 24)
+    structure = Structure("none", *orders, 24, False, (0,), (0,), (24.0,))
+    design, shape = design_of(history, structure), shape_of(structure)
+    points = np.random.default_rng(0).normal(size=(2, shape.centre.size, 8))
+    assert not gaps_as_columns(design, shape.lags).gaps
+    quick, filtered = evaluate(design, shape, points), evaluate(design, shape, points, kept=1)
+    for name in ("energy", "log_det", "gram", "prior_precision", "factors"):
+        np.testing.assert_allclose(getattr(quick, name), getattr(filtered, name), 1e-7, 1e-9)

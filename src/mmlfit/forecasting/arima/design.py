@@ -16,6 +16,7 @@ from mmlfit.core.compiled import compiled
 
 FLAT = -1  # The group of the level's column, which has no prior scale.
 _FILTER_COLUMNS = 6  # The filter's own work, as that of so many more columns.
+_FEW_LAGS = 16  # With no more, the filter for gaps takes less time than setting up their columns.
 
 _NONE, _KNOWN, _NO_START = np.zeros(0), np.zeros((0, 0)), np.zeros((1, 1))
 _NO_GROUPS = np.zeros(0, dtype=np.int64)
@@ -84,6 +85,36 @@ def without_regression(design: ArimaDesign, beta: FloatArray) -> ArimaDesign:
     if design.start_size:
         squares = 2 * weights.T @ start @ weights - start.diagonal() @ weights**2
     return design._replace(columns=design.columns @ weights, start_gram=squares, groups=_NO_GROUPS)
+
+
+def gaps_as_columns(design: ArimaDesign, lags: int) -> ArimaDesign:
+    """A design with the same likelihood and no gaps, if that is quicker for so many ARMA lags.
+
+    Each missing value becomes a first column with a flat prior, and so is integrated out. A row
+    then costs the lags for each gap, in place of their square.
+    """
+    if not design.gaps:
+        return design
+    missing, (rows, width) = np.flatnonzero(~design.observed), design.columns.shape
+    starts, lead = design.unknown.shape
+    extra = starts + missing.size
+    if extra * (lags + extra / 2) > max(lags, design.differencing.size) ** 2 - _FEW_LAGS**2:
+        return design
+    levels = np.zeros((rows, extra + width))
+    levels[missing, np.arange(starts, extra)] = 1.0
+    # Any value would do at a gap, and the one before it loses the fewest digits.
+    latest = np.maximum.accumulate(np.where(design.observed, np.arange(rows), 0))
+    levels[:, extra:] = design.columns[latest]
+    columns = levels.copy()
+    for lag in np.flatnonzero(design.differencing) + 1:
+        columns[lag:] -= design.differencing[lag - 1] * levels[:-lag]
+    columns[:lead, :starts] = design.unknown.T[:rows]
+    start_gram = np.diag(np.arange(extra + width) < starts).astype(np.float64)
+    start_gram[extra:, extra:] = design.start_gram
+    size, groups = design.size + extra, np.append(np.full(extra, FLAT), design.groups)
+    start = start_gram, design.start_size + starts, design.start_log_det
+    whole = columns, np.ones(rows, dtype=np.bool_), _NONE, groups, False, size, design.flat + extra
+    return ArimaDesign(*whole, _KNOWN, *start, design.floor * design.size / size)
 
 
 @compiled

@@ -29,7 +29,8 @@ _FORM_ERROR, _GAP_ERROR = 0.03, 0.03
 
 # A sample may grow to the first size whatever the work, and then to the second, within so many
 # multiplications.
-_ALLOWED_BLOCKS, _MOST_BLOCKS, _MOST_WORK = 32, 1024, 2e7
+_ALLOWED_BLOCKS, _MOST_BLOCKS, _MOST_WORK = 16, 1024, 2e7
+_MOST_BRIEF_BLOCKS = 32
 _ROUGH = 0.12  # The error, in nats, of a sample that is good enough to place the estimate.
 _FAR_OVER = 1.7  # An error of this many tolerances needs more than twice the points.
 
@@ -42,18 +43,18 @@ def measure(
     seed: int,
     brief: bool,
 ) -> tuple[ArimaModel, Codelength]:
-    """If ``brief``, from a small sample, and with the posterior mean as the stated point."""
+    """If ``brief``, or if the series is long, the sample is small and its mean is stated."""
     shape = shape_of(structure)
     proposal, gain = LatentProposal(mode, axes, seed), _LATTICE_GAIN[min(mode.size, 4)]
     tolerance = min(max(_TOLERANCE, _TOLERANCE_PER_VALUE * design.size), _LOOSEST)
     most = min(_MOST_BLOCKS, max(_MOST_WORK / design.work, _ALLOWED_BLOCKS))
     if brief:
         # A lattice gains less where it is small and was not fitted to the ball.
-        tolerance, most, gain = _BRIEF_TOLERANCE, _ALLOWED_BLOCKS, math.sqrt(gain)
+        tolerance, most, gain = _BRIEF_TOLERANCE, _MOST_BRIEF_BLOCKS, math.sqrt(gain)
     sample = _explore(design, shape, proposal, tolerance, most)
     beta = sample.coefficients
     message = ArimaMessage(design, shape, sample, beta)
-    latent = proposal.mean if brief else message.shortest(proposal.mean, proposal.axes)
+    latent = proposal.mean if tolerance > _ROUGH else message.shortest(proposal.mean, proposal.axes)
     while True:
         (variance, log_likelihood, stated), blocks = message.state(latent), len(sample.points)
         excess = gain * max(sample.error, stated.error[0]) / tolerance

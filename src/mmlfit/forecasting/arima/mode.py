@@ -6,13 +6,14 @@ from functools import lru_cache, partial
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.forecasting.arima.design import ArimaDesign, without_regression
+from mmlfit.forecasting.arima.design import ArimaDesign, gaps_as_columns, without_regression
 from mmlfit.forecasting.arima.posterior import Shape, evaluate, solve_coefficients
 from mmlfit.forecasting.latent.newton import minimise
 from mmlfit.kernels.lanes import to_blocks
 
 _SETTLED = 0.15  # The search stops when fewer nats than this are left to win.
-_MANY_COLUMNS, _HEAVY = 14, 300_000  # Past both, filtering every column at each step is too slow.
+# Past so many columns, and multiplications for a block, it is too slow to filter all at each step.
+_FEW_COLUMNS, _HEAVY = 2, 200_000
 _SCALES_CAN_SAVE = 15.0  # the most nats that moving the priors' scales is expected to win
 # A first guess at the posterior: so many values tell as much of an ARMA term as its prior does,
 # and a scale is known to this share of its prior's spread.
@@ -24,7 +25,9 @@ def find_mode(
 ) -> tuple[FloatArray, FloatArray, float]:
     """The mode, the posterior's axes and the length; rough, if that is well above ``limit``."""
     axes = _first_axes(start.size, shape.first_group, design.size)
-    if design.groups.size > _MANY_COLUMNS and design.work > _HEAVY:
+    design = gaps_as_columns(design, shape.lags)
+    columns = design.groups.size
+    if columns > _FEW_COLUMNS and design.size * columns * (columns + shape.lags) > _HEAVY:
         return _find_by_turns(design, shape, start, axes, limit)
     return minimise(partial(_energy, design, shape), start, axes, _SETTLED, limit)
 

@@ -14,7 +14,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled, inner
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
-from mmlfit.forecasting.arima.design import FLAT, ArimaDesign
+from mmlfit.forecasting.arima.design import FLAT, ArimaDesign, gaps_as_columns
 from mmlfit.kernels.arma.filters import general_filter, stationary_filter, whiten
 from mmlfit.kernels.arma.polynomials import from_pacf, multiply
 from mmlfit.kernels.lanes import LANES, LaneArray, Lanes, exp, lanes, log, maximum, vector
@@ -37,6 +37,10 @@ class Shape(NamedTuple):
     first_group: int  # the coordinates before this one are stated; the rest only shape the prior
     centre: FloatArray
     spread: FloatArray
+
+    @property
+    def lags(self) -> int:
+        return max(self.p + self.period * self.seasonal_p, self.q + self.period * self.seasonal_q)
 
 
 @inner
@@ -120,7 +124,8 @@ class Evaluation(NamedTuple):
 
 def evaluate(design: ArimaDesign, shape: Shape, points: FloatArray, kept: int = 0) -> Evaluation:
     """At (blocks, k, LANES) latent points, with the innovations of the last ``kept`` rows."""
-    blocks, width = len(points), design.columns.shape[1]
+    wide = gaps_as_columns(design, shape.lags) if design.gaps and not kept else design
+    blocks, width = len(points), wide.columns.shape[1]
     # Arrays pass into a kernel far sooner than out of one.
     found = Evaluation(
         np.empty((blocks, LANES)),
@@ -131,8 +136,22 @@ def evaluate(design: ArimaDesign, shape: Shape, points: FloatArray, kept: int = 
         np.empty((blocks, kept, width, LANES)),
         np.empty((blocks, kept, LANES)),
     )
-    _fill(design, shape, points, found)
-    return found
+    _fill(wide, shape, points, found)
+    return found if wide is design else _without_first(found, wide.flat - design.flat)
+
+
+def _without_first(found: Evaluation, count: int) -> Evaluation:
+    """What is left once the first columns, whose priors are flat, are integrated out."""
+    pivots = found.factors[:, np.arange(count), np.arange(count)]
+    lower = found.factors[:, count:, :count]
+    explained = np.einsum("bicl,bjcl->bijl", lower * pivots[:, None], lower)
+    return found._replace(
+        log_det=found.log_det + np.log(pivots).sum(axis=1),
+        gram=np.subtract(found.gram[:, count:, count:], explained, order="C")
+        * np.tri(lower.shape[1])[:, :, None],
+        prior_precision=found.prior_precision[:, count:].copy(),
+        factors=found.factors[:, count:, count:].copy(),
+    )
 
 
 @compiled
