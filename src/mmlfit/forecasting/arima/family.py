@@ -9,7 +9,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_count
 from mmlfit.core.score import Candidate
-from mmlfit.forecasting.arima.measure import measure
+from mmlfit.forecasting.arima.measure import BRIEF_TOLERANCE, measure, tolerance_for
 from mmlfit.forecasting.arima.search import Screened, StructureSearch
 from mmlfit.forecasting.arima.space import Orders, StructureSpace, cost
 from mmlfit.forecasting.calendar.year import WEEKS_IN_YEAR
@@ -36,7 +36,9 @@ def arima_candidates(
 ) -> Iterator[Candidate[ForecastModel]]:
     """The structures that could matter, with their MML08 lengths. ``given`` fixes some parts."""
     search = StructureSearch(history, transforms, _space(history, tuple(transforms), **given))
-    return (_candidate(search, found, seed, brief=False) for found in search.run(brief=False))
+    for found in search.run(brief=False):
+        tolerance = tolerance_for(history.y.size, found.length - search.best)
+        yield _candidate(search, found, seed, tolerance)
 
 
 def brief_arima_candidates(
@@ -48,7 +50,7 @@ def brief_arima_candidates(
         return _usual_candidates(history, transforms, seed, space)
     search = StructureSearch(history, transforms, space)
     best = search.run(brief=True)[:_BRIEFLY_MEASURED]
-    return (_candidate(search, found, seed, brief=True) for found in best)
+    return (_candidate(search, found, seed, BRIEF_TOLERANCE) for found in best)
 
 
 def _usual_candidates(
@@ -62,15 +64,15 @@ def _usual_candidates(
     searches = [StructureSearch(history, transforms, one) for one in spaces]
     found = [(best, search) for search in searches for best in search.run(brief=True)[:1]]
     for best, search in sorted(found, key=lambda pair: pair[0].length)[:1]:
-        candidate = _candidate(search, best, seed, brief=True)
+        candidate = _candidate(search, best, seed, BRIEF_TOLERANCE)
         yield replace(candidate, model_cost=candidate.model_cost + math.log(len(searches)))
 
 
 def _candidate(
-    search: StructureSearch, found: Screened, seed: int, brief: bool
+    search: StructureSearch, found: Screened, seed: int, tolerance: float
 ) -> Candidate[ForecastModel]:
     _, structure, mode, axes = found
-    model, length = measure(search.design(structure), structure, mode, axes, seed, brief)
+    model, length = measure(search.design(structure), structure, mode, axes, seed, tolerance)
     name, details = structure.describe(search.names)
     candidate = Candidate(name, cost(search.space, structure), length, model, details)
     return search.transforms[structure.transform].charge(candidate)

@@ -17,10 +17,10 @@ from mmlfit.forecasting.arima.structure import Structure
 from mmlfit.forecasting.latent.proposal import FEWEST_BLOCKS, LatentProposal, even_draws
 from mmlfit.kernels.lanes import to_blocks
 
-# The sampling error at which a length is good enough, in nats. On a long series, where each point
-# costs more, it grows with the values, up to the last number. Beside other families, whose shares
-# are tempered, it is the brief one.
-_TOLERANCE, _TOLERANCE_PER_VALUE, _LOOSEST, _BRIEF_TOLERANCE = 0.028, 2e-4, 0.25, 0.5
+# The sampling error at which the best length is good enough, in nats; or so much for each value
+# of a long series, where points cost more. The last is enough for any length.
+_TOLERANCE, _TOLERANCE_PER_VALUE, _LOOSEST = 0.028, 2e-4, 0.25
+BRIEF_TOLERANCE = 0.5  # Beside other families the shares are tempered.
 
 # All as seen against far larger samples and a dense check: by dimension, a lattice's error as a
 # share of that of independent draws; and what the gamma form and the traces with gaps add.
@@ -30,9 +30,13 @@ _FORM_ERROR, _GAP_ERROR = 0.03, 0.03
 # A sample may grow to the first size whatever the work, and then to the second, within so many
 # multiplications.
 _ALLOWED_BLOCKS, _MOST_BLOCKS, _MOST_WORK = 16, 1024, 2e7
-_MOST_BRIEF_BLOCKS = 32
 _ROUGH = 0.12  # The error, in nats, of a sample that is good enough to place the estimate.
 _FAR_OVER = 1.7  # An error of this many tolerances needs more than twice the points.
+
+
+def tolerance_for(values: int, behind: float) -> float:
+    """A candidate that is so many nats behind the best can err by more, as it weighs less."""
+    return min(max(_TOLERANCE, _TOLERANCE_PER_VALUE * values) * math.exp(behind), _LOOSEST)
 
 
 def measure(
@@ -41,20 +45,18 @@ def measure(
     mode: FloatArray,
     axes: FloatArray,
     seed: int,
-    brief: bool,
+    tolerance: float,
 ) -> tuple[ArimaModel, Codelength]:
-    """If ``brief``, or if the series is long, the sample is small and its mean is stated."""
-    shape = shape_of(structure)
-    proposal, gain = LatentProposal(mode, axes, seed), _LATTICE_GAIN[min(mode.size, 4)]
-    tolerance = min(max(_TOLERANCE, _TOLERANCE_PER_VALUE * design.size), _LOOSEST)
+    """Under a rough tolerance the first sample may do, and the posterior mean is stated."""
+    shape, rough = shape_of(structure), tolerance > _ROUGH
+    # A lattice gains less where it is small, and was not fitted to the posterior.
+    gain = _LATTICE_GAIN[min(mode.size, 4)] ** (0.5 if rough else 1)
     most = min(_MOST_BLOCKS, max(_MOST_WORK / design.work, _ALLOWED_BLOCKS))
-    if brief:
-        # A lattice gains less where it is small and was not fitted to the ball.
-        tolerance, most, gain = _BRIEF_TOLERANCE, _MOST_BRIEF_BLOCKS, math.sqrt(gain)
+    proposal = LatentProposal(mode, axes, seed)
     sample = _explore(design, shape, proposal, tolerance, most)
     beta = sample.coefficients
     message = ArimaMessage(design, shape, sample, beta)
-    latent = proposal.mean if tolerance > _ROUGH else message.shortest(proposal.mean, proposal.axes)
+    latent = proposal.mean if rough else message.shortest(proposal.mean, proposal.axes)
     while True:
         (variance, log_likelihood, stated), blocks = message.state(latent), len(sample.points)
         excess = gain * max(sample.error, stated.error[0]) / tolerance
