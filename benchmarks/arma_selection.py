@@ -59,17 +59,17 @@ def simulate(index, n, rng):
 def maximum_likelihood(y, p, q, starts):
     """The least negative log-likelihood, its latent point and shape, and the forecast."""
     columns, seen = np.c_[np.ones(y.size + 1), np.r_[y, 0]], np.arange(y.size + 1) < y.size
-    past = arrange(columns[:-1], seen[:-1], np.zeros(0), np.array([FLAT]))
+    past = arrange(columns[:-1], seen[:-1], np.zeros(0), np.array([FLAT]), 0.0)
     shape = Shape(p, q, 0, 0, 1, p + q, np.zeros(p + q), np.eye(p + q))
 
     def objective(points):
-        found = evaluate(past, shape, points, 0)
+        found = evaluate(past, shape, points)
         return (found.log_det + y.size * np.log(found.factors[:, -1, -1])) / 2
 
     ends = [minimise(objective, x, np.eye(p + q) / y.size**0.5, 1e-3)[0] for x in starts]
     values = objective(to_blocks(np.array(ends)))[0, : len(ends)]
     best = ends[np.nanargmin(values)]
-    whole = arrange(columns, seen, np.zeros(0), np.array([FLAT]))
+    whole = arrange(columns, seen, np.zeros(0), np.array([FLAT]), 0.0)
     found = evaluate(whole, shape, to_blocks(best[None]), 1)
     level, own = found.errors[0, 0, :, 0]
     return np.nanmin(values), best, shape, level * found.factors[0, 1, 0, 0] - own

@@ -22,9 +22,10 @@ from mmlfit.kernels.lanes import to_blocks
 _TOLERANCE, _TOLERANCE_PER_VALUE, _LOOSEST = 0.028, 2e-4, 0.25
 BRIEF_TOLERANCE = 0.5  # Beside other families the shares are tempered.
 
-# All as seen against far larger samples and a dense check: by dimension, a lattice's error as a
-# share of that of independent draws; and what the gamma form and the traces with gaps add.
-_LATTICE_GAIN = (0.0, 0.15, 0.3, 0.45, 0.9)
+# All as seen against far larger samples and a dense check. By dimension, a lattice's error over
+# that which its weights suggest; the same for a rough sample, which can miss the heaviest weights;
+# and what the gamma form and the traces with gaps add.
+_LATTICE_GAIN, _ROUGH_GAIN = (0.0, 0.15, 0.3, 0.45, 0.9), (0.0, 0.4, 0.55, 0.8, 1.3)
 _FORM_ERROR, _GAP_ERROR = 0.03, 0.03
 
 # A sample may grow to the first size whatever the work, and then to the second, within so many
@@ -49,8 +50,7 @@ def measure(
 ) -> tuple[ArimaModel, Codelength]:
     """Under a rough tolerance the first sample may do, and the posterior mean is stated."""
     shape, rough = shape_of(structure), tolerance > _ROUGH
-    # A lattice gains less where it is small, and was not fitted to the posterior.
-    gain = _LATTICE_GAIN[min(mode.size, 4)] ** (0.5 if rough else 1)
+    gain = (_ROUGH_GAIN if rough else _LATTICE_GAIN)[min(mode.size, 4)]
     most = min(_MOST_BLOCKS, max(_MOST_WORK / design.work, _ALLOWED_BLOCKS))
     proposal = LatentProposal(mode, axes, seed)
     sample = _explore(design, shape, proposal, tolerance, most)
