@@ -189,6 +189,31 @@ def test_rare_large_values_are_not_wild_where_they_are_all_that_happens():
     assert additive(X, claims).predict(X).mean() == pytest.approx(claims.mean(), rel=0.05)
 
 
+def test_the_few_rows_under_a_ceiling_are_not_wild():
+    rng, X, _ = numbers(1000)
+    y = 10 - (X[:, 0] > 1) * rng.uniform(0, 10, 1000)
+    assert not RegressorMML().fit(X, y).wild_rows_.size
+
+
+def test_a_curve_that_has_levelled_off_stays_level_beyond_the_rows():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, (1000, 1))
+    model = RegressorMML(model="additive").fit(
+        x, 10 * np.tanh(x[:, 0] / 3) - 5 + rng.normal(0, 0.05, 1000)
+    )
+    # The slope over all the rows would add 2.
+    assert model.predict([[12.5]])[0] == pytest.approx(5, abs=0.5)
+
+
+def test_hundreds_of_categories_each_get_an_effect():
+    rng = np.random.default_rng(0)
+    effects, codes = rng.normal(0, 1, 400), np.arange(2000) % 400
+    X = pl.DataFrame({"shop": [f"s{code}" for code in codes]})
+    model = RegressorMML().fit(X, effects[codes] + rng.normal(0, 0.5, 2000))
+    # Five rows tell each to 0.22. Pooling half of them would leave 0.7.
+    assert rms(model.predict(X[:400]) - effects) < 0.3
+
+
 def test_a_rare_category_with_a_huge_effect_is_not_wild():
     _, X, noise = numbers()
     rare = np.arange(300) < 6

@@ -194,7 +194,7 @@ class Reader:
             names, own = [self.predictors[at].name for at in term.columns], model.places(term)
             if term.kind == "remainder":
                 names = [name for name in names if name in matter]
-            if saving <= 0 or term.kind == "steps" or not names or not set(names) <= set(matter):
+            if saving <= 0 or term.kind == "steps" or not names:
                 continue
             spread = (self.heads @ model.weights[:, own] @ features[own]).std(axis=1).max()
             size, change, words = (

@@ -25,7 +25,7 @@ from mmlfit.regression.rows import Rows
 from mmlfit.tables.predictors import MOST_CELLS, ChosenPredictors
 
 # Up to so many cells, rows times weights, a family is so quick that it is always fitted.
-_QUICK_LINEAR, _QUICK_NETWORKS = 200_000, 2000
+_QUICK_LINEAR, _QUICK_NETWORKS = 10_000, 2000
 # Networks win where smooth interactions save this much for each row, but past so many cells, or
 # so many for each row, their search takes longer than all else many times over.
 _SMOOTH_PER_ROW, _MOST_NETWORK_CELLS, _MOST_NETWORK_WIDTH = 0.15, 200_000, 30

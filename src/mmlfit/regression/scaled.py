@@ -46,7 +46,8 @@ class ScaledNoise(NormalNoise):
     and ``zeros`` says if any is at it.
 
     For predictions only: ``spread`` is a polynomial in the output, held within ``trusted``, for the
-    log of the noise's relative variance; and ``gain`` makes the training rows' total right.
+    log of the noise's relative variance; ``gain`` makes the training rows' total right; and new
+    rows' variance is ``optimism`` times what the training rows show.
     """
 
     power: float = 1.0
@@ -58,6 +59,7 @@ class ScaledNoise(NormalNoise):
     spread: tuple[float, ...] = (0.0,)
     trusted: tuple[float, float] = (0.0, 0.0)
     gain: float = 1.0
+    optimism: float = 1.0
 
     @classmethod
     def at_power(cls, y: FloatArray, weight: FloatArray, power: float) -> Self:
@@ -103,7 +105,7 @@ class ScaledNoise(NormalNoise):
         return {"scale": SCALES[self.power], "noise": noise}
 
     def law(self, outputs: FloatArray, variance: FloatArray, freedom: float) -> Any:
-        spread = self.scale * np.sqrt(variance + self._variance(outputs[0]))
+        spread = self.scale * np.sqrt(self.optimism * (variance + self._variance(outputs[0])))
         return PoweredLaw(Student(self._centre(outputs)[0], spread, freedom), self)
 
     def bounds(self, law: Law, chance: float) -> FloatArray:

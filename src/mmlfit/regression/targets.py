@@ -116,12 +116,15 @@ class NumberTarget:
         their own bulk, since wild values inflate the noise that was fitted."""
         residuals = likelihood.residuals(outputs, self.y)
         sizes = np.abs(residuals - np.median(residuals))
-        noise = max(np.quantile(sizes, _BULK) / _BULK_DEVIATE, 1e-6 * np.median(np.abs(residuals)))
+        _, which, ties = np.unique(self.y, return_inverse=True, return_counts=True)
+        commonest = np.bincount(which, self.weight).max()
+        # Where most rows are at a floor or a ceiling, only the others show the noise.
+        shown = sizes[(ties[which] <= self.y.size / 2) | (ties.size == 1)]
+        noise = max(np.quantile(shown, _BULK) / _BULK_DEVIATE, 1e-6 * np.median(np.abs(residuals)))
         n = self.weight.sum()
         # A row is wild where the normal code is longer than its name and a code like Cauchy's.
         limit = math.sqrt(2 * math.log(n) + 2 * math.log(math.pi * (1 + 2 * math.log(n))))
         wild = sizes > _FAR * limit * noise
-        commonest = np.bincount(np.unique(self.y, return_inverse=True)[1], self.weight).max()
         if (wild == self.wild).all() or self.weight[wild].sum() > _MOST_WILD * (n - commonest + 1):
             return None
         return replace(self, wild=wild)

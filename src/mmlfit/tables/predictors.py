@@ -14,13 +14,18 @@ import polars as pl
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.text import counted, note, quoted
 from mmlfit.tables.python_data import as_labels
+from mmlfit.tables.reading.cells import kind_of
 from mmlfit.tables.reading.columns import is_counter
 from mmlfit.tables.reading.names import ROW_NUMBER_NAMES, simple_name
 from mmlfit.tables.reading.table import Table
 from mmlfit.tables.spellings import respell, usual_spellings
 
-MOST_CATEGORIES, MOST_CELLS = 200, 200_000_000
+MOST_CELLS = 200_000_000
 """Features are dense, with one for each category, and this many cells take 1.6 GB."""
+
+# A column's categories get so many cells, within these bounds on their number. A fit's time grows
+# with the cube of that.
+_CATEGORY_CELLS, _CATEGORIES = 20_000_000, (200, 1000)
 
 FEW_TEXTS = 4
 """Up to this many texts are categories, even if they differ in most rows of a small table."""
@@ -31,12 +36,15 @@ DAY = 86400e6
 # The parts of a date that come round: how each is written, and the days that two rounds take.
 _CYCLES = {"hour": ("%H", 2), "weekday": ("%a", 14), "month": ("%b", 700)}
 
+_PLAIN = re.compile(r"[!-&(-~]+( [!-~]+)*")  # words in ASCII, with single spaces
+
 
 @dataclass(frozen=True)
 class Predictor:
     """One column of the table, or one ``cycle`` of a column of dates.
 
-    ``known`` are the categories, commonest first. A number is ``flagged`` if it had gaps, and was
+    ``known`` are the categories, commonest first. The first ``levels`` have effects of their
+    own, and the rest share one. A number is ``flagged`` if it had gaps, and was
     written in ``unit``. Features that are unknown take the training rows' ``means``.
     """
 
@@ -44,6 +52,7 @@ class Predictor:
     kind: str
     cycle: str | None = None
     known: tuple[str | None, ...] = ()
+    levels: int = 0
     flagged: bool = False
     unit: str | None = None
     means: tuple[float, ...] = ()
@@ -51,11 +60,6 @@ class Predictor:
     @property
     def name(self) -> str:
         return f"{self.column} ({self.cycle})" if self.cycle else self.column
-
-    @property
-    def levels(self) -> int:
-        """The categories that have effects of their own. Rarer ones share the baseline."""
-        return min(len(self.known), MOST_CATEGORIES)
 
     @property
     def codes(self) -> list[int]:
@@ -80,11 +84,10 @@ class Predictor:
             written = table.cells[name]
             if written.dtype.is_float():
                 return as_labels(written.fill_nan(None))
-            # Tidying is slow, and labels that are all known need none.
-            if (
-                self.known
-                and written.dtype == pl.String
-                and set(written.unique()) <= set(self.known)
+            # Tidying is slow, and labels that are all known or plain need none.
+            if written.dtype == pl.String and all(
+                label is None or (_PLAIN.fullmatch(label) and kind_of(label) != "gap")
+                for label in set(written.unique().to_list()) - set(self.known)
             ):
                 return written
             return table.text(name, marks_are_gaps=True)
@@ -186,7 +189,8 @@ def _learn(predictor: Predictor, cells: pl.Series) -> tuple[Predictor, FloatArra
         values, flagged = predictor.values(cells), cells.has_nulls()
         means = (float(np.nanmean(values)), cells.null_count() / len(cells))[: 1 + flagged]
         return replace(predictor, flagged=flagged, means=means), values
-    predictor = replace(predictor, known=tuple(usual_spellings(cells)))
+    known, most = usual_spellings(cells), int(np.clip(_CATEGORY_CELLS // len(cells), *_CATEGORIES))
+    predictor = replace(predictor, known=tuple(known), levels=min(len(known), most))
     if len(predictor.known) > predictor.levels:
         note(f"{quoted(predictor.name)}: all but the {predictor.levels} commonest texts are pooled")
     values = predictor.values(cells)

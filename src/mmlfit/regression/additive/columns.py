@@ -16,10 +16,9 @@ from mmlfit.core.arrays import FloatArray, IntArray
 GAP = 255
 """The bin of a gap. Bins are bytes, so the rarest categories share it."""
 
-# A slope runs on beyond the training rows for this many times their range, and then holds: a
+# A slope runs on beyond the training rows for this many standard deviations, and then holds: a
 # wild value in a new row should not give a wild prediction.
-
-_REACH = 0.5
+_REACH = 1.0
 # The knots that a number has, and its waves, grow with these powers of the rows.
 _KNOTS_POWER, _WAVES_POWER, _FIRST_WAVES = 0.55, 0.2, 3.3
 _SHAPES = 4  # of a number in a pair; a category has the square. Rules find what is finer.
@@ -92,7 +91,7 @@ class NumberColumn:
     @cached_property
     def standard(self) -> FloatArray:
         low, high = self.scale.knots[[0, -1]]
-        reach = _REACH * (high - low)
+        reach = _REACH * self.scale.spread
         held = self.values.clip(low - reach, high + reach)
         return self._filled((held - self.scale.mean) / self.scale.spread)
 
@@ -110,7 +109,13 @@ class NumberColumn:
         """Cosines, whose sum under a standard normal prior is a curve with a variance near 1."""
         angles = (np.pi * (_MARGIN + (1 - 2 * _MARGIN) * self.place)).astype("f")
         orders = np.arange(1, count + 1, dtype="f")[:, None]
-        return self._filled(np.cos(orders * angles) / orders**_SMOOTHNESS)
+        waves, (low, high) = np.cos(orders * angles), self.scale.knots[[0, -1]]
+        # They run on as the slope does, or a curve that had levelled off would take off again.
+        if (beyond := np.flatnonzero((self.values < low) | (self.values > high))).size:
+            held = self.scale.mean + self.scale.spread * self.standard[beyond]
+            turn = np.pi * (1 - 2 * _MARGIN) * (held - held.clip(low, high)) / (high - low) / 2
+            waves[:, beyond] -= orders * np.sin(orders * angles[beyond]) * turn
+        return self._filled(waves / orders**_SMOOTHNESS)
 
     @cached_property
     def shapes(self) -> FloatArray:

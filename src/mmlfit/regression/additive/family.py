@@ -16,6 +16,7 @@ from mmlfit.regression.additive.fitting import AdditiveFit
 from mmlfit.regression.additive.model import AdditiveModel, BlendPart
 from mmlfit.regression.additive.search import AdditiveSearch
 from mmlfit.regression.likelihoods import Likelihood, NormalNoise
+from mmlfit.regression.scaled import ScaledNoise
 from mmlfit.regression.targets import Target
 
 _MOST_WILD_PASSES = 3  # Wild values can hide milder ones, or make their neighbours look wild.
@@ -24,6 +25,10 @@ _MOST_WILD_PASSES = 3  # Wild values can hide milder ones, or make their neighbo
 _BENT_PER_ROW = 0.1
 # Another noise is fitted for a few rounds, and then for more if it is within so much for each row.
 _GLANCE_ROUNDS, _NOISE_ROUNDS, _NEAR_PER_ROW = 1, 8, 0.05
+
+# Terms and variances were chosen to suit these rows, so new rows miss by more. Each nat that names
+# them acts like half a fitted weight, which adds 1 / n to the log of the variance, up to this.
+_MOST_OPTIMISM = 0.7
 
 
 class Survey(NamedTuple):
@@ -52,13 +57,16 @@ def fit_additive(X: FloatArray, levels: Sequence[int], target: Target, bends: bo
     fit = search.finish()
     blend = _blend(search, target)
     _, likelihood, weights = blend[0]
+    if isinstance(likelihood, ScaledNoise):
+        optimism = min(fit.cost / fit.likelihood.n, _MOST_OPTIMISM)
+        likelihood = replace(likelihood, optimism=math.exp(optimism))
     state = fit.terms, fit.sizes.tolist(), search.term_savings, weights, fit.normal.triangle
     model = AdditiveModel(
         likelihood, scales, *state, max(fit.likelihood.n - fit.determined, 1), blend
     )
     kinds = [term.kind for term in fit.terms if search.term_savings.get(term, 0) > 0]
     extras = [counted(kinds.count(kind), kind) for kind in ("pair", "rule") if kind in kinds]
-    extras += ["a remainder"] * any(term.kind == "remainder" for term in fit.terms)
+    extras += ["a remainder"] * ("remainder" in kinds)
     name = "additive" + f" with {', '.join(extras)}" * bool(extras) if fit.terms else "no column"
     details = {"family": "additive", "columns": model.columns.tolist(), **likelihood.details()}
     recording = target.recording(fit.likelihood, fit.outputs)
@@ -109,7 +117,8 @@ def _without_wild(best: _Attempt, bends: bool) -> _Attempt:
 def _blend(search: AdditiveSearch, target: Target) -> list[BlendPart]:
     """The fit's own noise comes first."""
     others = [one for one in _others(search, target.noises) if isinstance(one, NormalNoise)]
-    fits = [search.fit, *(_refit(search, noise, target, math.inf) for noise in others)]
+    # Their shares are small, so a glance is enough.
+    fits = [search.fit, *(_refit(search, noise, target, -math.inf) for noise in others)]
     likelihoods = [target.calibrated(fit.likelihood, fit.outputs) for fit in fits]
     shares = blend_shares(fits, likelihoods, target.y) if others else [1.0]
     return [

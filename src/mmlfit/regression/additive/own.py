@@ -10,8 +10,8 @@ from mmlfit.regression.additive.columns import Column, NumberColumn
 from mmlfit.regression.additive.fitting import AdditiveFit
 from mmlfit.regression.additive.terms import Curve, GapFlag, Levels, SizedTerm, Slope, Term
 
-# Where room is short, curves and then categories are cut in steps, to no fewer features than this.
-_FEWEST: dict[type[SizedTerm], int] = {Curve: 6, Levels: 20}
+# Where room is short, these kinds are cut in turn and in steps, to no fewer features than this.
+_FEWEST: list[tuple[type[SizedTerm], int]] = [(Levels, 200), (Curve, 6), (Levels, 20)]
 _CUT = 0.85
 _ALIKE, _COPY_ROWS, _MOST_COMPARED = 0.998, 5000, 1000  # a copy's correlation, on so many rows
 
@@ -23,7 +23,7 @@ def own_terms(table: Sequence[Column], empty: AdditiveFit, room: int, bends: boo
     def width(terms: Sequence[Term]) -> int:
         return sum(term.width(table) for term in terms)
 
-    for kind, fewest in _FEWEST.items():
+    for kind, fewest in _FEWEST:
         most = max((term.size for term in terms if isinstance(term, kind)), default=0)
         while most > fewest and width(terms) > room:
             most = max(int(_CUT * most), fewest)

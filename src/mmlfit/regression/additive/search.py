@@ -26,12 +26,15 @@ _FIRST_ROUNDS, _LATER_ROUNDS, _LAST_ROUNDS = 12, 2, 5
 # A fit is converged to the larger of these, or this many times as much while the search goes on.
 _NATS, _NATS_PER_ROW, _LOOSENESS = 0.5, 1 / 4000, 4
 # Terms are offered again while a pass saves this much for each row, or in all.
-_MOST_PASSES, _ENOUGH_PER_ROW, _ENOUGH = 10, 0.02, 100
+_MOST_PASSES, _ENOUGH_PER_ROW, _ENOUGH = 25, 0.02, 100
 _SEARCHED, _STRENGTH_ROWS = 40, 2000  # The strongest columns, on so many rows, may interact.
 # A term gains more than is foreseen, once the others shrink to make room. So it is let in for a
 # share of its cost. It is pruned if it is more than a few nats short of the whole, since a rule
 # pays to name one threshold of several that would serve alike.
 _SHARE_OF_COST, _PRUNING_SLACK = 0.5, 2.0
+_REMAINDER_SHARE = (
+    0.15  # It takes a little from every other term, so most of its gain is unforeseen.
+)
 _COPY_NATS = 3.0  # A column that nearly repeats another goes, unless the difference saves this.
 
 
@@ -81,20 +84,16 @@ class AdditiveSearch:
         self.bent_gain = self._saving(lambda term: whole and term.kind not in _STRAIGHT)
         self.smooth_gain = self._saving(lambda term: term.kind == "pair")
         room = self.most + 1 - len(fit.features)
-        term = remainder(self.table, fit.terms, self._ranked(), room)
-        if term and (gain := self._admit([term])):
-            self.term_savings[term] = gain - (1 - _SHARE_OF_COST) * term.cost
+        term = remainder(self.table, fit.terms, self._ranked(), room) if self.bends else None
+        if term and (gain := self._admit([term], _REMAINDER_SHARE)):
+            self.term_savings[term] = gain - (1 - _REMAINDER_SHARE) * term.cost
             self.smooth_gain += gain
             fit.converge(_LAST_ROUNDS, self.tolerance).settle()
         return fit
 
-    def _admit(self, offered: Sequence[Term]) -> float:
+    def _admit(self, offered: Sequence[Term], share: float = _SHARE_OF_COST) -> float:
         room = self.most + 1 - len(self.fit.features)
-        saved = (
-            admit(self.fit, self.table, offered, room, _SHARE_OF_COST)
-            if offered and room > 0
-            else 0.0
-        )
+        saved = admit(self.fit, self.table, offered, room, share) if offered and room > 0 else 0.0
         if saved:
             self.fit.converge(_LATER_ROUNDS, self.tolerance * _LOOSENESS)
         return saved

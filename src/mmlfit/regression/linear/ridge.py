@@ -27,10 +27,11 @@ _COARSE, _FINE = np.geomspace(*PRIOR_VARIANCES, 93), np.exp(np.linspace(-0.5, 0.
 _TOLERANCE, _MOST_TERMS = 1e-4, 256  # Of the ball: further digits would move no weight.
 
 
-def empty_candidate(squares: Squares) -> Candidate[SquaresModel]:
-    """The model with no free column, and the least lasso penalty that gives it."""
+def empty_candidate(squares: Squares, behind: float = 0.0) -> Candidate[SquaresModel]:
+    """The model with no free column, and the least lasso penalty that gives it. The further it is
+    ``behind`` the best, the fewer digits its length gets."""
     nothing = np.zeros(0)
-    length, noise = _Axes(squares, nothing, nothing).message(0.0)
+    length, noise = _Axes(squares, nothing, nothing).message(0.0, _TOLERANCE * (1 + behind**2))
     cost, leverage = support_cost(squares.size, 0), partial(quadratic_form, np.zeros((0, 0)))
     alpha = float(np.abs(squares.cross).max(initial=0) / squares.n * squares.likelihood.scale)
     model = squares.model(np.arange(0), nothing, nothing, noise, leverage)
@@ -80,7 +81,7 @@ class _Axes:
         log_mass = math.lgamma(shape) - shape * np.log(residual / 2) - np.log(growth).sum(-1) / 2
         return self.squares.constant - self.flat - log_mass
 
-    def message(self, variance: float) -> tuple[Codelength, float]:
+    def message(self, variance: float, tolerance: float = _TOLERANCE) -> tuple[Codelength, float]:
         """The length at the posterior mode, and the noise stated with it."""
         squares, curvature = self.squares, variance * self.values
         left = 1 / (1 + curvature)
@@ -96,7 +97,7 @@ class _Axes:
 
         residual = self.least + float(self.fitted @ left**2)
         length = Codelength.from_ball(
-            transform_ball(log_z, _TOLERANCE, _MOST_TERMS),
+            transform_ball(log_z, tolerance, _MOST_TERMS),
             squares.log_likelihood(residual, noise_variance),
             float(self.one_part(np.array(variance))),
         )
