@@ -19,24 +19,34 @@ from scipy.special import logsumexp, ndtri
 from scipy.stats import halfnorm, lognorm, loguniform, norm, uniform
 
 import mmlfit
+from mmlfit.core.descent import minimise
 from mmlfit.models import ARMA, Model
 
-SERIES = ["Nile", "LakeHuron", "lynx", "sunspot.year", "WWWusage", "discoveries", "treering"]
+SERIES = {
+    "datasets": "Nile LakeHuron lynx sunspot.year WWWusage discoveries treering AirPassengers "
+    "BJsales co2 nottem UKgas UKDriverDeaths sunspots",
+    "MASS": "SP500",
+    "boot": "manaus",
+    "forecast": "wineind gas woolyrnq taylor",
+}
 
 
 def arma():
+    """The first 100 values of each series, less their mean."""
     from statsmodels.tsa.arima.model import ARIMA
 
     warnings.simplefilter("ignore")
     rows = []
-    for name in SERIES:
-        y = data("datasets", name)["value"].to_numpy(float)[:100]
+    for package, name in ((key, name) for key, names in SERIES.items() for name in names.split()):
+        y = data(package, name).iloc[:100, -1].to_numpy(float)
         y = y - y.mean()
         result, ours = timing.timed(mmlfit.fit, ARMA(2, 1), y, repeats=5)
         _, peer = timing.timed(lambda y=y: ARIMA(y, order=(2, 0, 1), trend="n").fit(), repeats=5)
-        times = f"{1000 * ours:.0f}", f"{1000 * peer:.0f}", f"{peer / ours:.1f}x"
-        rows.append([name, f"{result.codelength.error:.3f}", *times])
-    timing.print_table(["series", "error", "fit, ms", "statsmodels, ms", "gain"], rows)
+        rows.append([name, result.codelength.error, 1000 * ours, 1000 * peer, peer / ours])
+    rows.sort(key=lambda row: row[-1])
+    rows.append(["median", *np.median([row[1:] for row in rows], axis=0)])
+    cells = [[n, f"{e:.3f}", f"{a:.0f}", f"{b:.0f}", f"{gain:.1f}x"] for n, e, a, b, gain in rows]
+    timing.print_table(["series", "error", "fit, ms", "statsmodels, ms", "gain"], cells)
 
 
 def regressions():
@@ -47,6 +57,12 @@ def regressions():
     families = {
         "gamma": (lambda w, k, X: stats.gamma(k, scale=np.exp(w @ X.T) / k), y + 0.5),
         "negative binomial": (lambda w, k, X: stats.nbinom(k, k / (k + np.exp(w @ X.T))), y),
+        "log-logistic": (lambda w, k, X: stats.fisk(k, scale=np.exp(w @ X.T)), y + 0.5),
+        "inverse Gaussian": (
+            lambda w, k, X: stats.invgauss(1 / k, scale=np.exp(w @ X.T) * k),
+            y + 0.5,
+        ),
+        "beta-binomial": (lambda w, k, X: stats.betabinom(200, k, k * np.exp(5 - w @ X.T)), y),
         "Student's t, on logs": (lambda w, k, X: stats.t(4, w @ X.T, k), np.log1p(y)),
         "logistic, on logs": (lambda w, k, X: stats.logistic(w @ X.T, k), np.log1p(y)),
     }
@@ -63,46 +79,56 @@ def normal_log_likelihood(y, mean, sd):
     return -((y - mean) ** 2).sum() / (2 * sd**2) - len(y) * np.log(sd * np.sqrt(2 * np.pi))
 
 
-def sleepstudy():
-    """Each subject has an intercept and a slope. Given the three spreads, all else is normal."""
-    table = data("lme4", "sleepstudy")
-    who, days = pd.factorize(table["Subject"])[0], table["Days"].to_numpy(float)
-    y, widths = table["Reaction"].to_numpy(float), np.array([50, 20, 50])
+def mixed(package, name, target, terms, slope=None):
+    """A linear mixed model. Each term is a column of groups, and that which its effects multiply.
 
-    def mixed(a, b, sa, sb, sd, u, v):
-        return norm(a + sa * u[:, who] + (b + sb * v[:, who]) * days, sd)
+    Given the spreads all else is normal, so the exact length is an integral over those alone.
+    """
+    table = data(package, name).assign(one=1.0)
+    y, X = table[target].to_numpy(float), table[["one", *[slope] * bool(slope)]].to_numpy(float)
+    groups = [(pd.factorize(table[by])[0], table[x].to_numpy(float)) for by, x in terms]
+    designs = [X, *(np.eye(who.max() + 1)[who] * x[:, None] for who, x in groups)]
+    centre, sizes = np.append(y.mean(), [0] * bool(slope)), [one.shape[1] for one in designs]
+    fixed = 3 * y.std() / np.append(1, X[:, 1:].std(axis=0))
+    widths = y.std() / np.sqrt([*(np.mean(x**2) for _, x in groups), 1])
 
-    spreads = dict(zip(["sa", "sb", "sd"], (halfnorm(0, width) for width in widths), strict=True))
-    effects = norm(np.zeros(18))
-    model = Model(mixed, a=norm(250, 100), b=norm(0, 50), **spreads, u=effects, v=effects)
+    def function(b, spread, **effects):
+        parts = zip(spread.T, effects.values(), groups, strict=False)
+        return norm(
+            b @ X.T + sum(s[:, None] * z[:, who] * x for s, z, (who, x) in parts), spread[:, -1:]
+        )
+
+    effects = {f"z{place}": norm(np.zeros(size)) for place, size in enumerate(sizes[1:])}
+    model = Model(function, b=norm(centre, fixed), spread=halfnorm(0, widths), **effects)
+    design, rest = np.hstack([X * fixed, *designs[1:]]), y - X @ centre
+    count, gram, along = len(widths), design.T @ design, design.T @ rest
 
     def transform(unit):
-        w = ndtri(unit)
-        w[0], w[1], w[2:5] = 250 + 100 * w[0], 50 * w[1], widths * ndtri((1 + unit[2:5]) / 2)
-        return w
+        return np.append(widths * ndtri((1 + unit[:count]) / 2), ndtri(unit[count:]))
 
     def log_likelihood(w):
-        mean = w[0] + w[2] * w[5:23][who] + (w[1] + w[3] * w[23:][who]) * days
-        return normal_log_likelihood(y, mean, w[4])
+        scales = np.repeat(np.append(1, w[: count - 1]), sizes)
+        return normal_log_likelihood(rest, design @ (scales * w[count:]), w[count - 1])
+
+    def depth(logs):
+        *spreads, sd = np.exp(logs) * widths
+        scales = np.repeat([1, *spreads], sizes) / sd
+        root = np.linalg.cholesky(gram * np.outer(scales, scales) + np.eye(len(gram)))
+        fitted = np.linalg.solve(root, along * scales / sd)
+        prior = (logs - np.exp(2 * logs) / 2 + np.log(2 / np.pi) / 2).sum()
+        given = normal_log_likelihood(rest, 0, sd) + fitted @ fitted / 2
+        return np.log(np.diag(root)).sum() - given - prior
 
     def exact():
-        groups, logs = np.eye(18)[who], []
-        grids = np.linspace(1, 81, 41), np.linspace(0.25, 20.25, 41), np.linspace(18, 36, 37)
-        for sa in grids[0]:
-            for sb in grids[1]:
-                design = np.c_[100 + 0 * days, 50 * days, sa * groups, sb * groups * days[:, None]]
-                left, values, _ = np.linalg.svd(design, full_matrices=False)
-                along, noise = left.T @ (y - 250), grids[2] ** 2
-                variances = values**2 + noise[:, None]
-                rest = ((y - 250) @ (y - 250) - along @ along) / noise + (180 - 38) * np.log(noise)
-                cost = (along**2 / variances + np.log(variances)).sum(axis=1) + rest
-                prior = halfnorm.logpdf(np.c_[[sa] * 37, [sb] * 37, grids[2]], 0, widths).sum(
-                    axis=1
-                )
-                logs.append(prior - cost / 2 - 90 * np.log(2 * np.pi))
-        return -logsumexp(logs) - np.log(np.prod([grid[1] - grid[0] for grid in grids]))
+        peak = minimise(
+            lambda rows: np.array([*map(depth, rows)]), -np.ones(count), np.eye(count) / 9
+        )
+        noise = stats.t.ppf(stats.qmc.Sobol(count, rng=0).random(16_384), 2)
+        logs = -np.array([*map(depth, np.minimum(peak.point + noise @ peak.factor.T, 3))])
+        logs -= stats.t.logpdf(noise, 2).sum(axis=1) - np.linalg.slogdet(peak.factor)[1]
+        return np.log(len(logs)) - logsumexp(logs)
 
-    return model, y, transform, log_likelihood, 41, exact
+    return model, y, transform, log_likelihood, model.layout.dimension, exact
 
 
 def sunspots():
@@ -156,24 +182,41 @@ def by_dynesty(transform, log_likelihood, dimension, limit):
     return -sampler.results.logz[-1]
 
 
+NESTED = {
+    "sunspots": sunspots,
+    "Dyestuff": lambda: mixed("lme4", "Dyestuff", "Yield", [("Batch", "one")]),
+    "Penicillin": lambda: mixed(
+        "lme4", "Penicillin", "diameter", [("plate", "one"), ("sample", "one")]
+    ),
+    "sleepstudy": lambda: mixed(
+        "lme4", "sleepstudy", "Reaction", [("Subject", "one"), ("Subject", "Days")], "Days"
+    ),
+    "Pastes": lambda: mixed("lme4", "Pastes", "strength", [("batch", "one"), ("sample", "one")]),
+}
+
+
 def nested(limit, seeds=3):
-    header = ["problem", "fit, s", "worst error", "dynesty, s", "its error", "gain"]
-    timing.print_table(header, [])
-    for case in (sunspots, sleepstudy):
+    header = ["problem", "parameters", "fit, s", "worst error", "MML08's range (stated error)"]
+    timing.print_table([*header, "dynesty, s", "its error", "gain"], [])
+    for name, case in NESTED.items():
         model, y, transform, log_likelihood, dimension, exact = case()
         truth, runs = exact(), [timing.timed(mmlfit.fit, model, y, seed=s) for s in range(seeds)]
         ours = np.median([seconds for _, seconds in runs])
-        worst = max(abs(result.codelength.one_part - truth) for result, _ in runs)
+        lengths = [result.codelength for result, _ in runs]
+        stated = max(one.error for one in lengths)
+        worst = max(abs(one.one_part - truth) for one in lengths)
         length, peer = timing.timed(by_dynesty, transform, log_likelihood, dimension, limit)
         over, miss = ("> ", "stopped") if length is None else ("", f"{abs(length - truth):.2f}")
         cells = (
-            f"{ours:.2f}",
+            str(dimension),
+            f"{ours:.1f}",
             f"{worst:.3f}",
+            f"{np.ptp([one.total for one in lengths]):.3f} ({stated:.3f})",
             f"{over}{peer:.0f}",
             miss,
             f"{over}{peer / ours:.0f}x",
         )
-        print("|", " | ".join([case.__name__, *cells]), "|", flush=True)
+        print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ _MML87_GAIN, _EXACT_GAIN, _LIKELIHOOD_GAIN = 1e-11, 1e-7, 1e-6
 _LIKELIHOOD_DRAWS = 256
 # A search keeps as many points as so many numbers allow, within this range, but no fewer than the
 # last for each coordinate. Parts of a mode are compared on the first number of the range.
-_MOST_NUMBERS, _POINTS_RANGE, _POINTS_EACH = 1 << 22, (512, 8192), 128
+_MOST_NUMBERS, _POINTS_RANGE, _POINTS_EACH = 1 << 20, (512, 8192), 128
 # They are redrawn, at most so often, when a ball has under this share of their effective size.
 _MOST_SAMPLES, _LEAST_COVER = 4, 0.25
 # After a descent of fewer nats, a second could gain nothing that matters.

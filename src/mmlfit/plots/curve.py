@@ -6,10 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mmlfit.plots.style import BLUE, GREY, INK, label, legend, new_figure
+from mmlfit.plots.style import BLUE, GREY, INK, label, legend, new_figure, plain
 
 # With more observations than this, the dots are smaller and drawn as an image.
 _MANY = 1000
+# The characters that fit across the figure.
+_TITLE_WIDTH = 85
 
 
 class CurveBand(NamedTuple):
@@ -35,8 +37,9 @@ def plot_curve(
     top.plot(curve.x, curve.mean, color=BLUE, label="posterior mean")
     band = {"color": BLUE, "alpha": 0.25, "linewidth": 0, "label": "95% interval of the mean"}
     top.fill_between(curve.x, curve.low, curve.high, **band)
-    label(top, title, y="y")
-    legend(top)
+    label(top, y="y")
+    figure.suptitle(plain(title, _TITLE_WIDTH), x=0.01, ha="left", fontsize=11, color=INK)
+    legend(top, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
     bottom.axhline(0, color=BLUE, linewidth=1)
     _draw_data(bottom, x, edges[0] - fitted, edges[1] - fitted)
     label(bottom, x=x_label, y="residual")

@@ -65,6 +65,13 @@ def test_likelihood_and_divergence(name, fixed, free, varying):
     )
 
 
+def test_near_points_share_their_nodes_and_far_ones_do_not():
+    problem = Model(stats.logistic, loc=stats.norm(0, 50)).given(np.zeros(20))
+    stated = np.c_[[0.0, 0.3, 40, 40.2]]
+    expected = [problem.divergence(row, stated) for row in stated]
+    np.testing.assert_allclose(problem.divergence_to(stated)(stated), expected, 1e-3, 1e-3)
+
+
 def test_a_support_that_does_not_cover_is_infinitely_far():
     problem = Model(stats.pareto, b=2, scale=stats.uniform(0.5, 1)).given([2.0, 3.0])
     assert problem.divergence(np.array([1.0]), np.array([[1.001]]))[0] == np.inf

@@ -65,8 +65,8 @@ _MOST_POPULATIONS = 8
 _MOST_TEMPERINGS, _AGREEMENT = 4, 2
 # A first sample needs so many points, and so many for each coordinate, however dear they are.
 _FEWEST_POINTS, _FEWEST_EACH = 512, 100
-# Within that, it may take about so many numbers.
-_FIRST_NUMBERS = 1 << 22
+# Within that, it may take about so many numbers: fewer for a ball, as no intervals hang on that.
+_FIRST_NUMBERS, _FIRST_BALL_NUMBERS = 1 << 22, 1 << 20
 # A proposal is refitted, at most so often, until its efficiency is good or gains under this factor.
 # One that cannot be trusted may stall so many times.
 _MOST_REFITS, _GOOD, _LEAST_GAIN, _MOST_STALLS = 14, 0.35, 1.2, 3
@@ -154,7 +154,8 @@ class EnergySampler:
 
     def affordable(self, size: int) -> int:
         """A first sample's size, halved while its points are dear."""
-        while size * self.cost > _FIRST_NUMBERS and size >= 2 * self._fewest:
+        most = _FIRST_BALL_NUMBERS if self.for_ball else _FIRST_NUMBERS
+        while size * self.cost > most and size >= 2 * self._fewest:
             size //= 2
         return size
 

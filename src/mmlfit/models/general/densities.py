@@ -35,6 +35,10 @@ def _weibull(z: FloatArray, c: Any) -> FloatArray:
     return power - np.exp(c * log_z) + np.log(c)
 
 
+def _log_logistic(z: FloatArray, c: Any) -> FloatArray:
+    return np.log(c) + xlogy(c - 1, z) + 2 * log_expit(-c * np.log(z))
+
+
 def _student(z: FloatArray, df: Any) -> FloatArray:
     df = np.minimum(df, HUGE)
     height = np.log(poch(df / 2, 0.5)) - np.log(np.pi * df) / 2
@@ -75,6 +79,7 @@ STANDARD: dict[str, Callable[..., FloatArray]] = {
     "skewnorm": lambda z, a: log_ndtr(a * z) - z**2 / 2 + math.log(2) - _HALF_LOG_TAU,
     "t": _student,
     "weibull_min": _weibull,
+    "fisk": _log_logistic,
     "nbinom": _negative_binomial,
 }
 """Log-densities within the support, before ``loc`` and ``scale``."""

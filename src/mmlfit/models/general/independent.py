@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ from mmlfit.models.layout import Layout
 _MOST_KEPT = 1 << 23
 # A search prepares its points once, and uses them for about so many stated points.
 _USES = 64
+# Points share nodes if they are within so many nats an observation, about half a deviation.
+_NEAR = 0.1
 # The noise is not known before the fit, but is seldom under this share of the data's spread.
 _LEAST_NOISE = 1e-4
 # The error of nodes is measured on so many points, against so many times the nodes. A tolerance
@@ -159,10 +161,20 @@ class Independent(Problem):
         return self._prepared(self.rule, points, stated, keep=False)(stated[None])[0]
 
     def divergence_to(self, points: FloatArray, near: FloatArray | None = None) -> Divergences:
-        if self.moving or (self.rule.nodes > 1 and near is None):
+        if self.moving:
             return super().divergence_to(points)
+        if self.rule.nodes > 1 and near is None:
+            return lambda stated: in_blocks(partial(self._sharing, points), stated, self.columns)
         keep = len(points) * self.columns <= _MOST_KEPT
         return self._prepared(self.rule, points, points[0] if near is None else near, keep)
+
+    def _sharing(self, points: FloatArray, stated: FloatArray) -> FloatArray:
+        """Nodes are slow to place, so those of the first stated point serve all that are near."""
+        both = self._prepared(self.rule, np.vstack([points, stated]), stated[0], keep=False)(stated)
+        values, apart = both[:, : len(points)], both[0, len(points) :]
+        for far in np.flatnonzero(apart > _NEAR * self.n):
+            values[far] = self.divergence(stated[far], points)
+        return values
 
     def divergence_error(self, stated: FloatArray, points: FloatArray) -> float:
         if self.rule.nodes == 1:
