@@ -24,6 +24,9 @@ from mmlfit.kernels.lanes import to_blocks
 # In nats behind the best: a structure's neighbours are screened; its MML08 length is computed.
 EXPLORED, MEASURED = 0.7, 3.0
 MOST_MEASURED = 6  # Each takes a sample. Eight changed the errors on M1 and Tourism by under 0.4%.
+# Past this product of the rows and the seasonal period each structure is dear, and those that tie
+# differ only in idle terms. Then only the best is explored, and so many are measured.
+_DEAR, _FEW_MEASURED = 4000, 3
 
 _WIDE = 2.8  # A latent scale this far up its prior lets large effects that nearly cancel show.
 _FEW_TERMS = 2  # A trend or a difference that needs more may only be mimicking a stationary series.
@@ -51,7 +54,7 @@ class StructureSearch:
         self.screened: dict[Structure, Screened] = {}
         self.limits: dict[Structure, float] = {}
         self.explored: set[Structure] = set()
-        self.best = math.inf
+        self.best, self.dear = math.inf, self.rows * space.period > _DEAR
 
     def design(self, structure: Structure) -> ArimaDesign:
         return design_of(self.views[structure.transform], structure)
@@ -64,7 +67,7 @@ class StructureSearch:
         self.explore()
         if not brief:
             self.look_farther()
-        ranked = sorted(self.screened.values())[:MOST_MEASURED]
+        ranked = sorted(self.screened.values())[: _FEW_MEASURED if self.dear else MOST_MEASURED]
         return [found for found in ranked if found.length < self.best + MEASURED]
 
     def look_farther(self) -> None:
@@ -79,7 +82,7 @@ class StructureSearch:
     def explore(self) -> None:
         """Screen the neighbours of every structure that is close to the best."""
         while waiting := [x for x in self.screened.values() if x.structure not in self.explored]:
-            if not (parent := min(waiting)).length < self.best + EXPLORED:
+            if not (parent := min(waiting)).length <= self.best + EXPLORED * (not self.dear):
                 return
             self.explored.add(parent.structure)
             for structure in moves.neighbours(self.space, parent.structure):
