@@ -148,7 +148,12 @@ def by_date(X: Any, calendar: Calendar, places: IntArray, needed: BoolArray | bo
     own = calendar.locate(times)
     order = np.argsort(own)
     first, after = (np.searchsorted(own[order], places, side) for side in ("left", "right"))
-    if (faulty := (after - first != 1) & needed).any():
+    # In the hour that comes twice, y's second row takes X's second, if there is one.
+    again = np.ones(places.size, dtype=bool)
+    again[np.unique(places, return_index=True)[1]] = False
+    if (
+        faulty := ((after == first) | (after - first > 1 + np.isin(places, places[again]))) & needed
+    ).any():
         place, count = places[faulty][0], (after - first)[faulty][0]
         later = calendar.future(max(place + 1 - calendar.size, 0))
         raise ValueError(
@@ -156,7 +161,7 @@ def by_date(X: Any, calendar: Calendar, places: IntArray, needed: BoolArray | bo
             f"{time_text(np.append(calendar.times(), later)[place])}; "
             "to match it by position, give X.to_numpy()"
         )
-    return X.iloc[order[np.minimum(first, own.size - 1)]]
+    return X.iloc[order[np.minimum(np.where(again, after - 1, first), own.size - 1)]]
 
 
 def check_complete(table: FloatArray, needed: BoolArray | bool = True) -> None:
