@@ -38,7 +38,8 @@ def report_of(y, **options):
 def test_the_first_of_the_month(estimator):
     truth = pd.Series(100 + 200 * (DAYS.day == 1), DAYS)
     model = estimator().fit(truth[:1095] + 5 * noise(1095))
-    assert model.predict(60)["mean"] == pytest.approx(truth[1095:].to_numpy(), abs=5)
+    # Four standard errors of a mean over the 36 firsts.
+    assert model.predict(60)["mean"] == pytest.approx(truth[1095:].to_numpy(), abs=4 * 5 / 6)
     assert (model.calendar_.parts, model.shocks_) == (["days of the month"], [])
     assert np.nanstd(model.residuals_) == pytest.approx(5, rel=0.1)
 

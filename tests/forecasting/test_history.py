@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from mmlfit import AutoARIMA
+from mmlfit.forecasting.history import History
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"price": RNG.normal(size=70)}, pd.date_range("2015", periods=70, freq="MS"))
@@ -36,3 +37,12 @@ def test_a_date_that_is_missing_or_repeated_is_named(model):
         AutoARIMA().fit(Y, pd.concat([X, X[2:3]]))
     with pytest.raises(ValueError, match="time zone"):
         model.predict(5, X.tz_localize("UTC"))
+
+
+@pytest.mark.filterwarnings("ignore:.*comes twice")
+def test_the_hour_that_comes_twice_is_averaged_in_x_as_in_y():
+    hours = pd.date_range("2023-10-28", periods=72, freq="h", tz="Europe/Berlin").tz_localize(None)
+    y = pd.Series(np.arange(72.0), hours)
+    history = History.read(y, y.to_frame("x")[::-1], None)
+    assert history.y.size == 71
+    assert history.regressors[:, 0] == pytest.approx(history.y)

@@ -151,9 +151,8 @@ def by_date(X: Any, calendar: Calendar, places: IntArray, needed: BoolArray | bo
     # In the hour that comes twice, y's second row takes X's second, if there is one.
     again = np.ones(places.size, dtype=bool)
     again[np.unique(places, return_index=True)[1]] = False
-    if (
-        faulty := ((after == first) | (after - first > 1 + np.isin(places, places[again]))) & needed
-    ).any():
+    most = 1 + np.isin(places, places[again])
+    if (faulty := ((after == first) | (after - first > most)) & needed).any():
         place, count = places[faulty][0], (after - first)[faulty][0]
         later = calendar.future(max(place + 1 - calendar.size, 0))
         raise ValueError(
