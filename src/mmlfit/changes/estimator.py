@@ -73,14 +73,45 @@ class ChangePoints(BaseEstimator):
             self.segments, self.noise, self.n_changes, self.min_size, self.season_length
         )
         self.result_ = detector(y, times, zone, _aligned(X, y), Names(_names(y), _names(X)))
-        model = self.result_.model
-        self.change_points_, self.intervals_ = model.change_points, model.intervals
-        self.savings_, self.segments_, self.params_ = model.savings, model.segments, model.params
-        self.segment_type_, self.noise_type_, _ = model.label
-        self.scale_ = model.scale
-        self.change_times_ = None if times is None else y.index[model.change_points]
-        self.interval_times_ = None if times is None else np.asarray(y.index)[model.intervals]
+        self.change_points_ = self.result_.change_points
+        self.change_times_ = None if times is None else y.index[self.change_points_]
+        self._index = None if times is None else y.index
         return self
+
+    # The rest is worked out when it is first read.
+
+    @property
+    def intervals_(self) -> IntArray:
+        return self._result().model.intervals
+
+    @property
+    def interval_times_(self) -> Any:
+        intervals = self.intervals_
+        return None if self._index is None else np.asarray(self._index)[intervals]
+
+    @property
+    def savings_(self) -> FloatArray:
+        return self._result().model.savings
+
+    @property
+    def segments_(self) -> list[dict[str, Any]]:
+        return self._result().model.segments
+
+    @property
+    def params_(self) -> dict[str, Any]:
+        return self._result().model.params
+
+    @property
+    def segment_type_(self) -> str:
+        return self._result().model.label.segment_type
+
+    @property
+    def noise_type_(self) -> str:
+        return self._result().model.label.noise_type
+
+    @property
+    def scale_(self) -> str:
+        return self._result().model.scale
 
     @property
     def changes_(self) -> list[dict[str, Any]]:

@@ -1,6 +1,9 @@
 """Choose among the fits of all searches by their MML08 messages."""
 
+import numpy as np
+
 from mmlfit.changes.contract import Finalist
+from mmlfit.core.arrays import IntArray
 from mmlfit.core.score import Candidate
 from mmlfit.kernels.cutpoints.ranking import CutMessage, rank_messages
 
@@ -17,14 +20,28 @@ def shortlisted(found: list[Finalist]) -> list[Finalist]:
     return best[:least] + [one for one in best[least:] if one.length < best[0].length + REACH]
 
 
-def winner(finalists: list[Finalist]) -> Finalist:
-    """The first of `ranked`, from no more messages than it takes to tell."""
+def contenders(finalists: list[Finalist]) -> list[Finalist]:
+    """Those that the likeliest one's message leaves a chance to come first."""
     lead, *rivals = finalists
     if rivals:
         rough, message = _rough(lead)
         most = rough.model_cost + max(rough.mml08 + message.rough.error, rough.one_part)
         rivals = [one for one in rivals if one.length - one.slack < most]
-    return ranked([lead, *rivals])[0].model if rivals else lead
+    return [lead, *rivals]
+
+
+def winner(finalists: list[Finalist]) -> Finalist:
+    """The first of `ranked`, from no more messages than it takes to tell."""
+    near = contenders(finalists)
+    return ranked(near)[0].model if len(near) > 1 else near[0]
+
+
+def winning_cuts(finalists: list[Finalist]) -> IntArray:
+    """Those of the `winner`, in y's rows. Its closest rivals often differ in their noise alone."""
+    lead, *rivals = finalists
+    others = [one for one in rivals if not np.array_equal(one.cuts, lead.cuts)]
+    best = winner(finalists) if len(contenders([lead, *others])) > 1 else lead
+    return best.data.in_y(best.cuts)
 
 
 def ranked(finalists: list[Finalist]) -> list[Candidate[Finalist]]:

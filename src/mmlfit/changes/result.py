@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mmlfit.changes.contract import Finalist
 from mmlfit.changes.data import StandardSeries
-from mmlfit.changes.finalists import ranked, winner
+from mmlfit.changes.finalists import ranked, winner, winning_cuts
 from mmlfit.changes.outline import Outline, outline, roams
 from mmlfit.changes.segmentation import Segmentation
 from mmlfit.core.arrays import FloatArray, IntArray
@@ -38,9 +38,10 @@ class Changes:
     """The best model of a series. ``data`` is kept to be drawn.
 
     A clear winner needs few messages or none, so the ``finalists`` wait until theirs are asked for.
+    So do its segments. A pickle holds the answers in their place.
     """
 
-    model: Segmentation
+    change_points: IntArray
     finalists: list[Finalist]
     data: StandardSeries
     times: NDArray[Any] | None
@@ -52,11 +53,16 @@ class Changes:
         cls, finalists: list[Finalist], data: StandardSeries, times: Any, zone: Any, names: Names
     ) -> "Changes":
         times = None if times is None else np.asarray(times)
-        return cls(winner(finalists).segmentation(), finalists, data, times, zone, names)
+        return cls(winning_cuts(finalists), finalists, data, times, zone, names)
 
     def __getstate__(self) -> dict[str, Any]:
-        plain = {"candidates": self.candidates, "finalists": [], "data": replace(self.data)}
+        plain = {"model": self.model, "candidates": self.candidates, "finalists": []}
+        plain["data"] = replace(self.data)
         return {key: value for key, value in vars(self).items() if key != "outline"} | plain
+
+    @cached_property
+    def model(self) -> Segmentation:
+        return winner(self.finalists).segmentation()
 
     @cached_property
     def candidates(self) -> list[Candidate[Segmentation]]:

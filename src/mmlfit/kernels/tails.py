@@ -70,12 +70,24 @@ def row_weight(square: float, tail: int) -> float:
 
 
 @compiled
-def tail_terms(squares: FloatArray, tail: int) -> tuple[FloatArray, FloatArray]:
-    """The log-density at each squared, standardised residual, and each one's weight."""
-    densities, weights = np.empty(len(squares)), np.empty(len(squares))
-    for i, square in enumerate(squares):
-        densities[i], weights[i] = log_density(square, tail), row_weight(square, tail)
-    return densities, weights
+def to_densities(squares: FloatArray, tail: int) -> None:
+    """Replace squared, standardised residuals by their log-densities."""
+    for i in range(len(squares)):
+        squares[i] = log_density(squares[i], tail)
+
+
+@compiled
+def to_weights(squares: FloatArray, scale: float, tail: int) -> float:
+    """Replace squared residuals by their weights, or 1 at a gap. Return their log-likelihood."""
+    total, half_log = 0.0, math.log(scale) / 2
+    for i in range(len(squares)):
+        square, squares[i] = squares[i] / scale, 1.0
+        if not math.isnan(square):
+            total, squares[i] = (
+                total + log_density(square, tail) - half_log,
+                row_weight(square, tail),
+            )
+    return total
 
 
 def best_tail(squares: FloatArray) -> TailFit:

@@ -25,6 +25,8 @@ _ERROR = 0.4
 # Even-handed weights reach out from a cut until moving it so far would cost this many nats. They
 # cannot be found for a row whose squared residuals on the two sides are this near.
 _REACH, _SAME = 15.0, 1e-6
+# They are found for so many cuts at a time, whose rows then stay in the processor's cache.
+_BATCH = 32
 
 
 class HeavyTails(NoiseType):
@@ -37,11 +39,12 @@ class HeavyTails(NoiseType):
         """Weigh rows by their distance from a running median."""
         weight, centre, spread = np.ones_like(setup.track.value), [], []
         for c, column in enumerate(setup.track.value):
-            seen = ~np.isnan(column)
-            median = running_median(column[seen])
-            squares = (column[seen] - median) ** 2 * setup.prior.precision[c]
-            weight[c, seen] = np.minimum(tails.tail_terms(squares, tails.USUAL_TAIL)[1], 1)
-            tame = np.where(squares > _SPIKE**2, median, column[seen])
+            seen = ~np.isnan(column) if setup.data.gaps else slice(None)
+            tame, precision = running_median(own := column[seen]), setup.prior.precision[c]
+            squares = np.square(own - tame)
+            np.copyto(tame, own, where=squares <= _SPIKE**2 / precision)
+            tails.to_weights(squares, 1 / precision, tails.USUAL_TAIL)
+            weight[c, seen] = np.minimum(squares, 1, out=squares)
             centre.append(tame.mean())
             spread.append(np.sqrt(tame.var() + 12 * setup.data.jitter[c]))
         track = setup.track_with(centre=centre, spread=spread)
@@ -50,18 +53,19 @@ class HeavyTails(NoiseType):
     def complete(self, fit: CutFit) -> CutFit:
         """Choose each column's tail and scale for these segments, and take EM's weights."""
         data, precision, variance = fit.data, fit.prior.precision, fit.stated.variance
-        jitter, rows = per_row(data.jitter / variance, fit.bounds), Moments.of(fit.table).rows
-        squares = (fit.innovations**2 + jitter) * precision[:, None]
-        total = data.log_cell + (rows * np.log(precision / variance)).sum() / 2
-        weight, scales, chosen = np.ones_like(squares), np.empty(len(squares)), []
-        for c, (column, count) in enumerate(zip(squares, data.observed, strict=True)):
-            seen = ~np.isnan(column) if data.gaps else slice(None)
-            best = tails.best_tail(column[seen])
+        # One array holds the squares and then the weights, since a long series pays for each.
+        weight = fit.stated.innovations(fit.track, fit.bounds)
+        weight *= weight
+        varied = fit.family.segments.varies_noise
+        weight += per_row(data.jitter / variance, fit.bounds) if varied else data.jitter[:, None]
+        total = data.log_cell - (Moments.of(fit.table).rows * np.log(variance)).sum() / 2
+        scales, chosen = np.empty(len(weight)), []
+        for c, (column, count) in enumerate(zip(weight, data.observed, strict=True)):
+            best = tails.best_tail(column[~np.isnan(column)] if data.gaps else column)
             scales[c] = best.scale * count / max(count - len(fit.table), 1)
-            density, weight[c, seen] = tails.tail_terms(column[seen] / scales[c], best.tail)
-            total += density.sum() - count / 2 * np.log(scales[c])
+            total += tails.to_weights(column, scales[c], best.tail)
             chosen.append(best.tail)
-        fit = cast(NormalSegments, fit.family.segments).widened(fit, scales)
+        fit = cast(NormalSegments, fit.family.segments).widened(fit, scales * precision)
         track, share = fit.track._replace(weight=weight), float(tails.INFORMATION[chosen].mean())
         table = summarise(track, fit.bounds)
         fit = fit.updated(self, chosen, track, table=table, log_likelihood=total, information=share)
@@ -77,21 +81,29 @@ class HeavyTails(NoiseType):
         """
         if fit.track.order or not len(fit.cuts):
             return None
-        bounds, rows, variance = fit.bounds, np.arange(fit.data.n), fit.stated.variance
-        segment = np.repeat(np.arange(len(variance)), np.diff(bounds))
-        later = 2 * rows >= (bounds[:-1] + bounds[1:])[segment]
-        later = (later | (segment == 0)) & (segment < len(fit.cuts))
-        other = np.where(later, segment + 1, segment - 1)
-        own, rival = _squares(fit, segment), _squares(fit, other)
-        ratio = np.empty_like(own)
+        weight, cuts = fit.track.weight.copy(), fit.cuts
+        middles = np.concatenate(((0,), (cuts[:-1] + cuts[1:] + 1) // 2, (fit.data.n,)))
+        for first in range(0, len(fit.cuts), _BATCH):
+            edges = middles[first : first + _BATCH + 1]
+            self._even_out(fit, first, edges, weight[:, edges[0] : edges[-1]])
+        return fit.track._replace(weight=weight)
+
+    def _even_out(self, fit: CutFit, first: int, edges: IntArray, weight: FloatArray) -> None:
+        """Between two edges lie the rows nearest to each cut, from the first."""
+        rows, variance = np.arange(edges[0], edges[-1]), fit.stated.variance
+        cut = np.repeat(np.arange(first, first + len(edges) - 1), np.diff(edges))
+        before = rows < fit.cuts[cut]
+        segment, other = cut + ~before, cut + before
+        own, rival = _squares(fit, rows, segment), _squares(fit, rows, other)
+        apart = rival - own
         for c, tail in enumerate(fit.state[self]):
-            ratio[c] = tails.tail_terms(own[c], tail)[0] - tails.tail_terms(rival[c], tail)[0]
-        gain = ratio + np.log(variance[other] / variance[segment]).T / 2
+            tails.to_densities(own[c], tail)
+            tails.to_densities(rival[c], tail)
+        gain = own - rival + np.log(variance[other] / variance[segment]).T / 2
         totals = np.append(0, np.nansum(gain, axis=0).cumsum())
-        near = np.abs(totals[rows + later] - totals[bounds[segment + later]]) < _REACH
-        usable = near & (np.abs(rival - own) > _SAME)
-        weight = np.divide(2 * ratio, rival - own, out=fit.track.weight.copy(), where=usable)
-        return fit.track._replace(weight=weight.clip(1e-200))
+        near = np.abs(totals[rows - edges[0] + before] - totals[fit.cuts[cut] - edges[0]]) < _REACH
+        np.divide(2 * (own - rival), apart, out=weight, where=near & (np.abs(apart) > _SAME))
+        weight.clip(1e-200, out=weight)
 
     def parameters(self, fit: CutFit) -> dict[str, Any]:
         each = [tails.describe_tail(tail) for tail in fit.state[self]]
@@ -103,12 +115,12 @@ def _gain(fit: CutFit) -> float:
     return sum(tails.best_tail(column[~np.isnan(column)]).gain for column in squares)
 
 
-def _squares(fit: CutFit, segment: IntArray) -> FloatArray:
+def _squares(fit: CutFit, rows: IntArray, segment: IntArray) -> FloatArray:
     """Each row's standardised squared residual, had it been in the given segment."""
     track, (level, slope, time, variance) = fit.track, (field[segment].T for field in fit.stated)
-    mean = level + slope * (track.time - time) if track.time.size else level
-    squares = (track.value - mean) ** 2 + fit.data.jitter[:, None]
-    return squares * fit.prior.precision[:, None] / variance
+    mean = level + slope * (track.time[rows] - time) if track.time.size else level
+    squares = (track.value[:, rows] - mean) ** 2 + fit.data.jitter[:, None]
+    return np.ascontiguousarray(squares * fit.prior.precision[:, None] / variance)
 
 
 def running_median(values: FloatArray) -> FloatArray:
@@ -116,7 +128,10 @@ def running_median(values: FloatArray) -> FloatArray:
     if len(values) < 5:
         return np.full(len(values), np.median(values))
     a, b, middle, c, d = (values[i : len(values) - 4 + i] for i in range(5))
-    low = np.maximum(np.minimum(a, b), np.minimum(c, d))
-    high = np.minimum(np.maximum(a, b), np.maximum(c, d))
-    median = np.clip(middle, np.minimum(low, high), np.maximum(low, high))
-    return np.concatenate((median[[0, 0]], median, median[[-1, -1]]))
+    median, low, high = np.empty(len(values)), np.minimum(a, b), np.maximum(a, b)
+    spare = median[2:-2]
+    np.maximum(low, np.minimum(c, d, out=spare), out=low)
+    np.minimum(high, np.maximum(c, d, out=spare), out=high)
+    np.clip(middle, np.minimum(low, high, out=spare), np.maximum(low, high, out=high), out=spare)
+    median[:2], median[-2:] = median[2], median[-3]
+    return median

@@ -1,5 +1,6 @@
 """What keeps kernels that pass large records about quick to compile, and to run."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,22 @@ def bare_helper(function: Function) -> Function:
     kernel = helper(function)
     getattr(kernel, "targetoptions", {}).update(_nrt=False, fastmath={"contract"})
     return kernel
+
+
+NO_LOGS = (0.0, 1.0)
+"""A sum of logarithms is held as a part that is done, and a product whose logarithm is still due."""
+_FLUSH = 1e100
+
+
+@bare_helper
+def with_log(logs: tuple[float, float], value: float) -> tuple[float, float]:
+    done, product = logs[0], logs[1] * value
+    return (done, product) if 1 / _FLUSH < product < _FLUSH else (done + math.log(product), 1.0)
+
+
+@bare_helper
+def log_sum(logs: tuple[float, float]) -> float:
+    return logs[0] + math.log(logs[1])
 
 
 def on_stack(size: int) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmlfit.changes.running.compiling import bare_helper, on_stack
+from mmlfit.changes.running.compiling import NO_LOGS, bare_helper, log_sum, on_stack, with_log
 from mmlfit.changes.running.records import (
     COEFFICIENTS,
     LAG,
@@ -27,8 +27,8 @@ from mmlfit.changes.running.records import (
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled
 
-# Variances are multiplied together, and their logarithm taken only past this size or its inverse.
-_FLUSH = 1e100
+# Rounding could leave a row's variance below 0, so it is at least this share of the noise's.
+_LEAST_SHARE = 1e-100
 
 
 class Smoothed(NamedTuple):
@@ -90,7 +90,7 @@ def advance(
     value, variance, weight = course.value[c], state.variance[c], state.weight[c]
     steps, design, kinds, moved = course.steps, course.design, state.kinds, course.moved
     change, widths = course.change[c], state.widths[c]
-    product, log_det, squares = 1.0, 0.0, 0.0
+    log_det, squares = NO_LOGS, 0.0
     for row in range(np.uint64(len(trail))):
         t = np.uint64(start) + row
         for _ in range(steps[t]):
@@ -120,7 +120,7 @@ def advance(
         total = shared[LEVEL] + shared[NOISE] + blur * variance[t]
         for j in range(COEFFICIENTS, d):
             total += design[t, j - COEFFICIENTS] * shared[j]
-        total = max(total, variance[t] * (1 / _FLUSH))
+        total = max(total, variance[t] * _LEAST_SHARE)
         for i in range(d):
             trail[row, i] = shared[i]
         trail[row, d], trail[row, d + 1] = surprise, total
@@ -132,12 +132,10 @@ def advance(
             for j in range(d):
                 belief[d + i * d + j] -= (shared[i] * shared[j]) * inverse
         squares += surprise * surprise * inverse
-        product *= total
-        if not 1 / _FLUSH < product < _FLUSH:
-            product, log_det = 1.0, log_det + math.log(product)
+        log_det = with_log(log_det, total)
     for i in range(d + d * d):
         given[i] = belief[i]
-    return log_det + math.log(product), squares
+    return log_sum(log_det), squares
 
 
 @bare_helper

@@ -157,6 +157,8 @@ class RunningSearch:
             due = [memory for memory in memories if self._is_due(fit, memory=memory)]
             fits = [self._changed(fit, memory=memory) for memory in due]
             fit = min([fit, *fits], key=lambda one: one.length)
+            if len(fit.cuts) and not self.descent.is_near(fit):
+                break
         return fit
 
     def _descend(self, fit: RunningFit) -> None:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mmlfit.changes.running.compiling import bare_helper, helper
+from mmlfit.changes.running.compiling import NO_LOGS, bare_helper, helper, log_sum, with_log
 from mmlfit.changes.running.kalman import ALONE, ALONE_VARIANCE, FREEDOM, SQUARES
 from mmlfit.changes.running.records import DRIFT, WHITE, Course, RunningState, persistence
 from mmlfit.core.arrays import FloatArray
@@ -104,18 +104,20 @@ def _fall(square: float, bound: float) -> float:
     return _FALL / 2 * math.log(square / bound) if square > bound else 0.0
 
 
-@helper
+@bare_helper
 def _drift(squares: FloatArray, rate: float, local: FloatArray) -> float:
     """Each row's variance from those before it, with geometric mean 1. Return a log-likelihood."""
-    now, total, logs = squares[:_FIRST_ROWS].sum() / _FIRST_ROWS, 0.0, 0.0
+    now, total, logs = 0.0, NO_LOGS, NO_LOGS
+    for i in range(_FIRST_ROWS):
+        now += squares[i] / _FIRST_ROWS
     for i in range(len(squares)):
-        local[i], spread = now, _DRIFT_FREEDOM + squares[i] / now
-        total, logs = total - (_DRIFT_FREEDOM + 1) * math.log(spread), logs + math.log(now)
-        now *= 1 + rate * ((_DRIFT_FREEDOM + 1) * (1 - _DRIFT_FREEDOM / spread) - 1)
-    middle = math.exp(logs / len(squares))
+        local[i], spread = now, _DRIFT_FREEDOM * now + squares[i]
+        total, logs = with_log(total, spread), with_log(logs, now)
+        now += rate * now * ((_DRIFT_FREEDOM + 1) * squares[i] / spread - 1)
+    middle = math.exp(log_sum(logs) / len(squares))
     for i in range(len(squares)):
-        local[i] /= middle
-    return (total - logs) / 2
+        local[i] *= 1 / middle
+    return (_DRIFT_FREEDOM * log_sum(logs) - (_DRIFT_FREEDOM + 1) * log_sum(total)) / 2
 
 
 @bare_helper

@@ -26,12 +26,16 @@ class Stated(NamedTuple):
         """The mean of every row, (columns, n)."""
         curve = per_row(self.level, bounds)
         if time.size:
-            curve += per_row(self.slope, bounds) * (time - per_row(self.time, bounds))
+            away = per_row(self.time, bounds)
+            away -= time
+            away *= per_row(self.slope, bounds)
+            curve -= away
         return curve
 
     def innovations(self, track: Track, bounds: IntArray) -> FloatArray:
         """The whitened residuals, with each segment's own variance taken out."""
-        residual = track.value - self.curve(track.time, bounds)
+        residual = self.curve(track.time, bounds)
+        np.subtract(track.value, residual, out=residual)
         if track.order:
             _whiten(residual, bounds, track.filters)
         if (self.variance != 1).any():
