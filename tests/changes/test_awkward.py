@@ -61,6 +61,17 @@ def test_no_change_seldom_raises_an_alarm(kind):
     assert sum(len(ChangePoints().fit_predict(QUIET[kind](rng))) > 0 for _ in range(5)) <= 1
 
 
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
+@pytest.mark.parametrize("zone", ["Europe/Paris", None])
+def test_a_daily_cycle_holds_across_the_hour_that_comes_twice(zone, order):
+    times = pd.date_range("2024-10-21", periods=960, freq="15min", tz="Europe/Paris")
+    office, later = (times.hour >= 9) & (times.hour < 18), np.arange(960) >= 700
+    y = pd.Series(default_rng(0).normal(60 * office + 20 * later, 2), times)
+    model = ChangePoints().fit((y if zone else y.tz_localize(None))[order])
+    assert model.change_points_.tolist() == [260 if order.step else 700]
+    assert len(model.params_["season"]) == 96
+
+
 def only_change(y, X=None):
     """Its place, and the one quantity that it changed."""
     (change,) = ChangePoints().fit(y, X).changes_
@@ -79,6 +90,18 @@ def test_a_lasting_change_of_drift_is_a_bend():
     at, changed = only_change(np.cumsum(steps + 6 * (ROW[:80] >= 50)))
     assert (at, changed["what"]) == (pytest.approx(50, abs=3), "slope")
     assert changed["after"] - changed["before"] == pytest.approx(6, abs=2)
+
+
+def test_bends_that_a_smooth_noise_would_explain_one_at_a_time_are_found_together():
+    drift = np.repeat([2, -2, 3, 0, -3], [30, 45, 25, 50, 40])
+    model = ChangePoints().fit(default_rng(0).normal(drift).cumsum())
+    assert model.change_points_ == pytest.approx([30, 75, 100, 150], abs=2)
+
+
+def test_the_steps_of_a_walk_may_change_their_spread_many_times():
+    spread = np.repeat([1, 6, 1, 8, 1.5], [80, 120, 70, 110, 90])
+    model = ChangePoints().fit(default_rng(0).normal(0, spread).cumsum())
+    assert model.change_points_ == pytest.approx([80, 200, 270, 380], abs=5)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -127,6 +150,14 @@ def test_a_change_is_found_under_a_season_of_counts(family, draw):
 def test_long_stretches_that_take_turns_are_changes_and_no_season():
     y = default_rng(0).normal(3.0 * (np.arange(1000) // 100 % 2))
     assert ChangePoints().fit_predict(y) == pytest.approx(np.arange(100, 1000, 100), abs=2)
+
+
+def test_many_changes_at_roughly_even_intervals_are_no_season():
+    rng = default_rng(3)
+    for _ in range(6):
+        sizes = rng.integers(100, 300, 101)
+        y = np.repeat(np.arange(101) % 2, sizes) + rng.normal(size=sizes.sum())
+    assert "season" not in ChangePoints().fit(y).params_
 
 
 def test_growth_is_fitted_on_the_log_scale_and_told_in_the_series_units():

@@ -7,7 +7,7 @@ import pytest
 from cutpoint_oracles import all_cuts, log_mean, noise_covariance, normal_marginal
 from scipy import stats
 from scipy.linalg import block_diag
-from scipy.special import logsumexp, rel_entr
+from scipy.special import expit, kl_div, logsumexp, rel_entr
 
 import mmlfit
 from mmlfit import ChangePoints
@@ -18,6 +18,7 @@ from mmlfit.changes.finalists import winner
 from mmlfit.changes.noise.autoregression import restart_divergence
 from mmlfit.changes.noise.exposure import DiscreteSeason
 from mmlfit.changes.pattern import Pattern, noise_precision
+from mmlfit.changes.running.kalman import mean_states
 from mmlfit.core.ball import best_ball
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.kernels.cutpoints.moments import Moments
@@ -131,32 +132,93 @@ def test_the_ball_of_variances_matches_draws_from_the_prior(best_fit):
     )
 
 
-@pytest.mark.parametrize("jump", [1.5, 4, 12])
-def test_the_ball_under_heavy_tails_is_within_its_stated_error(jump, best_fit):
-    rng, n, size = np.random.default_rng(3), 80, 10_000
-    noise = rng.standard_t(3, n)
-    noise[38:42] = [0.1, -0.5, 0.5, 0.1]
-    model = ChangePoints("level", "heavy-tailed", n_changes=1).fit(
-        noise + jump * (np.arange(n) >= 40)
-    )
-    fit, t = best_fit(model), stats.t(model.params_["degrees_of_freedom"])
-    sd, stated = fit.prior.precision[0] ** -0.5, fit.stated.level[:, 0]
+def heavy_tailed_step(jump, n=80):
+    noise = np.random.default_rng(3).standard_t(3, n)
+    noise[n // 2 - 2 : n // 2 + 2] = [0.1, -0.5, 0.5, 0.1]
+    model = ChangePoints("level", "heavy-tailed", n_changes=1)
+    assert model.fit_predict(noise + jump * (np.arange(n) >= n // 2)) == [n // 2]
+    return model
+
+
+def penalty_under_students_t(model, stated, sd, log_prior, n=80, size=10_000):
+    rng, t = np.random.default_rng(0), stats.t(model.params_["degrees_of_freedom"])
     level, stretch = rng.normal(stated, 0.5 * sd, (size, 2)), rng.normal(0, 0.3, (size, 1))
-    log_mass = stats.norm.logpdf(level, fit.prior.centre, fit.prior.spread).sum(axis=1)
-    log_mass -= stats.norm.logpdf(level, stated, 0.5 * sd).sum(axis=1) + np.log(size)
-    log_mass -= stats.norm.logpdf(stretch[:, 0], 0, 0.3) + np.log(SCALE_LOG_WIDTH)
+    log_mass = log_prior(level) - stats.norm.logpdf(level, stated, 0.5 * sd).sum(axis=1)
+    log_mass -= stats.norm.logpdf(stretch[:, 0], 0, 0.3) + np.log(SCALE_LOG_WIDTH * size)
     nodes = np.sinh(np.linspace(-7, 7, 57))[:, None, None]
     weights = t.pdf(nodes) * np.hypot(1, nodes) / 4
+    moved = ((nodes + (own - level) / sd) / np.exp(stretch) for own in stated)
+    rows = [(weights * (t.logpdf(nodes) - t.logpdf(one))).sum(0) + stretch for one in moved]
+    return sampled_penalty(n, rows, log_mass)
+
+
+def running_prior(fit, level):
+    """The log-density of a first level and of the shift from it, (draws, 2)."""
+    variances = np.array([fit.course.start[0, 0], fit.course.change[0, 0]]) * fit.state.widths[0, 0]
+    return stats.norm.logpdf(np.diff(level, prepend=0), 0, np.sqrt(variances))
+
+
+@pytest.mark.parametrize("jump", [1.5, 4, 12])
+def test_the_ball_under_heavy_tails_is_within_its_stated_error(jump, best_fit):
+    fit = best_fit(model := heavy_tailed_step(jump))
+    prior, sd = stats.norm(fit.prior.centre, fit.prior.spread), fit.prior.precision[0] ** -0.5
+    stated = fit.stated.level[:, 0]
+    exact = penalty_under_students_t(model, stated, sd, lambda x: prior.logpdf(x).sum(axis=1))
+    # The manual's figure for two segments.
+    assert abs(penalty(model) - exact) <= model.codelength_.error <= 2 * 0.25
+
+
+@pytest.mark.parametrize("jump", [1.5, 4, 12])
+def test_the_ball_of_a_step_in_running_heavy_tails_matches_draws_from_the_prior(jump):
+    fit = winner((model := heavy_tailed_step(jump)).result_.finalists)
+    stated, sd = (
+        mean_states(fit.course, fit.state, 1.0)[0][0, [0, -1]],
+        fit.state.variance[0, 0] ** 0.5,
+    )
+    exact = penalty_under_students_t(model, stated, sd, lambda x: running_prior(fit, x).sum(axis=1))
+    assert abs(penalty(model) - exact) <= min(model.codelength_.error, 2 * 0.25)
+
+
+@pytest.mark.parametrize(
+    ("n", "ratio", "jump"), [(30, 6, 0), (100, 2, 0), (100, 0.2, 0), (60, 3, 4)]
+)
+def test_the_message_of_a_changing_spread_matches_draws_from_the_prior(n, ratio, jump):
+    rng, later, size = np.random.default_rng(1), np.arange(n) >= n // 2, 40_000
+    noise = rng.normal(size=n)
+    noise[n // 2 - 2 : n // 2 + 2] = [0.1, -0.1, 1.9, -1.5] if ratio > 1 else [1.5, -1.9, 0.1, -0.1]
+    model = ChangePoints("variance", "white", n_changes=1, season_length=1)
+    assert model.fit_predict(noise * ratio**later + jump * later) == [n // 2]
+    fit = winner(model.result_.finalists)
+    assert fit.survey.kinds == [1 + 2 * (jump > 0)]
+    stated, sd = (
+        mean_states(fit.course, fit.state, 1.0)[0][0, [0, -1]],
+        fit.state.variance[0, [0, -1]] ** 0.5,
+    )
+    reach, free = 3 * sd / n**0.5, 1 + (jump > 0)
+    reach = reach if jump else reach.min()
+    level, logs = (
+        rng.normal(stated, reach, (size, 2)),
+        rng.normal(np.log(sd), 2.5 / n**0.5, (size, 2)),
+    )
+    level[:, 1] = level[:, free - 1]
+    log_mass = (running_prior(fit, level) - stats.norm.logpdf(level, stated, reach))[:, :free].sum(
+        1
+    )
+    log_mass += stats.cauchy.logpdf(logs[:, 1] - logs[:, 0]) - np.log(SCALE_LOG_WIDTH * size)
+    log_mass -= stats.norm.logpdf(logs, np.log(sd), 2.5 / n**0.5).sum(axis=1)
     rows = [
-        (
-            weights * (t.logpdf(nodes) - t.logpdf((nodes + (own - level) / sd) / np.exp(stretch)))
-        ).sum(0)
-        + stretch
-        for own in stated
+        ((own**2 + (level - mean) ** 2) * np.exp(-2 * logs) - 1) / 2 + logs - np.log(own)
+        for mean, own in zip(stated, sd, strict=True)
     ]
-    assert model.change_points_ == [40]
-    missed = abs(penalty(model) - sampled_penalty(n, rows, log_mass))
-    assert missed <= model.codelength_.error <= 2 * 0.25  # The manual's figure for two segments.
+    ours, each = (
+        model.codelength_,
+        stats.norm.logpdf(fit.course.value[0, :, None, None], level, np.exp(logs)),
+    )
+    cut = (each[..., 0] - each[..., 1]).cumsum(axis=0)[1:-2] + each[..., 1].sum(axis=0)
+    one_part = np.log(n - 3) - logsumexp(cut + log_mass) - fit.data.log_cell
+    # The manual's figure.
+    assert abs(penalty(model) - sampled_penalty(n, rows, log_mass)) <= min(ours.error, 0.5)
+    assert abs(ours.one_part - one_part) <= min(ours.one_part_error, 0.5)
 
 
 def test_the_ball_of_intermittent_values_matches_draws_from_the_prior(best_fit):
@@ -176,22 +238,30 @@ def test_the_ball_of_intermittent_values_matches_draws_from_the_prior(best_fit):
 
 
 @pytest.mark.parametrize("segments", ["counts", "binary"])
-def test_the_one_part_length_of_a_discrete_season_matches_quadrature(segments, best_fit):
+def test_the_message_of_a_discrete_season_matches_quadrature(segments, best_fit):
     rng, high = np.random.default_rng(0), np.arange(120) % 2 > 0
     y = rng.poisson(1 + 4 * high) if segments == "counts" else rng.random(120) < 0.2 + 0.5 * high
     model = ChangePoints(segments, "white", n_changes=0, season_length=2).fit(y)
     fit = best_fit(model)
     (effects,), half = fit.state.values(), np.linspace(-1, 2, 76)[:, None, None]
     level, offsets = np.linspace(-2, 2.5, 91)[:, None], half * (2 * high - 1)
+    stated = fit.family.segments.row_moments(fit)[0][0]
     if segments == "counts":
         prior = stats.gamma.logpdf(np.exp(level), fit.prior.shape, scale=1 / fit.prior.rate) + level
-        rows = stats.poisson.logpmf(y, np.exp(level + offsets) / np.cosh(half))
+        rate = np.exp(level + offsets) / np.cosh(half)
+        rows, divergence = stats.poisson.logpmf(y, rate), kl_div(stated, rate)
     else:
-        prior = stats.norm.logpdf(level, fit.prior.centre, fit.prior.spread)
-        rows = y * (level + offsets) - np.logaddexp(0, level + offsets)
+        prior, chance = (
+            stats.norm.logpdf(level, fit.prior.centre, fit.prior.spread),
+            expit(level + offsets),
+        )
+        rows = stats.bernoulli.logpmf(y, chance)
+        divergence = rel_entr(stated, chance) + rel_entr(1 - stated, 1 - chance)
     prior = prior + stats.norm.logpdf(half, 0, np.sqrt(effects.variance / 2))
     exact = -logsumexp(rows.sum(axis=2) + prior[..., 0]) - np.log(0.04 * 0.05)
     assert model.codelength_.one_part == pytest.approx(exact, abs=0.2)
+    ball = best_ball(divergence.sum(axis=2).ravel(), prior.ravel() + np.log(0.04 * 0.05))
+    assert abs(penalty(model) - ball.penalty) <= min(model.codelength_.error, 0.2)
 
 
 @pytest.mark.parametrize("shape", [{"waves": 3}, {"waves": 1}, {"blocks": np.arange(6) // 2}])

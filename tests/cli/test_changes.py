@@ -78,3 +78,5 @@ def test_the_command_takes_a_panel(panel, capsys, tmp_path):
     }
     assert main(["changes", str(path)]) == 0
     assert "3 series, 2 changes" in capsys.readouterr().out
+    assert main(["changes", str(path), "--plot", str(tmp_path / "a.png"), "--show", "up"]) == 2
+    assert "there is no series" in capsys.readouterr().err

@@ -113,11 +113,15 @@ def _calendar(
         with suppress(ValueError):
             calendar = infer_calendar(times, zone)
             ticks, clock = np.abs(calendar.positions - calendar.positions[0]), None
-            if (np.diff(ticks) > 0).all():
-                if zone is not None and (wall := calendar.wall_times()) is not None:
+            # Times with no zone are the local clock's, which may pass an hour twice.
+            again = calendar.shared_rows().max(axis=1)
+            if (np.diff(np.delete(ticks, again)) > 0).all():
+                if len(again):
+                    ticks, clock = np.diff(ticks, prepend=-1).clip(1).cumsum() - 1, ticks
+                elif zone is not None and (wall := calendar.wall_times()) is not None:
                     clock = _local_ticks(wall, calendar.positions)
                 whole = tuple(int(season) for season in calendar.seasons if season % 1 == 0)
-                return ticks if calendar.size > len(ticks) else None, clock, whole
+                return ticks if ticks[-1] >= len(ticks) else None, clock, whole
     return None, None, ()
 
 

@@ -1,6 +1,5 @@
 """``mmlfit changes``."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,14 +7,13 @@ import numpy as np
 import polars as pl
 from cyclopts import Parameter
 
-from mmlfit.cli.many import count_series, models_text
+from mmlfit.cli.many import count_series, models_text, series_names, stacked
 from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
 from mmlfit.cli.output import deliver, report_failures
 from mmlfit.cli.printing import table_text
-from mmlfit.core.text import counted, unique_names
+from mmlfit.core.text import counted
 from mmlfit.panels.changes import change_columns, detect, plain_answer
 from mmlfit.panels.each import apply_to_each
-from mmlfit.panels.names import MOST_PLOTTED
 from mmlfit.tables.panel import Outcome
 from mmlfit.tables.reading.files import read_table
 from mmlfit.tables.reading.series import SeriesTable, read_series
@@ -39,6 +37,7 @@ def changes(
     min_size: int = 2,
     season: int | None = None,
     id: Id = None,
+    show: Annotated[list[str] | None, Parameter(consume_multiple=True, group="Many series")] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     repeated: Repeated = None,
@@ -62,13 +61,18 @@ def changes(
         The fewest values in a segment.
     season
         The steps in a season, such as 12; 1 for none. By default the dates or values decide.
+    show
+        The series for --plot to draw, by name; by default the 8 largest.
     """
     from mmlfit.changes.detect import Detector
     from mmlfit.changes.result import Names
 
+    if show and not options.plot:
+        raise ValueError("--show chooses the series to draw, so it needs --plot")
     detector = Detector(segments, noise, n_changes, min_size, season)
     wanted = ([] if column is None else [column]) + (columns or [])
     data = read_series(read_table(file, options), wanted, time, id, repeated, regressors or ())
+    shown = series_names(data).find(show or [])
     size = len(data.columns) - len(regressors or ())
     names = Names(data.columns[:size], data.columns[size:])
     if data.id is None:
@@ -77,11 +81,15 @@ def changes(
         outcome = apply_to_each(
             data.panel, partial(plain_answer, detector, names), "Finding changes", jobs, scheduler
         )
-        _report_many(data, outcome, detector, names, options)
+        plot = partial(_plot_panel, data, outcome, detector, names, shown)
+        _report_many(data, outcome, names, plot, options)
 
 
 def _report_one(data: SeriesTable, found: "Changes", options: Options) -> None:
-    series, table = data.panel[0], _change_table(data, change_columns(found))
+    series, table = (
+        data.panel[0],
+        _change_table(data, Outcome({0: {"table": change_columns(found)}}, {})),
+    )
     facts = counted(len(series.times), "row")
     if data.time is not None:
         facts += ", {} to {}".format(*data.time_series(series.times[[0, -1]]))
@@ -103,11 +111,10 @@ def _report_one(data: SeriesTable, found: "Changes", options: Options) -> None:
 
 
 def _report_many(
-    data: SeriesTable, outcome: Outcome, detector: "Detector", names: "Names", options: Options
+    data: SeriesTable, outcome: Outcome, names: "Names", plot: Any, options: Options
 ) -> None:
     report_failures(outcome.failures)
-    series, columns = outcome.stack(lambda result: result["table"])
-    table = _change_table(data, columns, data.id_columns(series))
+    table = _change_table(data, outcome)
     title = f"{_subject(names)}: {count_series(outcome)}, {counted(len(table), 'change')}"
     shown = [_changes_text(table)] if len(table) else []
     deliver(
@@ -115,7 +122,7 @@ def _report_many(
         text="\n\n".join([title, *shown, models_text(data.panel, outcome)]),
         data=partial(_panel_json, data, outcome, names),
         table=table,
-        plot=partial(_plot_panel, data, outcome, detector, names),
+        plot=plot,
     )
 
 
@@ -142,17 +149,8 @@ def _outline_text(data: SeriesTable, found: "Changes") -> str:
     return f"The noise wanders. This outline is {OUTLINE_CAUTION}:\n{table_text(table)}"
 
 
-def _change_table(
-    data: SeriesTable, columns: dict[str, Any], ids: Sequence[pl.Series] = ()
-) -> pl.DataFrame:
-    # The three columns of times are converted together, so that they have one type.
-    times = data.time_series(np.concatenate([columns[key] for key in ("ds", "earliest", "latest")]))
-    size = len(columns["ds"])
-    results = {"earliest": times[size : 2 * size], "latest": times[2 * size :]}
-    results |= {key: columns[key] for key in columns if key not in ("ds", *results)}
-    keys = [*ids, times[:size]]
-    names = unique_names([key.name for key in keys], list(results))
-    return pl.DataFrame({**dict(zip(names, keys, strict=True)), **results})
+def _change_table(data: SeriesTable, outcome: Outcome) -> pl.DataFrame:
+    return stacked(data, outcome, lambda result: result["table"], ("ds", "earliest", "latest"))
 
 
 def _segment_table(data: SeriesTable, found: "Changes") -> dict[str, Any]:
@@ -192,12 +190,14 @@ def _panel_json(data: SeriesTable, outcome: Outcome, names: "Names") -> dict[str
     return {**names._asdict(), "series": series, "failed": outcome.failures}
 
 
-def _plot_panel(data: SeriesTable, outcome: Outcome, detector: "Detector", names: "Names") -> Any:
-    from mmlfit.plots.style import new_grid
-
-    shown = list(outcome.results)[:MOST_PLOTTED]
-    figure, axes = new_grid(len(shown), len(outcome.results), "Changes", data.columns[0])
-    for index, ax in zip(shown, axes, strict=True):
+def _plot_panel(
+    data: SeriesTable, outcome: Outcome, detector: "Detector", names: "Names", shown: list[int]
+) -> Any:
+    def draw(index: int, ax: Any) -> None:
         found = detect(detector, names, data.panel[index])
-        found.plot(ax, title=f"{data.panel.ids[index]}: {found.model.name}")
-    return figure
+        found.plot(ax)
+        ax.set_xlabel(found.model.name + "; times in UTC" * bool(found.zone), fontsize=8)
+        ax.legend()
+
+    values = {index: data.panel[index].values[:, 0] for index in outcome.results}
+    return series_names(data).plot(f"Changes in {_subject(names)}", values, draw, shown)

@@ -16,7 +16,7 @@ _TITLE_INCHES = 4.2  # A title of wider letters shrinks to this.
 
 def plot_panel(drawings: Sequence[tuple[str, Callable[[Axes], Any]]], heading: str) -> Figure:
     """Draw each series, given its title and a function that draws it. They share one legend."""
-    figure, axes = new_grid(len(drawings), None, heading)
+    figure, axes = new_grid(len(drawings), heading)
     entries: dict[str, Any] = {}
     for ax, (title, draw) in zip(axes, drawings, strict=True):
         draw(ax)

@@ -35,20 +35,15 @@ def new_figure(
     return figure, axes
 
 
-def new_grid(
-    count: int, total: int | None, title: str, y_label: str | None = None
-) -> tuple[Figure, list[Axes]]:
-    """Axes for the first ``count`` of a panel's ``total`` series."""
+def new_grid(count: int, title: str) -> tuple[Figure, list[Axes]]:
+    """Axes for so many of a panel's series."""
     columns = min(count, 2)
     rows = -(-count // columns)
     figure, grid = new_figure(rows, columns, (5.0 * columns, 0.6 + 2.5 * rows))
     axes = list(np.ravel(grid))
     for spare in axes[count:]:
         spare.remove()
-    note = f" (the first {count} of {total:,} series)" if total and total > count else ""
-    figure.suptitle(plain(title) + note, x=0.01, ha="left")
-    if y_label:
-        figure.supylabel(plain(y_label), fontsize=10)
+    figure.suptitle(plain(title), x=0.01, ha="left")
     return figure, axes[:count]
 
 

@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 from mmlfit import ChangePoints
 from mmlfit.changes.running.families import kind_costs, running_costs
 from mmlfit.changes.running.kalman import filtered, mean_states
+from mmlfit.changes.running.moves import survey_cuts
 from mmlfit.changes.running.records import BLURRED, CURVING, STUDENT, noise_terms
 from mmlfit.core.ball import transform_ball
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
@@ -106,6 +107,13 @@ def test_a_cut_has_the_weight_of_each_place(case):
     weights -= weights[fit.cuts[0] - 2]
     assert fit.survey.profile[0, places] == pytest.approx(weights, abs=1e-6)
     assert fit.survey.looseness == pytest.approx([logsumexp(weights)], abs=1e-4)
+
+
+def test_a_misplaced_cut_is_not_credited_with_what_moving_would_gain():
+    fit = best_fit(*CASES["a step"])
+    moved = fit.state._replace(kinds=np.roll(fit.state.kinds, 15))
+    looseness = survey_cuts(fit.course, moved, False, 0.0)[0].looseness
+    assert looseness == pytest.approx(fit.survey.looseness, abs=0.05)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -20,7 +20,7 @@ from mmlfit.kernels.cutpoints.ranking import CutMessage, real_moments, rough_bal
 
 # A place whose weight is this many nats below the stated one's adds nothing.
 _NEGLIGIBLE = 14.0
-# Bounds, in nats, on what was seen against dense algebra and draws: for the gamma's shape; for each
+# Errors, in nats, which tests hold against dense algebra and draws: for the gamma's shape; for each
 # cut, and each nat of its looseness, that is summed given the others; for each parameter, and each
 # unit of information that Student's t loses; and for each scale that changes, over its rows.
 _SHAPE_ERROR, _CUT_ERROR, _LOOSE_ERROR, _TAIL_ERROR, _SPREAD_ERROR = 0.06, 0.05, 0.1, 0.4, 2.0
