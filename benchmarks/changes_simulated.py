@@ -1,6 +1,6 @@
 """False alarms, power and the intervals' coverage, in simulation.
 
-Usage: python benchmarks/changes_simulated.py [alarms] [monitoring] [power] [coverage]
+Usage: python benchmarks/changes_simulated.py [alarms] [monitoring] [power] [kinds] [coverage]
 """
 
 import sys
@@ -61,12 +61,12 @@ MONITORED = {
 }
 
 
-def monitoring(runs=100):
+def monitoring(runs=200):
     rows = []
     for name, draw in MONITORED.items():
         rng = np.random.default_rng(4)
         found = [len(ChangePoints().fit_predict(draw(rng))) > 0 for _ in range(runs)]
-        rows.append([name, f"{np.mean(found):.0%}"])
+        rows.append([name, f"{np.mean(found):.1%}"])
     print_table(["No change", "Series with any false alarm"], rows)
 
 
@@ -95,6 +95,32 @@ def power(runs=500, n=300):
     print_table(["One shift of 0.5 sd", "Found", "False alarms"], rows)
 
 
+def pieces(*values):
+    """300 rows, in equal stretches."""
+    return np.repeat(values, 300 // len(values))
+
+
+CHANGED = {
+    "A step of 1 in t(3) noise": lambda rng: pieces(0, 1) + NOISES["t(3)"](rng, 300),
+    "A step of 3 in AR(1) 0.7": lambda rng: pieces(0, 3) + NOISES["AR(1) 0.7"](rng, 300),
+    "The sd grows by 70%": lambda rng: rng.normal(0, pieces(1, 1.7)),
+    "A jump of 30 in a walk of 40 t(3) steps": lambda rng: (
+        rng.standard_t(3, 40).cumsum() + 30 * (np.arange(40) >= 25)
+    ),
+    "Four changes of drift in a walk": lambda rng: rng.normal(pieces(1, -1, 1, 0, -2)).cumsum(),
+    "Four changes of spread in a walk": lambda rng: rng.normal(0, pieces(1, 3, 1, 4, 1.5)).cumsum(),
+}
+
+
+def kinds(runs=200):
+    rows = []
+    for name, draw in CHANGED.items():
+        rng = np.random.default_rng(5)
+        found = [len(ChangePoints().fit_predict(draw(rng))) > 0 for _ in range(runs)]
+        rows.append([name, f"{np.mean(found):.1%}"])
+    print_table(["Change", "Series with any change found"], rows)
+
+
 def coverage():
     """Each true cut is checked against the nearest one found; a series with none is left out."""
     rng, rows = np.random.default_rng(3), []
@@ -114,6 +140,7 @@ def coverage():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["alarms", "monitoring", "power", "coverage"]:
-        {"alarms": alarms, "monitoring": monitoring, "power": power, "coverage": coverage}[part]()
+    parts = {part.__name__: part for part in (alarms, monitoring, power, kinds, coverage)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
         print()

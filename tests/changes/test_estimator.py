@@ -184,6 +184,14 @@ def test_intervals_cover_a_hundred_cuts_in_a_long_series(options):
     assert ((low <= truth) & (truth <= high)).any(axis=0).mean() >= 0.92
 
 
+def test_intervals_cover_a_step_that_changes_the_spread_too():
+    rng, later = np.random.default_rng(0), np.arange(120) >= 60
+    model = ChangePoints("variance", "white", n_changes=1)
+    found = np.vstack([model.fit(rng.normal(2 * later, 1 + later)).intervals_ for _ in range(60)])
+    # Two standard errors below 95%.
+    assert np.mean((found[:, 0] <= 60) & (found[:, 1] >= 60)) >= 0.89
+
+
 def test_dense_changes_are_not_taken_for_noise():
     rng = np.random.default_rng(10)
     model = ChangePoints().fit(np.repeat(5 * normal(rng, 1100), 20) + normal(rng, 22_000))

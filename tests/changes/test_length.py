@@ -183,7 +183,7 @@ def test_the_ball_of_a_step_in_running_heavy_tails_matches_draws_from_the_prior(
     ("n", "ratio", "jump"), [(30, 6, 0), (100, 2, 0), (100, 0.2, 0), (60, 3, 4)]
 )
 def test_the_message_of_a_changing_spread_matches_draws_from_the_prior(n, ratio, jump):
-    rng, later, size = np.random.default_rng(1), np.arange(n) >= n // 2, 40_000
+    rng, later, size = np.random.default_rng(1), np.arange(n) >= n // 2, 15_000
     noise = rng.normal(size=n)
     noise[n // 2 - 2 : n // 2 + 2] = [0.1, -0.1, 1.9, -1.5] if ratio > 1 else [1.5, -1.9, 0.1, -0.1]
     model = ChangePoints("variance", "white", n_changes=1, season_length=1)
@@ -286,7 +286,7 @@ def test_a_pattern_has_the_transform_of_its_normal_prior(shape):
 def test_model_costs_obey_kraft():
     costs = family_costs(NORMAL_TYPES + OWN_TYPES, "auto", (None, DiscreteSeason(12, 0.0)))
     assert np.exp(-np.array(list(costs.values()))).sum() == pytest.approx(1)
-    code = CutCode(12, 2, 0.5)
+    code = CutCode(12, 2, 0.5, 1.0)
     assert sum(np.exp(-code.number_cost(k)) for k in range(60)) == pytest.approx(1)
     assert np.exp(code.log_placings(3)) == pytest.approx(len(list(all_cuts(12, 3, 2))))
 

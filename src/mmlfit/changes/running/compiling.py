@@ -26,7 +26,7 @@ def bare_helper(function: Function) -> Function:
 
 
 NO_LOGS = (0.0, 1.0)
-"""A sum of logarithms is held as a part that is done, and a product whose logarithm is still due."""
+"""A sum of logarithms, held as a part that is done and a product whose logarithm is still due."""
 _FLUSH = 1e100
 
 

@@ -35,7 +35,7 @@ _DOUBT, _RICH_DOUBT = 1.0, 3.0
 # Student's t takes over a wild row nearer than so many sd. A memory would make it pay twice.
 _TAME, _TAME_WITH_MEMORY = 30.0, 8.0
 # In noise that wanders, cuts more frequent than one in so many rows are the noise's own jumps, if
-# there are more than a few.
+# there are more than a few. More than a few changes of spread are its own drift.
 _RARE, _FEW = 20, 4
 # A walk whose steps are fainter than this log ratio to its white noise would pass for many small
 # changes of level, so it is not offered.
@@ -116,16 +116,19 @@ class RunningDescent:
         parts: FloatArray | None = None,
         survey: CutSurvey | None = None,
     ) -> RunningFit:
-        """Fit the noise to the state's cuts, and keep the fit if it is the shortest of its kind."""
+        """Fit the noise to the state's cuts, and keep the fit if it is the shortest of its kind.
+
+        ``parts`` says that the noise is fitted already. Otherwise a known fit may be returned.
+        """
         cuts = state.kinds.nonzero()[0]
         k, key = len(cuts), fit_key(family, state.kinds, cuts)
         old = self.found.get((family, k))
-        if old and old.key == key:
+        if old and old.key == key and parts is None:
             return old
         parts = settle(self.course, state) if parts is None else parts
         survey = survey or (survey_cuts(self.course, state, False, 0.0)[0] if k else NO_CUTS)
         wanders = self.data.outlasts(max(parts[:, ROOT].tolist()))
-        code = CutCode(self.code.n, self.code.min_size, family.cut_rate(self.code.rate, wanders))
+        code = family.cut_code(self.code, wanders)
         cost = self.costs[family] + (self.count is None) * code.number_cost(k)
         fit = RunningFit(
             self.data, self.course, code, family, state, parts, survey, cost, key, wanders
@@ -230,4 +233,6 @@ def is_faint(fit: RunningFit) -> bool:
 
 
 def _is_restless(fit: RunningFit) -> bool:
-    return len(fit.cuts) > max(fit.data.n / _RARE, _FEW) and fit.wanders
+    if len(fit.cuts) <= _FEW or not fit.wanders:
+        return False
+    return len(fit.cuts) > fit.data.n / _RARE or int(np.count_nonzero(fit.survey.kinds % 2)) > _FEW

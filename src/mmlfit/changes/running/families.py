@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.running.records import (
     BLURRED,
     COEFFICIENTS,
@@ -25,9 +26,11 @@ from mmlfit.core.arrays import BoolArray, FloatArray
 NO_SHIFT, STEP, BEND, STEP_AND_BEND = range(4)
 """Kinds of shift. With regressors, one for each follows, and then one for all together."""
 
-# Cuts have so many times their usual rate, since a shift costs more to state than an independent
-# level does. In noise that wanders they have the second figure, as its own tails make jumps.
-_SHIFT_RATE, _WANDERING_RATE = 2.0, 0.4
+# A shift costs more to state than an independent level does, so the first few cuts have this boost.
+# For many it would let them follow any misfit of the noise.
+_BOOST = 1.0
+# In noise that wanders, whose own tails make jumps, steps have this share of the usual rate.
+_WANDERING_RATE = 0.4
 # Noise with a memory makes a jump by chance at any row, but has few distinct places for a bend. So
 # lines in it are cut at this rate, however short, and mostly by bends.
 _BENDING_RATE, _MEMORY_SHIFTS = 0.62, (0.12, 0.8, 0.08)
@@ -64,11 +67,13 @@ class RunningFamily(NamedTuple):
     def sloped(self) -> bool:
         return self.mean != "level"
 
-    def cut_rate(self, usual: float, wanders: bool) -> float:
-        """The noise is named first, so the rate may depend on it."""
+    def cut_code(self, usual: CutCode, wanders: bool) -> CutCode:
+        """The noise is named first, so the rate of cuts may depend on it."""
         if self.memory and self.sloped:
-            return _BENDING_RATE
-        return usual * (_WANDERING_RATE if wanders and not self.varied else _SHIFT_RATE)
+            return CutCode(usual.n, usual.min_size, _BENDING_RATE)
+        if wanders and not self.varied:
+            return CutCode(usual.n, usual.min_size, _WANDERING_RATE * usual.rate)
+        return CutCode(usual.n, usual.min_size, usual.rate, _BOOST)
 
     @property
     def shifts(self) -> tuple[float, float, float]:

@@ -36,7 +36,8 @@ class Smoothed(NamedTuple):
 
     ``rows``, (5, n), has the fields below. Row m of ``parts`` has the number of states that the
     m-th kind of shift moves, and then those. ``fit`` and ``volume``, (kinds of shift, rows from the
-    first), gain its two terms. ``information``, (cuts, states, states), is N at each cut.
+    first), take its first term and add its second. ``information``, (cuts, states, states), is N
+    at each cut.
     """
 
     rows: FloatArray
@@ -188,7 +189,7 @@ def smooth(
             for m in range(len(parts)):
                 if parts[m, 0]:
                     gain, product = _shift_gain(held, shifts, parts[m], d, work)
-                    fit[m, row] += gain / 2
+                    fit[m, row] = gain / 2
                     volume[m, row] += math.log(product) / 2
         if len(information_at) and state.kinds[t]:
             cut += 1

@@ -8,7 +8,7 @@ import numpy as np
 from mmlfit.changes.running.compiling import bare_helper, helper
 from mmlfit.changes.running.kalman import Smoothed, advance, smooth
 from mmlfit.changes.running.noise import ratio_cost
-from mmlfit.changes.running.records import STUDENT, Course, RunningState, cut_bounds
+from mmlfit.changes.running.records import STUDENT, Course, RunningState, cut_bounds, persistence
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled
 from mmlfit.kernels import tails
@@ -67,7 +67,7 @@ def survey_cuts(
         own, following = bounds[j + 1], bounds[j + 2]
         old, kinds[own] = kinds[own], 0
         end = bounds[min(j + 2 + _REACH, k + 1)]
-        fit, gains = _gains(course, state, beliefs, totals, start, following, end, True)
+        fit, gains = _gains(course, state, beliefs, totals, start, following, end, own)
         low, high = course.min_size, following - start - course.min_size + 1
         kind, place, evidence, peak = _best(gains, costs, low, high, old, own - start, move)
         # Dropping a cut changes its neighbour's evidence, so that one waits for a new noise.
@@ -99,7 +99,7 @@ def add_cuts(
     """
     bounds, n, d = cut_bounds(state.kinds), len(state.kinds), len(course.states)
     beliefs, costs, size = np.empty((len(course.value), d + d * d)), state.kind_costs, len(bounds)
-    gains = _gains(course, state, beliefs, _totals(state), 0, n, n, False)[1]
+    gains = _gains(course, state, beliefs, _totals(state), 0, n, n, 0)[1]
     places, kinds, evidence = np.zeros(size, np.int64), np.zeros(size, np.int64), np.empty(size)
     best, evidence[size - 1] = size - 1, -np.inf
     for m in range(size - 1):
@@ -128,11 +128,12 @@ def _totals(state: RunningState) -> FloatArray:
 @helper
 def _gains(
     course: Course, state: RunningState, beliefs: FloatArray, totals: FloatArray, start: int,
-    stop: int, end: int, fitted: bool,
+    stop: int, end: int, own: int,
 ) -> tuple[FloatArray, FloatArray]:  # fmt: skip
     """What a cut of each kind gains from ``start`` to ``stop``: in fit, and in all.
 
-    Where Student's weights were ``fitted`` to that cut, they overstate what the rows say of it.
+    The noise may have been fitted to that cut at its ``own`` row, or else that is 0. Student's
+    weights then overstate what the rows say of it.
     """
     shifts, size, costs = len(course.moved), stop - start, state.kind_costs
     parts = np.zeros((shifts, len(course.states) + 1), np.int64)
@@ -143,22 +144,47 @@ def _gains(
                 parts[m, parts[m, 0]] = i
     terms = np.zeros((shifts, size)), np.zeros((shifts, size))
     out = Smoothed(np.empty((0, 0)), parts, terms[0], terms[1], np.empty((0, 0, 0)))
-    trail, information = np.empty((end - start, course.start.shape[1] + 2)), 0.0
+    trail, information = np.empty((end - start, len(course.states) + 2)), 0.0
+    fit, gains = np.zeros((2 * shifts, size)), np.empty((2 * shifts, size))
     for c in range(len(beliefs)):
         advance(course, state, c, 1.0, start, beliefs[c].copy(), trail)
         smooth(course, state, c, start, trail, out)
-        heavy = fitted and state.tails == STUDENT
-        information += tails.INFORMATION[state.tail[c]] if heavy else 1.0
+        information += tails.INFORMATION[state.tail[c]] if own and state.tails == STUDENT else 1.0
+        earlier, later = _across(course, state, c, own) if own else (1.0, 1.0)
+        for kind in range(2 * shifts):
+            held = out.fit[kind // 2, max(own - start, 0)]
+            for row in range(size if costs[kind] < np.inf else 0):
+                more, moved = out.fit[kind // 2, row] - held, abs(start + row - own)
+                if own and kind % 2:
+                    # The factor fades as the moved rows outweigh the segment that they join.
+                    factor, joined = (
+                        (later, own - start) if start + row > own else (earlier, stop - own)
+                    )
+                    factor = (moved + joined * factor) / (moved + joined)
+                    more *= factor if more < 0 else min(factor, 1.0)
+                fit[kind, row] += held + more
     share, spread = information / len(beliefs), np.zeros((2, size))
     if len(totals):
         _spread_gains(state.kinds, totals, start, (3 * share - 1) / 2, spread)
-    fit, gains = np.empty((2 * shifts, size)), np.empty((2 * shifts, size))
     for kind in range(2 * shifts):
         for row in range(size if costs[kind] < np.inf else 0):
-            fit[kind, row] = share * out.fit[kind // 2, row] + (spread[0, row] if kind % 2 else 0.0)
+            fit[kind, row] = share * fit[kind, row] + (spread[0, row] if kind % 2 else 0.0)
             gains[kind, row] = fit[kind, row] - out.volume[kind // 2, row]
             gains[kind, row] -= spread[1, row] if kind % 2 else 0.0
     return fit, gains
+
+
+@bare_helper
+def _across(course: Course, state: RunningState, c: int, own: int) -> tuple[float, float]:
+    """The factors on what a shift loses by moving earlier, or later, with a change of spread.
+
+    The rows that they pass take the other side's variance. But a memory puts part of the shift
+    into the innovation at its own row, and that loses no less.
+    """
+    rise = state.variance[c, own] / state.variance[c, own - 1]
+    rise *= course.loudness[c, own - 1] / course.loudness[c, own]
+    power = 1 - persistence(state.memory, state.shape[c]) ** 2
+    return max(1 / rise, rise**-power), max(rise, rise**power)
 
 
 @bare_helper

@@ -9,14 +9,15 @@ import numpy as np
 
 from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import StandardSeries
-from mmlfit.changes.running.course import course_of, seasonal_loudness, tamed
+from mmlfit.changes.running.course import FEWEST_ROWS, course_of, seasonal_loudness, tamed
 from mmlfit.changes.running.descent import RunningDescent, is_faint
 from mmlfit.changes.running.families import BEND, STEP, STEP_AND_BEND, RunningFamily
 from mmlfit.changes.running.fits import RunningFit
-from mmlfit.changes.running.noise import FIRST_LAG, KURTOSIS, LARGEST, SECOND_LAG
+from mmlfit.changes.running.noise import FIRST_LAG, KURTOSIS, LARGEST, SECOND_LAG, settle
 from mmlfit.changes.running.records import (
     BLURRED,
     CURVING,
+    DRIFT,
     FIRST_ORDER,
     NORMAL,
     SECOND_ORDER,
@@ -26,6 +27,7 @@ from mmlfit.changes.running.records import (
 )
 from mmlfit.changes.segments.normal import first_track
 from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.kernels.cutpoints.priors import VariancePrior, prior_of, with_prior
 from mmlfit.kernels.cutpoints.search import find_count, quick_cuts
 
 # A lag, or kurtosis, is hinted at by this chi-squared, and a wild row by an innovation of so many
@@ -78,13 +80,15 @@ class RunningSearch:
             if len(cuts):
                 self._pursue(self._with_memory(self._fresh(family, cuts)))
         if descent.count is None:
-            self._start_from_drifts()
+            self._start_from_steps(varied=False)
         if not descent.found:
             return []
         for _ in range(_MOST_LEADS):
             self._vary(lead := descent.lead)
             if descent.lead.length > lead.length - _WORTHWHILE:
                 break
+        if descent.count is None and descent.lead.state.shape[:, DRIFT].any():
+            self._start_from_steps(varied=True)
         found = list(descent.found.values())
         found = [fit for fit in found if not fit.is_twin] or found
         if self.loudness is None and (seasonal := seasonal_loudness(descent.lead)):
@@ -134,21 +138,25 @@ class RunningSearch:
             return [quick_cuts(one, descent.code.price) for one in tracks]
         return [find_count(one, descent.count, descent.code.price).cuts for one in tracks]
 
-    def _start_from_drifts(self) -> None:
-        """Bends in a walk are changes of level in its steps. One at a time they gain little, as
-        the noise's memory then stands in for the rest.
+    def _start_from_steps(self, varied: bool) -> None:
+        """A walk's bends, or changes of spread, are plain changes in the steps between its rows.
+
+        One at a time they gain little, as the noise's memory or drift stands in for the rest.
         """
         descent, uncut = self.descent, min(self.uncut, key=lambda fit: fit.length)
-        family = uncut.family._replace(mean=self.firsts[-1].mean, memory=FIRST_ORDER)
+        family = uncut.family._replace(mean=self.firsts[-1].mean, memory=FIRST_ORDER, varied=varied)
         if not (family.sloped and family in descent.costs and uncut.wanders):
             return
         steps = np.diff(self.track.value) / descent.course.steps[1:]
-        if not np.isfinite(steps).any(axis=1).all():
+        if np.isnan(steps).all(axis=1).any():
             return
         track = first_track(descent.data.holding(steps), steps)
+        if varied:
+            track = with_prior(track, VariancePrior(*prior_of(track)))
+            track = track._replace(min_size=max(track.min_size, FEWEST_ROWS))
         if len(cuts := quick_cuts(track, descent.code.price)):
             state = descent.adapted(uncut, family)
-            state.kinds[cuts] = 2 * BEND
+            state.kinds[cuts] = 1 if varied else 2 * BEND
             self._pursue(self._with_memory(descent.measure(family, state)))
 
     def _with_memory(self, fit: RunningFit) -> RunningFit:
@@ -202,15 +210,17 @@ class RunningSearch:
         smooth = lead.family.memory == SECOND_ORDER and lead.state.shape[:, 1].max() < 0
         bent = lead.family.sloped and (lead.survey.kinds >= 2 * BEND).any()
         hinted = bent or (smooth and lead.wanders)
-        if hinted and family in self.descent.costs and family not in self.tried:
-            self.tried.add(family)
+        # The AR may end as a walk or as white noise, and a climb seldom crosses between them.
+        white = lead.family.memory in (WHITE, BLURRED)
+        if hinted and family in self.descent.costs and (family, white) not in self.tried:
+            self.tried.add((family, white))
             state = self.descent.adapted(lead, family)
-            if lead.family.memory in (WHITE, BLURRED):
+            if white:
                 # The white noise stays, and the slope takes over all that wandered.
                 state.shape[:, 0], state.squares[:] = 0, state.freedom / self.track.prior[:, :1]
             state.kinds[state.kinds == 2 * BEND] = 0
             state.kinds[state.kinds == 2 * STEP_AND_BEND] = 2 * STEP
-            self._pursue(self.descent.measure(family, state))
+            self._pursue(self.descent.measure(family, state, settle(self.descent.course, state)))
 
     def _is_due(self, fit: RunningFit, **part: Any) -> bool:
         family = fit.family._replace(**part)
