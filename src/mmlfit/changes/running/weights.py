@@ -21,7 +21,8 @@ _PERSISTS, _GAP, _FALL, _RARE, _MOST_JUMPS = 0.5, 2.8, 16.0, 20, 30
 _JUMP = 6.0
 # In noise that persists so far the variance may drift: each row moves it by one of these shares of
 # its surprise, as Student's t with the next figure's freedom weighs that. So many rows start it.
-_DRIFTS_FROM, _RATES, _DRIFT_FREEDOM, _FIRST_ROWS = 0.85, (0.04, 0.1, 0.25), 5.0, 8
+# A quicker drift would pass for sudden changes of spread.
+_DRIFTS_FROM, _RATES, _DRIFT_FREEDOM, _FIRST_ROWS = 0.85, (0.04, 0.1), 5.0, 8
 DRIFT_COST = math.log(len(_RATES)) + 3.0
 """It names the rate, and the first variance to within a factor of 2 among twenty."""
 
