@@ -36,7 +36,7 @@ _WANDERING_RATE = 0.4
 _BENDING_RATE, _MEMORY_SHIFTS = 0.62, (0.12, 0.8, 0.08)
 
 # A family's prior is in proportion to the product of its parts' odds.
-_VARIED = {False: 0.93, True: 0.07}
+_VARIED = {False: 0.88, True: 0.12}
 _MEMORIES = {WHITE: 0.6, FIRST_ORDER: 0.22, SECOND_ORDER: 0.12, BLURRED: 0.06, CURVING: 0.04}
 # These two are without a memory and with one. Real series that have one mostly drift, and seldom
 # have normal innovations.
@@ -52,7 +52,7 @@ _ADJECTIVES = {
 # The odds of a step, a bend, and both. With regressors, a change in one of their coefficients and
 # a change in all have the last two. Where the spread may change, it does so alone at these odds.
 _SHIFTS = {"level": (1.0, 0.0, 0.0), "line": (0.4, 0.35, 0.25), "bend": (0.0, 1.0, 0.0)}
-_ONE_COEFFICIENT, _ALL_COEFFICIENTS, _SPREAD_ALONE = 1.5, 0.75, 1.0
+_ONE_COEFFICIENT, _ALL_COEFFICIENTS, _SPREAD_ALONE = 1.5, 0.75, 0.7
 
 
 class RunningFamily(NamedTuple):
@@ -73,7 +73,7 @@ class RunningFamily(NamedTuple):
             return CutCode(usual.n, usual.min_size, _BENDING_RATE)
         if wanders and not self.varied:
             return CutCode(usual.n, usual.min_size, _WANDERING_RATE * usual.rate)
-        return CutCode(usual.n, usual.min_size, usual.rate, _BOOST)
+        return CutCode(usual.n, usual.min_size, usual.rate, _BOOST * (not self.varied))
 
     @property
     def shifts(self) -> tuple[float, float, float]:
