@@ -17,8 +17,8 @@ from mmlfit.core.extremes import TINY
 from mmlfit.histograms.cells import FineCells
 
 # A ball has so many draws for each bin, within this range, in so many parts. That brings its error
-# to about 0.05 nats with a few bins, and 0.1 with twenty.
-_DRAWS_EACH, _DRAWS_RANGE, _REPLICATES = 48, (128, 1024), 8
+# to about 0.05 nats with a few bins, and a little over 0.1 with twenty.
+_DRAWS_EACH, _DRAWS_RANGE, _REPLICATES = 48, (128, 384), 8
 # A bin this many nats worse than the reference density ends the search for longer ones.
 _HOPELESS = -30.0
 
