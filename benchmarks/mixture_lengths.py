@@ -1,6 +1,6 @@
 """The lengths of mixtures beside those from annealing the prior, which takes 40 times as long.
 
-python benchmarks/mixture_lengths.py [SAMPLES]
+python benchmarks/mixture_lengths.py [SAMPLES SEED]
 
 Annealing shares the chains' moves, but not their starts, their guide or their estimate of the mass.
 """
@@ -63,9 +63,9 @@ def annealed_lengths(fit, rng):
         yield one_part, detail + best_ball(energy, log_z + energy - np.log(len(energy))).penalty
 
 
-def simulated(count):
+def simulated(count, seed):
     """Three to six components, which overlap more or less."""
-    rng = np.random.default_rng(11)
+    rng = np.random.default_rng(seed)
     for index in range(count):
         size, n = 3 + index % 4, (300, 1000, 3000)[index % 3]
         parts = rng.choice(size, n, p=rng.dirichlet(np.full(size, 5)))
@@ -88,8 +88,9 @@ def rows(samples):
 
 
 if __name__ == "__main__":
-    count, results = int(sys.argv[1]) if sys.argv[1:] else 8, []
-    samples = [*real_samples(100, count), *real_samples(1000, count), *simulated(count)]
+    (count, seed), results = map(int, sys.argv[1:] or (10, 1963)), []
+    real = [sample for n in (100, 1000) for sample in real_samples(n, count, seed)]
+    samples = [*real, *simulated(8, seed)]
     for label, n, name, *numbers in rows(samples):
         cells = (f"{d:+.2f} ± {e:.2f} (annealing ± {a:.2f})" for d, e, a in np.transpose(numbers))
         print(label, n, name, *cells, sep="; ", file=sys.stderr, flush=True)

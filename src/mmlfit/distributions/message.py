@@ -28,6 +28,8 @@ _DRAWS = 2048
 _SEARCH_SHARE = 0.05
 # It is steered by at most so many points, and goes only where they keep this share of their worth.
 _STEERING_POINTS, _KEPT_WORTH = 1024, 0.3
+# A point for which they keep less was partly fitted to their noise, so its ball is sampled afresh.
+_FRESH_WORTH = 0.5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -121,7 +123,13 @@ def _stated_and_ball(
         return top[:, None] - counts @ logs[rows].T + rates[rows]
 
     stated = _shortest(problem, first, _free_factor(peak.factor, held), sample, divergences, effort)
-    ball = best_ball(divergences(stated[None])[0], sample.log_mass, REPLICATES)
+    energy = divergences(stated[None])[0]
+    worth = effective_size(normalised(sample.log_mass - energy))
+    if worth < _FRESH_WORTH * effective_size(sample.weights):
+        target = problem.around(stated, problem.expected(stated))
+        tilted = problem.ball_integral(target, stated, posterior, effort)
+        sample, energy = tilted.points, tilted.points.energy
+    ball = best_ball(energy, sample.log_mass, REPLICATES)
     errors = ball.error, tilted.error, problem.rough_cells * len(peak.centre)
     return stated, replace(ball, error=math.hypot(*errors))
 

@@ -14,6 +14,7 @@ from mmlfit.models.general.censoring import edges
 
 # Up to each of these numbers of limits serve as edges. So many rounds of EM fit the bins.
 _EDGES, _ROUNDS = (4, 8, 16, 32, 64, 128), 200
+# Stand-ins become at most so many values. More would hardly change the bins' cost.
 _MOST_SPREAD = 100_000
 
 

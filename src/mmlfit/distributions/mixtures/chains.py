@@ -4,8 +4,8 @@ The chains are few and long, so that each can pass between modes, and their scat
 Bridge sampling between their states and a guide has bounded weights, so unlike importance sampling
 it needs the guide only to overlap the density, and not to cover it.
 
-`inference.sampling` tempers from the prior, since it cannot know where a user's modes lie. That
-takes a hundred times as long as these moves, which know how mixtures come to resemble each other.
+`inference.sampling` tempers from the prior, since it cannot know where a user's modes lie. Here
+EM has found them, and tempering would take some forty times as long.
 """
 
 import math
@@ -15,11 +15,10 @@ import numpy as np
 from scipy.special import expit
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.distributions.integral import REPLICATES, Effort, Integral
+from mmlfit.distributions.integral import REPLICATES, Effort
 from mmlfit.distributions.mixtures.guide import Guide
 from mmlfit.distributions.mixtures.sums import Columns
 from mmlfit.distributions.mixtures.walk import ScalePrior, Sweeps, walk
-from mmlfit.distributions.peak import PosteriorPeak
 from mmlfit.inference.sampling.points import WeightedPoints
 
 _CHAINS = 2 * REPLICATES
@@ -31,8 +30,9 @@ _BURNT = 1 / (1 + _GROWTH)
 # number, that limit grows with its square, up to the third number of times.
 _MOST_SWEEPS, _POOR_ERROR, _MOST_OVERTIME = 40, 0.4, 4
 # Chains that have not yet spread everywhere err alike, by about this many nats for each coordinate
-# over the number of sweeps.
-_UNVISITED = 0.7
+# over the number of sweeps. That much again is added for each nat, up to a limit, by which the mass
+# is unlike the normal's: where much lies beyond the peak, more may.
+_UNVISITED, _MOST_UNLIKE = 0.5, 4
 # A guide has a part for so many states for each coordinate, up to a number.
 _STATES_EACH, _MOST_PARTS = 4, 6
 # The guide is fitted to at most so many states, and so many are returned unless more are asked for.
@@ -59,12 +59,13 @@ class Landscape(NamedTuple):
 
 
 def chain_sample(
-    landscape: Landscape, near: FloatArray, peak: PosteriorPeak, effort: Effort
-) -> Integral:
-    """From coordinates that lie ``near`` the density's modes.
+    landscape: Landscape, near: FloatArray, guess: float, effort: Effort
+) -> tuple[WeightedPoints, float]:
+    """Points and the error of their mass, from coordinates that lie ``near`` the density's modes.
 
-    Each half of the chains is moved and bridged by the guide that was fitted to the other, since a
-    guide that was fitted to the same states would sit too high on them.
+    The ``guess`` is the log-mass if the density were the normal at its peak. Each half of the
+    chains is moved and bridged by the guide that was fitted to the other, since a guide that was
+    fitted to the same states would sit too high on them.
     """
     rng, dimension = effort.rng, near.shape[1]
     chosen = ((np.arange(_CHAINS) + rng.random()) * len(near) / _CHAINS).astype(int)
@@ -83,18 +84,18 @@ def chain_sample(
         done = run.at_states.shape[1]
         late = Sweeps(*(part[:, int(_BURNT * done) :] for part in run))
         log_mass, error = _bridge(late.at_states, late.at_draws)
-        error = math.hypot(error, _UNVISITED * dimension / done)
+        log_mass += landscape.log_constant - landscape.top
+        unlike = 1 + min(abs(log_mass - guess), _MOST_UNLIKE)
+        error = math.hypot(error, _UNVISITED * dimension * unlike / done)
         overtime = min(max((error / _POOR_ERROR) ** 2, 1), _MOST_OVERTIME)
-        enough = error <= effort.tolerance or done >= _MOST_SWEEPS * effort.patience * overtime
-        if enough and late.at_states.size >= effort.fewest:
+        more = error > effort.tolerance and done < _MOST_SWEEPS * effort.patience * overtime
+        if not more and late.at_states.size >= effort.fewest:
             break
     stride = max(late.at_states.size // max(_MOST_KEPT, effort.fewest), 1)
     energy = landscape.top - late.log_likelihood[:, ::stride].ravel()
-    log_masses = energy + log_mass + landscape.log_constant - landscape.top - math.log(len(energy))
+    log_masses = energy + log_mass - math.log(len(energy))
     coordinates = late.coordinates[:, ::stride].reshape(-1, dimension)
-    return Integral(
-        WeightedPoints(coordinates, energy, log_masses, REPLICATES, "chains"), peak, error
-    )
+    return WeightedPoints(coordinates, energy, log_masses, REPLICATES, "chains"), error
 
 
 def _guide(states: FloatArray, rng: np.random.Generator) -> Guide:

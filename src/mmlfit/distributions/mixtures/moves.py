@@ -20,6 +20,8 @@ _HEAVIEST = 0.4
 _PAIRED = 0.6
 # A pair's shape moves by steps whose logarithm is uniform over this range.
 _LOG_STEPS = math.log(0.05), math.log(1.0)
+# A nudge spans at least so many of a component's standard errors.
+_NUDGE = 1.5
 _HALF_LOG_TAU = math.log(2 * math.pi) / 2
 
 
@@ -61,9 +63,12 @@ def reshape_pair(mixture: FloatArray, rng: np.random.Generator) -> float:
 
 @inner
 def nudge(mixture: FloatArray, n: float, rng: np.random.Generator) -> float:
-    """Move one component's mean and width, about as far as its own values would let it."""
+    """Move one component's mean and width: as far as its values would let it, or further.
+
+    A component that lies within one cell of rounded data is hardly held by its values.
+    """
     part = int(rng.random() * mixture.shape[1])
-    step = 1.5 / math.sqrt(1 + n * mixture[0, part])
+    step = _NUDGE * (1 + n * mixture[0, part]) ** (-0.5 * min(2 * rng.random(), 1))
     rise = step * rng.standard_normal()
     mixture[1, part] += step * math.exp(mixture[2, part] + rise / 2) * rng.standard_normal()
     mixture[2, part] += rise

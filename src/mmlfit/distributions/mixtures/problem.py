@@ -98,7 +98,8 @@ class NormalMixture(CellProblem):
         others += self._spreads(rivals) * noise[:_FIRST_DRAWS]
         points, log_prior = self.from_coordinates(np.vstack([near, others]), self.anchor)
         starts = self.to_coordinates(points[log_prior > -np.inf], self.anchor)
-        return chain_sample(self.landscape(target), starts, peak, effort)
+        sample, error = chain_sample(self.landscape(target), starts, peak.log_mass, effort)
+        return Integral(sample, peak, error)
 
     def best_peak(self, peak: PosteriorPeak, posterior: Integral) -> PosteriorPeak:
         """Random states lie well below their own peak, so a higher one shows a better mode."""
@@ -124,7 +125,9 @@ class NormalMixture(CellProblem):
             stated.reshape(1, 3, -1)
         )
         states[far] = self._in_order(self.to_coordinates(stated[None], self.anchor) + noise)
-        return chain_sample(self.landscape(target), states, posterior.peak, effort)
+        guess = posterior.peak.log_mass - self.log_likelihood(stated[None])[0]
+        sample, error = chain_sample(self.landscape(target), states, guess, effort)
+        return Integral(sample, posterior.peak, error)
 
     def _in_order(self, coordinates: FloatArray) -> FloatArray:
         return self.to_coordinates(self.from_coordinates(coordinates, self.anchor)[0], self.anchor)
