@@ -23,14 +23,14 @@ from mmlfit.forecasting.autoregression.recursion import error_variances, respons
 from mmlfit.forecasting.noise import Errors, on_lanes
 from mmlfit.kernels.lanes import LANES
 
-_PATHS, _POINTS = 2 * LANES, 2 * LANES  # drawn of the noise, and of the coefficients
+_PATHS, _POINTS = LANES, 2 * LANES  # drawn of the noise, and of the coefficients
 # With k coefficients learnt from n values, the next term of the penalty goes as -k**2 / n. A size
 # that takes up the errors gives a quarter of that; against annealing, heavy tails and the products
 # of lags and columns gave as much again. The second number is how far that varied.
 _NEXT_TERM, _NEXT_TERM_ERROR = 0.5, 0.25
 _NUDGE = 1e-4  # in posterior standard deviations, for the gradient by differences
 # The search for the mode tries these shares of each step, until one wins under so many nats.
-_MOST_STEPS, _STEP_SHARES, _SETTLED = 4, (0, 0.03, 0.1, 0.25, 0.5, 0.75, 1, 1.4), 3.0
+_MOST_STEPS, _STEP_SHARES, _SETTLED = 3, (0, 0.03, 0.1, 0.25, 0.5, 0.75, 1, 1.4), 6.0
 # Errors that are linear in the coefficients leave out the next term. Against annealing, they also
 # missed by this share of what the search won, and by so many nats besides.
 _FALL_ERROR, _LEAST_ERROR = 0.05, 0.7
