@@ -29,6 +29,8 @@ nav:
   - Benchmarks:
       - Overview: benchmarks/index.md
       - Forecasting: benchmarks/forecasting.md
+      - AutoARIMA: benchmarks/arima.md
+      - Forecasts' lengths: benchmarks/lengths.md
       - Holidays, shocks and counts: benchmarks/demand.md
       - Change points: benchmarks/changes.md
       - Many series: benchmarks/panels.md

@@ -32,9 +32,8 @@ class DenseModel:
         self.columns = columns
         self.X, self.z = columns[self.coded, :-1], columns[self.coded, -1]
         later = history.y[history.observed][1:]
-        slopes = {"log": later, "sqrt": 2 * np.abs(later) ** 0.5, "none": later**0}[
-            self.s.transform
-        ]
+        roots = np.abs(later - self.transform.zero) ** 0.5
+        slopes = {"log": later, "sqrt": 2 * roots, "none": later**0}[self.s.transform]
         self.jacobian = np.log(self.transform.unit * slopes).sum()
         lags = np.convolve(
             polynomial([1]) if self.s.d else [1], polynomial([1] * self.s.seasonal_d, self.s.period)
