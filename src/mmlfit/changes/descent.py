@@ -23,6 +23,8 @@ from mmlfit.kernels.cutpoints.windows import Windows, bounds_of, find_windows
 _ROUNDS = 5
 # Past this many cuts, one more or fewer is no rival worth showing.
 _FEW = 20
+# After its first round, a descent on a long series gains less than this for each cut.
+_LATE_GAIN = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,10 +110,16 @@ class CutDescent:
             before, fit = fit, fit if same else fit.fit(bounds_of(fit.track, windows.cuts))
             settled = same or fit.is_settled(before)
             length = self.keep(fit, windows if settled else None).length
-            if settled or length > shortest - SMALL_GAIN:
+            if settled or length > shortest - SMALL_GAIN or self._is_lost(fit, length):
                 break
             shortest = length
         return fit
+
+    def _is_lost(self, fit: CutFit, length: float) -> bool:
+        """A long series shows noise with no memory at once, so later rounds move few cuts."""
+        least = min((one.length for one in self.found.values()), default=length)
+        far = length > least + REACH + _LATE_GAIN * len(fit.cuts)
+        return far and fit.data.is_long and not fit.track.order
 
     def try_moves(self, fit: CutFit) -> None:
         """Move the cuts that a stand-in's weights have held in place."""

@@ -91,12 +91,17 @@ def _explore_long(descent: CutDescent, data: StandardSeries, families: list[Chan
     trial = CutDescent(replace(descent.code, n=excerpt.n, min_size=excerpt.min_size), descent.costs)
     _explore(trial, excerpt, families)
     ranked = trial.shortest()
+    guess = None
     for segments in dict.fromkeys(family.segments for family in families):
         # With no cut in the excerpt, a type may have no fit but that of the plainer type.
         names = segments.name, segments.plainer
         best = next(one for name in names for one in ranked if one.fit.family.segments.name == name)
         if best.length < ranked[0].length + _EXCERPT_REACH:
-            guess = segments.start(data, best.fit.family._replace(segments=segments))
+            family = best.fit.family._replace(segments=segments)
+            if guess and guess.family.noise == family.noise:
+                guess = segments.adopt(guess, family)
+            else:
+                guess = segments.start(data, family)
             descent.descend_from_guess(guess.with_noise_of(best.fit))
             descent.forget(REACH)
     # An excerpt may miss rare outliers, or a faint autocorrelation.

@@ -48,8 +48,8 @@ class Autoregression(NoiseType):
     def is_hinted(self, fit: CutFit) -> bool:
         lags = fit.measured(_leftover_pacf)
         lags = lags if fit.track.order else lags[:, [self.order - 1]]
-        # Fitting the segments lowers each correlation by this, which a very long series would show.
-        lags = lags + fit.dimension / fit.data.observed.sum()
+        # Fitting the segments and their cuts moves a correlation by this. A long series shows that.
+        lags = np.maximum(np.abs(lags) - 2 * fit.dimension / fit.data.observed.sum(), 0)
         enough = _LONG_HINT if fit.data.is_long else _FAINT_HINT if fit.track.order else _HINT
         return (fit.data.observed @ lags**2).max() >= enough * len(lags)
 
