@@ -20,8 +20,8 @@ from mmlfit.kernels.cutpoints.segments import table_weights
 
 # No step of Newton's moves an effect further than this.
 _LONGEST_STEP = 1.5
-# The prior's sd is no less than this, and this bounds, for an effect with unit curvature, what
-# taking its divergence to be quadratic was seen to get wrong.
+# The prior's sd is no less than this, and this is the error, for an effect with unit curvature, of
+# taking its divergence to be quadratic. Tests hold it against quadrature.
 _LEAST_SD, _ERROR = 0.05, 0.5
 
 

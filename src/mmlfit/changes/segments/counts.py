@@ -29,7 +29,7 @@ _MOST_STEPS, _SLACK = 30, 1e-3
 # Under a season, the log odds of 0/1 data have this prior sd. Newton's method ends after a move
 # this short, or after so many, and takes no chance to be below the last figure.
 _ODDS_SPREAD, _SETTLED, _NEWTON_STEPS, _RAREST = 1.5, 0.01, 10, 1e-4
-# For a segment of unit information, a bound on what the normal stand-in was seen to get wrong.
+# For a segment of unit information, the normal stand-in's error. Tests hold it against quadrature.
 _STAND_IN_ERROR = 1.0
 
 
