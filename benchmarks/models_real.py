@@ -111,6 +111,8 @@ def mixed(package, name, target, terms, slope=None):
         return normal_log_likelihood(rest, design @ (scales * w[count:]), w[count - 1])
 
     def depth(logs):
+        if logs.max() > 3 or logs[-1] < -8:  # No mass lies there, and the factor would fail.
+            return np.inf
         *spreads, sd = np.exp(logs) * widths
         scales = np.repeat([1, *spreads], sizes) / sd
         root = np.linalg.cholesky(gram * np.outer(scales, scales) + np.eye(len(gram)))
@@ -124,7 +126,7 @@ def mixed(package, name, target, terms, slope=None):
             lambda rows: np.array([*map(depth, rows)]), -np.ones(count), np.eye(count) / 9
         )
         noise = stats.t.ppf(stats.qmc.Sobol(count, rng=0).random(16_384), 2)
-        logs = -np.array([*map(depth, np.minimum(peak.point + noise @ peak.factor.T, 3))])
+        logs = -np.array([*map(depth, peak.point + noise @ peak.factor.T)])
         logs -= stats.t.logpdf(noise, 2).sum(axis=1) - np.linalg.slogdet(peak.factor)[1]
         return np.log(len(logs)) - logsumexp(logs)
 
