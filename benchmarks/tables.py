@@ -208,8 +208,9 @@ def large_case(case):
     """The last sixth of the rows is held out."""
     rng = np.random.default_rng(0)
     if case == "flights":
-        unused = "year dep_time arr_time flight air_time hour minute time_hour"
-        return *r_table("nycflights13", "flights", "arr_delay", 120_000, *unused.split()), False
+        X, y = r_table("nycflights13", "flights", "arr_delay", 120_000)
+        used = "month day sched_dep_time dep_delay sched_arr_time carrier origin dest distance"
+        return X.select(*used.split(), "tailnum"), y, False
     if case == "many classes":  # 26, each of two overlapping clouds
         y, centres = rng.integers(0, 52, 6000), rng.standard_normal((52, 16))
         X = centres[y] + 0.7 * centres[y % 26] + 1.2 * rng.standard_normal((6000, 16))

@@ -31,7 +31,7 @@ def anneal(network, effort, seed=0):
 
 
 def excess(fast, network, effort, seed=0):
-    """By how much a MML08 and one-part length exceed those with the slow masses."""
+    """By how much an MML08 and one-part length exceed those with the slow masses."""
     plain, normal = network.quadratic_length(), network.normal
     masses = normal.transform_moments(network.weights)[0], -normal.mixture_penalty(network.weights)
     slow = np.add([plain.total, plain.one_part], masses) - anneal(network, effort, seed)

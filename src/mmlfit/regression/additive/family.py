@@ -80,9 +80,17 @@ def fit_additive(X: FloatArray, levels: Sequence[int], target: Target, bends: bo
 def _first_attempt(table: Sequence[Column], target: Target, bends: bool) -> _Attempt:
     """Values that stand out with no column may be wild, and bend the search; or a column may
     explain them, which only a search with them finds."""
-    noise = target.noises[0]
-    starts = target, target.with_wild(noise, np.zeros(noise.y.shape))
-    return min((_attempt(table, one, bends) for one in starts if one), key=lambda one: one.score)
+    noise, first = target.noises[0], _attempt(table, target, bends)
+    if not (without := target.with_wild(noise, np.zeros(noise.y.shape))):
+        return first
+    # Features take most of the memory, so only one search holds its own at a time.
+    fit = first.search.fit
+    fit.room = np.empty(fit.room.shape)
+    if (second := _attempt(table, without, bends)).score < first.score:
+        return second
+    del second
+    fit.refill(table)
+    return first
 
 
 def _attempt(table: Sequence[Column], target: Target, bends: bool) -> _Attempt:

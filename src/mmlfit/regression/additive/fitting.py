@@ -15,7 +15,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.length import Codelength
 from mmlfit.core.score import score
-from mmlfit.regression.additive.terms import Term
+from mmlfit.regression.additive.terms import Columns, Term
 from mmlfit.regression.likelihoods import Likelihood, NormalNoise
 from mmlfit.regression.linear.generalised import GeneralisedLinear
 from mmlfit.regression.priors import FIXED_DECAY, PRIOR_VARIANCES
@@ -99,6 +99,12 @@ class AdditiveFit(GeneralisedLinear):
         )
         self.weights = np.pad(self.weights.reshape(outputs, -1), ((0, 0), (0, len(new)))).ravel()
         self.gradient = (self.slope @ self.features.T).ravel()
+
+    def refill(self, table: Columns) -> None:
+        """Write the features into a new ``room``."""
+        self.room[0], start = 1, 1
+        for term, size in zip(self.terms, self.sizes.tolist(), strict=True):
+            self.room[start : (start := start + size)] = term.features(table)
 
     def remove(self, gone: Sequence[int]) -> None:
         kept = np.delete(np.arange(len(self.terms)), gone)

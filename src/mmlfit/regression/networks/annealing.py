@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mmlfit.core.arrays import IntArray
 from mmlfit.regression.layers import forward, hidden_sizes
 from mmlfit.regression.likelihoods import Partition
 from mmlfit.regression.networks.copies import log_arrangements
@@ -96,6 +97,7 @@ def _climb(rungs: Sequence[Rung], chain: ChainState, aim: float, rng: np.random.
         rung.forget()
         chains.append(chain := rung.run(chain, _TRIAL, rng))
     costs = np.array([rung.leg.sizes.shape[1] for rung in rungs])
+    # In moves on a small table, so that a round takes no longer on a large one.
     costs = costs / min(costs.min(), 2 * _FEW_ROWS)
     for _ in range(_ROUNDS):
         moves = np.array([rung.moves for rung in rungs])
@@ -144,7 +146,7 @@ def _warm_rungs(network: Network, expected: Partition, mean: float) -> list[Rung
     return rungs
 
 
-def _from_nothing(network: Network, rows: Any, end: Partition) -> Leg:
+def _from_nothing(network: Network, rows: IntArray, end: Partition) -> Leg:
     return Leg(network, rows, end._replace(sizes=0 * end.sizes), end)
 
 

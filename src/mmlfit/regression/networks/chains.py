@@ -221,7 +221,7 @@ def _measure(circuit: Circuit, losses: Losses) -> tuple[float, float]:
     rows, first, kinds = values.shape[1], np.uint64(circuit.starts[-2]), circuit.offsets.size
     for row in range(rows if kinds else 0):
         odds[-1, row] = odds[-2, row] + math.log(odds[-1, row])
-    own, gap = 0.0, 0.0
+    own, start, end = 0.0, 0.0, 0.0
     for which in range(3):
         total = 0.0
         if kinds:
@@ -234,5 +234,5 @@ def _measure(circuit: Circuit, losses: Losses) -> tuple[float, float]:
             for row in range(rows):
                 miss = values[first, row] - means[which, 0, row]
                 total += _HALF * sizes[which, row] * miss * miss
-        own, gap = own if which else total, total - gap if which else 0.0
-    return own, gap
+        own, start, end = start, end, total
+    return own, end - start

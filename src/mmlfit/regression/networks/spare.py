@@ -1,4 +1,4 @@
-"""The mass of a network whose weakest units are spare.
+"""The mass of a network whose weakest units are spare: a quick estimate, short of sampling.
 
 The quadratic form sees such a unit at the one place where training left it, but it could lie
 almost anywhere. So the network is trained without it, and its incoming weights are drawn from
