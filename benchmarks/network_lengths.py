@@ -26,7 +26,7 @@ from annealed_networks import Effort, excess
 TEACHERS = [(1, 2, 50, 0.2, False), (2, 1, 60, 0.3, False), (2, 3, 80, 0.2, False)]
 TEACHERS += [(3, 2, 100, 0.3, False), (4, 4, 100, 0.2, False), (5, 1, 100, 0.3, False)]
 TEACHERS += [(5, 3, 120, 0.3, False), (5, 8, 150, 0.25, False), (2, 4, 150, 0.2, True)]
-FIRST_SEED, RUNS, EFFORT = 200, 3, Effort(300, 20, 0.2)
+FIRST_SEED, RUNS, EFFORT = 200, 3, Effort(160, 20, 0.2)
 HEADER = ["inputs, teacher's units", "network", "MML08", "one-part", "stated ±", "slow way's ±"]
 
 

@@ -32,7 +32,7 @@ _PAIR_VARIANCES = np.array([4.0, 30, 300, 1e4])
 _FEWEST_STEPS, _MOST_STEPS = 4, 100  # With fewer bins a curve is as free as steps are.
 # The remainder takes the strongest columns. Its correlation falls to a half at under half the
 # typical distance between rows. Each anchor may stray from the rest by this share of the variance.
-_REMAINDER_COLUMNS, _REACH, _ANCHORS, _NUGGET = 14, 3.0, 200, 1e-4
+_REMAINDER_COLUMNS, _REACH, _NUGGET = 14, 3.0, 1e-4
 _WEAK = 0.6  # A column that is in no named interaction is stretched this much less far.
 
 
@@ -113,7 +113,7 @@ def remainder(
     table: Sequence[Column], terms: Sequence[Term], ranked: Sequence[int], room: int
 ) -> Term | None:
     """A smooth function of the columns that interact and, more weakly, of the strongest
-    others. Its anchors are rows of the table, which the receiver has."""
+    others. Up to ``room`` anchors are rows of the table, which the receiver has."""
     joined = {at for term in terms if len(term.columns) > 1 for at in term.columns}
     others = [at for at in ranked if at not in joined][: max(_REMAINDER_COLUMNS - len(joined), 0)]
     if len(columns := [*sorted(joined), *others]) < 3 or room < 1:
@@ -121,7 +121,7 @@ def remainder(
     stretch = np.where(np.isin(columns, others), _WEAK, 1.0)
     points = coordinates(table, columns, stretch)
     factor = _REACH / math.sqrt(points.var(axis=1).sum())
-    count = min(_ANCHORS, points.shape[1] // 2 + 1, room)
+    count = min(room, points.shape[1] // 2 + 1)
     anchors = points[:, np.random.default_rng(0).permutation(points.shape[1])[:count]] * factor
     root = cholesky(matern(anchors, anchors), np.full(count, _NUGGET))
     whitener = solve_triangular(root, np.eye(count), lower=True)

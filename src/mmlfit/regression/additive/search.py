@@ -35,6 +35,9 @@ _SHARE_OF_COST, _PRUNING_SLACK = 0.5, 2.0
 _REMAINDER_SHARE = (
     0.15  # It takes a little from every other term, so most of its gain is unforeseen.
 )
+# It has so many anchors. Where pairs save so much for each row there is more to find, so it has
+# more, up to so many rows.
+_ANCHORS, _MANY_ANCHORS, _RICH_PER_ROW, _MANY_ANCHORS_ROWS = 200, 450, 0.05, 20_000
 _COPY_NATS = 3.0  # A column that nearly repeats another goes, unless the difference saves this.
 
 
@@ -83,7 +86,9 @@ class AdditiveSearch:
         whole = not any(term.cost and term.kind in _STRAIGHT for term in fit.terms)
         self.bent_gain = self._saving(lambda term: whole and term.kind not in _STRAIGHT)
         self.smooth_gain = self._saving(lambda term: term.kind == "pair")
-        room = self.most + 1 - len(fit.features)
+        rich = self.smooth_gain > _RICH_PER_ROW * self.n and fit.outputs.size <= _MANY_ANCHORS_ROWS
+        anchors = _MANY_ANCHORS if rich else _ANCHORS
+        room = min(self.most + 1 - len(fit.features), anchors)
         term = remainder(self.table, fit.terms, self._ranked(), room) if self.bends else None
         if term and (gain := self._admit([term], _REMAINDER_SHARE)):
             self.term_savings[term] = gain - (1 - _REMAINDER_SHARE) * term.cost
