@@ -2,7 +2,6 @@
 
     python benchmarks/tables.py real FOLDER      # held-out loss, speed and cover
     python benchmarks/tables.py random FOLDER    # how often a random column is said to matter
-    python benchmarks/tables.py scales FOLDER    # the mean by length alone, against the blend
     python benchmarks/tables.py large [CASE]     # 100,000 rows, and many classes
 
 Without a folder, the tables are those in `OTHERS`. A folder has `sets.json`, which gives each
@@ -14,7 +13,6 @@ import resource
 import sys
 import warnings
 from pathlib import Path
-from unittest.mock import patch
 
 import timing  # isort: skip
 import numpy as np
@@ -22,7 +20,6 @@ import polars as pl
 from scipy.stats import gmean
 
 from mmlfit import ClassifierMML, RegressorMML
-from mmlfit.regression.additive import family
 
 RANDOM_RUNS = 2  # for each table and each kind of column
 RANDOM_COLUMNS = {
@@ -173,20 +170,6 @@ def random_columns(folder=None):
     )
 
 
-def scales(folder=None):
-    """By length, the scale that won would take all: the others are mostly tens of nats behind."""
-    ratios = {}
-    for name, classes, X, y, fold in tables(folder):
-        if not classes:
-            errors = []
-            for shares in (lambda fits, *_: np.eye(len(fits))[0], family.blend_shares):
-                with patch.object(family, "blend_shares", shares):
-                    errors.append(loss([trial(ours, X, y, fold == k, 0)[2] for k in range(3)], 0))
-            ratios[name] = errors[0] / errors[1]
-    ratios["**geometric mean**"] = gmean(list(ratios.values()))
-    timing.print_table(["table", "RMSE by length, over the blend's"], map(list, ratios.items()))
-
-
 def mixed_table(n, rng):
     """20 numbers, some skewed or with gaps, and 10 categories of 2 to 100 levels."""
     x = rng.standard_normal((20, n))
@@ -234,6 +217,4 @@ def large(*cases, methods=(ours, catboost)):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # of categories that only a held-out row has
-    {"real": real, "random": random_columns, "scales": scales, "large": large}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    {"real": real, "random": random_columns, "large": large}[sys.argv[1]](*sys.argv[2:])

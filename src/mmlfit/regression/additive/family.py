@@ -10,10 +10,9 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.score import Candidate
 from mmlfit.core.text import counted
-from mmlfit.regression.additive.blending import blend_shares
 from mmlfit.regression.additive.columns import Column, measure, view
 from mmlfit.regression.additive.fitting import AdditiveFit
-from mmlfit.regression.additive.model import AdditiveModel, BlendPart
+from mmlfit.regression.additive.model import AdditiveModel
 from mmlfit.regression.additive.search import AdditiveSearch
 from mmlfit.regression.likelihoods import Likelihood, NormalNoise
 from mmlfit.regression.scaled import ScaledNoise
@@ -55,15 +54,13 @@ def fit_additive(X: FloatArray, levels: Sequence[int], target: Target, bends: bo
     table = view(scales, X)
     search, target, _ = _without_wild(_first_attempt(table, target, bends), bends)
     fit = search.finish()
-    blend = _blend(search, target)
-    _, likelihood, weights = blend[0]
+    likelihood = target.calibrated(fit.likelihood, fit.outputs).without_rows()
+    weights = fit.weights.reshape(len(fit.outputs), -1)
     if isinstance(likelihood, ScaledNoise):
         optimism = min(fit.cost / fit.likelihood.n, _MOST_OPTIMISM)
         likelihood = replace(likelihood, optimism=math.exp(optimism))
     state = fit.terms, fit.sizes.tolist(), search.term_savings, weights, fit.normal.triangle
-    model = AdditiveModel(
-        likelihood, scales, *state, max(fit.likelihood.n - fit.determined, 1), blend
-    )
+    model = AdditiveModel(likelihood, scales, *state, max(fit.likelihood.n - fit.determined, 1))
     kinds = [term.kind for term in fit.terms if search.term_savings.get(term, 0) > 0]
     extras = [counted(kinds.count(kind), kind) for kind in ("pair", "rule") if kind in kinds]
     extras += ["a remainder"] * ("remainder" in kinds)
@@ -122,29 +119,12 @@ def _without_wild(best: _Attempt, bends: bool) -> _Attempt:
     return best
 
 
-def _blend(search: AdditiveSearch, target: Target) -> list[BlendPart]:
-    """The fit's own noise comes first."""
-    others = [one for one in _others(search, target.noises) if isinstance(one, NormalNoise)]
-    # Their shares are small, so a glance is enough.
-    fits = [search.fit, *(_refit(search, noise, target, -math.inf) for noise in others)]
-    likelihoods = [target.calibrated(fit.likelihood, fit.outputs) for fit in fits]
-    shares = blend_shares(fits, likelihoods, target.y) if others else [1.0]
-    return [
-        BlendPart(float(share), one.without_rows(), fit.weights.reshape(len(fit.outputs), -1))
-        for share, one, fit in zip(shares, likelihoods, fits, strict=True)
-    ]
-
-
-def _others(search: AdditiveSearch, noises: Sequence[Likelihood]) -> list[Likelihood]:
-    own = search.fit.likelihood.details().get("scale")
-    return [noise for noise in noises if noise.details().get("scale") != own]
-
-
 def _choose_noise(search: AdditiveSearch, target: Target, noises: Sequence[Likelihood]) -> bool:
     """Move the search to the noise that gives the shortest message, and say if it is another."""
     start = search.fit
     best, shortest = start, _score(start, target)
-    for noise in _others(search, noises):
+    own = start.likelihood.details().get("scale")
+    for noise in (one for one in noises if one.details().get("scale") != own):
         fit = _refit(search, noise, target, shortest)
         if (score := _score(fit, target)) < shortest:
             best, shortest = fit, score

@@ -2,26 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.ensemble import weighted_mean
 from mmlfit.core.mixture import Law
 from mmlfit.regression.additive.columns import Scale, view
 from mmlfit.regression.additive.terms import Term
-from mmlfit.regression.likelihoods import Likelihood
 from mmlfit.regression.model import FittedModel
 from mmlfit.regression.quadratic import quadratic_form
-
-
-class BlendPart(NamedTuple):
-    """The weights under one noise, and their share in the predictions."""
-
-    share: float
-    likelihood: Likelihood
-    weights: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +28,6 @@ class AdditiveModel(FittedModel):
     weights: FloatArray
     triangle: FloatArray
     freedom: float
-    blend: Sequence[BlendPart]
 
     @property
     def columns(self) -> IntArray:
@@ -70,15 +58,6 @@ class AdditiveModel(FittedModel):
                     own = self.places(term)
                     outputs += self.weights[:, own] @ (term.features(swapped) - features[own])
             yield outputs
-
-    def predict(self, X: FloatArray) -> FloatArray:
-        features = self.features(X)
-        return weighted_mean(
-            [
-                (part.share, part.likelihood.predict(part.weights @ features).T)
-                for part in self.blend
-            ]
-        )
 
     def law(self, X: FloatArray) -> Law:
         features = self.features(X)
