@@ -129,7 +129,7 @@ def test_a_network_wins_where_it_is_the_truth():
 
 @pytest.mark.parametrize("scale", ["plain", "roots", "logs", "counts"])
 def test_the_noise_is_found_and_the_mean_is_in_the_targets_units(scale):
-    rng, X, noise = numbers(4000, 2)
+    rng, X, noise = numbers(6000, 2)
     signal = np.sin(X[:, 0]) + X[:, 1] / 2
     y, mean = {
         "plain": (signal + noise / 2, signal),
@@ -137,12 +137,12 @@ def test_the_noise_is_found_and_the_mean_is_in_the_targets_units(scale):
         "logs": (np.exp(signal + noise), np.exp(signal + 1 / 2)),
         "counts": (rng.negative_binomial(2, 2 / (2 + 3 * np.exp(signal))), 3 * np.exp(signal)),
     }[scale]
-    model = RegressorMML().fit(X[:2000], y[:2000])
+    model = RegressorMML().fit(X[:4000], y[:4000])
     assert model.candidates_[0]["scale"] == scale
-    found, (low, high) = model.predict(X[2000:]), model.predict_interval(X[2000:]).T
+    found, (low, high) = model.predict(X[4000:]), model.predict_interval(X[4000:]).T
     # On logs the median would miss by over half of that spread.
-    assert rms(found - mean[2000:]) < mean.std() / 4
-    inside = (low <= y[2000:]) & (y[2000:] <= high)
+    assert rms(found - mean[4000:]) < mean.std() / 4
+    inside = (low <= y[4000:]) & (y[4000:] <= high)
     assert 0.93 <= inside.mean() <= 0.975
     assert inside[found > np.quantile(found, 0.75)].mean() >= 0.9
     assert scale == "plain" or low.min() >= 0
