@@ -24,6 +24,7 @@ from mmlfit.regression.likelihoods import NormalNoise, Softmax
 from mmlfit.regression.linear.generalised import GeneralisedLinear
 from mmlfit.regression.linear.lasso import lasso_candidate
 from mmlfit.regression.linear.squares import Squares
+from mmlfit.regression.networks.leaders import measure_leaders
 from mmlfit.regression.networks.search import NetworkSearch
 from mmlfit.regression.networks.training import NetworkInputs
 from mmlfit.regression.priors import FIXED_WIDTH, Penalty
@@ -89,7 +90,9 @@ def network_rows(units, noise, seed, n=40):
     X, y, *_ = teacher(seed, units, n, 1, noise)
     X, y = with_ones(standard(X).T), standard(y)
     inputs, scores = NetworkInputs(X, np.arange(1)), {}
-    for one in NetworkSearch(inputs, NormalNoise(y[None], np.ones(n)), seed, lambda: None).run():
+    for one in measure_leaders(
+        NetworkSearch(inputs, NormalNoise(y[None], np.ones(n)), seed, lambda: None).run()
+    ):
         if one.model.inputs is inputs and (sizes := one.model.sizes) in [(), (1,), (2,)]:
             network = one.model.network()
             at = {"w": network.weights, "sd": network.likelihood.precision**-0.5}
