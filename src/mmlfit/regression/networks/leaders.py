@@ -11,18 +11,21 @@ from mmlfit.regression.networks.search import Scored
 from mmlfit.regression.priors import MARGIN
 
 _LEADING = 3  # So many get their spare units drawn, each at the cost of a training or two.
+# With more rows times inputs that takes longer than the search, whose own slack is then the larger.
+_MOST_INPUT_CELLS = 1_000_000
 _SAMPLED_WEIGHTS = 130  # in all, past which only a winner is sampled: about a second's work
-_COULD_WIN = 2.0  # A network that is further behind a rival of another kind is not worth sampling.
+_COULD_WIN = 2.0  # A network that is further behind another family is not worth sampling.
 
 
 def measure_leaders(found: Sequence[Scored], rival: float = math.inf) -> list[Scored]:
     """Sample the winner and its close rivals, best first. Each may change which those are."""
     ranked, done, weights = rank(found), set[int](), 0
+    if max(one.model.inputs.values.size for one in ranked) > _MOST_INPUT_CELLS:
+        return ranked
     ranked[:_LEADING] = [
         replace(one, codelength=network_length(one.model.network().settle()))
         for one in ranked[:_LEADING]
     ]
-    rival = min([rival, *(one.score for one in ranked if not one.model.sizes)])
     while True:
         ranked = rank(ranked)
         bar = min(ranked[0].score + MARGIN, rival + _COULD_WIN)
