@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp
+from scipy.special import erf, logsumexp
 from scipy.stats import loguniform, norm, uniform
 
 import mmlfit
@@ -14,8 +14,8 @@ from mmlfit.inference.sampling.points import log_prior
 from mmlfit.inference.sampling.warp import Warp
 from mmlfit.models import Model
 
-# Three times the standard error that docs/custom-models.md promises.
-WITHIN = 0.06
+# Three times the standard errors that docs/custom-models.md promises.
+WITHIN, WITHIN_TEMPERING = 0.06, 0.45
 
 
 @pytest.mark.parametrize(("groups", "spread"), [(3, 100), (8, 1.5), (20, 1.5), (20, 5)])
@@ -86,6 +86,26 @@ def test_nested_groups_get_their_exact_length():
     ]
     logs = sum(-(count * np.log(2 * np.pi * v) + squares / v) / 2 for count, squares, v in strata)
     assert Analysis(problem).one_part[0] == pytest.approx(-logsumexp(logs, b=80**-3), abs=WITHIN)
+
+
+def test_a_thin_singular_ridge_keeps_its_mass():
+    n, y = 3000, np.outer(np.eye(5)[0], np.eye(3)[0])
+    # Given b, each row of a @ b is normal with covariance b'b. Sum over its two eigenvalues and
+    # the angle of y's row between their axes; the angle out of their plane gives the erf.
+    values, turns = np.exp(np.arange(-17, 4, 0.2)), np.arange(-13, 13, 0.4)
+    first, second, turn = np.meshgrid(values, values, turns, sparse=True)
+    masses = np.abs(first - second) * first * second * np.exp(-(first + second) / 2) / np.cosh(turn)
+    share, p, q = 1 / (1 + np.exp(2 * turn)), 1 + n * first, 1 + n * second
+    within = n / 2 * (share / p + (1 - share) / q)
+    root = np.sqrt(n / 2 - within)
+    terms = (p * q) ** -2.5 * np.exp(-within) * erf(root) / root * np.sqrt(np.pi) / 2
+    exact = -np.log(np.average(terms, weights=masses)) - 7.5 * np.log(n / (2 * np.pi))
+    model = Model(
+        lambda a, b: norm(a @ b, n**-0.5), a=norm(np.zeros((5, 2))), b=norm(np.zeros((2, 3)))
+    )
+    problem = model.given(y)
+    length = Analysis(problem).one_part[0] + problem.log_cell
+    assert length == pytest.approx(exact, abs=WITHIN_TEMPERING)
 
 
 def test_a_marginal_with_a_plateau_and_a_peak_becomes_normal():

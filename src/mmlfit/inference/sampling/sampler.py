@@ -140,13 +140,19 @@ class EnergySampler:
                 break
             latent = np.vstack([latent, other])
         sample = self.by_importance(proposal, latent)
-        return sample if self.accepts(sample) else self.by_tempering(proposal, sample)
+        if self.accepts(sample):
+            return sample
+        return self.checked_from_prior(self.by_tempering(proposal, sample), chains)
 
     @property
     def _chains(self) -> int:
         effects = {axis for one in self.symmetries.multipliers for axis in one.axes}
         free = self.dimension - _KNOWN_SHARE * len(effects)
         return int(np.clip(_CHAINS_PER_COORDINATE * free, self.points // 8, _MOST_CHAINS))
+
+    @property
+    def _tempered_chains(self) -> int:
+        return max(self.points // 2, self._chains)
 
     @property
     def _fewest(self) -> int:
@@ -300,7 +306,7 @@ class EnergySampler:
         def draw(size: int) -> WeightedPoints:
             return tempering.tempered_sample(self.energy, proposal, size // POPULATIONS, self.rng)
 
-        size, last = max(self.points // 2, self._chains), None
+        size, last = self._tempered_chains, None
         for _ in range(_MOST_TEMPERINGS):
             sample = draw(size)
             if last and abs(sample.log_z - last.log_z) < _AGREEMENT * math.hypot(
@@ -311,6 +317,19 @@ class EnergySampler:
             if self.accepts(weighted := self.by_importance(proposal, sample.latent)):
                 return weighted
         return doubted(self.refined(sample, draw, size), weighted)
+
+    def checked_from_prior(self, sample: WeightedPoints, explorer: Chains) -> WeightedPoints:
+        """Temperings from a proposal agree in missing what it lacks. The prior shows it."""
+        if sample.route == "importance" and trustworthy(sample):
+            return sample
+
+        def draw(size: int) -> WeightedPoints:
+            return tempering.retraced_sample(explorer, size // POPULATIONS, self.rng)
+
+        other = draw(size := self._tempered_chains)
+        # Any sampler can miss mass, but none invents it.
+        more = other.log_z - sample.log_z > other.log_z_error
+        return self.refined(other, draw, size) if more else sample
 
     def far_from_prior(self, chains: Chains) -> WeightedPoints:
         """Cooling would take too long to arrive, so descend the rest of the way."""

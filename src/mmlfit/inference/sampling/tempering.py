@@ -2,11 +2,12 @@
 
 One population explores, from the prior. For a mass, independent populations start from a proposal
 that imitates the target: that path is short, and has none of the abrupt changes of shape that bias
-a mass taken along the other. Their spread gives the error.
+a mass taken along the other. But it misses what the proposal lacks, as most of a thin ridge,
+so they can also retrace the explorer's path. Their spread gives the error.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.random import Generator
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.descent import Objective
-from mmlfit.core.progress import progress
+from mmlfit.core.progress import progress, track
 from mmlfit.core.quadrature import log_sum
 from mmlfit.inference.sampling.points import (
     WeightedPoints,
@@ -63,6 +64,8 @@ class Chains:
     power: float = 0.0
     fresh: float = _FRESH_RANGE[1]
     step: float = _FIRST_STEP
+    stages: list[tuple[float, GaussianProposal]] = field(default_factory=list)
+    """The powers by which an exploring population came, and the proposal at each."""
 
     def keep(self, chosen: np.ndarray, rise: float) -> None:
         self.latent, self.energy = self.latent[chosen], self.energy[chosen]
@@ -130,6 +133,7 @@ def explore(
             )
             proposal = fit_proposal(chains.latent, weights, effective, cooled, symmetries, 1)
             chains.keep(resample(weights, size, rng), rise)
+            chains.stages.append((chains.power, proposal))
             chains.latent = proposal.matched(chains.latent)
             chains.mix(proposal, 1.0, _BRIEF_MEMORY if brief else _MEMORY)
             advance()
@@ -150,20 +154,43 @@ def tempered_sample(
         while chains.power < 1:
             excess = chains.energy - proposal.log_masses(chains.latent)
             rise = next_rise(excess, 1 - chains.power, _EFFECTIVE_SHARE * count)
-            gains = -rise * excess.reshape(POPULATIONS, size)
-            log_z += log_sum(gains) - math.log(size)
-            rows = [resample(normalised(row), size, rng) for row in gains]
-            chains.keep((rows + size * np.arange(POPULATIONS)[:, None]).ravel(), rise)
+            log_z += _raise_populations(chains, excess, rise, size)
             moves = chains.mix(proposal, chains.power, _MEMORY)
             advance()
-    states = []
+    return _last_states(chains, proposal, log_z, moves)
+
+
+def retraced_sample(explorer: Chains, size: int, rng: Generator) -> WeightedPoints:
+    """Carry independent populations of ``size`` chains each from the prior, by its stages."""
+    latent = rng.standard_normal((_FIRST_DRAWS * POPULATIONS * size, explorer.latent.shape[1]))
+    chains = Chains(explorer.target, latent, explorer.target(latent), rng)
+    log_z = np.zeros(POPULATIONS)
+    for power, proposal in track(explorer.stages, "Tempering"):
+        log_z += _raise_populations(chains, chains.energy, power - chains.power, size)
+        chains.latent = proposal.matched(chains.latent)
+        moves = chains.mix(proposal, 1.0, _MEMORY)
+    return _last_states(chains, proposal, log_z, moves)
+
+
+def _raise_populations(chains: Chains, excess: FloatArray, rise: float, size: int) -> FloatArray:
+    """Resample each population by itself, and return the log of the mass that each keeps."""
+    gains = -rise * excess.reshape(POPULATIONS, -1)
+    rows = [resample(normalised(row), size, chains.rng) for row in gains]
+    chains.keep((rows + gains.shape[1] * np.arange(POPULATIONS)[:, None]).ravel(), rise)
+    return log_sum(gains) - math.log(gains.shape[1])
+
+
+def _last_states(
+    chains: Chains, proposal: GaussianProposal, log_z: FloatArray, moves: int
+) -> WeightedPoints:
+    count, states = len(chains.latent), []
     for _ in range(_KEPT_STATES):
         for _ in range(1 + moves // _KEPT_STATES):
             chains.move(proposal, 1.0)
         states.append(np.column_stack([chains.energy, chains.latent]))
     kept = np.stack(states, axis=1).reshape(count * _KEPT_STATES, -1)
     energies = kept[:, 0].copy()
-    log_mass = np.repeat(log_z, size * _KEPT_STATES) - math.log(len(kept))
+    log_mass = np.repeat(log_z, len(kept) // POPULATIONS) - math.log(len(kept))
     log_mass += np.where(np.isfinite(energies), energies, 0)
     return WeightedPoints(
         kept[:, 1:].copy(), energies, log_mass, POPULATIONS, "tempering", proposal
