@@ -20,22 +20,20 @@ import time
 import warnings
 from pathlib import Path
 
-import numpy as np
 from survey_cases import CASES, COMMANDS
 
 MEMORY_CAP = 8 << 30
-SEED = 8128
 
 
 def measure(name, side, limit):
     """In the child: print each size's time and the peak so far, until the time runs out."""
-    case, rng = CASES[name], np.random.default_rng(SEED)
+    case = CASES[name]
     method = getattr(case, side)
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
-    method(case.make(case.sizes[0], rng))
+    method(case.make(case.sizes[0]))
     for size in case.sizes:
-        data = case.make(size, rng)
+        data = case.make(size)
         if side == "peer":
             resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + limit, -1))
         seconds = timed(method, data)[1]
@@ -95,12 +93,10 @@ def run_command(arguments, **environment):
 
 
 def command_row(name, first):
-    import polars as pl
-
-    (sizes, make, flags), rng, results = COMMANDS[name], np.random.default_rng(SEED), []
+    (sizes, make, flags), results = COMMANDS[name], []
     with tempfile.TemporaryDirectory() as folder:
         for size in sizes:
-            pl.DataFrame(make(size, rng)).write_csv(path := Path(folder, f"{size}.csv"))
+            make(size).to_csv(path := Path(folder, f"{size}.csv"), index=False)
             results.append(min(run_command([name, path, *flags]) for _ in range(2)))
         small = [name, Path(folder, f"{sizes[0]}.csv"), *flags]
         cold = f"{run_command(small, NUMBA_CACHE_DIR=folder)[0]:.1f}" if first else "not run"
