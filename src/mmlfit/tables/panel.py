@@ -24,7 +24,7 @@ class PanelSeries(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """PanelSeries ``i`` is rows ``bounds[i]`` to ``bounds[i + 1]``. With a zone, times are in UTC.
+    """Series ``i`` is rows ``bounds[i]`` to ``bounds[i + 1]``. With a zone, times are in UTC.
 
     ``faults`` says why some series, by index, are known to be unusable.
     """
