@@ -252,6 +252,13 @@ def test_bad_files_are_refused_with_the_cause(table, content, message):
         series(table(content))
 
 
+@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf"])
+def test_an_empty_file_gets_one_message(table, content, caplog):
+    with pytest.raises(ValueError, match="empty"):
+        table(content)
+    assert not caplog.records
+
+
 def test_sheets(table, capsys):
     book = workbook(North=[["x"], [1], [2]], South=[["x"], [3], [4]])
     assert series(table(book))[1] == [1, 2]

@@ -1,6 +1,7 @@
 """From a file, or standard input, to a table."""
 
 import re
+from codecs import BOM_UTF8
 from dataclasses import replace
 from typing import BinaryIO
 
@@ -74,6 +75,8 @@ def _decoded(data: bytes, encoding: str | None) -> str:
             raise ValueError(
                 f"the file cannot be read with --encoding {encoding} ({error})"
             ) from None
+    if data in (b"", BOM_UTF8):  # The decoder would log that it had failed.
+        return ""
     from bs4 import UnicodeDammit
 
     decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
