@@ -155,6 +155,30 @@ def test_flags_settle_what_columns_hold(run):
     assert [name for name in answer["coef"] if "=" in name] == ["rooms=0", "rooms=1", "rooms=2"]
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["0", "1", "2", "3+"],
+        ["12years", "16years", "12years", "13-15years"],
+        ["6", "7", "8", "<5"],
+        ["$1", "$2", "$3", "$4 to $9"],
+    ],
+)
+def test_numbers_with_bands_among_them_are_labels(run, labels):
+    table, flags = houses(160) | {"band": labels * 40}, ("--json", "--model", "linear")
+    table["price"][3::4] += 100
+    new = new_houses(area=[100, 100], town=["Ash", "Ash"], band=[labels[0], labels[3]])
+    answer, _ = run(table, "--target", "price", *flags, new=new)
+    assert answer["predictions"]["prediction"] == pytest.approx([250, 350], abs=5)
+    assert run(table, "--target", "band", *flags)[0]["classes"] == sorted(set(labels))
+
+
+@pytest.mark.parametrize(("values", "odd"), [(3, "2o"), (100, "<1")])
+def test_a_slip_or_a_detection_limit_does_not_make_numbers_labels(run, values, odd):
+    table = houses() | {"dose": [odd] + [str(2 + row % values) for row in range(149)]}
+    assert f"'{odd}' in row 2" in run(table, "--target", "price", status=2)[1]
+
+
 def test_dates_are_days_and_labels_are_left_out(run):
     days = np.arange(0, 600, 10)
     table = {

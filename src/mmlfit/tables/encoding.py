@@ -15,6 +15,8 @@ from mmlfit.tables.spellings import respell, usual_spellings
 MOST_CLASSES = 50  # A model's weights grow with the classes, and its time with their cube.
 # Whole numbers are taken for class codes only if they are this few, with this many rows for each.
 _MOST_CODES, _ROWS_PER_CODE = 10, 4
+# Such as <9, 13-15 or 3+. Among more texts than this they mark measurements beyond a limit instead.
+_BAND, _MOST_BANDS = r"^\s*[<>≤≥]|[0-9]\s*(\+|(-|\u2013|to)\s*\p{Sc}?[0-9])", 30
 _MOST_REASONS = 10  # A message stays short enough to read.
 
 
@@ -45,7 +47,7 @@ def encode_training(
 ) -> TrainingRows:
     target = table.find(target)
     y, classes = _read_target(table, target, task)
-    may_be_counts = task is None and len(classes) > 2 and table.kind(target) == "number"
+    may_be_counts = task is None and len(classes) > 2 and _kind(table, target) == "number"
     if (gaps := np.isnan(y)).any():
         note(f"{counted(int(gaps.sum()), 'row')} with no {quoted(target)} left out of the fit")
         table, y = table.filter(pl.Series(~gaps)), y[~gaps]
@@ -53,6 +55,7 @@ def encode_training(
         raise ValueError(f"at least 2 rows need a value of {quoted(target)}")
     unused, coded = {target, *map(table.find, ignore)}, set(map(table.find, categories))
     names = [name for name in table.names if name not in unused]
+    coded |= {name for name in names if _kind(table, name) != table.kind(name)}
     chosen, X = choose_predictors(table, names, coded)
     missing, left_out = chosen.missing, chosen.left_out
     reasons = [f"{quoted(name)} {reason}" for name, reason in left_out.items()]
@@ -68,9 +71,18 @@ def encode_training(
     return TrainingRows(target, classes, chosen, X, y, table.rows, may_be_counts)
 
 
+def _kind(table: Table, name: str) -> str:
+    """A few numbers with bands among them, as in a survey's 0, 1, 2 and 3+, are labels."""
+    kind, cells = table.kind(name), table.cells[name]
+    if kind != "number" or not len(faults := table.numbers_and_faults(name)[1]):
+        return kind
+    bands = cells.gather(faults).cast(pl.String).str.contains(_BAND).all()
+    return "text" if bands and cells.n_unique() <= _MOST_BANDS else kind
+
+
 def _read_target(table: Table, name: str, task: str | None) -> tuple[FloatArray, list[str]]:
     """The target, with NaN for gaps. If it holds classes: their codes, and their names."""
-    kind = table.kind(name)
+    kind = _kind(table, name)
     if kind == "gap":
         raise ValueError(f"the target {quoted(name)} is empty")
     if kind != "number" and task != "numbers":
