@@ -77,6 +77,26 @@ def test_a_rule_is_told_in_words(shop):
     assert text.startswith("sales: 1,500 rows\nBest model: additive with 1 rule; noise 0.")
 
 
+def test_columns_that_act_together_on_several_classes_are_told():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-1, 1, (600, 2)), columns=["a", "b"])
+    y = np.digitize(4 * X["a"] * X["b"] + rng.normal(0, 0.5, 600), [-0.5, 0.5])
+    model = ClassifierMML(model="additive").fit(X, y)
+    assert sorted(model.interactions_[0].columns) == ["a", "b"]
+    assert model.interactions_[0].words in model.summary()
+
+
+@pytest.mark.parametrize("seed", [0, 2, 4])
+def test_a_column_that_gives_the_target_away_is_fitted(seed):
+    rng = np.random.default_rng(seed)
+    age = 17 + 2 * rng.poisson(3, 445) + rng.geometric(0.25, 445)
+    flags = {f"flag {j}": rng.integers(0, 2, 445) for j in range(4)}
+    X = pd.DataFrame({"square": age**2, **flags, "pay": rng.gamma(0.5, 4, 445)})
+    X["school"] = rng.integers(3, 17, 445)
+    model = RegressorMML(model="additive").fit(X, age)
+    assert np.array_equal(model.predict(X).round(), age)
+
+
 def test_the_plot_has_the_fit_and_each_effect(shop):
     titles = [ax.get_title("left") for ax in shop[1].plot().axes]
     assert titles == ["Training rows", *shop[1].selected_]

@@ -197,11 +197,8 @@ class Reader:
             if saving <= 0 or term.kind == "steps" or not names:
                 continue
             spread = (self.heads @ model.weights[:, own] @ features[own]).std(axis=1).max()
-            size, change, words = (
-                self._estimate(spread[None], np.zeros(1)).value,
-                None,
-                ", ".join(names),
-            )
+            (size,) = model.likelihood.effect(spread[None])
+            change, words = None, ", ".join(names)
             if isinstance(term, Rule):
                 unit = np.eye(1, len(features), own.start)
                 error = np.sqrt(model.variance_of(unit, self.heads))[:, 0]

@@ -63,6 +63,8 @@ def admit(
         values, vectors = np.linalg.eigh(block) if own.size > 1 else (block[0], np.ones((1, 1)))
         growth = 1 + variances[:, None] * values.clip(0)
         gains = (variances[:, None] * (pull[own] @ vectors) ** 2 / growth - np.log(growth)).sum(1)
+        # Near an exact fit rounding leaves negative curvature, which the prior must outweigh.
+        gains[2 * variances * values.min() < -1] = -np.inf
         cost = (offered[at].cost - math.log(1 + peers[offered[at].kind]) + _VARIANCE_COST) * share
         return float(gains.max() / 2 - cost), float(variances[gains.argmax()])
 
