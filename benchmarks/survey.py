@@ -1,4 +1,4 @@
-"""Time every public function, estimator and command, with its peak memory and its fastest peer.
+"""Time every public function, estimator and command, with its peak memory and a peer.
 
     python benchmarks/survey.py [NAME ...] [--limit SECONDS] [--first]
 

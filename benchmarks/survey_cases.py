@@ -1,6 +1,6 @@
 """Every public function, estimator and command, on real data.
 
-A case is its sizes (small, usual, large), a source of data, our call, and its fastest peer's.
+A case is its sizes (small, usual, large), a source of data, our call, and a peer's.
 """
 
 from typing import Any, NamedTuple
