@@ -100,9 +100,15 @@ def pieces(*values):
     return np.repeat(values, 300 // len(values))
 
 
+def many_steps(rng):
+    lengths = rng.integers(100, 300, 15)
+    return np.repeat(np.arange(15) % 2 * 3, lengths) + NOISES["AR(1) 0.7"](rng, lengths.sum())
+
+
 CHANGED = {
     "A step of 1 in t(3) noise": lambda rng: pieces(0, 1) + NOISES["t(3)"](rng, 300),
     "A step of 3 in AR(1) 0.7": lambda rng: pieces(0, 3) + NOISES["AR(1) 0.7"](rng, 300),
+    "14 steps of 3 in AR(1) 0.7": many_steps,
     "The sd grows by 70%": lambda rng: rng.normal(0, pieces(1, 1.7)),
     "A jump of 30 in a walk of 40 t(3) steps": lambda rng: (
         rng.standard_t(3, 40).cumsum() + 30 * (np.arange(40) >= 25)

@@ -239,3 +239,12 @@ def test_the_outline_describes_a_walk_that_has_no_change():
 def test_the_outline_is_the_changes_where_the_noise_does_not_wander():
     model = ChangePoints().fit(default_rng(0).normal(2.0 * (ROW >= 150)))
     assert model.outline_.tolist() == model.change_points_.tolist() != []
+
+
+def test_many_steps_in_correlated_noise_are_found():
+    found = 0
+    for rng in map(default_rng, range(8)):
+        means = np.repeat(np.arange(15) % 2 * 3, rng.integers(100, 300, 15))
+        y = means + lfilter([1], [1, -0.7], rng.normal(size=len(means)))
+        found += 12 <= len(ChangePoints().fit_predict(y)) <= 16
+    assert found >= 6

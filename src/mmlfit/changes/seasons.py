@@ -61,6 +61,12 @@ def likely_season(data: StandardSeries, periods: tuple[int, ...], seek: bool) ->
     return min(worthy, key=lambda guess: guess.length, default=None)
 
 
+def could_be_steps(season: Pattern | None, periods: tuple[int, ...]) -> bool:
+    """Whether a season is so long, and so unlike a calendar's, that it may only trace changes."""
+    period = season.period if season else 1
+    return period > _LONGEST_BLOCKS and period not in (*periods, *_CALENDARS)
+
+
 def guess_season(data: StandardSeries, period: int, cost: float = 0.0) -> SeasonGuess:
     """The pattern, in whichever shape is shortest in autoregressive noise."""
     values, rest, wild = _free_pattern(data, period)

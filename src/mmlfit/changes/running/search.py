@@ -38,6 +38,8 @@ _HINT, _WILD_HINT, _SMALL = 3.0, 3.3, 16.0
 _NO_LEVELS, _NOT_WHITE, _UNDERSTATED = -0.02, -0.35, 2.5
 # The best fit is varied at most so many times, and only while that gains so many nats.
 _MOST_LEADS, _WORTHWHILE = 6, 1.0
+# Fewer cuts than this cost too little to hide a real step among them.
+_CROWD = 10
 
 
 class RunningSearch:
@@ -78,7 +80,9 @@ class RunningSearch:
             self._descend(fit)
         for family, cuts in zip(self.firsts, self._first_cuts(), strict=False):
             if len(cuts):
-                self._pursue(self._with_memory(self._fresh(family, cuts)))
+                fit = self._with_memory(self._fresh(family, cuts))
+                if descent.is_near(fit) or (family == self.firsts[0] and _is_overcut(fit)):
+                    self._descend(fit)
         if descent.count is None:
             self._start_from_steps(varied=False)
         if not descent.found:
@@ -226,6 +230,11 @@ class RunningSearch:
         family = fit.family._replace(**part)
         untried = family != fit.family and (family, fit.cuts.tobytes()) not in self.tried
         return untried and family in self.descent.costs and _is_hinted(fit, family)
+
+
+def _is_overcut(fit: RunningFit) -> bool:
+    """Whether many cuts may be a memory's swings, whose cost hides what the real steps save."""
+    return bool(fit.family.memory) and not fit.wanders and len(fit.cuts) >= _CROWD
 
 
 def _is_hinted(fit: RunningFit, family: RunningFamily) -> bool:
