@@ -61,12 +61,17 @@ MONITORED = {
 }
 
 
-def monitoring(runs=200):
+def shares_with_changes(draws, seed, runs):
     rows = []
-    for name, draw in MONITORED.items():
-        rng = np.random.default_rng(4)
+    for name, draw in draws.items():
+        rng = np.random.default_rng(seed)
         found = [len(ChangePoints().fit_predict(draw(rng))) > 0 for _ in range(runs)]
         rows.append([name, f"{np.mean(found):.1%}"])
+    return rows
+
+
+def monitoring(runs=200):
+    rows = shares_with_changes(MONITORED, 4, runs)
     print_table(["No change", "Series with any false alarm"], rows)
 
 
@@ -119,11 +124,7 @@ CHANGED = {
 
 
 def kinds(runs=200):
-    rows = []
-    for name, draw in CHANGED.items():
-        rng = np.random.default_rng(5)
-        found = [len(ChangePoints().fit_predict(draw(rng))) > 0 for _ in range(runs)]
-        rows.append([name, f"{np.mean(found):.1%}"])
+    rows = shares_with_changes(CHANGED, 5, runs)
     print_table(["Change", "Series with any change found"], rows)
 
 

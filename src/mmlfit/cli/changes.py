@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from cyclopts import Parameter
 
-from mmlfit.cli.many import count_series, models_text, series_names, stacked
+from mmlfit.cli.many import check_shown, count_series, models_text, series_names, stacked
 from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
 from mmlfit.cli.output import deliver, report_failures
 from mmlfit.cli.printing import table_text
@@ -67,8 +67,7 @@ def changes(
     from mmlfit.changes.detect import Detector
     from mmlfit.changes.result import Names
 
-    if show and not options.plot:
-        raise ValueError("--show chooses the series to draw, so it needs --plot")
+    check_shown(show, options)
     detector = Detector(segments, noise, n_changes, min_size, season)
     wanted = ([] if column is None else [column]) + (columns or [])
     data = read_series(read_table(file, options), wanted, time, id, repeated, regressors or ())

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from mmlfit.cli.forecast_answers import deliver_backtest, deliver_many, forecast_one
-from mmlfit.cli.many import series_names
+from mmlfit.cli.many import check_shown, series_names
 from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
 from mmlfit.core.arrays import as_count
 from mmlfit.panels.each import apply_to_each
@@ -113,8 +113,7 @@ def forecast(
         raise ValueError(f"--backtest has no use for {'--future' if future else '--shocks-out'}")
     if windows_out and not windows:
         raise ValueError("--windows-out saves a backtest's forecasts, so it needs --backtest")
-    if show and not options.plot:
-        raise ValueError("--show chooses the series to draw, so it needs --plot")
+    check_shown(show, options)
     if second := shocks_out or windows_out:
         saving.check_destination(second, saving.TABLE_FORMATS, filter(None, [file, future]))
         if options.out and second.resolve() == options.out.resolve():

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from mmlfit.cli.options import Options
 from mmlfit.cli.printing import table_text
 from mmlfit.core.text import counted, note, unique_names
 from mmlfit.panels.names import SeriesNames
@@ -30,6 +31,11 @@ def models_text(panel: Panel, outcome: Outcome) -> str:
         "weight": [f"{result['weight']:6.1%}" for result in results.values()],
     }
     return table_text(models, most=10, where="--json")
+
+
+def check_shown(show: Sequence[str] | None, options: Options) -> None:
+    if show and not options.plot:
+        raise ValueError("--show chooses the series to draw, so it needs --plot")
 
 
 def series_names(data: SeriesTable) -> SeriesNames:

@@ -24,7 +24,8 @@ from mmlfit.regression.additive.terms import Condition, Rule
 from mmlfit.regression.likelihoods import contrasts
 from mmlfit.regression.model import FittedModel
 from mmlfit.regression.rows import Rows
-from mmlfit.tables.predictors import DAY, Predictor
+from mmlfit.tables.predictors import Predictor
+from mmlfit.times.clocks import DAY
 
 _REACH = float(ndtri(0.975))  # Intervals hold 95%.
 _PLACES, _BACKGROUND_ROWS = 25, 200  # on a curve; for each place, where the column interacts

@@ -1,7 +1,8 @@
 """A table's columns as the predictors of a regression.
 
-A predictor gives each row one *value*: a number, or the code of a category. NaN is a gap in a
-number, or a category that is new. Linear models and networks see the *features* made from these.
+A predictor gives each row one *value*: a number, a date's days since 1970, or the code of a
+category. NaN is a gap in a number, or a category that is new. Linear models and networks see the
+*features* made from these.
 """
 
 import re
@@ -19,6 +20,7 @@ from mmlfit.tables.reading.columns import is_counter
 from mmlfit.tables.reading.names import ROW_NUMBER_NAMES, simple_name
 from mmlfit.tables.reading.table import Table
 from mmlfit.tables.spellings import respell, usual_spellings
+from mmlfit.times.clocks import DAY
 
 MOST_CELLS = 200_000_000
 """Features are dense, with one for each category, and this many cells take 1.6 GB."""
@@ -29,9 +31,6 @@ _CATEGORY_CELLS, _CATEGORIES = 20_000_000, (200, 1000)
 
 FEW_TEXTS = 4
 """Up to this many texts are categories, even if they differ in most rows of a small table."""
-
-DAY = 86400e6
-"""In microseconds. A date's value is its days since 1970."""
 
 # The parts of a date that come round: how each is written, and the days that two rounds take.
 _CYCLES = {"hour": ("%H", 2), "weekday": ("%a", 14), "month": ("%b", 700)}
