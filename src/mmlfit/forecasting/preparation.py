@@ -9,7 +9,7 @@ import numpy as np
 from mmlfit.core.arrays import IntArray
 from mmlfit.core.score import Candidate, Fitted
 from mmlfit.forecasting.history import History
-from mmlfit.forecasting.treatments import Treatment, TreatmentOptions, lengthened
+from mmlfit.forecasting.treatments import Treatment, TreatmentOptions
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Preparation:
     def charged(self, candidate: Candidate[Fitted], naming: float) -> Candidate[Fitted]:
         """A candidate of the treated history, with its message for the original."""
         cost = candidate.model_cost + naming + sum(one.cost for one in self.treatments)
-        length = lengthened(candidate.codelength, sum(one.length for one in self.treatments))
+        length = candidate.codelength.shifted(sum(one.length for one in self.treatments))
         return replace(candidate, model_cost=cost, codelength=length)
 
     def restate(self, parameters: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.length import Codelength
 from mmlfit.core.mixture import Law
 from mmlfit.core.score import Candidate
 from mmlfit.forecasting.contract import ForecastModel
@@ -94,16 +93,11 @@ class Treatment:
         return history.shared[self]
 
     def charge(self, inner: Candidate[ForecastModel]) -> Candidate["Treated"]:
-        length = lengthened(inner.codelength, self.length)
+        length = inner.codelength.shifted(self.length)
         model, details = Treated(self, inner.model), {**inner.details, **self.details}
         return Candidate(
             inner.name + self.label, inner.model_cost + self.cost, length, model, details
         )
-
-
-def lengthened(own: Codelength, nats: float) -> Codelength:
-    """A message for a treated history, as one for the original."""
-    return replace(own, detail=own.detail + nats, one_part=own.one_part + nats)
 
 
 @dataclass(frozen=True)
