@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 
-from mmlfit import ChangePoints
+import mmlfit
 
 
 def automatic(y):
-    return ChangePoints().fit(y).change_points_
+    return mmlfit.ChangePoints().fit(y).change_points_
 
 
 def outline(y):
-    return ChangePoints().fit(y).outline_
+    return mmlfit.ChangePoints().fit(y).outline_
 
 
 def classic(y):
-    return ChangePoints("level", "white").fit(y).change_points_
+    return mmlfit.ChangePoints("level", "white").fit(y).change_points_
 
 
 def skchange_pelt(y):

@@ -18,8 +18,10 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
+import survey_peers
 from survey_cases import CASES, COMMANDS
 
 MEMORY_CAP = 8 << 30
@@ -28,26 +30,32 @@ MEMORY_CAP = 8 << 30
 def measure(name, side, limit):
     """In the child: print each size's time and the peak so far, until the time runs out."""
     case = CASES[name]
-    method = getattr(case, side)
+    method = dict(case.peers, ours=case.ours)[side]
+
+    def prepared(size):
+        data = case.make(size)
+        return method(data) if case.fitted else partial(method, data)
+
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
-    method(case.make(case.sizes[0]))
+    prepared(case.sizes[0])()
     for size in case.sizes:
-        data = case.make(size)
-        if side == "peer":
-            resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + limit, -1))
-        seconds = timed(method, data)[1]
+        resource.setrlimit(resource.RLIMIT_CPU, (-1, -1))
+        call = prepared(size)
+        if side != "ours":
+            resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 1 + limit, -1))
+        seconds = timed(call)[1]
         # A first call of a size may still compile, and a short one is below the clock's grain.
         if side == "ours" or seconds < 1:
-            seconds = mean_time(method, data)
+            seconds = mean_time(call)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
         print(json.dumps([seconds, peak]), flush=True)
 
 
-def mean_time(method, data):
+def mean_time(call):
     start, calls = cpu_time(), 0
     while cpu_time() - start < 0.3:
-        method(data)
+        call()
         calls += 1
     return (cpu_time() - start) / calls
 
@@ -56,35 +64,30 @@ def run_side(name, side, limit):
     command = [sys.executable, __file__, name, "--side", side, "--limit", str(limit)]
     child = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=side == "ours")
     if child.returncode > 0:
-        raise RuntimeError(f"the peer of {name} failed")
+        raise RuntimeError(f"{side} failed on {name}")
     results = [json.loads(line) for line in child.stdout.splitlines() if line.startswith("[")]
     return results + [None] * (3 - len(results))
 
 
 def function_row(name, limit):
     case, ours = CASES[name], run_side(name, "ours", limit)
-    gains = ["none"]
-    if case.peer:
-        gains = [
-            f"{peer[0] / own:.3g}" if peer else f"> {limit / own:.2g}"
-            for (own, _), peer in zip(ours, run_side(name, "peer", limit), strict=True)
-        ]
+
+    def gains(peer):
+        return joined(
+            ratio(other[0] / own) if other else f"> {ratio(limit / own)}"
+            for (own, _), other in zip(ours, run_side(name, peer, limit), strict=True)
+        )
+
     times = joined(
         f"{1000 * seconds:.3g}" if seconds < 1 else f"{1000 * seconds:,.0f}" for seconds, _ in ours
     )
-    return [
-        name,
-        joined(f"{n:,}" for n in case.sizes),
-        times,
-        ours[-1][1],
-        case.peer_name,
-        joined(gains),
-    ]
+    against = "; ".join(f"{peer}: {gains(peer)}" for peer, _ in case.peers)
+    return [name, joined(f"{n:,}" for n in case.sizes), times, ours[-1][1], against or "no peer"]
 
 
-def run_command(arguments, **environment):
+def run_python(arguments, **environment):
     start = time.perf_counter()
-    command, quiet = [sys.executable, "-m", "mmlfit", *arguments], subprocess.DEVNULL
+    command, quiet = [sys.executable, *arguments], subprocess.DEVNULL
     child = subprocess.Popen(command, stdout=quiet, stderr=quiet, env=os.environ | environment)
     _, child.returncode, usage = os.wait4(child.pid, 0)
     if child.returncode:
@@ -93,15 +96,22 @@ def run_command(arguments, **environment):
 
 
 def command_row(name, first):
-    (sizes, make, flags), results = COMMANDS[name], []
+    (sizes, make, flags, peer), results, gains = COMMANDS[name], [], []
+    ours, theirs = ["-m", "mmlfit", name], [survey_peers.__file__, name]
     with tempfile.TemporaryDirectory() as folder:
         for size in sizes:
             make(size).to_csv(path := Path(folder, f"{size}.csv"), index=False)
-            results.append(min(run_command([name, path, *flags]) for _ in range(2)))
-        small = [name, Path(folder, f"{sizes[0]}.csv"), *flags]
-        cold = f"{run_command(small, NUMBA_CACHE_DIR=folder)[0]:.1f}" if first else "not run"
+            results.append(min(run_python([*ours, path, *flags]) for _ in range(2)))
+            gains.append(min(run_python([*theirs, path])[0] for _ in range(2)) / results[-1][0])
+        small = [*ours, Path(folder, f"{sizes[0]}.csv"), *flags]
+        cold = f"{run_python(small, NUMBA_CACHE_DIR=folder)[0]:.1f}" if first else "not run"
     times = joined(f"{seconds:.1f}" for seconds, _ in results)
-    return [f"mmlfit {name}", joined(f"{n:,}" for n in sizes), times, results[-1][1], cold]
+    against = f"{peer}: {joined(map(ratio, gains))}"
+    return [f"mmlfit {name}", joined(f"{n:,}" for n in sizes), times, results[-1][1], against, cold]
+
+
+def ratio(gain):
+    return f"{gain:.2g}" if gain < 10 else f"{gain:.0f}"
 
 
 def joined(cells):
@@ -119,8 +129,15 @@ if __name__ == "__main__":
     if arguments.side:
         sys.exit(measure(names[0], arguments.side, arguments.limit))
     if functions := [name for name in names if name != "commands"]:
-        header = ["Call", "Sizes", "ms", "Peak MB", "Peer", "Times as fast as the peer"]
+        header = ["Call", "Sizes", "ms", "Peak MB", "Times as fast as the peer"]
         print_table(header, (function_row(name, arguments.limit) for name in functions))
     if "commands" in names:
-        header = ["Command", "Rows", "Seconds", "Peak MB", "First run, seconds"]
+        header = [
+            "Command",
+            "Rows",
+            "Seconds",
+            "Peak MB",
+            "Times as fast as the peer",
+            "First run, seconds",
+        ]
         print_table(header, (command_row(name, arguments.first) for name in COMMANDS))

@@ -1,4 +1,12 @@
-"""The peers of the survey. Each is imported when called, so that it adds nothing to our memory."""
+"""The peers of the survey. Each is imported when called, so that it adds nothing to our memory.
+
+python benchmarks/survey_peers.py COMMAND FILE
+
+does a command's job by its peer, on the file's last column, as a user's own script would.
+"""
+
+import sys
+import zlib
 
 import numpy as np
 
@@ -16,11 +24,21 @@ def statsforecast(name, seasons, h):
     return forecast
 
 
-def cross_validation(frame):
-    from statsforecast import StatsForecast, models
+def ets_forward(y):
+    from statsforecast.models import AutoETS
 
-    engine = StatsForecast([models.AutoETS(12)], freq=1)
-    return engine.cross_validation(12, frame, n_windows=3, step_size=12, level=[95])
+    model = AutoETS(12).fit(y[:-1])
+    return lambda: model.forward(y, 12, level=[95])
+
+
+def cross_validation(name):
+    def backtest(frame):
+        from statsforecast import StatsForecast, models
+
+        engine = StatsForecast([getattr(models, name)(12)], freq=1)
+        return engine.cross_validation(12, frame, n_windows=3, step_size=12, level=[95])
+
+    return backtest
 
 
 def rustima(y):
@@ -44,10 +62,20 @@ def detector(name):
     return detect
 
 
-def khisto(x):
-    import histograms
+def two_steps(y):
+    import ruptures
 
-    return histograms.khisto_edges(x)
+    return ruptures.KernelCPD("linear").fit(y).predict(n_bkps=2)
+
+
+def deflate(y):
+    return np.unpackbits(np.frombuffer(zlib.decompress(zlib.compress(np.packbits(y))), np.uint8))
+
+
+def khisto(x):
+    import khisto
+
+    return khisto.histogram(x)
 
 
 def scipy_fits(x):
@@ -102,3 +130,31 @@ def catboost(name):
         return getattr(catboost, name)(cat_features=text, **options).fit(X, y)
 
     return fit
+
+
+def usual_fits(x):
+    """Five families and three mixtures: `scipy_fits` would add the time to import mmlfit."""
+    from scipy import stats
+    from sklearn.mixture import GaussianMixture
+
+    fits = [family.fit(x) for family in (stats.norm, stats.t)]
+    fits += [family.fit(x, floc=0) for family in (stats.gamma, stats.lognorm, stats.weibull_min)]
+    return fits + [GaussianMixture(count, random_state=0).fit(x[:, None]) for count in (2, 3, 4)]
+
+
+def on_values(method):
+    return lambda table: method(table.iloc[:, -1].to_numpy(float))
+
+
+SCRIPTS = {
+    "forecast": on_values(statsforecast("AutoTheta", 7, 14)),
+    "changes": on_values(detector("skchange_trend")),
+    "histogram": on_values(khisto),
+    "distribution": on_values(usual_fits),
+    "regress": lambda table: catboost("CatBoostRegressor")((table.iloc[:, :-1], table.iloc[:, -1])),
+}
+
+if __name__ == "__main__":
+    import pandas as pd
+
+    SCRIPTS[sys.argv[1]](pd.read_csv(sys.argv[2]))
