@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from numba import njit
 from numba.core import config
 from numba.core.dispatcher import Dispatcher
 
+from mmlfit.core.compiled import helper
 from mmlfit.core.fingerprint import fingerprint
 
 HELPER = """
@@ -189,3 +191,9 @@ def test_every_kernel_has_the_same_fingerprint_in_another_process():
     there = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert len(there) > 50
     assert there == fingerprints()
+
+
+def test_a_helper_is_compiled_once_whatever_constants_it_is_given():
+    doubled = helper(lambda number: 2 * number)
+    assert njit(lambda: doubled(1) + doubled(20))() == 42
+    assert len(doubled.signatures) == 1

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from llvmlite import binding
-from numba import njit
+from numba import njit, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.dispatcher import Dispatcher
@@ -29,6 +29,24 @@ def vectorised(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """A kernel that only other kernels may call. It has no machine code of its own to compile."""
     return _kernel(function, no_cpython_wrapper=True, pipeline_class=_ForLinking)
+
+
+def helper(function: Function) -> Function:
+    """An `inner` kernel, compiled once. Numba would compile it for each constant passed to it.
+
+    Its public `overload` ignores constants too, but compiles again for each caller's options.
+    """
+    kernel: Any = inner(function)
+    if resolve := getattr(kernel, "get_call_template", None):  # Not under NUMBA_DISABLE_JIT.
+        kernel.get_call_template = lambda args, kws: resolve(tuple(map(types.unliteral, args)), kws)
+    return kernel
+
+
+def bare_helper(function: Function) -> Function:
+    """A `helper` that makes and returns no array, and so need not count references to any."""
+    kernel = helper(function)
+    getattr(kernel, "targetoptions", {}).update(_nrt=False, fastmath={"contract"})
+    return kernel
 
 
 class _LinkedLibrary(JITCodeLibrary):

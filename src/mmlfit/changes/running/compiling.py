@@ -7,23 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
 
-from mmlfit.core.compiled import Function, inner
-
-
-def helper(function: Function) -> Function:
-    """An `inner` kernel, compiled once. Numba would compile it for each constant passed to it."""
-    kernel: Any = inner(function)
-    if resolve := getattr(kernel, "get_call_template", None):  # Not under NUMBA_DISABLE_JIT.
-        kernel.get_call_template = lambda args, kws: resolve(tuple(map(types.unliteral, args)), kws)
-    return kernel
-
-
-def bare_helper(function: Function) -> Function:
-    """A `helper` that makes and returns no array, and so need not count references to any."""
-    kernel = helper(function)
-    getattr(kernel, "targetoptions", {}).update(_nrt=False, fastmath={"contract"})
-    return kernel
-
+from mmlfit.core.compiled import bare_helper
 
 NO_LOGS = (0.0, 1.0)
 """A sum of logarithms, held as a part that is done and a product whose logarithm is still due."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmlfit.changes.running.compiling import NO_LOGS, bare_helper, log_sum, on_stack, with_log
+from mmlfit.changes.running.compiling import NO_LOGS, log_sum, on_stack, with_log
 from mmlfit.changes.running.records import (
     COEFFICIENTS,
     LAG,
@@ -25,7 +25,7 @@ from mmlfit.changes.running.records import (
     noise_terms,
 )
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.compiled import compiled
+from mmlfit.core.compiled import bare_helper, compiled
 
 # Rounding could leave a row's variance below 0, so it is at least this share of the noise's.
 _LEAST_SHARE = 1e-100

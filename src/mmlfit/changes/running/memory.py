@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from mmlfit.changes.running.compiling import bare_helper, helper
 from mmlfit.changes.running.kalman import advance
 from mmlfit.changes.running.records import (
     BLURRED,
@@ -16,7 +15,7 @@ from mmlfit.changes.running.records import (
     RunningState,
 )
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import compiled
+from mmlfit.core.compiled import bare_helper, compiled, helper
 
 # The bounds of a shape's two entries. Past them the filter would lose digits.
 _FARTHEST = (8.0, 4.0)

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmlfit.changes.running.compiling import bare_helper, helper
 from mmlfit.changes.running.kalman import Smoothed, advance, smooth
 from mmlfit.changes.running.noise import ratio_cost
 from mmlfit.changes.running.records import STUDENT, Course, RunningState, cut_bounds, persistence
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.compiled import compiled
+from mmlfit.core.compiled import bare_helper, compiled, helper
 from mmlfit.kernels import tails
 
 # A cut is weighed on the rows up to this many cuts past its neighbour, which keeps the time linear.

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from mmlfit.changes.running.compiling import bare_helper
 from mmlfit.changes.running.kalman import (
     ALONE,
     FREEDOM,
@@ -26,7 +25,7 @@ from mmlfit.changes.running.records import (
 )
 from mmlfit.changes.running.weights import DRIFT_COST, mark_wild, weigh, wild_cost
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import compiled
+from mmlfit.core.compiled import bare_helper, compiled
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.kernels import tails
 

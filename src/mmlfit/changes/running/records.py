@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmlfit.changes.running.compiling import helper
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
-from mmlfit.core.compiled import compiled
+from mmlfit.core.compiled import compiled, helper
 
 # The state is the mean's level and slope, the noise now and a step ago, and any coefficients.
 LEVEL, SLOPE, NOISE, LAG, COEFFICIENTS = range(5)

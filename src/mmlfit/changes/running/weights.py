@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from mmlfit.changes.running.compiling import NO_LOGS, bare_helper, helper, log_sum, with_log
+from mmlfit.changes.running.compiling import NO_LOGS, log_sum, with_log
 from mmlfit.changes.running.kalman import ALONE, ALONE_VARIANCE, FREEDOM, SQUARES
 from mmlfit.changes.running.records import DRIFT, WHITE, Course, RunningState, persistence
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.compiled import bare_helper, helper
 from mmlfit.kernels import tails
 
 # A wild row is Cauchy, and this many times as wide as the series.
