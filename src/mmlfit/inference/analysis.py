@@ -14,7 +14,7 @@ from mmlfit.inference.labelling import find_components
 from mmlfit.inference.sampling.multipliers import find_multipliers
 from mmlfit.inference.sampling.points import WeightedPoints, normalised, resample
 from mmlfit.inference.sampling.proposal import GaussianProposal, Symmetries
-from mmlfit.inference.sampling.sampler import POINTS, EnergySampler
+from mmlfit.inference.sampling.sampler import DEFAULT_TOLERANCE, POINTS, EnergySampler
 from mmlfit.inference.sampling.tempering import NoSupportError
 from mmlfit.models.contract import Divergences, Problem, require_family
 from mmlfit.models.general.censoring import as_intervals
@@ -24,6 +24,8 @@ _DRAWN_NUMBERS, _DRAWS_RANGE = 100_000, (2000, 20_000)
 # A simulated divergence may take this share of the tolerance (0.6**2 + 0.8**2 = 1, with the
 # sampler's). Its error is measured on so many points, and more data are asked with this margin.
 _TOLERANCE_SHARE, _ERROR_POINTS, _MARGIN = 0.6, 256, 1.5
+# With no tolerance, it may err as much as tempering does.
+_MOST_NOISE = DEFAULT_TOLERANCE["tempering"]
 # The first sample where each point takes a call of its own, often to a solver.
 _SLOW_POINTS = 512
 
@@ -147,7 +149,8 @@ class Analysis:
             chosen = resample(normalised(inside), _ERROR_POINTS, np.random.default_rng(self.seed))
             points = self.layout.from_latent(sample.latent[chosen])
             noise = self.problem.divergence_error(stated, points)
-            excess = (noise / (_TOLERANCE_SHARE * (self.tolerance or math.inf))) ** 2
+            allowed = _TOLERANCE_SHARE * self.tolerance if self.tolerance else _MOST_NOISE
+            excess = (noise / allowed) ** 2
             if excess <= 1 or not self.problem.simulate_more(_MARGIN * excess):
                 return replace(sample.ball, error=math.hypot(sample.ball.error, noise))
 

@@ -6,13 +6,12 @@ import numpy as np
 from scipy import stats
 
 from mmlfit.core.arrays import BoolArray, FloatArray
-from mmlfit.core.ball import Transform
-from mmlfit.core.extremes import TINY
+from mmlfit.core.extremes import TINY, safe_log
 from mmlfit.core.intervals import Intervals
 from mmlfit.core.transforms import SCALE_RANGE
 from mmlfit.models.conjugate import Rate, gamma_hyper
 from mmlfit.models.contract import Family, Problem, require
-from mmlfit.models.general.standard import censored_problem, typical_values
+from mmlfit.models.general.standard import as_scipys, typical_values
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import log_uniform
 from mmlfit.models.priors import bounded
@@ -32,12 +31,13 @@ class Exponential(Family):
         y = self.observations(y, X)
         kind, rate = _RoundedWaits if precision else _Waits, self._rate(y, precision)
         problem = kind(y, Layout({"rate": bounded("rate", rate, TINY)}), precision)
-        problem.statistics, problem.hyper = np.array([len(y), y.sum()]), gamma_hyper(rate)
+        problem.statistics = np.array([len(y), y.sum()])
+        problem.hyper = None if precision else gamma_hyper(rate)
         return problem
 
     def given_censored(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
         rate = self._rate(self.observations(typical_values(y), X), precision)
-        return censored_problem(y, {"rate": bounded("rate", rate, TINY)}, _waits, None, precision)
+        return as_scipys(y, {"rate": bounded("rate", rate, TINY)}, _waits, None, precision)
 
     def _rate(self, y: FloatArray, precision: float | None) -> Any:
         require(y, y >= 0, "no negative number")
@@ -90,8 +90,12 @@ class _RoundedWaits(_Waits):
         rate = self.rate(points)
         return self.cells.log_likelihood(_ExponentialTails(rate)) - rate[:, 0] * self.waited
 
-    def likelihood_transform(self) -> Transform | None:
-        return None
+    def natural(self, points: FloatArray) -> FloatArray:
+        """For the counts of the half cell at zero and of whole cells, and the steps waited."""
+        decay = self.rate(points) * self.precision
+        return np.hstack([safe_log(-np.expm1(-decay * [0.5, 1])), -decay])
 
-    def posterior(self, size: int, rng: np.random.Generator) -> FloatArray | None:
-        return None
+    def expected(self, points: FloatArray) -> FloatArray:
+        decay = self.rate(points) * self.precision
+        later = np.exp(-decay / 2)
+        return self.n * np.hstack([1 - later, later, later * (-1 / np.expm1(-decay) - 0.5)])

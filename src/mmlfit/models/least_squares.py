@@ -9,6 +9,7 @@ from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.extremes import HUGE
 from mmlfit.core.intervals import Intervals, NormalTails
 from mmlfit.models.contract import Divergences, Problem, in_blocks
+from mmlfit.models.general.densities import blurred
 from mmlfit.models.layout import Layout
 
 RANK_TOLERANCE = 1e-12
@@ -51,6 +52,10 @@ class LeastSquares(Problem):
         coef, sd = self.layout.split(points).values()
         return coef, np.maximum(sd, 1 / HUGE)
 
+    def as_recorded(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """As `parts`, for the divergence."""
+        return self.parts(points)
+
     def fitted(self, coef: FloatArray) -> FloatArray:
         return (coef - self.centre) @ self.root.T
 
@@ -65,13 +70,13 @@ class LeastSquares(Problem):
         return self.divergence_to(points, stated)(stated[None])[0]
 
     def divergence_to(self, points: FloatArray, near: FloatArray | None = None) -> Divergences:
-        coef, sd = self.parts(points)
+        coef, sd = self.as_recorded(points)
         origin = self.parts(points[0] if near is None else near)[0]
         fitted = (coef - origin) @ self.root.T
         sizes = (fitted**2).sum(axis=1)
 
         def divergences(stated: FloatArray) -> FloatArray:
-            own_coef, own_sd = self.parts(stated)
+            own_coef, own_sd = self.as_recorded(stated)
             own = (own_coef - origin) @ self.root.T
             squares = (own**2).sum(axis=1, keepdims=True) - 2 * own @ fitted.T + sizes
             twice_log = 2 * np.log(own_sd / sd.T)
@@ -98,12 +103,16 @@ class LeastSquares(Problem):
 
 
 class RoundedLeastSquares(LeastSquares):
-    """Values so coarse that each must be given its cell's probability."""
+    """Each value has its cell's probability, but the cells are no wider than the noise."""
 
     def __init__(self, y: FloatArray, X: FloatArray, *rest: Any) -> None:
         super().__init__(y, X, *rest)
         self.rows = X[:1] if (X[0] == X).all() else X
         self.observed = Intervals.of(y, self.precision, grouped=len(self.rows) == 1)
+
+    def as_recorded(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
+        coef, sd = self.parts(points)
+        return coef, blurred(sd, self.precision or 0.0)
 
     def log_likelihood(self, points: FloatArray) -> FloatArray:
         def of_block(block: FloatArray) -> FloatArray:

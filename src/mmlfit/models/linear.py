@@ -10,7 +10,7 @@ from mmlfit.core.extremes import TINY
 from mmlfit.models.contract import Family, Problem
 from mmlfit.models.general.censoring import as_intervals
 from mmlfit.models.general.densities import too_coarse
-from mmlfit.models.general.standard import censored_problem
+from mmlfit.models.general.standard import as_scipys
 from mmlfit.models.layout import Layout
 from mmlfit.models.least_squares import RANK_TOLERANCE, LeastSquares, RoundedLeastSquares, as_rows
 from mmlfit.models.normal_prior import NormalPrior
@@ -44,7 +44,7 @@ class Linear(Family):
         intervals: Any = as_intervals(y)
         X, coef = self._design(intervals.values, X)
         sd = default_scale(data_scale(intervals.values)) if self._sd is None else self._sd
-        return censored_problem(y, {"coef": coef, "sd": sd}, _regression, X, precision)
+        return as_scipys(y, {"coef": coef, "sd": sd}, _regression, X, precision)
 
     def _design(self, y: FloatArray, X: Any) -> tuple[FloatArray, Any]:
         """The covariates, and the coefficients' prior."""
@@ -57,10 +57,14 @@ class Linear(Family):
         return X, _zellner(X, y) if coef is None else as_parameter("coef", coef, X.shape[1:])
 
 
-def _regression(coef: FloatArray, sd: FloatArray, X: Any) -> tuple[Any, dict[str, Any]]:
+def plain_normal(mean: FloatArray, sd: FloatArray) -> tuple[Any, dict[str, Any]]:
     from scipy.stats import norm
 
-    return norm, {"loc": coef @ as_rows(X, coef.shape[1]).T, "scale": sd}
+    return norm, {"loc": mean, "scale": sd}
+
+
+def _regression(coef: FloatArray, sd: FloatArray, X: Any) -> tuple[Any, dict[str, Any]]:
+    return plain_normal(coef @ as_rows(X, coef.shape[1]).T, sd)
 
 
 def linear_problem(
@@ -73,6 +77,9 @@ def linear_problem(
         sd = bounded("sd", default_scale(max(data_scale(y), noise)), TINY)
     layout = Layout({name: coef, "sd": sd})
     least = min(noise, math.inf if isinstance(sd, Prior) else float(sd))
+    if precision and least < precision:
+        function, rows = (plain_normal, None) if name == "mean" else (_regression, X)
+        return as_scipys(y, {name: coef, "sd": sd}, function, rows, precision)
     if too_coarse(len(y), precision, least):
         return RoundedLeastSquares(y, X, layout, centre, precision)
     normal = isinstance(coef, IndependentNormals | CorrelatedNormals) and not layout.discrete.any()

@@ -6,8 +6,8 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.models.contract import Family, Problem
-from mmlfit.models.general.standard import censored_problem, typical_values
-from mmlfit.models.linear import data_scale, linear_problem
+from mmlfit.models.general.standard import as_scipys, typical_values
+from mmlfit.models.linear import data_scale, linear_problem, plain_normal
 from mmlfit.models.prior_maps import IndependentNormals, default_scale
 from mmlfit.models.priors import TINY, as_parameter, bounded
 
@@ -32,15 +32,7 @@ class Normal(Family):
     def given_censored(self, y: Any, X: Any = None, precision: float | None = None) -> Problem:
         values = self.observations(typical_values(y), X)
         sd = default_scale(data_scale(values)) if self._sd is None else self._sd
-        return censored_problem(
-            y, {"mean": self._prior(values), "sd": sd}, _normal, None, precision
-        )
+        return as_scipys(y, {"mean": self._prior(values), "sd": sd}, plain_normal, None, precision)
 
     def _prior(self, y: FloatArray) -> Any:
         return IndependentNormals(y.mean(), data_scale(y)) if self._mean is None else self._mean
-
-
-def _normal(mean: FloatArray, sd: FloatArray) -> tuple[Any, dict[str, Any]]:
-    from scipy.stats import norm
-
-    return norm, {"loc": mean, "scale": sd}

@@ -9,7 +9,7 @@ from scipy.special import gammaln
 from mmlfit.core.arrays import FloatArray
 from mmlfit.models.conjugate import Rate, gamma_hyper
 from mmlfit.models.contract import Family, Problem, require
-from mmlfit.models.general.standard import censored_problem, typical_values
+from mmlfit.models.general.standard import as_scipys, typical_values
 from mmlfit.models.layout import Layout
 from mmlfit.models.priors import bounded
 
@@ -37,7 +37,7 @@ class Poisson(Family):
         values = self.observations(typical_values(y), X)
         require(values, values >= 0, "counts")
         rate = bounded("rate", self._rate(values), 0)
-        return censored_problem(y, {"rate": rate}, _counts, None, None)
+        return as_scipys(y, {"rate": rate}, _counts, None, None)
 
     def _rate(self, y: FloatArray) -> Any:
         rate = self.parameters["rate"]

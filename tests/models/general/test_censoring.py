@@ -80,6 +80,41 @@ def test_a_frequency_table_is_multinomial_and_equals_its_rows():
         assert problem.divergence(POINTS[0], POINTS)[1] == pytest.approx(expected, rel=1e-6)
 
 
+def test_one_inspection_each_gives_a_sum_of_binary_divergences():
+    failed = LIVES < STOPS
+    data = mmlfit.between(np.where(failed, 0, STOPS), np.where(failed, STOPS, np.inf))
+    terms = rel_entr(STATED.cdf(STOPS), OTHER.cdf(STOPS))
+    terms += rel_entr(STATED.sf(STOPS), OTHER.sf(STOPS))
+    found = bind(WEIBULL, data, None, None).divergence(POINTS[0], POINTS)
+    assert found == pytest.approx([0, terms.sum()], rel=0.002, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("model", "table", "cdf", "outside"),
+    [
+        (
+            Exponential(),
+            ([0, 1, 3], [1, 3, np.inf]),
+            lambda rate: stats.expon.cdf([0, 1, 3, np.inf], 0, 1 / rate),
+            (-np.inf, 0),
+        ),
+        (
+            Model(stats.binom, n=6, p=stats.uniform()),
+            ([0, 2, 5], [1, 4, 6]),
+            lambda p: stats.binom.cdf([-1, 1, 4, 6], 6, p),
+            (7, np.inf),
+        ),
+    ],
+)
+def test_a_cell_outside_the_support_is_empty(model, table, cdf, outside):
+    points = np.array([[0.7], [0.75]])
+    problem = bind(model, mmlfit.between(*table, [10, 20, 30]), None, None)
+    expected = 60 * rel_entr(np.diff(cdf(0.7)), np.diff(cdf(0.75))).sum()
+    assert problem.divergence(points[0], points)[1] == pytest.approx(expected)
+    with pytest.raises(ValueError, match="impossible"):
+        mmlfit.fit(model, mmlfit.between([1, outside[0]], [1, outside[1]]))
+
+
 def test_counts_with_an_open_last_class():
     table = mmlfit.between([0, 1, 2, 3], [0, 1, 2, np.inf], [30, 40, 20, 15])
     own, other = (np.diff(np.r_[0, stats.poisson.cdf([0, 1, 2], mu), 1]) for mu in (1.2, 1.5))

@@ -10,6 +10,7 @@ from mmlfit.models.general.densities import (
     log_density,
     log_masses,
 )
+from mmlfit.models.general.rising import log_rising
 
 SHAPES = {"n": 7, "p": 0.3, "a": 1.5, "b": 0.7}
 
@@ -49,3 +50,10 @@ def test_masses_of_intervals_match_scipy(name):
     expected = family.sf(low, **arguments) - family.sf(high, **arguments)
     found = log_masses(family, Intervals.between(low, high), arguments)
     np.testing.assert_allclose(np.exp(found), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 500])
+def test_a_rising_factorial_is_its_product_at_any_base(count):
+    bases = np.geomspace(1e-30, 1e30, 61)
+    expected = np.log(bases[:, None] + np.arange(count)).sum(axis=1)
+    assert log_rising(bases, count) == pytest.approx(expected, rel=1e-12, abs=1e-10)

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.integrate import quad
+from scipy.special import rel_entr
 
 import mmlfit
 from mmlfit.inference.analysis import Analysis
-from mmlfit.models import Model
+from mmlfit.models import Exponential, Linear, Model, Normal
+from mmlfit.models.general.counts import count_quantiles, count_tail
 
 # A family, its fixed arguments, and two values of its free ones.
 CASES = [
@@ -31,12 +33,14 @@ CASES = [
     ("poisson", {}, {"mu": (3, 4.5)}),
     ("nbinom", {}, {"n": (3, 4.5), "p": (0.4, 0.45)}),
     ("nbinom", {}, {"n": (3, 4.5), "p": (0.004, 0.005)}),
+    ("betabinom", {"n": 200}, {"a": (1.5, 2), "b": (20, 22)}),
+    ("betanbinom", {"n": 3}, {"a": (9, 10), "b": (4, 6)}),
 ]
 
 
 def plain_divergence(first, second):
     if hasattr(first, "pmf") and hasattr(first.dist, "pmf"):
-        x = np.arange(first.support()[0], first.isf(1e-14) + 1)
+        x = np.arange(first.support()[0], min(first.support()[1] + 1, 20_000))
         return first.pmf(x) @ (first.logpmf(x) - second.logpmf(x))
     return quad(lambda u: first.logpdf(x := first.ppf(u)) - second.logpdf(x), 0, 1, epsabs=1e-6)[0]
 
@@ -121,3 +125,44 @@ def test_a_tolerance_asks_for_more_simulation():
     )
     assert fine.error < 0.008 < rough.error
     assert fine.penalty == pytest.approx(exact.penalty, abs=0.02)
+
+
+ROUNDED = [
+    (Normal(), stats.norm, [[0.2, 0.3], [0.3, 0.36]]),
+    (Normal(), stats.norm, [[0.2, 1.1], [0.5, 1.3]]),
+    (Exponential(), lambda rate: stats.expon(0, 1 / rate), [[1.5], [2]]),
+    (Model(stats.norm, loc=stats.norm(), scale=stats.expon()), stats.norm, [[0, 1.5], [0.4, 2]]),
+    (Model(stats.gamma, a=stats.expon()), stats.gamma, [[0.3], [0.4]]),
+    (Model(stats.logistic, loc=stats.norm()), stats.logistic, [[0.1], [0.6]]),
+    (Model(stats.uniform, loc=stats.norm(), scale=3), lambda a: stats.uniform(a, 3), [[0], [0.1]]),
+]
+
+
+@pytest.mark.parametrize(("model", "frozen", "points"), ROUNDED)
+def test_with_a_precision_the_divergence_is_that_of_the_cells(model, frozen, points):
+    points, edges = np.array(points, dtype=float), np.arange(-25.5, 26)
+    y = np.rint(frozen(*points[0]).ppf((np.arange(50) + 0.5) / 50))
+    own, other = (np.diff(frozen(*point).cdf(edges)) for point in points)
+    expected = 50 * rel_entr(own, other)[own > 1e-12].sum()
+    found = model.given(y, precision=1).divergence(points[0], points)
+    assert found == pytest.approx([0, expected], rel=0.002, abs=1e-6)
+
+
+def test_a_regression_on_coarse_values_has_the_divergence_of_its_cells():
+    x, edges = np.linspace(0, 3, 20), np.arange(-5.5, 10)[:, None]
+    points = np.array([[1, 0.25], [1.05, 0.3]])
+    own, other = (np.diff(stats.norm.cdf(edges, b * x, sd), axis=0) for b, sd in points)
+    found = Linear(x).given(np.rint(x), precision=1).divergence(points[0], points[1:])
+    assert found == pytest.approx([rel_entr(own, other)[own > 1e-12].sum()], rel=0.002)
+
+
+@pytest.mark.parametrize("shapes", [(20, 0.5, 0.5), (200, 2, 30), (5000, 4000, 3000)])
+def test_summed_quantiles_and_tails_are_near_scipys(shapes):
+    spread = {name: np.array([[value]]) for name, value in zip("nab", shapes, strict=True)}
+    frozen, levels = stats.betabinom(*shapes), np.array([1e-6, 0.7, 1 - 1e-6])
+    spread["loc"], exact = np.zeros((1, 1)), frozen.ppf(levels)
+    found = count_quantiles(stats.betabinom, levels, spread)[0]
+    assert found == pytest.approx(exact, abs=frozen.std())
+    flat, end = {name: value[0] for name, value in spread.items()}, frozen.ppf([0.7])
+    tail = count_tail(stats.betabinom, end, 1, shapes[0] - end, flat)
+    assert tail == pytest.approx(frozen.sf(end), rel=0.05)

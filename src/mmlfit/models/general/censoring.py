@@ -93,9 +93,16 @@ class Censoring(NamedTuple):
     @classmethod
     def of(cls, low: FloatArray, high: FloatArray, counts: FloatArray) -> Self:
         low, high, counts = gathered(low, high, counts)
-        wide = low < high
-        chance = (counts / counts.sum() / turnbull(low, high, counts))[wide]
-        low, high = low[wide], high[wide]
+        wide, before = low < high, low == low.min()
+        if wide.all() and (before ^ (high == np.inf)).all():
+            # Each was inspected once, and so shows both the intervals that it could have been.
+            times = np.where(before, high, low)
+            starts, stops = np.full((len(times), 2), [low.min(), np.inf]).T
+            both = np.append(starts, times), np.append(times, stops)
+            low, high, chance = gathered(*both, np.tile(counts / counts.sum(), 2))
+        else:
+            chance = (counts / counts.sum() / turnbull(low, high, counts))[wide]
+            low, high = low[wide], high[wide]
         ends = np.unique(np.concatenate([[-np.inf], low, high, [np.inf]]))
         first, last = np.searchsorted(ends, low), np.searchsorted(ends, high) - 1
         taken = _covering(first, last, chance, len(ends) - 1)
@@ -112,7 +119,7 @@ class Censoring(NamedTuple):
 
     def pooled(self, most: int) -> "Censoring":
         """Nearly the same design, with at most so many steps and intervals of each kind."""
-        parts, kinds = [], np.isinf(self.low) + 2 * np.isinf(self.high)
+        parts, kinds = [], np.where(np.isinf(self.high), 2, self.low == self.low.min())
         for kind in np.unique(kinds):
             low, high, chance = (column[kinds == kind] for column in self[:3])
             order = np.argsort(high if kind == 1 else low if kind == 2 else low + high)

@@ -9,13 +9,14 @@ from scipy.special import gammaln, i0e, k1e, log_expit, log_ndtr, poch, xlogy
 
 from mmlfit.core.arrays import BoolArray, FloatArray
 from mmlfit.core.extremes import HUGE, LOG_ZERO
-from mmlfit.core.intervals import Intervals, SciPyTails
+from mmlfit.core.intervals import NARROW, Intervals, NormalTails, SciPyTails
+from mmlfit.models.general.rising import log_rising
 from mmlfit.models.scipy_families import scipy_name
 
 # SciPy expands every argument to full size first. These families' formulas need no such copies.
 BROADCASTING = (
-    *("betabinom", "betanbinom", "cauchy", "gumbel_l", "gumbel_r", "invgamma", "invgauss"),
-    *("logistic", "lomax", "nakagami"),
+    *("cauchy", "gumbel_l", "gumbel_r", "invgamma", "invgauss", "logistic", "lomax", "nakagami"),
+    *("yulesimon", "zipf"),
 )
 
 # Density times width misstates a cell's log-probability by about (width / spread)**2 / 24, with
@@ -27,6 +28,12 @@ _HALF_LOG_TAU = math.log(2 * math.pi) / 2
 def too_coarse(n: float, precision: float | None, spread: float) -> bool:
     """Whether n values need their cells' probabilities, as density times width will not do."""
     return bool(precision and precision > spread * math.sqrt(_FINE / math.sqrt(n)))
+
+
+def blurred(sd: FloatArray, precision: float) -> FloatArray:
+    """Sheppard's correction. For divergences, normal values that are rounded to no more than
+    their sd are as good as unrounded ones with this sd."""
+    return np.copysign(np.hypot(sd, precision / math.sqrt(12)), sd)
 
 
 def _weibull(z: FloatArray, c: Any) -> FloatArray:
@@ -47,16 +54,18 @@ def _student(z: FloatArray, df: Any) -> FloatArray:
 
 def _negative_binomial(k: FloatArray, n: Any, p: Any) -> FloatArray:
     log_failure = np.maximum(np.log1p(-p), LOG_ZERO)
-    return _log_rising(n, k) - gammaln(k + 1) + (n * np.log(p) + k * log_failure)
+    return log_rising(n, k) - gammaln(k + 1) + (n * np.log(p) + k * log_failure)
 
 
-def _log_rising(n: Any, k: FloatArray) -> FloatArray:
-    """``ln Gamma(n + k) - ln Gamma(n)``. Where observations share n, each count is visited once."""
-    if k.ndim == np.ndim(n) > 1 and len(k) == 1 and np.size(n) == len(n):
-        counts, places = np.unique(k, return_inverse=True)
-        n = n.reshape(-1, 1)
-        return (gammaln(n + counts) - gammaln(n))[:, places.reshape(k.shape[1:])]
-    return gammaln(n + k) - gammaln(n)
+def _beta_binomial(k: FloatArray, n: Any, a: Any, b: Any) -> FloatArray:
+    n = n[:1] if np.ndim(n) and (n == n[0]).all() else n
+    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    return log_rising(a, k) + log_rising(b, n - k) + (ways - log_rising(a + b, n))
+
+
+def _beta_negative_binomial(k: FloatArray, n: Any, a: Any, b: Any) -> FloatArray:
+    rest = log_rising(a, n) - log_rising(a + b, n + k)
+    return log_rising(n, k) - gammaln(k + 1) + log_rising(b, k) + rest
 
 
 def _normal_inverse_gaussian(z: FloatArray, a: Any, b: Any) -> FloatArray:
@@ -81,6 +90,8 @@ STANDARD: dict[str, Callable[..., FloatArray]] = {
     "weibull_min": _weibull,
     "fisk": _log_logistic,
     "nbinom": _negative_binomial,
+    "betabinom": _beta_binomial,
+    "betanbinom": _beta_negative_binomial,
 }
 """Log-densities within the support, before ``loc`` and ``scale``."""
 
@@ -120,6 +131,9 @@ def log_density(family: Any, x: FloatArray, /, **arguments: Any) -> FloatArray:
 def log_masses(family: Any, intervals: Intervals, arguments: dict[str, FloatArray]) -> FloatArray:
     """Each interval's log-probability. The arguments' last axis is the intervals', or is 1."""
     survival, lasting = LOG_SURVIVAL.get(scipy_name(family)), np.isinf(intervals.above)
+    if scipy_name(family) == "norm" and not lasting.any():
+        sd = np.where(arguments["scale"] > 0, arguments["scale"], np.nan)
+        return intervals.log_probabilities(NormalTails(arguments["loc"], sd))
     if survival is None or not lasting.any():
         return intervals.log_probabilities(FamilyTails(family, arguments))
     shapes = at_columns(arguments, lasting)
@@ -144,6 +158,18 @@ def at_columns(arguments: dict[str, FloatArray], chosen: BoolArray) -> dict[str,
 class FamilyTails(SciPyTails):
     """As `SciPyTails`, for counts too, and with densities that do not underflow."""
 
+    def tail_and_share(self, observed: Intervals) -> tuple[FloatArray, FloatArray]:
+        """An interval outside the support is empty, though the density at its edge is not 0."""
+        logs, share = super().tail_and_share(observed)
+        if not (share > NARROW).all():
+            low, high = self.family.support(**self.arguments)
+            low = low - hasattr(self.family, "pmf")  # An interval of counts is open below.
+            values, wide = observed.values, observed.below + observed.above > 0
+            empty = wide & ((values + observed.above <= low) | (values - observed.below >= high))
+            return np.where(empty, -np.inf, logs), np.where(empty, 1.0, share)
+        return logs, share
+
     def log_density(self, values: FloatArray, chosen: BoolArray) -> FloatArray:
         at = np.broadcast_to(values, chosen.shape)[chosen]
+        at = np.ceil(at) if hasattr(self.family, "pmf") else at
         return log_density(self.family, at, **self._arguments_at(chosen))

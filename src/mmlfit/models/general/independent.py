@@ -14,14 +14,9 @@ from mmlfit.models.contract import Divergences, Problem, blocks, in_blocks, requ
 from mmlfit.models.general import calls
 from mmlfit.models.general.arguments import ArgumentMap, Function
 from mmlfit.models.general.censoring import Censoring, as_intervals, edges, gathered
-from mmlfit.models.general.densities import (
-    FamilyTails,
-    at_columns,
-    log_density,
-    log_masses,
-    too_coarse,
-)
+from mmlfit.models.general.densities import at_columns, log_density, log_masses, too_coarse
 from mmlfit.models.general.forms import Arguments, Form
+from mmlfit.models.general.nodes import Lattice
 from mmlfit.models.general.rules import DivergenceRule, moved
 from mmlfit.models.layout import Layout
 
@@ -64,11 +59,13 @@ class Independent(Problem):
         elif self.discrete:
             require(y, y % 1 == 0, f"whole numbers, as {self.family.name} is discrete")
         fixed, size = {k for k, v in tried.items() if len(v) == 1}, math.prod(self.shape)
-        self.rule = DivergenceRule(self.family, fixed, size, self.identical, censoring)
+        self.coarse = not self.discrete and too_coarse(size, precision, _LEAST_NOISE * self.y.std())
+        rounded = self.observed.values[: int(self.coarse)]
+        lattice = Lattice(rounded[0], precision) if precision and rounded.size else None
+        self.rule = DivergenceRule(self.family, fixed, size, self.identical, censoring, lattice)
         # Where the support moves, no nodes can be shared between stated points.
         self.moving = self.rule.nodes > 1 and self._support_moves(tried)
         self.cost = self.columns * (_USES if self.moving else 1)
-        self.coarse = not self.discrete and too_coarse(size, precision, _LEAST_NOISE * self.y.std())
         summed = self.identical and self.rule.form and not self.coarse
         cells = 0 if self.cells is None else len(self.cells.values)
         self.likelihood_cost = cells + (1 if summed else len(self.observed.values))
@@ -135,7 +132,7 @@ class Independent(Problem):
         """Of the exact or rounded values."""
         observed = self.observed
         if self.coarse:
-            return observed.log_likelihood(FamilyTails(self.family, arguments))
+            return log_masses(self.family, observed, arguments) @ observed.counts
         log_cell = self.log_cell * observed.counts.sum() / self.n
         if self.rule.form and (total := self._by_statistics(self.rule.form, arguments)) is not None:
             return total + log_cell

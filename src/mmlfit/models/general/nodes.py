@@ -9,23 +9,34 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.extremes import LARGEST_EXPONENT, LOG_ZERO, TINY
 from mmlfit.core.intervals import Intervals
 from mmlfit.models.general.censoring import Censoring
+from mmlfit.models.general.counts import count_nodes, count_quantiles, count_tail
 from mmlfit.models.general.densities import log_density, log_masses
 from mmlfit.models.general.forms import Arguments
 
 # Half of the nodes for counts lie below the quantile at so many normal deviations, where the
-# terms of a skewed family are largest. Their spacing grows as a power within this range.
-_MIDDLE_DEPTH, _POWERS = 0.5, (1, 12)
+# terms of a skewed family are largest.
+_MIDDLE_DEPTH = 0.5
+# A tail of counts is summed to so many times the span of the nodes.
+_TAIL_SPANS = 16
 # Where an observation's last node has under this share of the mean mass, that beyond is left out.
 _NEGLIGIBLE_MASS = 1e-3
 # The nearest that a quantile is read to 1.
 _BELOW_ONE = 1 - 1e-15
 
 
+class Lattice(NamedTuple):
+    """Values are recorded as ``origin`` plus a multiple of ``step``."""
+
+    origin: float
+    step: float
+
+
 class Outcomes(NamedTuple):
     """Exact values, then any intervals, with the weights that make a sum over them a mean.
 
     ``values`` and ``weights`` are (1, observations or 1, count). The mass beyond the ``ends`` is
-    left over, and counts by the chance that a value so far out would be ``exact``.
+    left over, and counts by the chance that a value so far out would be ``exact``. With a ``step``,
+    each value stands for a cell of that width.
     """
 
     family: Any
@@ -34,12 +45,18 @@ class Outcomes(NamedTuple):
     weights: FloatArray
     ends: tuple[FloatArray, FloatArray]
     exact: tuple[float, float]
+    step: float
 
     def log_probabilities(self, arguments: Arguments) -> FloatArray:
         """Of each outcome, (points, observations or 1, count)."""
         spread = {name: value[..., None] for name, value in arguments.items()}
         rows = max(map(len, arguments.values())), self.weights.shape[1]
-        parts = [log_density(self.family, self.values, **spread)] if self.values.size else []
+        parts = []
+        if self.values.size and self.step:
+            cells = Intervals(self.values, self.weights).rounded(self.step)
+            parts.append(log_masses(self.family, cells, spread))
+        elif self.values.size:
+            parts.append(log_density(self.family, self.values, **spread))
         if self.intervals is not None:
             parts.append(log_masses(self.family, self.intervals, spread))
         parts = [np.broadcast_to(part, (*rows, part.shape[-1])) for part in parts]
@@ -48,44 +65,61 @@ class Outcomes(NamedTuple):
 
     def beyond(self, arguments: Arguments, masses: FloatArray, support: Any) -> FloatArray:
         """The mass past the ends, given that of each outcome. Tails are slow, and mostly nil."""
-        total = np.zeros(masses.shape[:2])
+        total, discrete = np.zeros(masses.shape[:2]), hasattr(self.family, "pmf")
         astray = masses.sum(axis=2) < 1 / 2
-        tails = (self.family.cdf, self.family.sf), (0, self.values.shape[2] - 1), support
-        for tail, node, edge, end, chance in zip(*tails, self.ends, self.exact, strict=True):
+        sides = (-1, 1), (0, self.values.shape[2] - 1), support, self.ends, self.exact
+        for side, node, edge, end, chance in zip(*sides, strict=True):
             # With one row any mass counts n times, and at an edge a density need not fade.
-            always = masses.shape[1] == 1 or (
-                np.isfinite(edge).any() and hasattr(self.family, "pdf")
-            )
+            always = masses.shape[1] == 1 or (np.isfinite(edge).any() and not discrete)
             least = -1 if always else _NEGLIGIBLE_MASS / masses.shape[2]
-            if chance and (wanted := astray | (masses[..., node] > least)).any():
-                at = {k: np.broadcast_to(v, total.shape)[wanted] for k, v in arguments.items()}
-                total[wanted] += chance * tail(np.broadcast_to(end, total.shape)[wanted], **at)
+            room = side * (edge - end) if chance else 0
+            if not (wanted := (astray | (masses[..., node] > least)) & (room > 0)).any():
+                continue
+            given = end, room, self.ends[1] - self.ends[0] + 1, *arguments.values()
+            end, room, span, *values = (np.broadcast_to(v, total.shape)[wanted] for v in given)
+            at = dict(zip(arguments, values, strict=True))
+            if discrete:
+                tail = count_tail(self.family, end, side, np.minimum(room, _TAIL_SPANS * span), at)
+            else:
+                tail = (self.family.sf if side > 0 else self.family.cdf)(end, **at)
+            total[wanted] += chance * tail
         return total
 
 
 def place_outcomes(
-    family: Any, anchor: Arguments, count: int, reach: float, censoring: Censoring | None
+    family: Any,
+    anchor: Arguments,
+    count: int,
+    reach: float,
+    censoring: Censoring | None,
+    lattice: Lattice | None,
 ) -> Outcomes:
     """So many nodes, out to so many normal deviations of the anchor's distribution."""
     spread = {name: value[..., None] for name, value in anchor.items()}
     discrete, rows = hasattr(family, "pmf"), max(value.shape[1] for value in anchor.values())
+    (origin, step), levels = lattice or (0.0, 0.0), ndtr([-reach, _MIDDLE_DEPTH, reach])
     if censoring is not None and not censoring.exact.any():
         values = weights = np.empty((1, rows, 0))
         ends = np.empty(0), np.empty(0)
-    elif discrete:
-        values, weights = _counts(family, spread, count, reach)
-        ends = values[..., 0] - 1, values[..., -1]
+    elif discrete or lattice:
+        if lattice:  # A spare cell on each side serves the stated points near the anchor.
+            cells = np.rint((family.ppf(levels, **spread) - origin) / step) + np.arange(-1, 2)
+            cells, weights = count_nodes(cells, count)
+            values = origin + step * cells
+        else:
+            values, weights = count_nodes(count_quantiles(family, levels, spread), count)
+        ends = values[..., 0] - step / 2, values[..., -1] + step / 2
         weights = weights if censoring is None else weights * censoring.exact_at(values)
     else:
         places, weights = _quantiles(family, spread, count, reach, censoring)
         values, ends = places[..., 1:-1], (places[..., 0], places[..., -1])
     if censoring is None:
-        return Outcomes(family, values, None, weights, ends, (1.0, 1.0))
+        return Outcomes(family, values, None, weights, ends, (1.0, 1.0), step)
     low, high = censoring.low, censoring.high
     intervals = Intervals.between(*(np.floor([low, high]) if discrete else (low, high)))
     chances = np.broadcast_to(censoring.chance, (1, rows, len(low)))
     exact = censoring.exact[0], censoring.exact[-1]
-    return Outcomes(family, values, intervals, np.dstack([weights, chances]), ends, exact)
+    return Outcomes(family, values, intervals, np.dstack([weights, chances]), ends, exact, step)
 
 
 def _quantiles(
@@ -107,32 +141,3 @@ def _quantiles(
     places = spread["loc"] + spread["scale"] * standard
     widths = shares * np.exp(-log_density(family, places[..., 1:-1], **spread))
     return places, np.nan_to_num(widths, posinf=0)
-
-
-def _counts(
-    family: Any, spread: Arguments, count: int, reach: float
-) -> tuple[FloatArray, FloatArray]:
-    """Every count within reach, or if there are too many, counts that grow further apart."""
-    levels = ndtr([-reach, _MIDDLE_DEPTH, reach])
-    low, middle, high = np.split(np.nan_to_num(family.ppf(levels, **spread)), 3, axis=2)
-    places = np.arange(min((high - low).max() + 1, count))
-    last = max(places[-1], 1)
-    skipped = np.maximum(high - low - last, 0)
-    early = np.maximum(middle - low - last / 2, 1) / np.maximum(skipped, 1)
-    power = np.clip(-np.log2(early), *_POWERS)
-    nodes = low + places + np.rint(skipped * (places / last) ** power)
-    return nodes, _sum_weights(nodes)
-
-
-def _sum_weights(nodes: FloatArray) -> FloatArray:
-    """Weights for a sum over all whole numbers: trapezoids, less what curvature adds to them."""
-    gaps = np.diff(nodes, prepend=nodes[..., :1] - 1, append=nodes[..., -1:] + 1)
-    before, after = gaps[..., :-1], gaps[..., 1:]
-    # Over a gap g, a chord exceeds the sum by (g**3 - g) / 12 times the second derivative.
-    excess = (gaps**3 - gaps) / 12
-    bend = (excess[..., :-1] + excess[..., 1:]) / (before + after)
-    bend[..., [0, -1]] = 0
-    weights = (before + after) / 2 + bend / before + bend / after
-    weights[..., :-1] -= (bend / before)[..., 1:]
-    weights[..., 1:] -= (bend / after)[..., :-1]
-    return np.maximum(weights, 0)

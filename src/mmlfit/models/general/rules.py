@@ -1,7 +1,7 @@
 """How the divergences within one SciPy family are computed: in closed form, or on nodes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,8 +9,9 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.models.general.censoring import Censoring
+from mmlfit.models.general.densities import blurred
 from mmlfit.models.general.forms import DIVERGENCES, FORMS, Arguments, Form
-from mmlfit.models.general.nodes import Outcomes, place_outcomes
+from mmlfit.models.general.nodes import Lattice, Outcomes, place_outcomes
 from mmlfit.models.scipy_families import scipy_name
 
 Prepared = Callable[[Any], FloatArray]
@@ -19,13 +20,16 @@ Prepared = Callable[[Any], FloatArray]
 # The nodes for one observation, and how many normal deviations they reach. There are fewer where
 # each observation needs its own. Shared nodes for counts are cheap, so most counts get one.
 _SHARED_NODES, _SHARED_COUNTS, _OWN_NODES = (48, 6.0), (128, 6.0), (24, 5.0)
+# Rounding counts if a cell could hold the share between two of these levels, in any of so many
+# rows. A normal's does up to an sd of 8 steps, where it saves 0.001 nats a parameter.
+_LEVELS, _ROWS_TRIED = np.linspace(0.025, 0.975, 20), 16
 
 
 @dataclass(frozen=True)
 class DivergenceRule:
     """Divergences over n observations, in a family whose ``fixed`` arguments never vary.
 
-    ``fineness`` multiplies the usual number of nodes.
+    ``fineness`` multiplies the usual number of nodes. The ``lattice`` is that of rounded data.
     """
 
     family: Any
@@ -33,6 +37,7 @@ class DivergenceRule:
     n: int
     identical: bool
     censoring: Censoring | None = None
+    lattice: Lattice | None = None
     fineness: int = 1
 
     @property
@@ -51,14 +56,14 @@ class DivergenceRule:
 
     @property
     def nodes(self) -> int:
-        """The outcomes for each observation, or about so many; 1 for a closed form."""
+        """The outcomes for each observation, or at most about so many; 1 for a closed form."""
         if self.censoring is not None:
             return self._grid[0] + min(len(self.censoring.chance), self._grid[0])
-        return 1 if self.form or self.closed else self._grid[0]
+        return 1 if (self.form or self.closed) and not self.lattice else self._grid[0]
 
     @property
     def _grid(self) -> tuple[int, float]:
-        shared = _SHARED_COUNTS if self.discrete else _SHARED_NODES
+        shared = _SHARED_COUNTS if self.discrete or self.lattice else _SHARED_NODES
         count, reach = shared if self.identical else _OWN_NODES
         return count * self.fineness, reach
 
@@ -67,13 +72,25 @@ class DivergenceRule:
 
         On nodes, the stated points must be near the anchor.
         """
+        if self.lattice is not None:
+            step, plain = self.lattice.step, replace(self, lattice=None)
+            normal = scipy_name(self.family) == "norm" and self.censoring is None
+            if normal and anchor["scale"].min() >= step:
+                first, second = (partial(_blurring, use, step) for use in plain.around(anchor))
+                return first, second
+            if not self._shows_rounding(anchor, step):
+                return plain.around(anchor)
         if self.nodes > 1:
             censoring = self.censoring and self.censoring.pooled(self._grid[0])
-            outcomes = place_outcomes(self.family, anchor, *self._grid, censoring)
+            outcomes = place_outcomes(self.family, anchor, *self._grid, censoring, self.lattice)
             return partial(self._at_nodes, outcomes), partial(self._on_nodes, outcomes)
         if (form := self.form) is not None:
             return partial(self._expected, form, anchor), partial(self._by_products, form, anchor)
         return _rows, partial(self._in_closed_form, self.closed)
+
+    def _shows_rounding(self, anchor: Arguments, step: float) -> bool:
+        some = {k: v[0, :: 1 + v.shape[1] // _ROWS_TRIED, None] for k, v in anchor.items()}
+        return bool((np.diff(self.family.ppf(_LEVELS, **some)) < step).any())
 
     def total(self, terms: Any) -> FloatArray:
         """Sum over observations, for which one column may stand."""
@@ -115,7 +132,7 @@ class DivergenceRule:
         No term is negative, and each is of second order, so n times the error stays small.
         """
         log_q, _, mass, _, low, high = self._at_nodes(outcomes, points)
-        below, above = (chance > 0 for chance in outcomes.exact)
+        below, above = (chance > 0 and not outcomes.step for chance in outcomes.exact)
 
         def divergences(own: _AtNodes) -> FloatArray:
             values = (own.mean_log - own.total)[:, None] + mass - own.masses @ log_q.T
@@ -134,6 +151,10 @@ class _AtNodes(NamedTuple):
     mean_log: FloatArray
     low: FloatArray
     high: FloatArray
+
+
+def _blurring(use: Callable[[Arguments], Any], step: float, arguments: Arguments) -> Any:
+    return use(arguments | {"scale": blurred(arguments["scale"], step)})
 
 
 def moved(arguments: Arguments, origin: Any) -> Arguments:

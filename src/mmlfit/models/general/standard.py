@@ -1,4 +1,4 @@
-"""The standard families as SciPy's, for censored data, to which no prior is conjugate."""
+"""The standard families as SciPy's, for censored or coarse data, to which no prior is conjugate."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ def typical_values(y: Any) -> FloatArray:
     return np.repeat(intervals.values, np.ceil(shrinkage * intervals.counts).astype(np.int64))
 
 
-def censored_problem(
+def as_scipys(
     y: Any, parameters: dict[str, Any], function: Function, X: Any, precision: float | None
 ) -> Problem:
     problem = Independent(y, Layout(parameters), function, X, precision)
