@@ -54,6 +54,7 @@ class Analysis:
         self.points = points or (_SLOW_POINTS if problem.slow else POINTS)
         self.rng, self.one_labelling = np.random.default_rng(self.seed), one_labelling
         self._tried: list[tuple[FloatArray, GaussianProposal]] = []
+        self._last_tilted: tuple[FloatArray, WeightedPoints] | None = None
         self._symmetries = Symmetries() if self.unimodal else None
 
     @cached_property
@@ -104,7 +105,7 @@ class Analysis:
     def guess(self, stated: FloatArray) -> GaussianProposal | None:
         """The proposal that last served a ball near by, or else the posterior."""
         for point, proposal in reversed(self._tried):
-            if self.problem.divergence(stated, point[None])[0] < 1 + self.layout.dimension / 2:
+            if self.problem.divergence(stated, point[None])[0] < self.usual_radius:
                 return proposal
         return self.sampled.proposal if self.sampled else None
 
@@ -115,6 +116,8 @@ class Analysis:
 
         A rough sample, which is enough to steer a search, is not refined to the tolerance.
         """
+        if self._last_tilted and np.array_equal(self._last_tilted[0], stated):
+            return self._last_tilted[1]  # A search often ends where it drew its last sample.
         rng = np.random.default_rng([self.seed, 1, int(rough)])
         sampler = self._sampler_of(partial(self.problem.divergence, stated), rng)
         sampler = replace(sampler, cost=self.problem.cost)
@@ -127,6 +130,7 @@ class Analysis:
             raise ValueError(f"{error} is at a finite divergence from {where}") from None
         if sample.proposal:
             self._tried.append((stated, sample.proposal))
+        self._last_tilted = None if rough else (stated, sample)
         return sample
 
     def prepared(
@@ -153,6 +157,7 @@ class Analysis:
             excess = (noise / allowed) ** 2
             if excess <= 1 or not self.problem.simulate_more(_MARGIN * excess):
                 return replace(sample.ball, error=math.hypot(sample.ball.error, noise))
+            self._last_tilted = None
 
     def mmld_ball(self) -> Ball:
         """MMLD's region. Its radius bounds the negative log-likelihood."""
@@ -167,6 +172,11 @@ class Analysis:
 
     def _negative_log_likelihood(self, points: FloatArray) -> FloatArray:
         return -self.problem.log_likelihood(points)
+
+    @property
+    def usual_radius(self) -> float:
+        """That of a ball in a regular model: points any nearer are nearly one distribution."""
+        return 1 + self.layout.dimension / 2
 
     @property
     def unimodal(self) -> bool:

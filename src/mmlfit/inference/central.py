@@ -31,7 +31,7 @@ def ruled_out(analysis: Analysis, stated: FloatArray, length: float) -> bool:
     if not analysis.layout.dimension:
         return False
     draws = analysis.draws
-    if length < np.inf and length < analysis.one_part[0] - (1 + analysis.layout.dimension / 2):
+    if length < np.inf and length < analysis.one_part[0] - analysis.usual_radius:
         heights = analysis.problem.log_likelihood(np.vstack([stated, draws[-_FINE_DRAWS:]]))
         if heights[0] > np.quantile(heights[1:], _FEW_REACH):
             return True

@@ -65,7 +65,9 @@ def find_basins(analysis: Analysis) -> list[Basin]:
     saddles = _saddles(analysis, peaks, latent, gaussians.log_terms(latent) + heights)
     points = layout.from_latent(peaks)
     divergences = analysis.problem.divergence_to(points)(points)
-    groups = _join_same(divergences, _join_shallow(saddles), gaussians.shares, layout.dimension)
+    groups = _join_same(
+        divergences, _join_shallow(saddles), gaussians.shares, analysis.usual_radius
+    )
     basins = []
     for top in np.unique(groups):
         # A mode's highest peak may be a narrow spike, so its most central cluster stands for it.
@@ -146,12 +148,12 @@ def _join_shallow(saddles: FloatArray) -> IntArray:
 
 
 def _join_same(
-    divergences: FloatArray, groups: IntArray, shares: FloatArray, dimension: int
+    divergences: FloatArray, groups: IntArray, shares: FloatArray, radius: float
 ) -> IntArray:
     """Join modes that give nearly one distribution, as relabelled mixtures do."""
     tops = sorted(np.unique(groups), key=lambda top: -shares[groups == top].sum())
     for place, top in enumerate(tops):
         for heavier in tops[:place]:
-            if groups[heavier] == heavier and divergences[heavier, top] < 1 + dimension / 2:
+            if groups[heavier] == heavier and divergences[heavier, top] < radius:
                 groups = np.where(groups == top, heavier, groups)
     return groups

@@ -63,7 +63,7 @@ class ScaleFreeAnalysis(Analysis):
         assert self._searched is not None
         whole, part, divergences = self._searched
         part = replace(part, energy=divergences(stated[None])[0])
-        if part.energy.min() > 1 + self.layout.dimension / 2:  # The last search was elsewhere.
+        if part.energy.min() > self.usual_radius:  # The last search was elsewhere.
             return self._with_scale(self.tilted(stated, self.guess(stated)))
         if len(part.energy) < len(whole.energy) and efficiency(part) > _SUITED * efficiency(whole):
             rows = whole.latent.reshape(whole.replicates, -1, self.layout.dimension)

@@ -129,12 +129,12 @@ class _Balls:
     def penalties(self, latent: FloatArray, points: FloatArray) -> FloatArray:
         """Each is raised by what a search can win from chance, so that it keeps to the points."""
         rows, log_mass = np.ascontiguousarray(self.divergences(points)), self.sample.log_mass
+        scanned = not self.integrated and latent.shape[1] < _GAMMA_FORM_FROM
+        best = np.array([best_ball(row, log_mass).penalty for row in rows if scanned])
+        if scanned and self.sample.route == "quadrature":
+            return best
         penalties, sizes = _gamma_form(rows, log_mass, *(self.integrated or (0.0, 0.0)))
-        if not self.integrated and latent.shape[1] < _GAMMA_FORM_FROM:
-            penalties = np.array([best_ball(row, log_mass).penalty for row in rows])
-        if self.sample.route == "quadrature":
-            return penalties
-        return penalties + latent.shape[1] / np.maximum(sizes, 1)
+        return (best if scanned else penalties) + latent.shape[1] / np.maximum(sizes, 1)
 
     def size(self, stated: FloatArray) -> float:
         """The independent draws that the points are worth for this ball."""

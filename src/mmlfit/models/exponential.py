@@ -79,6 +79,8 @@ class _ExponentialTails(NamedTuple):
 class _RoundedWaits(_Waits):
     """Each value stands for its cell, which is cut short at zero. No prior is conjugate to that."""
 
+    precision: float
+
     def __init__(self, y: FloatArray, layout: Layout, precision: Any) -> None:
         super().__init__(y, layout, precision)
         # Waits have no memory, so each cell may be moved to start at zero.

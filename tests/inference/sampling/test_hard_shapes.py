@@ -72,6 +72,41 @@ def test_given_their_scales_the_effects_of_normal_data_become_standard_normal():
     assert growth[0] == pytest.approx(np.linalg.slogdet(slopes)[1], abs=1e-4)
 
 
+def correlated(scale, rho, z):
+    first, second = z[:, 0], rho * z[:, 0] + np.sqrt(1 - rho**2) * z[:, 1]
+    return scale[:, :1] * first, scale[:, 1:] * second
+
+
+def by_cholesky(scale, rho, z):
+    return scale[:, :1] * z[:, 0], 3 * rho * z[:, 0] + scale[:, 1:] * z[:, 1]
+
+
+def by_tanh(scale, rho, z):
+    return correlated(np.sqrt(scale), np.tanh(rho), z)
+
+
+@pytest.mark.parametrize("effects", [correlated, by_cholesky, by_tanh])
+def test_correlated_slopes_become_standard_normal_too(effects):
+    rng, who, x = np.random.default_rng(0), np.arange(24) // 4, np.arange(24.0) % 4
+
+    def lines(**values):
+        level, slope = effects(**values)
+        return norm(level[:, who] + slope[:, who] * x, 1)
+
+    model = Model(lines, scale=uniform([0, 0], 40), rho=uniform(-1, 2), z=norm(np.zeros((2, 6))))
+    problem = model.given(rng.normal(size=24))
+
+    def energy(latent):
+        return -problem.log_likelihood(problem.layout.from_latent(latent))
+
+    latent = rng.normal(0, 0.5, (100, 15))
+    found = MixedEffects.of(find_multipliers(energy, problem.layout), energy, latent)
+    latent[:, :3] = -1.5, 0.5, -1.2
+    straight = found.straight(latent)[0]
+    assert found.latent(straight) == pytest.approx(latent)
+    assert np.ptp(log_prior(latent) - energy(latent) - log_prior(straight)) < 0.01
+
+
 def test_nested_groups_get_their_exact_length():
     problem = nested_groups()
     casks = problem.y.reshape(6, 3, 2).mean(axis=2)
@@ -150,3 +185,24 @@ def test_the_highest_of_a_forest_of_narrow_peaks_is_found():
     assert result.codelength.one_part == pytest.approx(exact, abs=WITHIN)
     at_estimate = mmlfit.codelength(model, y, at=result.params)
     assert at_estimate.total == pytest.approx(result.codelength.total, abs=WITHIN)
+
+
+def hole(width):
+    """One value, which only a small round patch of the prior explains."""
+
+    def mean(u):
+        return 6 * np.exp(-(((u - 0.37) / width) ** 2).sum(axis=1, keepdims=True) / 2)
+
+    return Model(lambda u: norm(mean(u), 0.5), u=uniform([0, 0], 1))
+
+
+def test_a_hole_in_a_plateau_is_found():
+    halves = np.arange(0.0005, 1, 0.001)  # Of the squared distance, in widths.
+    mass = 2 * np.pi * 0.002**2 * 0.001 * norm.pdf(6, 6 * np.exp(-halves), 0.5).sum()
+    length = Analysis(hole(0.002).given([6.0])).one_part[0]
+    assert length == pytest.approx(-np.log(mass), abs=WITHIN)
+
+
+def test_a_ball_holds_its_centre_however_small_it_is():
+    wide, narrow = (mmlfit.codelength(hole(w), [6.0], {"u": [0.37, 0.37]}) for w in (0.02, 2e-5))
+    assert narrow.total - wide.total == pytest.approx(2 * np.log(1000), abs=WITHIN)

@@ -15,7 +15,7 @@ _GAUSSIAN_GAIN = -math.log(1 - 2 / math.pi)
 # A core ends where a Gaussian would leave this share outside.
 _FAR_SHARE = 0.002
 # Only the longest axes are tried, and only so many clusters made, since each costs time.
-_MOST_AXES, _MOST_CLUSTERS = 12, 32
+_MOST_AXES, _MOST_CLUSTERS = 12, 64
 # A smaller variance, beside the largest, alone or as a pivot, is rounding.
 _LEAST_RATIO, _LEAST_VARIANCE, _LEAST_PIVOT = 1e-15, 1e-28, 1e-13
 # Beside its covariance a new cluster costs so many nats, and the halves need so many spare draws.

@@ -76,7 +76,7 @@ def _with_tail(sample: WeightedPoints, unseen: float) -> WeightedPoints:
 
 
 def pooled(samples: Sequence[WeightedPoints]) -> WeightedPoints:
-    """The mean of the largest of these samples, each of which is unbiased."""
+    """The mean of the largest of these samples, which lacks the mean of what they lack."""
     samples = [one for one in samples if len(one.energy) == len(samples[-1].energy)]
     columns = zip(*((one.latent, one.energy, one.log_mass) for one in samples), strict=True)
     latent, energy, log_mass = (np.stack(c, axis=1).reshape(-1, *c[0].shape[1:]) for c in columns)
@@ -84,7 +84,7 @@ def pooled(samples: Sequence[WeightedPoints]) -> WeightedPoints:
     together = replace(
         samples[-1], latent=latent, energy=energy, log_mass=log_mass, rounds=len(samples)
     )
-    return _with_tail(together, min(one.unseen for one in samples))
+    return _with_tail(together, sum(one.unseen for one in samples) / len(samples))
 
 
 class Witnesses:

@@ -1,7 +1,8 @@
 """Single peaks: the Gaussian at one, and a search for narrow ones that a population can miss.
 
 A period has a forest of peaks, of which the highest may hold a thousandth of the prior, with no
-slope that leads to it. Like a periodogram, a fine scan along that one coordinate finds it.
+slope that leads to it. Like a periodogram, a fine scan along that one coordinate finds it. A
+spectral line's place is a plateau with one hole, which a sweep of all such coordinates finds.
 """
 
 import math
@@ -12,6 +13,7 @@ from scipy.special import ndtri
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.descent import Objective, curvature, minimise
+from mmlfit.inference.sampling.importance import sobol_uniforms
 
 # A peak is sought in steps of so many prior deviations, to a tolerance that suits a proposal.
 _FIRST_STEP, _TOLERANCE = 0.1, 1e-2
@@ -20,6 +22,8 @@ _FIRST_STEP, _TOLERANCE = 0.1, 1e-2
 _RUGGED_SHARE, _FEWEST_DIPS, _LEAST_DIP = 1 / 16, 3, 0.01
 # The best points of a fine scan that are climbed from, each in its own part of so many.
 _MOST_STARTS, _PARTS = 6, 256
+# A coordinate is loose if the chains' deviation is over this share of the prior's.
+_LOOSE = 0.7
 
 
 class Peak(NamedTuple):
@@ -76,3 +80,15 @@ def scanned_starts(
     tops = np.flatnonzero((lowest <= padded[:-2]) & (lowest < padded[2:]))
     parts = tops[np.argsort(lowest[tops])[:_MOST_STARTS]]
     return points.reshape(_PARTS, size // _PARTS, -1)[parts, energies[parts].argmin(axis=1)]
+
+
+def swept(latent: FloatArray, known: list[int], size: int, rng: np.random.Generator) -> FloatArray:
+    """At most so many of a population's points, spread evenly over the prior of the coordinates
+    that it leaves loose, apart from those whose shape is known. None if there are no such."""
+    loose = np.setdiff1d(np.flatnonzero(latent.std(axis=0) > _LOOSE), known)
+    if not loose.size or not size:
+        return latent[:0]
+    uniforms = sobol_uniforms(1 << size.bit_length() - 1, loose.size)
+    points = latent[rng.integers(len(latent), size=len(uniforms))]
+    points[:, loose] = ndtri((uniforms + rng.random(loose.size)) % 1)
+    return points

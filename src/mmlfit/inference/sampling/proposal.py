@@ -46,6 +46,15 @@ class Symmetries(NamedTuple):
     components: Components | None = None
 
 
+class Measured(NamedTuple):
+    """For each point: the components' parts in the density, (m, c), the prior mass that a draw
+    there stands for, and its place before the bending."""
+
+    parts: FloatArray
+    log_masses: FloatArray
+    straight: FloatArray
+
+
 @dataclass(frozen=True)
 class GaussianProposal:
     """Components ``mean + factor @ noise``, with shapes (c,), (c, k) and (c, k, k).
@@ -73,31 +82,30 @@ class GaussianProposal:
 
     def log_terms(self, latent: FloatArray) -> FloatArray:
         """Each component's log-density times its share, (c, m)."""
+        return self._terms_and_straight(latent)[0]
+
+    def _terms_and_straight(self, latent: FloatArray) -> tuple[FloatArray, FloatArray]:
         straight, growth = self.warp.straight(latent) if self.warp else (latent, 0.0)
         terms = _log_terms(straight.T.copy(), self.means, self.inverses, self.log_heights)
         if self.warp:
             terms += growth
             terms[-1] = math.log(self.shares[-1]) + log_prior(latent)
-        return terms
+        return terms, straight
 
-    def memberships(self, latent: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Each component's part in the density, (c, m), and the log-density, (m,)."""
-        terms = self.log_terms(latent)
+    def measure(self, latent: FloatArray) -> Measured:
+        terms, straight = self._terms_and_straight(latent)
         top = terms.max(axis=0)
         # Single precision makes the exponentials several times faster, and errs by 1e-7.
         parts = np.exp(np.maximum(terms - top, NO_WEIGHT), dtype=np.float32)
         total = parts.sum(axis=0)
-        return parts / total, top + np.log(total)
-
-    def log_density(self, latent: FloatArray) -> FloatArray:
-        starts = range(0, len(latent), BLOCK)
-        return np.concatenate([self.memberships(latent[i : i + BLOCK])[1] for i in starts])
-
-    def log_masses(self, latent: FloatArray, log_density: FloatArray | None = None) -> FloatArray:
-        """The prior mass that a draw at each point stands for."""
-        log_density = self.log_density(latent) if log_density is None else log_density
         copies = self.template.log_copies(latent) if self.template else 0.0
-        return log_prior(latent) - log_density + copies
+        return Measured(
+            (parts / total).T, log_prior(latent) - top - np.log(total) + copies, straight
+        )
+
+    def log_masses(self, latent: FloatArray) -> FloatArray:
+        starts = range(0, len(latent), BLOCK)
+        return np.concatenate([self.measure(latent[i : i + BLOCK]).log_masses for i in starts])
 
     def matched(self, latent: FloatArray) -> FloatArray:
         """The points, in the labelling that is sampled."""
@@ -117,11 +125,9 @@ class GaussianProposal:
         components = self.choose(rng.random(count))
         return self.place(components, rng.standard_normal((count, self.means.shape[1])))
 
-    def offsets(self, components: IntArray, latent: FloatArray) -> FloatArray:
+    def offsets(self, components: IntArray, latent: FloatArray, straight: FloatArray) -> FloatArray:
         """Where the points lie from the means of the given components, before the bending."""
-        if self.warp:
-            latent = self._unless_prior(components, latent, self.warp.straight(latent)[0])
-        return latent - self.means[components]
+        return self._unless_prior(components, latent, straight) - self.means[components]
 
     def _unless_prior(self, components: IntArray, old: FloatArray, new: FloatArray) -> FloatArray:
         return np.where(components[:, None] == len(self.means) - 1, old, new)
@@ -146,10 +152,10 @@ class GaussianProposal:
         self, energy: Objective, multipliers: tuple[Multiplier, ...], rng: np.random.Generator
     ) -> "GaussianProposal":
         """For a like energy, whose effects lie elsewhere."""
-        effects = MixedEffects.of(multipliers, energy, self.draws(_TYPICAL_POINTS, rng))
-        if not (effects and self.warp and self.warp.effects):
+        if not (self.warp and self.warp.effects):
             return self
-        return replace(self, warp=self.warp._replace(effects=effects))
+        effects = MixedEffects.of(multipliers, energy, self.draws(_TYPICAL_POINTS, rng))
+        return replace(self, warp=self.warp._replace(effects=effects)) if effects else self
 
     def with_tails(self) -> "GaussianProposal":
         """Add a guard that is long in each coordinate: tails are often heavy one by one."""
@@ -196,7 +202,7 @@ def blended(
     mixture: GaussianProposal, latent: FloatArray, weights: FloatArray, effective: float
 ) -> GaussianProposal:
     """One round of EM."""
-    parts = mixture.memberships(latent)[0] * weights
+    parts = mixture.measure(latent).parts.T * weights
     return from_parts(latent, parts[parts.sum(axis=1) > NEGLIGIBLE_WEIGHT], effective)
 
 

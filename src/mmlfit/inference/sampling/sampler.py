@@ -24,7 +24,7 @@ from mmlfit.inference.sampling.importance import (
     refitted,
     trustworthy,
 )
-from mmlfit.inference.sampling.peaks import Peak, climb, rugged_axes, scanned_starts
+from mmlfit.inference.sampling.peaks import Peak, climb, rugged_axes, scanned_starts, swept
 from mmlfit.inference.sampling.points import (
     NEGLIGIBLE_WEIGHT,
     WeightedPoints,
@@ -34,6 +34,7 @@ from mmlfit.inference.sampling.points import (
 )
 from mmlfit.inference.sampling.proposal import GaussianProposal, Symmetries, fit_proposal
 from mmlfit.inference.sampling.tempering import POPULATIONS, Chains, NoSupportError
+from mmlfit.models.contract import in_blocks
 
 POINTS = 4096
 """The usual size of a first sample. With fewer, the default tolerances widen to match."""
@@ -56,10 +57,14 @@ _KNOWN_SHARE = 0.8
 _STARTING_DRAWS = 128
 # A rough scan has a node for so many points of a first sample, and a fine one so many for each.
 _POINTS_PER_NODE, _FINE_SCAN = 64, 4
+# A sweep has so many points for each of a usual first sample. The best few are climbed from, if
+# they lie so many nats below every chain.
+_SWEEP, _SWEPT_STARTS, _DEEPER = 16, 3, 1
 # A proposal lacks a peak if a draw there would outweigh the usual one by so many nats.
 _UNCOVERED = 3
-# Populations are added, up to so many, while each finds modes that the others missed.
-_MOST_POPULATIONS = 8
+# Populations are added, up to so many, while each finds modes that the others missed, or there are
+# too few chains for each mode to get a Gaussian of its own.
+_MOST_POPULATIONS, _CHAINS_PER_MODE = 8, 200
 # Tempering is repeated from its own result, at most so often, until two masses agree to so many
 # standard errors.
 _MOST_TEMPERINGS, _AGREEMENT = 4, 2
@@ -133,21 +138,19 @@ class EnergySampler:
         chains = self.explore()
         if chains.power < 1:
             return self.far_from_prior(chains)
-        latent = self.with_hidden_peaks(chains, starts)
-        for _ in range(_MOST_POPULATIONS):
-            proposal = self.fitted_to(latent)
-            if (other := self.missed_modes(proposal, latent)) is None:
-                break
-            latent = np.vstack([latent, other])
+        proposal, latent = self.with_missed_modes(self.with_hidden_peaks(chains, starts))
         sample = self.by_importance(proposal, latent)
         if self.accepts(sample):
             return sample
         return self.checked_from_prior(self.by_tempering(proposal, sample), chains)
 
     @property
+    def _effects(self) -> list[int]:
+        return sorted({axis for one in self.symmetries.multipliers for axis in one.effects})
+
+    @property
     def _chains(self) -> int:
-        effects = {axis for one in self.symmetries.multipliers for axis in one.axes}
-        free = self.dimension - _KNOWN_SHARE * len(effects)
+        free = self.dimension - _KNOWN_SHARE * len(self._effects)
         return int(np.clip(_CHAINS_PER_COORDINATE * free, self.points // 8, _MOST_CHAINS))
 
     @property
@@ -180,7 +183,15 @@ class EnergySampler:
         for axis in np.tile(rugged, min(len(rugged), 2)):
             found = scanned_starts(self.energy, latent, axis, _FINE_SCAN * self.points, self.rng)
             latent = self.joined(latent, found if starts is None else np.vstack([starts, found]))
-        return latent
+        size = min(_SWEEP * self.points**2 // POINTS, _MOST_NUMBERS // self.cost)
+        found = swept(latent, self._effects, size, self.rng)
+        found = found if starts is None else np.vstack([starts, found])
+        if not len(found):
+            return latent
+        energies = in_blocks(self.energy, found, self.dimension)
+        lowest = np.argsort(energies)[:_SWEPT_STARTS]
+        deep = lowest[energies[lowest] < self.energy(latent).min() - _DEEPER]
+        return self.joined(latent, found[deep])
 
     def joined(self, latent: FloatArray, starts: FloatArray) -> FloatArray:
         """A population that holds both the old one and the peaks above these points."""
@@ -189,7 +200,7 @@ class EnergySampler:
             return latent
         proposal, tops = self.fitted_to(latent), np.array([peak.mean for peak in peaks])
         # A peak that the population holds already would be counted twice.
-        excess = self.log_weights(proposal, tops) - np.median(self.log_weights(proposal, latent))
+        excess = self.excess(proposal, tops, latent)
         if not (peaks := list(compress(peaks, excess > _UNCOVERED))):
             return latent
         old, new = (
@@ -206,8 +217,11 @@ class EnergySampler:
         weights = np.full(len(latent), 1 / len(latent))
         return fit_proposal(latent, weights, len(latent) / repeats, self.energy, self.symmetries)
 
-    def log_weights(self, proposal: GaussianProposal, latent: FloatArray) -> FloatArray:
-        return proposal.log_masses(proposal.matched(latent)) - self.energy(latent)
+    def excess(self, proposal: GaussianProposal, new: FloatArray, chains: FloatArray) -> FloatArray:
+        """By how many nats a draw at each new point would outweigh one at the median chain."""
+        latent = np.vstack([new, chains])
+        log_weights = proposal.log_masses(proposal.matched(latent)) - self.energy(latent)
+        return log_weights[: len(new)] - np.median(log_weights[len(new) :])
 
     def depth(self, latent: FloatArray) -> FloatArray:
         return self.energy(latent) - log_prior(latent)
@@ -290,15 +304,19 @@ class EnergySampler:
         near &= self.for_ball or effective_size(sample.weights) > self.points / 2
         return sample.unseen < self.aim(sample) and (near or stalled or efficiency(sample) > _GOOD)
 
-    def missed_modes(self, proposal: GaussianProposal, latent: FloatArray) -> FloatArray | None:
+    def with_missed_modes(self, latent: FloatArray) -> tuple[GaussianProposal, FloatArray]:
         """Weights cannot show a mode that was never visited, but a new population can."""
-        if _separate_modes(proposal) < _MANY_MODES:
-            return None
-        other = self.explore().latent
-        known, new = self.log_weights(proposal, latent), self.log_weights(proposal, other)
-        stray = new > np.median(known) + math.log(_STRAY_WEIGHT * self.points)
-        known_stray = known > np.median(known) + math.log(_STRAY_WEIGHT * self.points)
-        return other if stray.mean() > known_stray.mean() + _STRAY_SHARE else None
+        proposal = self.fitted_to(latent)
+        for _ in range(_MOST_POPULATIONS):
+            if (modes := _separate_modes(proposal)) < _MANY_MODES:
+                break
+            both = np.vstack([latent, self.explore().latent])
+            stray = self.excess(proposal, both, latent) > math.log(_STRAY_WEIGHT * self.points)
+            missed = stray[len(latent) :].mean() > stray[: len(latent)].mean() + _STRAY_SHARE
+            proposal, latent = self.fitted_to(both), both
+            if not missed and len(latent) > _CHAINS_PER_MODE * modes:
+                break
+        return proposal, latent
 
     def by_tempering(self, proposal: GaussianProposal, weighted: WeightedPoints) -> WeightedPoints:
         """Each result shapes a better proposal, which importance sampling may be able to use."""

@@ -7,6 +7,7 @@ so they can also retrace the explorer's path. Their spread gives the error.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -73,9 +74,9 @@ class Chains:
 
     def mix(self, proposal: GaussianProposal, pull: float, memory: float) -> int:
         """Move until only so much of the start is remembered, tuning the moves. Count them."""
-        left, moves = np.ones(len(self.latent)), 0
+        left, moves, walk = np.ones(len(self.latent)), 0, self.walk(proposal, pull)
         while left.mean() > memory and moves < _MOST_MOVES + self.latent.shape[1]:
-            accepted, kept = self.move(proposal, pull)
+            accepted, kept = next(walk)
             left *= np.where(accepted, kept, 1)
             fresh = kept == 0
             tried = _FRESH_RATIO * accepted[fresh].sum() / (fresh.sum() + 1)
@@ -85,31 +86,34 @@ class Chains:
             moves += 1
         return moves
 
-    def move(self, proposal: GaussianProposal, pull: float) -> tuple[np.ndarray, FloatArray]:
-        """One Metropolis move of every chain. Return which moved, and what each would keep.
+    def walk(
+        self, proposal: GaussianProposal, pull: float
+    ) -> Iterator[tuple[np.ndarray, FloatArray]]:
+        """Metropolis moves of every chain. Each yields which moved, and what each would keep.
 
         A step is autoregressive within the chain's own component. Like a fresh draw it leaves the
         proposal invariant, so both are accepted by the ratio of target to proposal.
         """
         latent, rng, count = self.latent, self.rng, len(self.latent)
-        parts, log_density = proposal.memberships(latent)
-        own = (np.cumsum(parts[:-1], axis=0) < rng.random(count)).sum(axis=0)
-        fresh = rng.random(count) < self.fresh
-        components = np.where(fresh, proposal.choose(rng.random(count)), own)
-        jittered = self.step * np.exp(rng.uniform(*_LOG_JITTER, count))
-        step = np.where(fresh, 1, np.minimum(jittered, _MOST_JITTERED))
-        kept = np.sqrt(1 - step**2)
-        offsets = kept[:, None] * proposal.offsets(components, latent)
-        trial = proposal.place(
-            components, step[:, None] * rng.standard_normal(latent.shape), offsets
-        )
-        energy = self.target(trial)
-        with np.errstate(invalid="ignore"):
-            gain = proposal.log_masses(trial) - proposal.log_masses(latent, log_density)
-            ratio = self.power * (self.energy - energy) + pull * gain
-        accepted = ratio > -rng.standard_exponential(count)
-        latent[accepted], self.energy[accepted] = trial[accepted], energy[accepted]
-        return accepted, kept
+        here = proposal.measure(latent)
+        while True:
+            own = (np.cumsum(here.parts.T[:-1], axis=0) < rng.random(count)).sum(axis=0)
+            fresh = rng.random(count) < self.fresh
+            components = np.where(fresh, proposal.choose(rng.random(count)), own)
+            jittered = self.step * np.exp(rng.uniform(*_LOG_JITTER, count))
+            step = np.where(fresh, 1, np.minimum(jittered, _MOST_JITTERED))
+            kept = np.sqrt(1 - step**2)
+            offsets = kept[:, None] * proposal.offsets(components, latent, here.straight)
+            noise = step[:, None] * rng.standard_normal(latent.shape)
+            trial = proposal.place(components, noise, offsets)
+            energy, there = self.target(trial), proposal.measure(trial)
+            with np.errstate(invalid="ignore"):
+                gain = there.log_masses - here.log_masses
+                ratio = self.power * (self.energy - energy) + pull * gain
+            accepted = ratio > -rng.standard_exponential(count)
+            for old, new in zip((latent, self.energy, *here), (trial, energy, *there), strict=True):
+                old[accepted] = new[accepted]
+            yield accepted, kept
 
 
 def explore(
@@ -183,10 +187,10 @@ def _raise_populations(chains: Chains, excess: FloatArray, rise: float, size: in
 def _last_states(
     chains: Chains, proposal: GaussianProposal, log_z: FloatArray, moves: int
 ) -> WeightedPoints:
-    count, states = len(chains.latent), []
+    count, states, walk = len(chains.latent), [], chains.walk(proposal, 1.0)
     for _ in range(_KEPT_STATES):
         for _ in range(1 + moves // _KEPT_STATES):
-            chains.move(proposal, 1.0)
+            next(walk)
         states.append(np.column_stack([chains.energy, chains.latent]))
     kept = np.stack(states, axis=1).reshape(count * _KEPT_STATES, -1)
     energies = kept[:, 0].copy()

@@ -65,7 +65,7 @@ def count_tail(
 def _offsets(last: FloatArray, count: int) -> FloatArray:
     """So many whole numbers that rise from 0, by one at first and then by a factor."""
     places, skipped = np.arange(count), np.clip(last - (count - 1), 0, _FARTHEST_COUNT)
-    return places + np.rint(np.expm1(np.log1p(skipped) * (places / (count - 1))))
+    return np.rint(places + np.expm1(np.log1p(skipped) * (places / (count - 1))))
 
 
 def _sum_weights(nodes: FloatArray) -> FloatArray:

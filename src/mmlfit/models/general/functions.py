@@ -47,7 +47,7 @@ class FunctionsProblem(Problem):
     ) -> None:
         super().__init__(y, layout, precision)
         self.functions, self.X, self.discrete = functions, X, functions.discrete
-        self.y.flags.writeable = False
+        self.y.flags.writeable, self.likelihood_cost = False, y.size
         self._wanted = {
             name: [extra for extra in ("n", "X") if calls.wants(function, extra)]
             for name, function in vars(functions).items()
