@@ -131,3 +131,43 @@ def test_sparse_counts_are_on_no_wider_lattice():
     rng = np.random.default_rng(0)
     for size in rng.integers(30, 3000, 100):
         assert Precision(rng.negative_binomial(2, 0.02, size).astype(float)).step == 1
+
+
+def clumped(seed, kinds=50, n=3000):
+    """As the seats of aircraft: a few models, of which some are far commoner than others."""
+    rng = np.random.default_rng(seed)
+    return rng.choice(rng.gamma(4, 40, kinds).round(), n, p=rng.dirichlet(np.full(kinds, 0.4)))
+
+
+def test_clumps_that_happen_to_line_up_are_not_rounding():
+    for seed in range(100):
+        recorded = Precision(clumped(seed))
+        assert recorded.step == 1
+        assert len(recorded.heaps.places) >= 4
+
+
+def test_rounding_shows_through_clumps():
+    for seed in range(20):
+        x = clumped(seed, kinds=150)
+        assert Precision(np.where(x % 3 > 0, 5 * np.rint(x / 5), x)).step == 5
+
+
+def test_round_numbers_in_the_tail_do_not_hide_the_small_counts():
+    x = np.random.default_rng(0).negative_binomial(0.7, 0.1, 20_000)
+    assert Precision(np.where(x > 8, x.round(-1), x) * 1.0).step == 1
+
+
+def test_the_edge_follows_the_round_values_and_not_the_commonest():
+    x = np.concatenate([normals(5000).round(1), normals(1000, 1).round(2), np.full(400, 0.03)])
+    assert Precision(x).edge % 0.1 == pytest.approx(0.045)
+
+
+def test_float32_that_was_written_to_a_file_keeps_its_step():
+    x = (50 + 9 * normals(500)).round(2).astype(np.float32)
+    assert Precision(np.array([float(f"{value:.15g}") for value in x.tolist()])).step == 0.01
+
+
+@pytest.mark.parametrize("n", [100, 10_000, 1_000_000])
+def test_smooth_values_and_a_few_spikes_are_no_heaps(n):
+    for x in (normals(n).round(1), np.exp(3 + normals(n)).round(), normals(n)):
+        assert not Precision(np.append(x, [0, 1, 2] * (n // 10))).heaps.places.size

@@ -186,3 +186,14 @@ def test_fahrenheit_and_an_appended_mean_get_the_bins_of_celsius():
         np.append(celsius, celsius.mean()),
     ):
         assert len(histogram(x)[0]) == pytest.approx(bins, abs=2)
+
+
+def test_many_heaps_give_the_shape_and_no_comb_but_a_spike_keeps_its_bin():
+    rng = np.random.default_rng(0)
+    wages = rng.lognormal(2.5, 0.5, 5000)
+    x = np.log(np.where(rng.random(5000) < 0.6, wages.round(), wages))
+    counts, edges = histogram(np.append(x, np.full(2000, 2.0)))
+    spike = counts.argmax()
+    assert len(counts) < 30
+    assert edges[spike + 1] - edges[spike] < 0.01
+    assert (counts / np.diff(edges))[spike + 1 :].max() < 2 * 5000 * stats.norm.pdf(0, scale=0.5)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_positive
-from mmlfit.core.grids import NOISE_ULPS, coarser_step, grid_step, hidden_lattice, without_strays
+from mmlfit.core.grids import NOISE_ULPS, coarser_grid, grid_step, hidden_lattice, without_strays
+from mmlfit.core.heaps import Heaps
 
 # Enough values to show the precision, and to show their typical size.
 _SAMPLE, _SIZE_SAMPLE = 20_000, 2000
@@ -14,6 +15,8 @@ _SAMPLE, _SIZE_SAMPLE = 20_000, 2000
 _FEW = 8
 # Among unrounded values, so many that repeat, with this share of the data, show a rounded part.
 _FEWEST_REPEATED, _REPEATED_SHARE = 5, 0.1
+# Every second place of a lattice can pass for a comb, but one over so many places apart is real.
+_WIDEST_COMB = 2.5
 
 
 class _Gridded(NamedTuple):
@@ -57,8 +60,14 @@ class Precision:
         return _Gridded(self._values[on], self._counts[on], step)
 
     @cached_property
+    def _comb(self) -> tuple[float, float]:
+        return coarser_grid(*self._regular)
+
+    @cached_property
     def _lattice(self) -> tuple[float, float] | None:
-        return hidden_lattice(*self._regular) if self._regular.step and not self.given else None
+        """A comb's teeth lie on lattices too, at each fraction of their spacing."""
+        found = hidden_lattice(*self._regular) if self._regular.step and not self.given else None
+        return found if found and self._comb[0] < _WIDEST_COMB * found[0] else None
 
     @cached_property
     def step(self) -> float:
@@ -69,7 +78,7 @@ class Precision:
         if self.given:
             return self.given if self.given > self.noise else 0.0
         if self._regular.step:
-            return self._lattice[0] if self._lattice else coarser_step(*self._regular)
+            return (self._lattice or self._comb)[0]
         repeated = self._counts > 1
         share = self._counts[repeated].sum() / self._counts.sum()
         partly = repeated.sum() >= _FEWEST_REPEATED and share > _REPEATED_SHARE
@@ -87,7 +96,18 @@ class Precision:
             return self._lattice[1] - self.step / 2
         values, counts, fine = self._regular
         finer = 0 < fine < self.step and round(self.step / fine) % 2 == 0
-        return float(values[np.argmax(counts)] - (self.step + finer * fine) / 2)
+        place = self._comb[1] if fine and not self.given else values[np.argmax(counts)]
+        return float(place - (self.step + finer * fine) / 2)
+
+    @cached_property
+    def heaps(self) -> Heaps:
+        """Those that remain among the cells of `step`."""
+        values, counts = self._values, self._counts
+        if self.step:
+            edge = self.edge
+            cells, first = np.unique(np.floor((values - edge) / self.step), return_index=True)
+            values, counts = edge + self.step * (cells + 0.5), np.add.reduceat(counts, first)
+        return Heaps.among(values, counts, self.step or self.noise)
 
     def restored(self, values: FloatArray) -> FloatArray:
         """The values as they were before a second rounding, if they have had one."""

@@ -5,6 +5,7 @@ places are a quadrature of it: fine where the data are dense, and never set by a
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,8 @@ _FIRST_HALVINGS = 6
 _SHARES_EACH, _FEWEST_SHARES, _MOST_SHARES = 8, 32, 700
 # Lopsided cells have halves whose counts differ by this many sd.
 _LOPSIDED = 3
+# After so many halvings, a cell is left whole if a heap holds this share of it.
+_BLIND_HALVINGS, _HEAP_SHARE = 4, 0.25
 # The average over partitions takes time and memory as the square of this.
 _MOST_CELLS = 3000
 # The bulk is the first of these central ranges that has any width, and is not so narrow beside the
@@ -90,6 +93,8 @@ def _edges(sample: SortedValues, warp: CellScale, crowded: float) -> FloatArray:
         split = (middle - low >= room) & (high - middle >= room)
         if len(found) > _FIRST_HALVINGS:
             split &= _is_worth_halving(sample, low, middle, high, sample.total / crowded)
+        if len(found) > _BLIND_HALVINGS and len(sample.heaps):
+            split &= ~_is_mostly_a_heap(sample, low, high)
         found.append(new := middle[split])
         low, high = np.concatenate((low[split], new)), np.concatenate((new, high[split]))
     return np.sort(np.concatenate(found))
@@ -107,3 +112,18 @@ def _is_worth_halving(
     span = sample.values[end - 1] - sample.values[np.minimum(first, len(sample.values) - 1)]
     varied = (span > sample.finest / 2) | (sample.step > 0)
     return varied & ((count > max(crowd, 2)) | lopsided)
+
+
+def _is_mostly_a_heap(sample: SortedValues, low: FloatArray, high: FloatArray) -> BoolArray:
+    """Closing in on every heap would give a comb, which shows the repeats and hides the shape."""
+
+    def weight(low: FloatArray, high: FloatArray) -> Any:
+        first, end = sample.values.searchsorted(low), sample.values.searchsorted(high, "right")
+        return sample.weight_before(end) - sample.weight_before(first)
+
+    heaps, reach = sample.heaps, sample.step / 2 or sample.finest
+    order = np.argsort(low)
+    cell = order[low[order].searchsorted(heaps, "right") - 1]
+    within = (low[cell] <= heaps) & (heaps <= high[cell])
+    large = weight(heaps - reach, heaps + reach) > _HEAP_SHARE * weight(low, high)[cell]
+    return np.bincount(cell[within & large], minlength=len(low)) > 0

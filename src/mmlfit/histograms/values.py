@@ -20,7 +20,8 @@ class SortedValues:
 
     ``cumulative``, (n + 1,), is the weight before each value, if there are weights. If ``step``
     is not 0, inner edges must lie a whole number of steps from ``origin``. No bin may be narrower
-    than ``finest``. ``bounded`` says that the user gave the range.
+    than ``finest``. ``bounded`` says that the user gave the range. ``heaps`` are the places of
+    values that repeat by habit.
     """
 
     values: FloatArray
@@ -31,6 +32,7 @@ class SortedValues:
     step: float
     finest: float
     bounded: bool
+    heaps: FloatArray
 
     @property
     def total(self) -> float:
@@ -73,7 +75,8 @@ def sorted_values(x: Any, weights: Any, range: Any, precision: Any) -> SortedVal
         low, high = min(origin + cells[0] * step, first), max(origin + (cells[1] + 1) * step, last)
     elif range is None:
         low, high = first, last
-    return SortedValues(values, cumulative, low, high, origin, step, finest, range is not None)
+    bounded, heaps = range is not None, recorded.heaps.places
+    return SortedValues(values, cumulative, low, high, origin, step, finest, bounded, heaps)
 
 
 def _sorted(x: Any, weights: Any) -> tuple[FloatArray, FloatArray | None]:
