@@ -16,7 +16,6 @@ from mmlfit.regression.likelihoods import NormalNoise, Softmax
 from mmlfit.regression.networks.leaders import measure_leaders
 from mmlfit.regression.networks.search import NetworkSearch
 from mmlfit.regression.networks.training import NetworkInputs
-from mmlfit.regression.priors import MARGIN
 from mmlfit.regression.rows import Rows
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -39,7 +38,8 @@ def rows():
         search = NetworkSearch(inputs, kind.of(Rows(X, y, np.ones(n))), 0, lambda: None)
         found = measure_leaders(search.run())
         for one in found[:3]:
-            if not (size := sum(one.model.sizes)) or one.score > found[0].score + MARGIN:
+            size = sum(one.model.sizes)
+            if one.error >= size:  # It has no unit, or is too far behind to have been sampled.
                 continue
             network = one.model.network().settle()
             runs = np.array([excess(one.codelength, network, EFFORT, run) for run in range(RUNS)])

@@ -1,6 +1,6 @@
 """MLPRegressorMML against a cross-validated grid of scikit-learn's networks.
 
-python benchmarks/networks.py [error] [size] [large] [--runs N]
+python benchmarks/networks.py [error] [wide] [outliers] [size] [large] [--runs N]
 """
 
 import argparse
@@ -58,6 +58,35 @@ def error(runs):
     timing.print_table(["table", "error over the grid's", "seconds", "grid", "speed"], rows)
 
 
+def wide(runs):
+    """Real tables, cut to fewer rows than columns."""
+    rows = []
+    for name, count in [("meats", 50), ("permeability_qsar", 50), ("permeability_qsar", 120)]:
+        covers = []
+        for X, y, X_test, y_test, _ in map(cases.TABLES[name], range(10 * runs)):
+            low, high = MLPRegressorMML().fit(X[:count], y[:count]).predict_interval(X_test).T
+            covers.append(np.mean((low <= y_test) & (y_test <= high)))
+        rows.append(
+            [f"{name}, {count} x {X.shape[1]:,}", f"{np.mean(covers):.3f}", f"{min(covers):.3f}"]
+        )
+    timing.print_table(["table", "cover of 95% intervals", "least"], rows)
+
+
+def outliers(runs):
+    splits = [cases.TABLES[name](0) for name in ("concrete", "mcycle", "Auto")]
+    clean, rows = [measure(MLPRegressorMML(), split)[0] for split in splits], []
+    for fault in cases.FAULTS:
+        errors = [
+            [
+                measure(MLPRegressorMML(robust=robust), cases.spoiled(one, fault))[0]
+                for one in splits
+            ]
+            for robust in (True, False)
+        ]
+        rows.append([fault, *(f"{one:.3g}" for one in gmean(np.divide(errors, clean), axis=1))])
+    timing.print_table(["error over the clean fit's", "MLPRegressorMML", "robust=False"], rows)
+
+
 def size(runs):
     rows = []
     for units in (3, 0):
@@ -76,7 +105,7 @@ def large(runs):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (error, size, large)}
+    parts = {part.__name__: part for part in (error, wide, outliers, size, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--runs", type=int, default=3)

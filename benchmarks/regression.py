@@ -1,25 +1,31 @@
 """The linear estimators against scikit-learn and abess.
 
-    python benchmarks/regression.py [support] [error] [logistic] [speed] [large] [--runs N]
+    python benchmarks/regression.py [error logistic many outliers support large] [--runs N]
 
-Ratios are geometric means over the runs; a run draws a simulation, or splits a table, afresh.
+Ratios are geometric means over the runs; a run splits a table, or draws a simulation, afresh.
 """
 
 import argparse
 import resource
 import warnings
+from collections import defaultdict
+from itertools import product
 
 import timing  # isort: skip
 import numpy as np
 import regression_cases as cases
 from scipy import sparse
 from scipy.stats import gmean
-from sklearn.linear_model import LassoCV, LogisticRegressionCV, RidgeCV
+from sklearn.linear_model import HuberRegressor, LassoCV, LogisticRegressionCV, RidgeCV
 from sklearn.metrics import f1_score, log_loss, mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mmlfit import LassoMML, LinearMML, LogisticMML, RidgeMML
+
+LINEAR, MANY_TABLES = [LinearMML, LassoMML, RidgeMML], 250
+PAIRS = [("LinearMML", "LassoCV"), ("LassoMML", "LassoCV"), ("LassoMML", "abess")]
+PAIRS += [("RidgeMML", "RidgeCV"), ("RidgeMML", "scaled RidgeCV")]
 
 
 def scaled(model):
@@ -43,45 +49,41 @@ def support(runs):
 
     rows = []
     for (n, p), count in zip(cases.SIZES, (10 * runs, 2 * runs, runs // 2), strict=True):
-        found = [scores(cases.linear(n, p, "sparse", "strong", seed)) for seed in range(count)]
+        found = [scores(cases.linear(n, p, seed)) for seed in range(count)]
         rows.append([f"{n} x {p}", count, *(f"{value:.3f}" for value in np.mean(found, axis=0))])
     timing.print_table(["support F1", "runs", "LassoMML", "abess", "LassoCV"], rows)
 
 
-def compare(groups, ours, peer, error, runs):
-    """For each case: our errors over the peer's, then the peer's time over our first model's."""
-    for group, members in groups.items():
-        ratios = {}
-        for name, case in members.items():
-            found = []
-            for seed in range(runs // 2 if "2000" in name or name == "digits" else runs):
-                split, models = case(seed), [*(kind() for kind in ours), peer()]
-                times = [seconds(model, split) for model in models]
-                *errors, theirs = (error(model, split) for model in models)
-                found.append([*np.divide(errors, theirs), times[-1] / times[0]])
-            ratios[name] = gmean(found)
-        ratios["**geometric mean**"] = gmean(list(ratios.values()))
-        rows = [
-            [name, *(f"{one:.3f}" for one in row[:-1]), f"{row[-1]:.1f}x"]
-            for name, row in ratios.items()
-        ]
-        timing.print_table([group, *(kind.__name__ for kind in ours), "speed"], rows)
+def squared_error(model, split):
+    return mean_squared_error(split.y_test, model.predict(split.X_test))
+
+
+def compare(tables, ours, peer, error, runs):
+    """For each table: our errors over the peer's, then the peer's time over our first model's."""
+    ratios = {}
+    for name, case in tables.items():
+        found = []
+        for seed in range(runs):
+            split, models = case(seed), [*(kind() for kind in ours), peer()]
+            times = [seconds(model, split) for model in models]
+            *errors, theirs = (error(model, split) for model in models)
+            found.append([*np.divide(errors, theirs), times[-1] / times[0]])
+        ratios["{}, {:,} x {:,}".format(name, *split.X.shape)] = gmean(found)
+    ratios["**geometric mean**"] = gmean(list(ratios.values()))
+    rows = [
+        [name, *(f"{one:.3f}" for one in row[:-1]), f"{row[-1]:.1f}x"]
+        for name, row in ratios.items()
+    ]
+    timing.print_table(["table", *(kind.__name__ for kind in ours), "speed"], rows)
 
 
 def error(runs):
-    compare(
-        {"simulation": cases.simulations(cases.linear), "table": cases.TABLES},
-        [LinearMML, LassoMML, RidgeMML],
-        lambda: scaled(LassoCV()),
-        lambda model, split: mean_squared_error(split.y_test, model.predict(split.X_test)),
-        runs,
-    )
+    compare(cases.TABLES, LINEAR, lambda: scaled(LassoCV()), squared_error, runs)
 
 
 def logistic(runs):
-    simulations = cases.simulations(cases.logistic) | {"four classes": cases.four_classes}
     compare(
-        {"simulation": simulations, "table": cases.CLASS_TABLES},
+        cases.CLASS_TABLES,
         [LogisticMML],
         lambda: scaled(LogisticRegressionCV(scoring="neg_log_loss")),
         lambda model, split: log_loss(split.y_test, model.predict_proba(split.X_test)),
@@ -89,17 +91,42 @@ def logistic(runs):
     )
 
 
-def speed(runs):
-    rows, ridge = [], RidgeCV(np.geomspace(1e-2, 1e5, 15))
-    for n, p in cases.SIZES:
-        for truth in ("sparse", "dense"):
-            split = cases.linear(n, p, truth, "strong", 0)
-            models = LassoMML(), LassoCV(), abess(), RidgeMML(), ridge
-            times = [1000 * seconds(model, split, repeats=3) for model in models]
-            gain = f"{times[1] / times[0]:.1f}x"
-            rows.append([f"{n} x {p}, {truth}", gain, *(f"{time:.1f}" for time in times)])
-    names = ["LassoMML", "LassoCV", "abess", "RidgeMML", "RidgeCV"]
-    timing.print_table(["milliseconds", "LassoCV / LassoMML", *names], rows)
+def many(runs):
+    """One split of each of some hundreds of tables. Exact fits make means useless."""
+    found = defaultdict(list)
+    for split in cases.random_tables(MANY_TABLES):
+        models = {kind.__name__: kind() for kind in LINEAR}
+        models |= {"LassoCV": scaled(LassoCV()), "RidgeCV": RidgeCV(), "abess": abess()}
+        models |= {"scaled RidgeCV": scaled(RidgeCV()), "plain": LinearMML(robust=False)}
+        times = {name: seconds(one, split, 1 + ("Ridge" in name)) for name, one in models.items()}
+        errors = {name: squared_error(one, split) for name, one in models.items()}
+        for ours, peer in PAIRS:
+            found[f"{ours}, error over {peer}'s"].append(errors[ours] / errors[peer])
+            found[f"{ours}, times as fast as {peer}"].append(times[peer] / times[ours])
+        ratio, model = errors["LinearMML"] / errors["plain"], models["LinearMML"]
+        if model.wild_rows_.size:
+            found["With wild rows, error over that of robust=False"].append(ratio)
+        if model.limits_:
+            found["With held columns, error over that of robust=False"].append(ratio)
+    rows = [
+        [name, len(ratios), *(f"{one:.2f}" for one in np.quantile(ratios, [0.1, 0.5, 0.9]))]
+        for name, ratios in found.items()
+    ]
+    timing.print_table(["ratio", "tables", "lowest tenth", "median", "highest tenth"], rows)
+
+
+def outliers(runs):
+    rows = []
+    for fault in cases.FAULTS:
+        ratios = []
+        for case, seed in product(cases.TABLES.values(), range(runs)):
+            clean = case(seed)
+            split, best = cases.spoiled(clean, fault), LinearMML().fit(clean.X, clean.y)
+            models = LinearMML(), LinearMML(robust=False), scaled(HuberRegressor())
+            errors = [squared_error(one.fit(split.X, split.y), split) for one in models]
+            ratios.append(np.divide(errors, squared_error(best, clean)))
+        rows.append([fault, *(f"{one:.3g}" for one in gmean(ratios))])
+    timing.print_table(["error over the clean fit's", "LinearMML", "robust=False", "Huber"], rows)
 
 
 def large(runs):
@@ -119,12 +146,12 @@ def large(runs):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (support, error, logistic, speed, large)}
+    parts = {part.__name__: part for part in (error, logistic, many, outliers, support, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--runs", type=int, default=10)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # The peers' notes on convergence.
-    LinearMML().fit(*cases.linear(100, 20, "sparse", "strong", 0)[:2])
+    LinearMML().fit(*cases.linear(100, 20, 0)[:2])
     for name in arguments.parts:
         parts[name](arguments.runs)

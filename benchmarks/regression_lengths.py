@@ -1,16 +1,18 @@
 """The fast lengths of lassos, logistic models and networks, against the general sampler.
 
-    python benchmarks/regression_lengths.py [lasso] [logistic] [networks]
+    python benchmarks/regression_lengths.py [lasso] [logistic] [networks] [wide]
 
 Each model is written again as a `Model` with the same priors, and measured at the same point.
+Logistic models of hundreds of weights are too large for that, so `wide` anneals them at length.
 """
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import timing  # isort: skip
 import numpy as np
-from regression_cases import correlated_columns, teacher
+from regression_cases import CLASS_TABLES, correlated_columns, teacher
 from scipy.special import expit
 from scipy.stats import bernoulli, laplace, loguniform, norm, uniform
 
@@ -24,12 +26,18 @@ from mmlfit.regression.likelihoods import NormalNoise, Softmax
 from mmlfit.regression.linear.generalised import GeneralisedLinear
 from mmlfit.regression.linear.lasso import lasso_candidate
 from mmlfit.regression.linear.squares import Squares
+from mmlfit.regression.linear.stepwise import SupportSearch
 from mmlfit.regression.networks.leaders import measure_leaders
 from mmlfit.regression.networks.search import NetworkSearch
 from mmlfit.regression.networks.training import NetworkInputs
 from mmlfit.regression.priors import FIXED_WIDTH, Penalty
-from mmlfit.regression.rows import Rows
+from mmlfit.regression.rows import Rows, gather_rows
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from annealed_linear import annealed_length
+
+WIDE_HEADER = ["case", "weights determined", "MML08 less slow way's", "stated error"]
+WIDE_HEADER += ["one-part less slow way's", "stated error"]
 HEADER = ["case", "MML08", "stated error", "less sampler's", "one-part less sampler's", "sampler ±"]
 
 
@@ -83,6 +91,23 @@ def logistic_row(n, size, strength, seed):
     model = Model(lambda w: bernoulli(expit(w @ features)), w=norm(0, fit.normal.decay**-0.5))
     sampled = mmlfit.codelength(model, y, {"w": fit.weights})
     return row(f"logistic, {n} x {size}, scale {strength}", fit.length(), sampled)
+
+
+def wide_rows():
+    rng, tables = np.random.default_rng(7), {}
+    for n, size, spread in [(400, 200, 3), (600, 300, 20), (2000, 200, 1.5), (1000, 150, 30)]:
+        X = correlated_columns(rng, n, size)
+        odds = X @ rng.standard_normal(size)
+        y = spread * odds / odds.std() + rng.logistic(size=n) > 0
+        tables[f"{n:,} x {size}, log odds of ±{spread}"] = X, y
+    X, y, *_ = CLASS_TABLES["digits"](0)
+    tables["digits, 300 rows"] = X[:300], y[:300]
+    for name, (X, y) in tables.items():
+        search = SupportSearch(Design(rows := gather_rows(X, 1.0 * y)), Softmax.of(rows))
+        fit = search._dense().fit
+        fast, slow = fit.length(), annealed_length(fit, steps=300)
+        gaps = fast.total - slow.total, fast.error, fast.one_part - slow.one_part
+        yield [name, round(fit.determined), *(f"{one:.1f}" for one in (*gaps, fast.one_part_error))]
 
 
 def network_rows(units, noise, seed, n=40):
@@ -144,4 +169,8 @@ def rows(parts):
 
 
 if __name__ == "__main__":
-    timing.print_table(HEADER, rows(sys.argv[1:] or ["lasso", "logistic", "networks"]))
+    asked = sys.argv[1:] or ["lasso", "logistic", "networks", "wide"]
+    if asked != ["wide"]:
+        timing.print_table(HEADER, rows(asked))
+    if "wide" in asked:
+        timing.print_table(WIDE_HEADER, wide_rows())

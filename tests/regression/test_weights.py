@@ -45,6 +45,14 @@ def test_populations_as_weights_select_no_stray_column(kind):
     assert right >= 18
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_support_is_smaller_than_the_rows_that_uneven_weights_count_as():
+    X, y, rng = table(mmlfit.LassoMML, 14, 12)
+    weight = rng.lognormal(0, 1, 14)
+    sizes = mmlfit.LassoMML().fit(X, y, weight).path_["sparse"][:, 0]
+    assert 0 < sizes.max() < weight.sum() ** 2 / (weight @ weight) - 1
+
+
 def test_one_weight_that_swamps_the_others_is_named():
     X, y, _ = table(mmlfit.LinearMML, 30, 2)
     with pytest.raises(ValueError, match="sample weights make these count as 1"):

@@ -60,11 +60,10 @@ def regress(
     from mmlfit.regression.table import fit_file
 
     fit = fit_file(data, model)
-    X, y = data.X, data.y if fit.classes else data.amounts
-    wild_rows = data.numbers.filter(fit.wild(X, y)).to_list()
+    wild_rows = data.numbers.filter(fit.wild).to_list()
     text, extras, result = [fit.summary(wild_rows)], dict[str, Any](wild_rows=wild_rows), None
     if options.json or (options.out and new is None):
-        result = fit.linear_coefficients(X, y)
+        result = fit.linear_coefficients(data.X, data.y if fit.classes else data.amounts)
         extras |= _coefficients(result, fit.classes)
     if new is not None and new_X is not None:
         extras["predictions"] = scored = _scored(fit, new_X, level)

@@ -41,9 +41,10 @@ class ColumnUnits:
         scaled -= self.mean[used]
         scaled /= self.scale[used]
         kept, free = scaled[:, : self.kept.size], scaled[:, self.kept.size :]
+        if not kept.size:  # The columns are centred, so their loadings are 0.
+            return np.ones((len(free), 1)), free
         fixed = np.column_stack([np.ones(len(kept)), kept @ self.whitener])
-        # The columns are centred, so without kept ones the loadings are 0.
-        return fixed, free - fixed @ self.loadings[:, support] if kept.size else free
+        return fixed, free - fixed @ self.loadings[:, support]
 
     def restore(self, weights: FloatArray, support: IntArray) -> FloatArray:
         """From rows of weights on the fixed columns and then the free ones in ``support``, to rows
@@ -76,10 +77,12 @@ class Design:
         mean, scale, varies, self.matrix = (_scale_sparse if self.sparse else _scale_dense)(rows)
         kept = np.array([j for j in keep if varies[j]], dtype=np.int64)
         shift = mean / scale * self.sparse
-        chosen = dense(self.matrix[:, kept]) - np.outer(self.root_weight, shift[kept])
-        values, vectors = np.linalg.eigh(chosen.T @ chosen / self.n)
-        whitener = vectors[:, values > _COLLINEAR**2] / np.sqrt(values[values > _COLLINEAR**2])
-        self.fixed = np.column_stack([self.root_weight, chosen @ whitener])
+        self.fixed, whitener = self.root_weight[:, None], np.zeros((0, 0))
+        if kept.size:
+            chosen = dense(self.matrix[:, kept]) - np.outer(self.root_weight, shift[kept])
+            values, vectors = np.linalg.eigh(chosen.T @ chosen / self.n)
+            whitener = vectors[:, values > _COLLINEAR**2] / np.sqrt(values[values > _COLLINEAR**2])
+            self.fixed = np.column_stack([self.fixed, chosen @ whitener])
         self.pending = self.fixed.T @ self.matrix / self.n
         loadings = self.pending.copy()
         loadings[0] -= shift
@@ -141,11 +144,12 @@ class Design:
 
     def _distinct(self, columns: IntArray) -> IntArray:
         """Drop columns that are zero or, up to sign, an earlier one, along random directions."""
-        directions = np.random.default_rng(0).standard_normal((self.weight.size, _DIRECTIONS))
-        images = self.cross(directions)[columns] / math.sqrt(self.n)
+        directions = np.random.default_rng(0).random((self.weight.size, _DIRECTIONS)) - 0.5
+        images = self.cross(directions)[columns] * math.sqrt(12 / self.n)
         images *= np.where(images[:, :1] < 0, -1, 1)
         order = np.argsort(images[:, 0])
-        steps = np.diff(images[order], axis=0, prepend=np.zeros((1, _DIRECTIONS)))
+        steps = images[order]
+        steps[1:] -= images[order[:-1]]
         starts = np.flatnonzero(np.abs(steps).max(axis=1) > _COLLINEAR)
         return np.sort(np.minimum.reduceat(columns[order], starts))
 

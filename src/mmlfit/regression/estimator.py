@@ -1,7 +1,7 @@
 """What the scikit-learn estimators share: checking input, and reporting a fit."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -16,6 +16,7 @@ from sklearn.utils.validation import (
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.ensemble import Ensemble
 from mmlfit.regression.model import Regression, in_blocks, interval, predict
+from mmlfit.regression.outliers import Extra, Guarded, OutlierSearch
 from mmlfit.regression.rows import Matrix, Rows, as_weights, code_classes, gather_rows
 
 # While the model with no free column has this weight, no column has earned its place.
@@ -23,9 +24,11 @@ _LIVE_RIVAL = 0.1
 
 
 class Estimator(BaseEstimator):
-    """Subclasses fit an `Ensemble` and hand it to ``_adopt``."""
+    """Subclasses fit an `Ensemble` through ``_guarded``, and hand it to ``_adopt``."""
 
     repeats: bool
+    robust: bool
+    _ordered: ClassVar[bool] = True  # whether the search's turns depend on the order of the rows
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -39,9 +42,21 @@ class Estimator(BaseEstimator):
             "best": self.candidates_[0].name,
             "selected": self.selected_,
             "inclusion": dict(zip(self._names(), self.inclusion_.tolist(), strict=True)),
+            "limits": self.limits_,
+            "wild_rows": self.wild_rows_.tolist(),
             "codelength": self.codelength_.to_dict(),
             "candidates": [candidate.to_dict() for candidate in self.candidates_],
         }
+
+    def _guarded(self, outliers: OutlierSearch[Extra]) -> Guarded[Extra]:
+        found, names = outliers.run(self.robust), self._names()
+        self._limits = found.limits
+        self.limits_ = {
+            names[at]: (float(low), float(high))
+            for at, low, high in zip(*found.limits, strict=True)
+        }
+        self.wild_rows_ = np.flatnonzero(outliers.rows.originals(found.wild))
+        return found
 
     def _adopt(self, ensemble: Ensemble[Regression], support: Any = None) -> None:
         self._ensemble, self.candidates_ = ensemble, list(ensemble.candidates)
@@ -79,12 +94,18 @@ class Estimator(BaseEstimator):
         return as_weights(sample_weight, X.shape[0], self.repeats)
 
     def _table(self, X: Any, fitting: bool = False) -> Matrix:
-        """Check the predictors. scikit-learn's errors give no position, so `as_floats` does."""
-        if not fitting:
-            check_is_fitted(self)
+        """Check the predictors, and hold new ones within the limits."""
+        if fitting:
+            return self._checked(X, fitting)
+        check_is_fitted(self)
+        return self._limits.hold(self._checked(X, fitting))
+
+    def _checked(self, X: Any, fitting: bool) -> Matrix:
+        """scikit-learn's errors give no position, so `as_floats` does."""
         if np.ma.is_masked(X):  # scikit-learn would read what lies under the mask.
             as_floats(X, "X", ndim=(2,))
         options = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
+        options["skip_check_array"] = _is_plain(X, 2)
         try:
             table = validate_data(self, X, reset=fitting, **options)
         except ValueError as error:
@@ -92,6 +113,7 @@ class Estimator(BaseEstimator):
                 as_floats(X, "X", ndim=(2,), gaps=True)
             raise
         if isinstance(table, np.ndarray):
+            table = table.astype(np.float64, copy=False)
             if not np.isfinite(table).all():
                 as_floats(table, "X", ndim=(2,))
         elif not np.isfinite(table.data).all():
@@ -115,7 +137,8 @@ class Regressor(RegressorMixin, Estimator):
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         X = self._table(X, fitting=True)
-        return gather_rows(X, as_floats(target_of(self, X, y)), self._weights(sample_weight, X))
+        y = as_floats(target_of(self, X, y))
+        return gather_rows(X, y, self._weights(sample_weight, X), self._ordered)
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -149,9 +172,16 @@ def target_of(estimator: Any, X: Any, y: Any) -> Any:
         raise ValueError(f"{name} requires y to be passed, but the target y is None")
     if np.ma.is_masked(y):
         raise ValueError(f"y has a missing value (masked) at position {y.mask.argmax()}")
-    y = column_or_1d(y, warn=True)
-    check_consistent_length(X, y)
+    y = y if _is_plain(y, 1) else column_or_1d(y, warn=True)
+    if len(y) != X.shape[0]:
+        check_consistent_length(X, y)
     return y
+
+
+def _is_plain(values: Any, ndim: int) -> bool:
+    """An array of numbers needs none of scikit-learn's checks, which outlast a small fit."""
+    shaped = type(values) is np.ndarray and values.ndim == ndim and values.size > 0
+    return shaped and values.dtype.kind in "biuf"
 
 
 def class_codes(y: Any) -> tuple[Any, FloatArray]:

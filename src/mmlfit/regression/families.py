@@ -39,10 +39,6 @@ class TableFamily(NamedTuple):
     hopeful: Callable[[Survey, int], bool] = lambda survey, cells: True
 
 
-def _fit_linear(design: Design, likelihood: Likelihood, rival: float) -> Ensemble[Any]:
-    return fit_linear(design, likelihood)
-
-
 def _linear_could_win(survey: Survey, cells: int) -> bool:
     """It would lose what the bends save, and could save at most the cost of their variances."""
     could = survey.bent_gain < survey.candidate.model_cost - survey.target.cost + 4 * MARGIN
@@ -61,11 +57,11 @@ def _networks_could_win(survey: Survey, cells: int) -> bool:
 
 FAMILIES = {
     "auto": [
-        TableFamily(_fit_linear, _linear_could_win),
+        TableFamily(fit_linear, _linear_could_win),
         TableFamily(partial(fit_networks, hidden_only=True), _networks_could_win),
     ],
     "additive": [],
-    "linear": [TableFamily(_fit_linear)],
+    "linear": [TableFamily(fit_linear)],
     "network": [TableFamily(fit_networks)],
 }
 """For each choice of ``model``, the families of regressions on the features."""

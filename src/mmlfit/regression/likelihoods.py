@@ -76,6 +76,10 @@ class Likelihood(ABC):
     def on(self, rows: slice | IntArray) -> Self:
         return replace(self, y=self.y[:, rows], weight=self.weight[rows])
 
+    def of_targets(self, targets: FloatArray, weight: FloatArray) -> Self:
+        """The same noise, on other rows."""
+        return replace(self, y=self.of(Rows(None, targets, weight)).y, weight=weight)
+
     def without_rows(self) -> Self:
         return self.on(np.arange(0))
 
@@ -171,14 +175,20 @@ class NormalNoise(Likelihood):
     def of(cls, rows: Rows) -> Self:
         """Standardise the target. A constant one becomes all zeros."""
         shifted = rows.y[None] - rows.y[0]
-        centre = np.average(shifted[0], weights=rows.weight)
+        shares = rows.weight / rows.weight.sum()
+        centre = shifted[0] @ shares
         unit = float(np.abs(shifted).max()) or 1.0  # keeps the squares in range
         squares = ((shifted[0] - centre) / unit) ** 2
-        spread = unit * math.sqrt(np.average(squares, weights=rows.weight))
+        spread = unit * math.sqrt(squares @ shares)
         mean = float(rows.y[0] + centre)
         if spread <= ROUNDING * abs(mean):
             return cls(np.zeros(shifted.shape), rows.weight, mean, abs(mean) or 1.0)
         return cls((shifted - centre) / spread, rows.weight, mean, spread)
+
+    def of_targets(self, targets: FloatArray, weight: FloatArray) -> Self:
+        """Rows with no weight may hold anything."""
+        standard = (np.where(weight > 0, targets, self.origin) - self.origin) / self.scale
+        return replace(self, y=standard[None], weight=weight)
 
     def mean(self, outputs: FloatArray) -> FloatArray:
         return outputs
@@ -203,6 +213,10 @@ class NormalNoise(Likelihood):
     def law(self, outputs: FloatArray, variance: FloatArray, freedom: float) -> Student:
         spread = self.scale * np.sqrt(variance + 1 / self.precision)
         return Student(self.predict(outputs)[0], spread, freedom)
+
+    def residuals(self, outputs: FloatArray, targets: FloatArray) -> FloatArray:
+        with np.errstate(over="ignore"):
+            return (targets - self.origin) / self.scale - outputs[0]
 
     def retuned(self, outputs: FloatArray, determined: float) -> tuple[Self, float]:
         freedom = max(self.n - determined, LEAST_FREEDOM)

@@ -92,4 +92,6 @@ def interval(ensemble: Ensemble[FittedModel], X: Matrix, level: Any) -> FloatArr
 def in_blocks(X: Matrix, answer: Callable[[Matrix], FloatArray]) -> FloatArray:
     """Answer for a few rows at a time, so that memory stays small."""
     parts = blocks(X.shape[0], max(X.shape[1], _LEAST_WIDTH))
-    return np.concatenate([answer(X[rows]) for rows in parts])
+    # Models take columns apart, which is quickest where each runs along memory.
+    arrange = np.asfortranarray if isinstance(X, np.ndarray) else lambda rows: rows
+    return np.concatenate([answer(arrange(X[rows])) for rows in parts])

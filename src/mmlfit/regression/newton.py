@@ -20,8 +20,6 @@ from mmlfit.regression.priors import FIXED_DECAY, PRIOR_VARIANCES, Penalty
 from mmlfit.regression.quadratic import WeightPosterior, cholesky
 from mmlfit.regression.rows import blocks
 
-# Each weight that the data determine may put the quadratic form out by about this many nats.
-ERROR_PER_WEIGHT = 0.05
 # A model that is behind its rival needs its length only to this share of the gap.
 _SHARE_OF_GAP = 0.05
 # Marquardt's damping starts at a share of the least decay, so as to matter. It grows after each

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.linalg.blas import dsymv
+from scipy.linalg.blas import dsymv, dtrmm
 from scipy.linalg.lapack import dpotrf, dpotri
 
 from mmlfit.core.arrays import FloatArray, IntArray
@@ -80,4 +80,9 @@ def cholesky(curvature: FloatArray, decay: FloatArray) -> FloatArray:
 
 def quadratic_form(triangle: FloatArray, rows: FloatArray) -> FloatArray:
     """``x' S x`` for each row ``x``, from the lower triangle of the symmetric ``S``."""
-    return np.einsum("ij,ij->i", 2 * rows @ triangle - rows * triangle.diagonal(), rows)
+    if not rows.size:
+        return np.zeros(len(rows))
+    # A triangular product is half the work of a full one. The diagonal is counted twice in it.
+    halved = triangle.copy("F")
+    np.fill_diagonal(halved, triangle.diagonal() / 2)
+    return np.einsum("ij,ij->i", dtrmm(2.0, halved, rows, side=1, lower=1), rows)

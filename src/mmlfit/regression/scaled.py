@@ -136,7 +136,7 @@ class ScaledNoise(NormalNoise):
     def residuals(self, outputs: FloatArray, targets: FloatArray) -> FloatArray:
         """What the scale cannot take is infinitely far out."""
         with np.errstate(invalid="ignore", over="ignore"):
-            residuals = (self.forward(targets) - self.origin) / self.scale - outputs[0]
+            residuals = super().residuals(outputs, self.forward(targets))
         return np.where(np.isnan(residuals), -np.inf, residuals)
 
     def calibrated(self, outputs: FloatArray, targets: FloatArray) -> Self:

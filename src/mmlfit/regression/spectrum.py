@@ -1,7 +1,6 @@
 """The principal axes of the free columns, from the smaller of their two Gram matrices."""
 
 import numpy as np
-from scipy.linalg import eigh
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.regression.design import Design
@@ -27,11 +26,9 @@ class Spectrum:
             )
         # For a wide table V would be as large as the table made dense, so U stands in for it.
         self._wide = design if design.size > rows else None
-        if self._wide:
-            gram = design.kernel()
-        elif gram is None:
-            gram = design.gram()
-        values, vectors = eigh(gram, driver="evd", check_finite=False)
+        if self._wide or gram is None:
+            gram = design.kernel() if self._wide else design.gram()
+        values, vectors = np.linalg.eigh(gram)
         used = np.flatnonzero(values > _EMPTY * values.max(initial=0))[::-1]
         self.values, self._vectors = values[used], vectors[:, used]
 
@@ -40,6 +37,17 @@ class Spectrum:
         if self._wide:
             return self._wide.times(free.T).T @ self._vectors / np.sqrt(self.values)
         return free @ self._vectors
+
+    def split(self, free: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Rows of free columns on the axes, and the squared length of what lies off them.
+
+        No training row lies off them, so there the coefficients keep all their prior's variance.
+        """
+        seen = self.rotate(free)
+        if seen.shape == free.shape:
+            return seen, np.zeros(len(free))
+        unseen = np.einsum("ij,ij->i", free, free) - np.einsum("ij,ij->i", seen, seen)
+        return seen, unseen.clip(0)
 
     def unrotate(self, coef: FloatArray) -> FloatArray:
         """``coef @ V'``: rows of coefficients on the leading axes, for the free columns."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mmlfit.core.arrays import BoolArray, FloatArray
+from mmlfit.core.arrays import FloatArray
 from mmlfit.core.text import note, quoted
 from mmlfit.regression.additive.family import fit_additive
 from mmlfit.regression.design import Design
@@ -45,7 +45,8 @@ class TableFit:
         survey = fit_additive(rows.X, levels, coded, bends=model != "linear")
         self.ensemble = compete(survey, chosen, rows.X, model)
         self.best, wild = self.ensemble.candidates[0], survey.target.wild
-        self._wild = _keys(rows.X[wild], rows.y[wild])
+        self.wild = rows.originals(wild)
+        """Which of the training rows, as they were given, were set aside."""
         kept = np.flatnonzero(~wild)
         some = np.random.default_rng(0).permutation(kept)[:_SAMPLE_ROWS]
         self.sample = Rows(rows.X[some], rows.y[some], rows.weight[some])
@@ -77,10 +78,6 @@ class TableFit:
     def interactions(self) -> list[Interaction]:
         return self.reader.interactions()
 
-    def wild(self, X: FloatArray, y: FloatArray) -> BoolArray:
-        """Which of the training rows, in any order, were set aside."""
-        return np.isin(_keys(X, y), self._wild) if self._wild.size else np.zeros(len(y), bool)
-
     def predict(self, X: FloatArray) -> FloatArray:
         """A column of means, or one of probabilities for each class."""
         return predict(self.ensemble, X)
@@ -91,8 +88,7 @@ class TableFit:
     def linear_coefficients(self, X: FloatArray, y: FloatArray) -> pl.DataFrame:
         """Whichever model won, the linear models' average for these training rows, in the
         target's own units: the intercept, then each feature."""
-        kept = ~self.wild(X, y)
-        rows = gather_rows(self.chosen.expand(X[kept]), y[kept])
+        rows = gather_rows(self.chosen.expand(X[~self.wild]), y[~self.wild])
         likelihood = (Softmax if self.classes else NormalNoise).of(rows)
         table = fit_linear(Design(rows), likelihood).mean(LinearModel.coefficients)
         heads = [f"coef({name})" for name in self.classes] if len(table) > 1 else ["coef"]
@@ -128,7 +124,7 @@ class TableFit:
         """Draw the fit against the data, and each column's effect."""
         from mmlfit.plots.effects import plot_fit
 
-        X, y, _ = vars(self.sample).values()
+        X, y = self.sample.X, self.sample.y
         bounds = None if self.classes else self.interval(X, 95)
         effects = [effect.to_dict() for effect in self.effects.values()]
         return plot_fit(self.target, self.classes, y, self.predict(X), bounds, effects)
@@ -146,9 +142,3 @@ def fit_file(data: TrainingRows, model: str) -> TableFit:
         return numbers
     note(f"{quoted(data.target)} is read as {len(data.classes)} classes; else use --task numbers")
     return classes
-
-
-def _keys(X: FloatArray, y: FloatArray) -> Any:
-    """Each row as one value. Adding 0 gives zeros one sign, and gaps are given one pattern."""
-    rows = np.ascontiguousarray(np.nan_to_num(np.column_stack([X, y]) + 0.0, nan=np.inf))
-    return rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()

@@ -15,8 +15,8 @@ from mmlfit.regression.effects import Effect, Interaction
 from mmlfit.regression.estimator import class_codes, column_names, target_of
 from mmlfit.regression.rows import as_weights, code_classes, gather_rows
 from mmlfit.regression.table import TableFit
-from mmlfit.tables.predictors import MOST_CELLS, choose_predictors
-from mmlfit.tables.python_data import as_table, text_categories
+from mmlfit.tables.predictors import MOST_CELLS, choose_predictors, holds_labels
+from mmlfit.tables.python_data import as_table
 from mmlfit.tables.reading.table import Table
 
 
@@ -84,7 +84,8 @@ class _TableEstimator(BaseEstimator):
         if used.size < y.size:
             table, y, weight = table.filter(weight > 0), y[used], weight[used]
         with in_python():
-            categories = {*coded, *text_categories(table), *self._categories(table.names)}
+            worded = [name for name in table.names if holds_labels(table, name, typed=True)]
+            categories = {*coded, *worded, *self._categories(table.names)}
             chosen, X = choose_predictors(table, table.names, categories)
         rows, classes = gather_rows(X, y, weight), []
         if labels is not None:
@@ -93,7 +94,7 @@ class _TableEstimator(BaseEstimator):
             classes = [str(label) for label in self.classes_]
         self._table_fit = fit = TableFit(chosen, rows, str(name or "y"), classes, self.model)
         self.candidates_, self.codelength_ = list(fit.ensemble.candidates), fit.best.codelength
-        self.wild_rows_, self.left_out_ = used[fit.wild(X, y)], chosen.left_out
+        self.wild_rows_, self.left_out_ = used[fit.wild], chosen.left_out
 
     def _categories(self, names: list[str]) -> list[str]:
         asked = [self.categories] if isinstance(self.categories, str) else self.categories

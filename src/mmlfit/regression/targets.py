@@ -18,10 +18,16 @@ from mmlfit.regression.likelihoods import Likelihood, Softmax
 from mmlfit.regression.rows import Rows
 from mmlfit.regression.scaled import SCALES, ScaledNoise
 
+MOST_WILD = 0.1
+"""Of the rows that differ from the commonest value. More are a part of the noise."""
+
+MOST_WILD_PASSES = 3
+"""Wild values can hide milder ones, or make their neighbours look wild."""
+
 # Counts that all lie above this are so like a density on roots or logs that they are not tried.
 _SMALL_COUNT = 30
-_MOST_WILD = 0.1  # of the rows that differ from the commonest value. More are a part of the noise.
 _FAR = 1.5  # times as far out as a row must be to pay. Nearer ones are the noise's own heavy tail.
+_ROUNDING = 1e-6  # Residuals that differ by a smaller share of their size are alike.
 _BULK, _BULK_DEVIATE = 0.8, 1.2816  # So many residuals lie within so many standard deviations.
 
 
@@ -73,9 +79,14 @@ class NumberTarget:
 
     @property
     def cost(self) -> float:
-        """The length that names the noise and the wild rows, and sends their values."""
+        """The length that names the noise, and the `wild_cost`."""
+        return math.log(len(SCALES) + 1) + self.wild_cost
+
+    @property
+    def wild_cost(self) -> float:
+        """The length that names the wild rows, and sends their values."""
         n, count = self.weight.sum(), self.weight[self.wild].sum()
-        naming = math.log(len(SCALES) + 1) + math.log((count + 1) * (count + 2))
+        naming = math.log((count + 1) * (count + 2))
         if not count:
             return naming
         low, centre, high = np.quantile(self.y[~self.wild], [0, 0.5, 1])
@@ -120,12 +131,14 @@ class NumberTarget:
         commonest = np.bincount(which, self.weight).max()
         # Where most rows are at a floor or a ceiling, only the others show the noise.
         shown = sizes[(ties[which] <= self.y.size / 2) | (ties.size == 1)]
-        noise = max(np.quantile(shown, _BULK) / _BULK_DEVIATE, 1e-6 * np.median(np.abs(residuals)))
+        noise = max(
+            np.quantile(shown, _BULK) / _BULK_DEVIATE, _ROUNDING * np.median(np.abs(residuals))
+        )
         n = self.weight.sum()
         # A row is wild where the normal code is longer than its name and a code like Cauchy's.
         limit = math.sqrt(2 * math.log(n) + 2 * math.log(math.pi * (1 + 2 * math.log(n))))
         wild = sizes > _FAR * limit * noise
-        if (wild == self.wild).all() or self.weight[wild].sum() > _MOST_WILD * (n - commonest + 1):
+        if (wild == self.wild).all() or self.weight[wild].sum() > MOST_WILD * (n - commonest + 1):
             return None
         return replace(self, wild=wild)
 

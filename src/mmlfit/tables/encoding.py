@@ -8,15 +8,18 @@ import polars as pl
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.text import counted, listed, note, quoted
-from mmlfit.tables.predictors import FEW_TEXTS, ChosenPredictors, choose_predictors
+from mmlfit.tables.predictors import (
+    FEW_TEXTS,
+    ROWS_PER_CODE,
+    ChosenPredictors,
+    choose_predictors,
+    holds_labels,
+)
 from mmlfit.tables.reading.table import Table
 from mmlfit.tables.spellings import respell, usual_spellings
 
 MOST_CLASSES = 50  # A model's weights grow with the classes, and its time with their cube.
-# Whole numbers are taken for class codes only if they are this few, with this many rows for each.
-_MOST_CODES, _ROWS_PER_CODE = 10, 4
-# Such as <9, 13-15 or 3+. Among more texts than this they mark measurements beyond a limit instead.
-_BAND, _MOST_BANDS = r"^\s*[<>≤≥]|[0-9]\s*(\+|(-|\u2013|to)\s*\p{Sc}?[0-9])", 30
+_MOST_CODES = 10  # More whole numbers than this are not taken for class codes.
 _MOST_REASONS = 10  # A message stays short enough to read.
 
 
@@ -47,7 +50,7 @@ def encode_training(
 ) -> TrainingRows:
     target = table.find(target)
     y, classes = _read_target(table, target, task)
-    may_be_counts = task is None and len(classes) > 2 and _kind(table, target) == "number"
+    may_be_counts = task is None and len(classes) > 2 and _holds_numbers(table, target)
     if (gaps := np.isnan(y)).any():
         note(f"{counted(int(gaps.sum()), 'row')} with no {quoted(target)} left out of the fit")
         table, y = table.filter(pl.Series(~gaps)), y[~gaps]
@@ -55,7 +58,7 @@ def encode_training(
         raise ValueError(f"at least 2 rows need a value of {quoted(target)}")
     unused, coded = {target, *map(table.find, ignore)}, set(map(table.find, categories))
     names = [name for name in table.names if name not in unused]
-    coded |= {name for name in names if _kind(table, name) != table.kind(name)}
+    coded |= {name for name in names if holds_labels(table, name)}
     chosen, X = choose_predictors(table, names, coded)
     missing, left_out = chosen.missing, chosen.left_out
     reasons = [f"{quoted(name)} {reason}" for name, reason in left_out.items()]
@@ -71,21 +74,15 @@ def encode_training(
     return TrainingRows(target, classes, chosen, X, y, table.rows, may_be_counts)
 
 
-def _kind(table: Table, name: str) -> str:
-    """A few numbers with bands among them, as in a survey's 0, 1, 2 and 3+, are labels."""
-    kind, cells = table.kind(name), table.cells[name]
-    if kind != "number" or not len(faults := table.numbers_and_faults(name)[1]):
-        return kind
-    bands = cells.gather(faults).cast(pl.String).str.contains(_BAND).all()
-    return "text" if bands and cells.n_unique() <= _MOST_BANDS else kind
+def _holds_numbers(table: Table, name: str) -> bool:
+    return table.kind(name) == "number" and not holds_labels(table, name)
 
 
 def _read_target(table: Table, name: str, task: str | None) -> tuple[FloatArray, list[str]]:
     """The target, with NaN for gaps. If it holds classes: their codes, and their names."""
-    kind = _kind(table, name)
-    if kind == "gap":
+    if table.kind(name) == "gap":
         raise ValueError(f"the target {quoted(name)} is empty")
-    if kind != "number" and task != "numbers":
+    if not _holds_numbers(table, name) and task != "numbers":
         labels = table.text(name, marks_are_gaps=True)
         classes = sorted(label for label in usual_spellings(labels) if label is not None)
         labels = respell(labels, classes)
@@ -114,4 +111,4 @@ def _are_codes(seen: FloatArray, rows: int) -> bool:
     """Two values, or a few whole numbers from 0 or 1 up, each of them in several rows."""
     from_start = seen[0] in (0, 1) and (np.diff(seen) == 1).all()
     few = seen.size == 2 or (from_start and 2 < seen.size <= _MOST_CODES)
-    return bool(few and rows >= _ROWS_PER_CODE * seen.size)
+    return bool(few and rows >= ROWS_PER_CODE * seen.size)

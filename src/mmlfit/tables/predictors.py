@@ -32,6 +32,12 @@ _CATEGORY_CELLS, _CATEGORIES = 20_000_000, (200, 1000)
 FEW_TEXTS = 4
 """Up to this many texts are categories, even if they differ in most rows of a small table."""
 
+ROWS_PER_CODE = 4
+"""Whole numbers can be codes only with this many rows for each."""
+
+# Such as <9, 13-15 or 3+. Among more texts than this they mark measurements beyond a limit instead.
+_BAND, _MOST_BANDS = r"^\s*[<>≤≥]|[0-9]\s*(\+|(-|\u2013|to)\s*\p{Sc}?[0-9])", 30
+
 # The parts of a date that come round: how each is written, and the days that two rounds take.
 _CYCLES = {"hour": ("%H", 2), "weekday": ("%a", 14), "month": ("%b", 700)}
 
@@ -110,8 +116,11 @@ class Predictor:
         found = cells.cast(pl.Enum(labels), strict=False)
         if found.null_count() > cells.null_count():
             found = respell(cells, self.known).cast(found.dtype, strict=False)
-        values = codes[found.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()]
-        if None in self.known:
+        places = found.to_physical().to_numpy()
+        if found.has_nulls():
+            places = np.nan_to_num(places, nan=-1).astype(np.int64)
+        values = codes[places]
+        if None in self.known and cells.has_nulls():
             values[cells.is_null().to_numpy()] = self.known.index(None)
         return values
 
@@ -159,6 +168,22 @@ class ChosenPredictors:
         for values, predictor in zip(X.T, self.predictors, strict=True):
             features[:, start : (start := start + len(predictor.means))] = predictor.expand(values)
         return features
+
+
+def holds_labels(table: Table, name: str, typed: bool = False) -> bool:
+    """Whether a column of text, though most of it reads as numbers, holds categories.
+
+    A file has no types, so a word among its numbers is a mistake, unless it is a band: a survey's
+    0, 1, 2 and 3+. A ``typed`` frame keeps text on purpose, so there any word shows labels, and
+    so do digits that repeat.
+    """
+    cells = table.cells[name]
+    if cells.dtype != pl.String or table.kind(name) != "number":
+        return False
+    if len(words := cells.gather(table.numbers_and_faults(name)[1])):
+        return typed or (words.str.contains(_BAND).all() and cells.n_unique() <= _MOST_BANDS)
+    codes = typed and cells.n_unique() * ROWS_PER_CODE <= len(cells)
+    return codes and cells.str.contains("^[0-9]+$").all()
 
 
 def choose_predictors(

@@ -10,8 +10,6 @@ import polars as pl
 
 from mmlfit.tables.reading.table import Table
 
-_ROWS_PER_CODE = 4  # Digits kept as text, with this many rows for each value, are codes.
-
 
 def as_table(X: Any, names: Sequence[str]) -> tuple[Table, list[str]]:
     """The columns under these names, and the names of those whose type makes them categories.
@@ -28,21 +26,6 @@ def as_table(X: Any, names: Sequence[str]) -> tuple[Table, list[str]]:
     coded = [name for name, cells in named.items() if cells.dtype in (pl.Categorical, pl.Enum)]
     cells = pl.DataFrame({name: _plain(name, column) for name, column in named.items()})
     return Table.of_frame(cells), coded
-
-
-def text_categories(table: Table) -> list[str]:
-    """The columns of text that a file would read as numbers or dates, but which hold labels.
-
-    A file has no types, so one word among numbers is a mistake there. In a frame it is a label.
-    """
-    names = []
-    for name in table.names:
-        cells = table.cells[name]
-        if cells.dtype == pl.String and table.kind(name) == "number":
-            digits = cells.drop_nulls().str.contains("^[0-9]+$").all()
-            codes = digits and cells.n_unique() * _ROWS_PER_CODE <= len(cells)
-            names += [name] * bool(codes or len(table.numbers_and_faults(name)[1]))
-    return names
 
 
 def as_labels(cells: pl.Series) -> pl.Series:

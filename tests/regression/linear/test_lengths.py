@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from annealed_linear import annealed_length
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_expit, logsumexp
@@ -97,6 +98,22 @@ def test_the_logistic_length():
     length = fit.length()
     assert length.total == pytest.approx(loss(y, stated) + ball.penalty, abs=TOLERANCE)
     assert length.one_part == pytest.approx(-logsumexp(log_mass - loss(y, odds)), abs=TOLERANCE)
+
+
+def test_the_logistic_length_of_many_weights():
+    rng = np.random.default_rng(0)
+    features = np.vstack([np.ones(500), rng.standard_normal((150, 500))])
+    y = 1.0 * (rng.normal(0, 0.3, 151) @ features + rng.logistic(size=500) > 0)
+    penalty = Penalty(np.arange(1, 151), 10.0, 150 / 4, 150)
+    likelihood = Softmax.of(Rows(None, y, np.ones(500)))
+    fit = GeneralisedLinear(likelihood, features, [np.zeros((1, 151))], [penalty]).fit()
+    assert fit.determined > 100
+    slow = annealed_length(fit, steps=100)
+    length, rough = fit.length(), fit.length(sample=False)
+    assert rough.one_part > slow.one_part + 4
+    # A fiftieth of a nat for each weight.
+    assert (length.total, length.one_part) == pytest.approx(slow, abs=3)
+    assert abs(length.total - slow.total) < length.error < rough.error
 
 
 @pytest.mark.parametrize("columns", [1, 5, 300])

@@ -1,13 +1,18 @@
 """What users see of the networks."""
 
 import json
+import math
 
 import numpy as np
 import pytest
 from sklearn.datasets import make_circles
 
 from mmlfit import LinearMML, MLPClassifierMML, MLPRegressorMML
+from mmlfit.regression.design import Design
+from mmlfit.regression.likelihoods import NormalNoise
 from mmlfit.regression.networks import training
+from mmlfit.regression.networks.family import fit_networks
+from mmlfit.regression.rows import Rows
 
 
 def teacher(units, n, seed, inputs=4):
@@ -48,6 +53,36 @@ def test_intervals_cover_and_widen_away_from_the_data():
     assert far > 1.1 * near
 
 
+def test_intervals_cover_with_more_columns_than_rows():
+    covered = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((540, 60))
+        y = X @ rng.standard_normal(60) + rng.standard_normal(540)
+        low, high = MLPRegressorMML().fit(X[:40], y[:40]).predict_interval(X[40:], level=90).T
+        covered.append(np.mean((low < y[40:]) & (y[40:] < high)))
+    # With 40 rows one fit's cover has a spread of 0.06, so the mean of 6 is within 0.07.
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.07)
+
+
+def test_a_wide_networks_contrasts_have_its_rows_variances():
+    rng = np.random.default_rng(0)
+    factors = rng.standard_normal((50, 2))
+    X = factors @ rng.standard_normal((2, 60)) + rng.normal(0, 0.3, (50, 60))
+    model = MLPRegressorMML().fit(X[:40], np.abs(factors[:40, 0])).candidates_[0].model
+    assert len(model.layers) > 1
+    rows = model.variance(model.forward(X[40:]), np.ones((1, 10)))[None]
+    np.testing.assert_allclose(model.contrast_variance(X[40:], np.eye(10), np.ones((1, 1))), rows)
+
+
+def test_a_search_that_cannot_catch_up_stops_early():
+    X, y = teacher(4, 300, 0)
+    rows = Rows(X, y, np.ones(300))
+    alone = fit_networks(Design(rows), NormalNoise.of(rows), math.inf)
+    behind = fit_networks(Design(rows), NormalNoise.of(rows), alone.candidates[0].score - 1e5)
+    assert len(behind.candidates) < len(alone.candidates)
+
+
 def test_lengths_share_the_linear_models_scale():
     X, y = teacher(0, 200, 0)
     network, linear = MLPRegressorMML().fit(X, 1e3 * y), LinearMML().fit(X, 1e3 * y)
@@ -81,9 +116,11 @@ def test_three_classes():
     assert MLPClassifierMML().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.9
 
 
-def test_the_leaders_are_sampled_and_a_change_of_units_only_shifts_their_lengths():
+def test_close_leaders_are_sampled_and_a_change_of_units_only_shifts_their_lengths():
     X, y = teacher(1, 80, 0)
+    y += np.random.default_rng(1).normal(0, 0.6, 80)
     plain, other = MLPRegressorMML().fit(X, y), MLPRegressorMML().fit(7.3 * X + 11, 0.37 * y - 5)
+    assert plain.candidates_[1].score < plain.candidates_[0].score + 2
     for one, same in zip(plain.candidates_[:2], other.candidates_[:2], strict=True):
         assert one.error < 0.25 + 0.35 * sum(one["hidden_layer_sizes"])
         assert same.score == pytest.approx(one.score + 80 * np.log(0.37), abs=1e-6)

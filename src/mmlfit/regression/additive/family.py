@@ -16,9 +16,8 @@ from mmlfit.regression.additive.model import AdditiveModel
 from mmlfit.regression.additive.search import AdditiveSearch
 from mmlfit.regression.likelihoods import Likelihood, NormalNoise
 from mmlfit.regression.scaled import ScaledNoise
-from mmlfit.regression.targets import Target
+from mmlfit.regression.targets import MOST_WILD_PASSES, Target
 
-_MOST_WILD_PASSES = 3  # Wild values can hide milder ones, or make their neighbours look wild.
 # Where leaving wild rows out cuts the length by this much for each row, they had bent the whole
 # search, so it is made again.
 _BENT_PER_ROW = 0.1
@@ -101,7 +100,7 @@ def _attempt(table: Sequence[Column], target: Target, bends: bool) -> _Attempt:
 
 
 def _without_wild(best: _Attempt, bends: bool) -> _Attempt:
-    for _ in range(_MOST_WILD_PASSES):
+    for _ in range(MOST_WILD_PASSES):
         search, fit = best.search, best.search.fit
         target = best.target.with_wild(fit.likelihood, fit.outputs)
         if target is None:

@@ -46,7 +46,11 @@ class AdditiveModel(FittedModel):
         return slice(1 + sum(self.sizes[:at]), 1 + sum(self.sizes[: at + 1]))
 
     def outputs(self, X: FloatArray) -> FloatArray:
-        return self.weights @ self.features(X)
+        table, weights = view(self.scales, X), np.hsplit(self.weights, np.cumsum([1, *self.sizes]))
+        outputs = np.repeat(weights[0], len(X), axis=1)
+        for term, own in zip(self.terms, weights[1:-1], strict=True):
+            outputs += term.outputs(table, own)
+        return outputs
 
     def swapped_outputs(self, X: FloatArray, others: FloatArray) -> Iterator[FloatArray]:
         table, features = view(self.scales, X), self.features(X)

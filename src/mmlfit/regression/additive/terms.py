@@ -10,7 +10,8 @@ import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray
 from mmlfit.regression.additive.columns import GAP
-from mmlfit.regression.rows import blocks
+
+_CACHED_ROWS = 256  # So many rows' correlations stay in the processor's cache.
 
 Columns = Sequence[Any]
 """Each term knows which of its columns are numbers, and which are categories."""
@@ -28,6 +29,10 @@ class Term(ABC):
     @abstractmethod
     def features(self, table: Columns) -> FloatArray:
         """Shape (features, rows)."""
+
+    def outputs(self, table: Columns, weights: FloatArray) -> FloatArray:
+        """``weights @ features``."""
+        return weights @ self.features(table)
 
     def width(self, table: Columns) -> int:
         """The number of its features."""
@@ -152,9 +157,19 @@ class Remainder(Term):
         return len(self.whitener)
 
     def features(self, table: Columns) -> FloatArray:
+        return self._mixed(table, self.whitener)
+
+    def outputs(self, table: Columns, weights: FloatArray) -> FloatArray:
+        return self._mixed(table, weights @ self.whitener)
+
+    def _mixed(self, table: Columns, mix: FloatArray) -> FloatArray:
+        """``mix`` times each row's correlations with the anchors."""
         points = coordinates(table, self.columns, self.stretch)
-        parts = blocks(points.shape[1], len(self.whitener))
-        return np.hstack([self.whitener @ matern(self.anchors, points[:, rows]) for rows in parts])
+        result = np.empty((len(mix), points.shape[1]))
+        for start in range(0, points.shape[1], _CACHED_ROWS):
+            rows = slice(start, start + _CACHED_ROWS)
+            result[:, rows] = mix @ matern(self.anchors, points[:, rows])
+        return result
 
 
 def coordinates(table: Columns, columns: Sequence[int], stretch: FloatArray) -> FloatArray:

@@ -8,12 +8,14 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.ensemble import Ensemble
 from mmlfit.regression.design import Design
 from mmlfit.regression.estimator import Classifier, Estimator, Regressor
 from mmlfit.regression.likelihoods import Likelihood, NormalNoise, Softmax
-from mmlfit.regression.linear.family import BOTH, search_linear
+from mmlfit.regression.linear.family import BOTH, Paths, search_linear
 from mmlfit.regression.linear.intervals import slope_intervals
 from mmlfit.regression.linear.model import LinearModel
+from mmlfit.regression.outliers import OutlierSearch
 from mmlfit.regression.rows import Matrix, Rows
 
 
@@ -22,8 +24,8 @@ class _Coefficients(Estimator):
     intercept_: Any
     _kinds: ClassVar[tuple[str, ...]] = BOTH
 
-    def __init__(self, keep: Any = None, *, repeats: bool = False) -> None:
-        self.keep, self.repeats = keep, repeats
+    def __init__(self, keep: Any = None, *, repeats: bool = False, robust: bool = True) -> None:
+        self.keep, self.repeats, self.robust = keep, repeats, robust
 
     def coef_interval(self, level: float = 95) -> FloatArray:
         """A lower and an upper bound for each of ``coef_``, along a last axis.
@@ -52,7 +54,14 @@ class _Coefficients(Estimator):
     def _search(self, rows: Rows, kind: type[Likelihood]) -> None:
         """With one kind the coefficients are the best candidate's stated point. With both they
         are the candidates' weighted average."""
-        ensemble, self.path_ = search_linear(Design(rows, self._kept()), kind.of(rows), self._kinds)
+        kept = self._kept()
+
+        def search(rows: Rows, likelihood: Likelihood) -> tuple[Ensemble[Any], Paths]:
+            return search_linear(Design(rows, kept), likelihood, self._kinds)
+
+        found = self._guarded(OutlierSearch(rows, kind, search, flexible=False))
+        ensemble = found.charged()
+        self.path_ = {name: np.add(path, (0, found.cost)) for name, path in found.extra.items()}
         if self._kinds == BOTH:
             table, support = ensemble.mean(LinearModel.coefficients), None
         else:
@@ -112,7 +121,7 @@ class RidgeMML(_Linear):
     On standardised columns, ``coef_`` minimises ``RSS + alpha_ * sum(coef**2)``.
     """
 
-    _kinds = ("dense",)
+    _kinds, _ordered = ("dense",), False
 
 
 class LinearMML(_Linear):

@@ -24,7 +24,10 @@ Paths = dict[str, FloatArray]
 """For each kind of candidate, rows of a size or a penalty, and its rough score."""
 
 
-def fit_linear(design: Design, likelihood: Likelihood) -> Ensemble[LinearModel]:
+def fit_linear(
+    design: Design, likelihood: Likelihood, rival: float = math.inf
+) -> Ensemble[LinearModel]:
+    """As a table's family. It is so quick that it takes no notice of the ``rival``."""
     return search_linear(design, likelihood)[0]
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.linalg.lapack import dtrtrs
@@ -11,7 +11,8 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.length import Codelength
 from mmlfit.regression.layers import unflatten
 from mmlfit.regression.likelihoods import Likelihood
-from mmlfit.regression.newton import ERROR_PER_WEIGHT, Newton
+from mmlfit.regression.linear.tempering import MOST_CELLS, Correction, Tempering, cells
+from mmlfit.regression.newton import Newton
 from mmlfit.regression.priors import Penalty
 from mmlfit.regression.rows import blocks
 
@@ -27,12 +28,9 @@ _FEW_DRAWS, _MANY_DRAWS, _SKEW_DRAWS = 16, 128, 8
 # Importance sampling fails where the data determine more weights than this, and is not trusted
 # where under this share of the pairs of draws, or under this number, carry the mean.
 _MOST_SAMPLED, _LEAST_SHARE, _LEAST_PAIRS = 100, 1 / 16, 3
+# Near separation, each weight that the data determine may put the quadratic form out by so much.
+_ERROR_PER_WEIGHT = 0.08
 _DRAW_COPIES = 16  # blocks of rows leave room for this many working copies of the draws
-
-
-class _Correction(NamedTuple):
-    log_mass: float
-    error: float
 
 
 class GeneralisedLinear(Newton):
@@ -53,21 +51,53 @@ class GeneralisedLinear(Newton):
         return replace(length, error=length.error + left, one_part=length.one_part - left)
 
     def length(self, sample: bool = True) -> Codelength:
-        """The message, with what is not quadratic measured by importance sampling if it can be."""
+        """The message. What is not quadratic is measured by importance sampling or, where that
+        fails, by annealing."""
         length, determined = self.quadratic_length(), self.determined
-        # Annealed sampling of small problems finds the quadratic form to be within both of these.
+        # Long annealing finds the quadratic form to be within both of these.
         overlap = 4 * determined**2 / self.loss if self.loss > 0 else math.inf
-        mixture = ball = unsampled = _Correction(0, min(1 + ERROR_PER_WEIGHT * determined, overlap))
+        unsampled = Correction(0, min(1 + _ERROR_PER_WEIGHT * determined, overlap))
+        mixture, ball = None, None
         if sample and determined < _MOST_SAMPLED:
             excess = self._sample(_FEW_DRAWS if self._nearly_quadratic() else _MANY_DRAWS)
-            mixture, ball = (_log_mean(-part) or unsampled for part in excess)
-        return replace(
-            length,
-            assertion=length.assertion - ball.log_mass,
-            error=length.error + ball.error,
-            one_part=length.one_part - mixture.log_mass,
-            one_part_error=mixture.error,
+            mixture, ball = (_log_mean(-part) for part in excess)
+        if (
+            sample
+            and not (mixture and ball)
+            and (annealed := self._annealed(length, unsampled.error))
+        ):
+            return annealed
+        return _corrected(length, mixture or unsampled, ball or unsampled)
+
+    def _annealed(self, length: Codelength, limit: float) -> Codelength | None:
+        """The quadratic ``length`` corrected, if there is time to bring its error under the limit.
+
+        With many weights the posterior lies well beyond its mode, and the ball around the mode is
+        small. So the message states the mode, stretched as far as the posterior's draws lie.
+        """
+        features, likelihood, pull = self.received[0], self.likelihood, self.decay * self.weights
+        real = likelihood.partition()
+        if not (real and real.offsets.size) or cells(features, self.weights) > MOST_CELLS:
+            return None
+        tempering = Tempering(features, self.weights, self.normal)
+        if not (mixture := tempering.correction(real, limit)):
+            return None
+        drawn = self._moves(tempering.draws.mean(axis=0))[0]
+        stated = self.outputs * np.vdot(drawn, self.outputs) / (np.vdot(*[self.outputs] * 2) or 1)
+        expected = self._expected(stated)
+        if not (ball := tempering.correction(expected.partition() or real, limit)):
+            return None
+        # The quadratic forms already allow for their modes' lying a little further down.
+        allowed = expected.loss(self.outputs) - expected.loss(stated)
+        allowed += pull @ self.normal.solve(pull) / 2
+        return _corrected(
+            replace(length, detail=length.detail + float(likelihood.loss(stated)) - self.loss),
+            mixture._replace(log_mass=mixture.log_mass - self.unfinished),
+            ball._replace(log_mass=ball.log_mass - float(allowed)),
         )
+
+    def _expected(self, outputs: FloatArray) -> Likelihood:
+        return replace(self.likelihood, y=self.likelihood.mean(outputs))
 
     def _linearise(self) -> None:
         known = self.likelihood.expand_linear(self.outputs, self.received[0])
@@ -128,7 +158,7 @@ class GeneralisedLinear(Newton):
         """What is not quadratic in mirrored draws: of the loss over the posterior, and then of
         the divergence over the ball."""
         draws, excess = self._draws(count // 2), np.zeros((2, 2, count // 2))
-        expected = replace(self.likelihood, y=self.likelihood.mean(self.outputs))
+        expected = self._expected(self.outputs)
         # The ball is drawn a little further towards 0 than the posterior is.
         offset = -self.normal.solve(self.decay * self.weights).astype("f")
         for rows in blocks(self.outputs.shape[1], _DRAW_COPIES * count * len(self.outputs)):
@@ -146,10 +176,20 @@ class GeneralisedLinear(Newton):
         return likelihood.loss(outputs.astype("f") + moves) - likelihood.loss(outputs)
 
 
-def _log_mean(values: FloatArray) -> _Correction | None:
+def _corrected(length: Codelength, mixture: Correction, ball: Correction) -> Codelength:
+    return replace(
+        length,
+        assertion=length.assertion - ball.log_mass,
+        error=length.error + ball.error,
+        one_part=length.one_part - mixture.log_mass,
+        one_part_error=mixture.error,
+    )
+
+
+def _log_mean(values: FloatArray) -> Correction | None:
     """``ln mean exp(values)`` over mirrored pairs, unless a few draws carry it."""
     top = values.max()
     pairs = np.exp(values - top).mean(axis=0)
     if pairs.sum() ** 2 < (pairs @ pairs) * max(_LEAST_SHARE * pairs.size, _LEAST_PAIRS):
         return None
-    return _Correction(top + math.log(pairs.mean()), pairs.std() / pairs.mean() / pairs.size**0.5)
+    return Correction(top + math.log(pairs.mean()), pairs.std() / pairs.mean() / pairs.size**0.5)

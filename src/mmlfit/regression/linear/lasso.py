@@ -35,7 +35,7 @@ def lasso_candidates(squares: Squares) -> tuple[list[Candidate[SquaresModel]], F
     """Score the supports that could matter. The path has rows of a size and its rough score."""
     screen = SupportScreen(squares)
     rough = screen.lengths
-    found, work = [empty_candidate(squares, rough[0] - rough.min())], 0.0
+    found, work = [empty_candidate(squares)], 0.0
     order = [size for size in np.argsort(rough) if size and rough[size] < np.inf]
     for place, size in enumerate(order[:_MOST_SCORED]):
         if work > _MOST_WORK or (place and rough[size] > rough.min() + _ROUGH_MARGIN):

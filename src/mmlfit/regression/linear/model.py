@@ -1,6 +1,7 @@
 """Fitted linear models. Their weights are in standard units: the fixed columns', then the free."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -29,12 +30,26 @@ class LinearModel(Regression):
     def outputs(self, X: Matrix) -> FloatArray:
         return self.units.apply(self.weights, self.support, X)
 
+    def law(self, X: Matrix) -> Law:
+        fixed, free = self.units.standardise(X, self.support)
+        (variance,), count = self._variance(fixed, free, np.ones((1, 1))), fixed.shape[1]
+        outputs = np.dot(self.weights[:, :count], fixed.T) + self.weights[:, count:] @ free.T
+        return self.likelihood.law(outputs, variance, self.freedom)
+
+    def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
+        fixed, free = (mix @ part for part in self.units.standardise(X, self.support))
+        return self._variance(fixed, free, heads)
+
     def interacts(self, column: int) -> bool:
         return False
 
     def coefficients(self) -> FloatArray:
         """Rows of an intercept and each of the user's columns' slopes."""
         return self.likelihood.coefficients(self.units.restore(self.weights, self.support))
+
+    @abstractmethod
+    def _variance(self, fixed: FloatArray, free: FloatArray, heads: FloatArray) -> FloatArray:
+        """Of ``heads`` times the outputs for rows of standard columns: (heads, rows)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,16 +71,8 @@ class SquaresModel(LinearModel):
     def without_doubt(self) -> Self:
         return replace(self, leverage=None)
 
-    def law(self, X: Matrix) -> Law:
+    def _variance(self, fixed: FloatArray, free: FloatArray, heads: FloatArray) -> FloatArray:
         assert self.leverage, "a model that has no share gives no intervals"
-        fixed, free = self.units.standardise(X, self.support)
-        leverage = np.einsum("ij,ij->i", fixed, fixed) / self.n + self.leverage(free)
-        variance = leverage / self.likelihood.precision
-        return self.likelihood.law(self.outputs(X), variance, self.freedom)
-
-    def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
-        assert self.leverage, "a model that has no share gives no intervals"
-        fixed, free = (mix @ part for part in self.units.standardise(X, self.support))
         leverage = np.einsum("ij,ij->i", fixed, fixed) / self.n + self.leverage(free)
         return heads**2 * leverage / self.likelihood.precision
 
@@ -84,22 +91,14 @@ class GeneralisedModel(LinearModel):
     def without_doubt(self) -> Self:
         return replace(self, triangle=None, spectrum=None)
 
-    def law(self, X: Matrix) -> Law:
-        variance = self._variance(*self.units.standardise(X, self.support), np.ones((1, 1)))
-        return self.likelihood.law(self.outputs(X), variance[0], self.freedom)
-
-    def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
-        fixed, free = (mix @ part for part in self.units.standardise(X, self.support))
-        return self._variance(fixed, free, heads)
-
     def _variance(self, fixed: FloatArray, free: FloatArray, heads: FloatArray) -> FloatArray:
         assert self.triangle is not None, "a model that has no share gives no intervals"
-        seen = self.spectrum.rotate(free) if self.spectrum else free
-        unseen = ((free**2).sum(axis=1) - (seen**2).sum(axis=1)).clip(0) * self.prior_variance
+        seen, unseen = self.spectrum.split(free) if self.spectrum else (free, 0.0)
         rows = np.hstack([fixed, seen])
         return np.array(
             [
-                quadratic_form(self.triangle, np.kron(head, rows)) + head @ head * unseen
+                quadratic_form(self.triangle, np.kron(head, rows))
+                + head @ head * self.prior_variance * unseen
                 for head in heads
             ]
         )

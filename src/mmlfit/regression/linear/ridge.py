@@ -24,14 +24,13 @@ from mmlfit.regression.spectrum import Spectrum
 
 # The prior's variance is sought in steps of 0.55 in its logarithm, then in a tenth of those.
 _COARSE, _FINE = np.geomspace(*PRIOR_VARIANCES, 93), np.exp(np.linspace(-0.5, 0.5, 21))
-_TOLERANCE, _MOST_TERMS = 1e-4, 256  # Of the ball: further digits would move no weight.
+_TOLERANCE, _MOST_TERMS = 0.01, 256  # Of the ball: further digits would move no weight by 1%.
 
 
-def empty_candidate(squares: Squares, behind: float = 0.0) -> Candidate[SquaresModel]:
-    """The model with no free column, and the least lasso penalty that gives it. The further it is
-    ``behind`` the best, the fewer digits its length gets."""
+def empty_candidate(squares: Squares) -> Candidate[SquaresModel]:
+    """The model with no free column, and the least lasso penalty that gives it."""
     nothing = np.zeros(0)
-    length, noise = _Axes(squares, nothing, nothing).message(0.0, _TOLERANCE * (1 + behind**2))
+    length, noise = _Axes(squares, nothing, nothing).message(0.0)
     cost, leverage = support_cost(squares.size, 0), partial(quadratic_form, np.zeros((0, 0)))
     alpha = float(np.abs(squares.cross).max(initial=0) / squares.n * squares.likelihood.scale)
     model = squares.model(np.arange(0), nothing, nothing, noise, leverage)
@@ -59,11 +58,8 @@ def ridge_candidate(squares: Squares) -> tuple[Candidate[SquaresModel], FloatArr
 
 
 def _leverage(spectrum: Spectrum, variance: float, free: FloatArray) -> FloatArray:
-    squared = spectrum.rotate(free) ** 2
-    unseen = np.einsum("ij,ij->i", free, free) - squared.sum(axis=1)
-    if spectrum.values.size == free.shape[1]:
-        unseen[:] = 0
-    return squared @ (1 / (spectrum.values + 1 / variance)) + variance * np.maximum(unseen, 0)
+    seen, unseen = spectrum.split(free)
+    return seen**2 @ (1 / (spectrum.values + 1 / variance)) + variance * unseen
 
 
 class _Axes:
@@ -81,7 +77,7 @@ class _Axes:
         log_mass = math.lgamma(shape) - shape * np.log(residual / 2) - np.log(growth).sum(-1) / 2
         return self.squares.constant - self.flat - log_mass
 
-    def message(self, variance: float, tolerance: float = _TOLERANCE) -> tuple[Codelength, float]:
+    def message(self, variance: float) -> tuple[Codelength, float]:
         """The length at the posterior mode, and the noise stated with it."""
         squares, curvature = self.squares, variance * self.values
         left = 1 / (1 + curvature)
@@ -97,7 +93,7 @@ class _Axes:
 
         residual = self.least + float(self.fitted @ left**2)
         length = Codelength.from_ball(
-            transform_ball(log_z, tolerance, _MOST_TERMS),
+            transform_ball(log_z, _TOLERANCE, _MOST_TERMS),
             squares.log_likelihood(residual, noise_variance),
             float(self.one_part(np.array(variance))),
         )

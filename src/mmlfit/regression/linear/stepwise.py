@@ -35,6 +35,8 @@ class _SupportFit(NamedTuple):
     fit: GeneralisedLinear
     score: float
     alpha: float
+    family: str = "sparse"
+    spectrum: Spectrum | None = None  # on whose axes a wide table's dense weights are
 
 
 class _Subset(NamedTuple):
@@ -65,27 +67,31 @@ class SupportSearch:
 
     def run(self) -> tuple[list[Candidate[LinearModel]], FloatArray]:
         """The candidates, and the path: rows of a size and its rough score."""
-        design, fits, spectrum = self.design, [], None
+        design, fits = self.design, []
         if design.size:
             while self.promise > 0 and self.last.fit.weights.size < _OPENING_WEIGHTS:
                 self._grow()
             design.check_dense()
-            spectrum = Spectrum(design) if design.size > design.weight.size else None
-            fits.append(dense := self._dense(spectrum))
+            fits.append(dense := self._dense())
             self.best_score = min(self.best_score, dense.score)
             while self.promise > max(self.last.score - dense.score, 0):
                 self._grow()
             self._fit_runners_up()
             self.path |= {one.support.size: one.score for one in self.found.values()}
-        candidates = [self._candidate("sparse", one) for one in (self.empty, *self.found.values())]
-        candidates += [self._candidate("dense", one, spectrum) for one in fits]
+        # Sampling may lengthen the leaders, and so bring others within reach.
+        candidates, best = list[Candidate[LinearModel]](), math.inf
+        for one in sorted((self.empty, *self.found.values(), *fits), key=lambda one: one.score):
+            candidates.append(self._candidate(one, one.score < best + MARGIN))
+            best = min(best, candidates[-1].score)
         return candidates, np.array(sorted(self.path.items()))
 
-    def _dense(self, spectrum: Spectrum | None) -> _SupportFit:
+    def _dense(self) -> _SupportFit:
         design, start = self.design, self.empty.fit.layers[0]
+        spectrum = Spectrum(design) if design.size > design.weight.size else None
         free = spectrum.scores(design) if spectrum else design.take(slice(None))
         alpha = design.size / _FIRST_SIGNAL / len(start)
-        return self._fit(np.arange(design.size), start, alpha, dense=free)
+        fit = self._fit(np.arange(design.size), start, alpha, dense=free)
+        return fit._replace(family="dense", spectrum=spectrum)
 
     def _grow(self) -> None:
         """One round. ``promise`` is the most that further rounds seem likely to gain."""
@@ -151,15 +157,14 @@ class SupportSearch:
         cost, alpha = cost + fit.penalties[0].cost, float(fit.penalties[0].alpha)
         return _SupportFit(support, cost, fit, score(cost, length), alpha)
 
-    def _candidate(
-        self, family: str, one: _SupportFit, spectrum: Spectrum | None = None
-    ) -> Candidate[LinearModel]:
-        """Sample the length of a fit that could matter, and let go of the training rows."""
+    def _candidate(self, one: _SupportFit, sample: bool) -> Candidate[LinearModel]:
+        """With its message, and without the training rows."""
         weights, likelihood = one.fit.layers[0], one.fit.likelihood.without_rows()
+        family, spectrum = one.family, one.spectrum
         if spectrum:
             fixed, free = np.hsplit(weights, [self.fixed])
             weights = np.hstack([fixed, spectrum.unrotate(free)])
-        length = one.fit.length(sample=one.score < self.best_score + MARGIN)
+        length = one.fit.length(sample)
         doubt = one.fit.normal.triangle, spectrum, 1 / one.alpha
         return GeneralisedModel(
             likelihood, self.design.units, one.support, weights, *doubt

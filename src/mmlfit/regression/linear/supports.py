@@ -29,7 +29,8 @@ class SupportScreen:
 
     def __init__(self, squares: Squares) -> None:
         self.squares = squares
-        rank = squares.values.size - squares.fixed
+        # Uneven weights make the rows count as fewer.
+        rank = min(squares.values.size - squares.fixed, squares.freedom)
         spare = max(_SPARE_ROWS * rank, 1) if squares.size >= rank else 0
         self.largest = int(min(squares.size, rank - spare, MOST_COLUMNS))
         self.lengths = np.full(max(self.largest, 0) + 1, np.inf)

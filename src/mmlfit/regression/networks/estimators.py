@@ -6,16 +6,20 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.ensemble import Ensemble
 from mmlfit.regression.design import Design
 from mmlfit.regression.estimator import Classifier, Estimator, Regressor
 from mmlfit.regression.likelihoods import Likelihood, NormalNoise, Softmax
 from mmlfit.regression.networks.family import fit_networks
+from mmlfit.regression.outliers import OutlierSearch
 from mmlfit.regression.rows import Matrix, Rows
 
 
 class _Networks(Estimator):
-    def __init__(self, random_state: Any = 0, *, repeats: bool = False) -> None:
-        self.random_state, self.repeats = random_state, repeats
+    def __init__(
+        self, random_state: Any = 0, *, repeats: bool = False, robust: bool = True
+    ) -> None:
+        self.random_state, self.repeats, self.robust = random_state, repeats, robust
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the length of each network against its size."""
@@ -26,7 +30,11 @@ class _Networks(Estimator):
 
     def _search(self, rows: Rows, kind: type[Likelihood]) -> None:
         seed = int(check_random_state(self.random_state).randint(2**31))
-        self._adopt(fit_networks(Design(rows), kind.of(rows), seed=seed))
+
+        def search(rows: Rows, likelihood: Likelihood) -> tuple[Ensemble[Any], None]:
+            return fit_networks(Design(rows), likelihood, seed=seed), None
+
+        self._adopt(self._guarded(OutlierSearch(rows, kind, search, flexible=True)).charged())
         best = self.candidates_[0]
         self.hidden_layer_sizes_, self.alpha_ = best["hidden_layer_sizes"], np.array(best["alpha"])
         self.shares_ = np.array(self._ensemble.shares)
@@ -62,8 +70,8 @@ class MLPClassifierMML(Classifier, _Networks):
 
 
 def _chance_moments(model: Any, X: Matrix) -> tuple[FloatArray, FloatArray]:
-    received, outputs = model.forward(X)
-    chances, contrast = model.likelihood.predict(outputs), model.likelihood.contrast
+    rows = model.forward(X)
+    chances, contrast = model.likelihood.predict(rows.outputs), model.likelihood.contrast
     slopes = chances[:, None] * (contrast[:, :, None] - contrast.T @ chances)
-    variances = np.array([model.variance(received, slope) for slope in slopes])
+    variances = np.array([model.variance(rows, slope) for slope in slopes])
     return chances.T, np.minimum(variances, chances * (1 - chances)).T

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,15 +30,26 @@ MOST_INPUTS = 1000
 _LUCK_PER_UNIT = 1.5
 
 
+class ForwardPass(NamedTuple):
+    """New rows' free columns, their squared lengths off a spectrum's axes, and their way on."""
+
+    free: FloatArray
+    unseen: FloatArray | None
+    received: list[FloatArray]
+    outputs: FloatArray
+
+
 @dataclass(frozen=True, eq=False)
 class NetworkModel(Regression):
-    """With a ``spectrum``, the first layer is on its leading axes.
+    """With a ``spectrum``, the first layer is on its leading axes. Off the axes its weights have
+    their ``prior_variance``.
 
     ``triangle`` is the lower one of the weights' covariance. Only a model that has a share has it.
     """
 
     layers: Layers
     spectrum: Spectrum | None
+    prior_variance: float
     triangle: FloatArray | None = None
     freedom: float = 1.0
 
@@ -48,28 +60,38 @@ class NetworkModel(Regression):
         return forward(later, with_ones(np.tanh(sums)))[1] if later else sums
 
     def law(self, X: Matrix) -> Law:
-        received, outputs = self.forward(X)
-        variance = self.variance(received, np.ones(outputs.shape))
-        return self.likelihood.law(outputs, variance, self.freedom)
+        rows = self.forward(X)
+        variance = self.variance(rows, np.ones(rows.outputs.shape))
+        return self.likelihood.law(rows.outputs, variance, self.freedom)
 
     def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
-        assert self.triangle is not None, "a model that has no share gives no intervals"
-        received = self.forward(X)[0]
-        slopes = (np.outer(head, np.ones(mix.shape[1])) for head in heads)
-        parts = (jacobian(backward(self.layers, received, slope), received) for slope in slopes)
-        return np.array([quadratic_form(self.triangle, mix @ part.T) for part in parts])
+        rows, ones = self.forward(X), np.ones(mix.shape[1])
+        return np.array([self.variance(rows, np.outer(head, ones), mix) for head in heads])
 
-    def forward(self, X: Matrix) -> tuple[list[FloatArray], FloatArray]:
+    def forward(self, X: Matrix) -> ForwardPass:
         free = self.units.standardise(X, self.support)[1]
-        if self.spectrum:
-            free = self.spectrum.rotate(free)[:, : self.layers[0].shape[1] - 1]
-        return forward(self.layers, with_ones(free.T))
+        seen, unseen = self.spectrum.split(free) if self.spectrum else (free, None)
+        inputs = with_ones(seen.T[: self.layers[0].shape[1] - 1])
+        return ForwardPass(free, unseen, *forward(self.layers, inputs))
 
-    def variance(self, received: list[FloatArray], slope: FloatArray) -> FloatArray:
-        """The variance, to first order, of what has this slope in each row's outputs."""
+    def variance(
+        self, rows: ForwardPass, slope: FloatArray, mix: FloatArray | None = None
+    ) -> FloatArray:
+        """To first order, the variance of what has this slope in the outputs: for each row, or
+        for each row of ``mix`` times the rows."""
         assert self.triangle is not None, "a model that has no share gives no intervals"
-        derivatives = jacobian(backward(self.layers, received, slope), received)
-        return quadratic_form(self.triangle, derivatives.T)
+        signals = backward(self.layers, rows.received, slope)
+        derivatives = jacobian(signals, rows.received).T
+        variance = quadratic_form(self.triangle, derivatives if mix is None else mix @ derivatives)
+        if self.spectrum:
+            for unit in signals[0]:
+                unseen = (
+                    unit**2 * rows.unseen
+                    if mix is None
+                    else self.spectrum.split(mix * unit @ rows.free)[1]
+                )
+                variance += self.prior_variance * unseen
+        return variance
 
 
 def fit_networks(
@@ -83,11 +105,12 @@ def fit_networks(
     left to those, if there are others."""
     design.check_dense()
     axes = max(min(MOST_INPUTS, MOST_WEIGHTS // len(likelihood.y)), 1)
-    spectrum = Spectrum(design) if design.size > min(axes, design.weight.size) else None
+    wide = design.size > design.weight.size
+    spectrum = Spectrum(design) if wide or design.size > axes else None
     free = spectrum.scores(design, axes) if spectrum else design.take(slice(None))
     inputs = NetworkInputs(design.unweighted(free, design.fixed), np.arange(design.size))
     with progress("Training networks", None) as advance:
-        found = NetworkSearch(inputs, likelihood, seed, advance, rotated=bool(spectrum)).run()
+        found = NetworkSearch(inputs, likelihood, seed, advance, bool(spectrum), rival).run()
     if hidden_only:
         found = [one for one in found if one.model.sizes] or found
     ensemble = Ensemble.of(measure_leaders(found, rival))
@@ -97,11 +120,15 @@ def fit_networks(
 
     def fitted(one: Candidate[TrainedNetwork], share: float) -> Candidate[NetworkModel]:
         inputs, layers, alphas, likelihood = one.model
-        state = design.units, inputs.support, layers, spectrum if inputs.support.size else None
-        model = NetworkModel(likelihood.without_rows(), *state)
+        own = spectrum if inputs.support.size else None
+        model = NetworkModel(
+            likelihood.without_rows(), design.units, inputs.support, layers, own, 1 / alphas[0]
+        )
         if share:
             network = one.model.network().settle()
-            freedom = max(design.n - network.determined, 1)
+            # Where the weights can fit every row, new rows miss by what lies off the axes. Its
+            # size is told by the weights, so they use up none of the rows.
+            freedom = max(design.n - (1 if wide else network.determined), 1)
             model = replace(model, triangle=network.normal.triangle, freedom=freedom)
         details = {"family": "network", "hidden_layer_sizes": one.model.sizes, "alpha": alphas}
         candidate = model.candidate(one.name, one.model_cost, one.codelength, **details)

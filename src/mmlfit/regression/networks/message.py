@@ -10,11 +10,11 @@ from mmlfit.regression.networks.annealing import anneal
 from mmlfit.regression.networks.copies import log_copies
 from mmlfit.regression.networks.spare import spare_gains
 from mmlfit.regression.networks.training import Network
-from mmlfit.regression.newton import ERROR_PER_WEIGHT
 from mmlfit.regression.priors import support_cost
 
 # Bounds on what the quadratic form misses, against annealing: with spare units drawn, and without.
 _ERROR_PER_UNIT, _QUICK_ERROR_PER_UNIT = 1.0, 2.0
+_ERROR_PER_WEIGHT = 0.05  # for each that the data determine
 _UNSEEN_PER_UNIT = 0.1  # A chain's own error does not show its lag, or optima that it never meets.
 
 
@@ -30,7 +30,7 @@ def network_length(network: Network, quick: bool = False) -> Codelength:
     """The message that states the trained weights. A ``quick`` one takes no unit to be spare."""
     copies, (ball, mixture) = log_copies(network), (0.0, 0.0) if quick else spare_gains(network)
     doubt = (_QUICK_ERROR_PER_UNIT if quick else _ERROR_PER_UNIT) * _units(network)
-    doubt += ERROR_PER_WEIGHT * network.determined
+    doubt += _ERROR_PER_WEIGHT * network.determined
     return _with_gains(network, copies + ball, copies + mixture, doubt)
 
 

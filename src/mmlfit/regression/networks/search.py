@@ -31,6 +31,10 @@ _RESOLUTION, _PER_ROW, _PER_WEIGHT = 0.3, 1 / 4000, 1 / 200
 _GROWTH, _MOST_GROWTHS, _CLEAR_GAIN = 0.4, 12, 3
 # Growth can settle in a poor optimum, so cheap networks are also started afresh, this much wider.
 _RESTART_WEIGHTS, _RESTART_EXTRAS = 400, (0, 1, 2, 4)
+# Beside another family, an edit has failed unless this many like it would catch up. A target with
+# no noise rewards units without end, so growth also stops at this many weights.
+_CATCHING_UP, _RIVALLED_WEIGHTS = 20, 400
+_TRIMMING = 1 / 8  # of a wide layer's units go at once, until that fails
 
 _score = attrgetter("score")
 
@@ -57,7 +61,8 @@ Scored = Candidate[TrainedNetwork]
 class NetworkSearch:
     """``found`` holds the shortest network of each shape. ``advance`` is told of each training.
 
-    If the inputs are ``rotated`` to principal axes, none is dropped.
+    If the inputs are ``rotated`` to principal axes, none is dropped. ``rival`` is the best score
+    of other families.
     """
 
     def __init__(
@@ -67,9 +72,11 @@ class NetworkSearch:
         seed: int,
         advance: Callable[[], None],
         rotated: bool = False,
+        rival: float = math.inf,
     ) -> None:
-        self.inputs, self.likelihood = inputs, likelihood
+        self.inputs, self.likelihood, self.rival = inputs, likelihood, rival
         self.rng, self.advance, self.rotated = np.random.default_rng(seed), advance, rotated
+        self.most_weights = MOST_WEIGHTS if rival == math.inf else _RIVALLED_WEIGHTS
         self.resolution = max(_RESOLUTION, _PER_ROW * likelihood.n)
         self.found: dict[tuple[tuple[int, ...], int], Scored] = {}
 
@@ -127,23 +134,30 @@ class NetworkSearch:
         for _ in range(_MOST_GROWTHS):
             width, size = last.model.sizes[depth], sum(layer.size for layer in last.model.layers)
             extra = min(max(round(_GROWTH * width), 1) + failures, MOST_UNITS - width)
-            if failures == 2 or extra < 1 or size * (1 + extra / width) > MOST_WEIGHTS:
+            if failures == 2 or extra < 1 or size * (1 + extra / width) > self.most_weights:
                 break
             last = self.train(edits.add_units(last.model.network(), depth, extra, self.rng))
-            gained = last.score < best.score - _CLEAR_GAIN * self.resolution
+            gained = self._gains(best, last, _CLEAR_GAIN * self.resolution)
             failures, best = 0 if gained else failures + 1, min(best, last, key=_score)
         return best
 
     def _narrow(self, best: Scored, depth: int) -> Scored:
-        """Remove a layer's least useful unit while that helps."""
-        while best.model.sizes[depth] > 1:
-            network = best.model.network()
-            kept = edits.least_useful_last(network, depth)[:-1]
-            last = self.train(edits.keep_units(network, depth, kept))
-            if last.score > best.score:
+        """Remove a layer's least useful units while that helps."""
+        share = _TRIMMING
+        while (width := best.model.sizes[depth]) > 1:
+            network, count = best.model.network(), max(int(share * width), 1)
+            for _ in range(count):
+                kept = edits.least_useful_last(network, depth)[:-1]
+                network = edits.keep_units(network, depth, kept)
+            last = self.train(network)
+            gained, best = self._gains(best, last), min(best, last, key=_score)
+            if not gained and count == 1:
                 break
-            best = last
+            share *= gained
         return best
+
+    def _gains(self, old: Scored, new: Scored, least: float = 0.0) -> bool:
+        return old.score - new.score > max(least, (new.score - self.rival) / _CATCHING_UP)
 
     def _drop_inputs(self, start: Scored) -> Scored:
         """Try without the columns that do not pay for their weights."""

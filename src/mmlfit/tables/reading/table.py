@@ -113,7 +113,7 @@ class Table:
                 cells = cells.cast(pl.String)
                 parsed = parse_numbers(cells, self.options.decimal, lambda d: self._mark(name, d))
             values = parsed.to_numpy(writable=True)
-            faults = np.union1d(_unread(cells, parsed), parsed.is_infinite().arg_true().to_numpy())
+            faults = np.union1d(_unread(cells, parsed), np.flatnonzero(np.isinf(values)))
             self._known["numbers", name] = values, faults
         return self._known["numbers", name]
 
