@@ -180,6 +180,9 @@ class StandardSeries:
     def most_cuts(self) -> int:
         return max(self.n // self.min_size - 1, 0)
 
+    def first(self, rows: int) -> "StandardSeries":
+        return self if rows >= self.n else self.excerpt(1, rows)
+
     def excerpt(self, stretches: int, size: int) -> "StandardSeries":
         """Some evenly spaced stretches, joined."""
         starts = np.linspace(0, self.n - size, stretches).astype(np.int64)

@@ -23,7 +23,7 @@ from mmlfit.changes.running.course import FEWEST_ROWS
 from mmlfit.changes.running.families import running_costs
 from mmlfit.changes.running.search import RunningSearch
 from mmlfit.changes.search import search_normal, search_own
-from mmlfit.changes.seasons import SeasonGuess, could_be_steps
+from mmlfit.changes.seasons import SeasonGuess
 from mmlfit.changes.segments.counts import CountSegments
 
 # Counts, 0/1 data and zeros have this prior chance together, where any of them applies.
@@ -92,12 +92,7 @@ class SearchPlan:
                 found += own
             else:
                 searches.append(RunningSearch(data, self._code, costs, self.count, lead.cuts))
-        # With no cuts, a season that traces steps is far ahead of the reading that will find them.
-        openings = [
-            one.opening
-            for one in searches
-            if not could_be_steps(one.descent.data.rewriting.season, self.periods)
-        ]
+        openings = [one.opening for one in searches]
         for search in searches:
             if search.opening < min(openings, default=math.inf) + _BEHIND:
                 fits = search.finished()

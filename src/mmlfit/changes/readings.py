@@ -8,7 +8,7 @@ import numpy as np
 
 from mmlfit.changes.columns import decorrelated
 from mmlfit.changes.data import StandardSeries
-from mmlfit.changes.seasons import SeasonGuess, could_be_steps, guess_season, likely_season
+from mmlfit.changes.seasons import SeasonGuess, guess_season, likely_season
 from mmlfit.core.arrays import FloatArray
 
 # The log scale has this prior chance. A quick length must favour it by the first figure for it to
@@ -60,7 +60,7 @@ def likely_readings(
     else:
         guess = guess_season(rest.on_clock(), season_length) if season_length > 1 else None
     found = [_without(rest, guess)] if guess else []
-    doubted = guess and (guess.gain < _CLEAR or could_be_steps(guess.pattern, periods))
+    doubted = guess and (guess.gain < _CLEAR)
     if not guess or (season_length is None and doubted):
         found.append(rest)
     if len(data.value) > 1:

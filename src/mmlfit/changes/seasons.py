@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.changes.data import StandardSeries
-from mmlfit.changes.pattern import Pattern, noise_precision
+from mmlfit.changes.pattern import Pattern, first_lag, noise_precision, rough_noise
+from mmlfit.changes.turns import only_traces_steps
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled
 from mmlfit.core.extremes import TINY
 from mmlfit.kernels.cutpoints.priors import LevelPrior, new_track
 from mmlfit.kernels.cutpoints.search import find_cuts
-from mmlfit.kernels.cutpoints.track import Track
+from mmlfit.kernels.cutpoints.track import Track, noise_filters
 
 # A season whose quick length falls short by no more nats than this is still worth a try.
 _DOUBTFUL = 2.0
@@ -22,6 +23,8 @@ _CLIP, _QUANTILE = 4 / 1.645, 0.9
 _TAIL_POWER = 4
 # With no calendar, a period is sought in so many first rows, and must repeat so often in them.
 _SOUGHT, _FEWEST_CYCLES = 4096, 4
+# So many rows settle a long period exactly.
+_SHARPENED = 10 * _SOUGHT
 # The periodogram is this many times finer than the rows resolve. Its background is taken over this
 # factor in frequency each way, and so many more frequencies. Chance seldom gives a harmonic more
 # nats than the last figure.
@@ -30,9 +33,11 @@ _FINER, _BAND, _BESIDE, _HARMONIC_PRICE = 8, 1.6, 5, 2.0
 _LEAKS, _FACTORS = 1.0, (2, 3, 5)
 # Shorter periods gain nothing from blocks.
 _BLOCKS_FROM = 16
-# Long flat stretches that merely take turns are changes, unless they fill a day, week or year.
-_LONGEST_BLOCKS, _FEWEST_BLOCK_CYCLES, _CALENDARS = 60, 6, (72, 96, 144, 168, 288, 336, 365, 672)
-_FEW_BLOCKS, _NEARLY_ALL = 4, 0.9
+# The rows in usual days, weeks and years, beside the short ones. Together they have this chance.
+_CALENDARS, _CALENDAR_CHANCE = (72, 96, 144, 168, 288, 336, 365, 480, 672, 720), 1 / 16
+# Flat stretches that take turns are changes, unless they repeat so often within a calendar's period
+# or one that is no longer than the second figure.
+_FEWEST_TURNS, _SHORT = 6, 60
 # Gaps are filled from the pattern, and the pattern found again, so many times.
 _FILLINGS = 3
 
@@ -40,15 +45,13 @@ _FILLINGS = 3
 class SeasonGuess(NamedTuple):
     """``cost`` names the period, and ``gain`` is about what the season saves after all costs.
 
-    That is in its own noise, so periods are compared by their ``length``. If ``stepped``, a few
-    flat blocks give nearly all of the gain.
+    That is in its own noise, so periods are compared by their ``length``.
     """
 
     pattern: Pattern
     cost: float
     gain: float
     length: float
-    stepped: bool
 
 
 def likely_season(data: StandardSeries, periods: tuple[int, ...], seek: bool) -> SeasonGuess | None:
@@ -61,16 +64,10 @@ def likely_season(data: StandardSeries, periods: tuple[int, ...], seek: bool) ->
     return min(worthy, key=lambda guess: guess.length, default=None)
 
 
-def could_be_steps(season: Pattern | None, periods: tuple[int, ...]) -> bool:
-    """Whether a season is so long, and so unlike a calendar's, that it may only trace changes."""
-    period = season.period if season else 1
-    return period > _LONGEST_BLOCKS and period not in (*periods, *_CALENDARS)
-
-
 def guess_season(data: StandardSeries, period: int, cost: float = 0.0) -> SeasonGuess:
     """The pattern, in whichever shape is shortest in autoregressive noise."""
     values, rest, wild = _free_pattern(data, period)
-    free, terms, variance = Pattern(values, period // 2), *_rough_noise(rest)
+    free, terms, variance = Pattern(values, period // 2), *rough_noise(rest)
     variance = variance * data.n / max(data.n - period, 1) + data.jitter
     precision = noise_precision(period, terms, variance)
     waves = np.fft.fft(values, norm="ortho")
@@ -91,18 +88,17 @@ def guess_season(data: StandardSeries, period: int, cost: float = 0.0) -> Season
     if count < period // 2:
         shapes.append(Pattern(np.fft.irfft(np.fft.rfft(values)[:, : count + 1], period), count))
     if period >= _BLOCKS_FROM and count > 1:
-        noise = (1 / certainty[:, 1:]).mean(axis=1)
-        prior = LevelPrior(1 / noise, 0.0, values.std(axis=1) + np.sqrt(noise))
-        if (blocks := phase_blocks(new_track(prior, values))).any():
+        pacf = np.column_stack([first_lag(terms), terms[:, 1]])
+        own = data.observed / period / variance
+        prior = LevelPrior(own, 0.0, values.std(axis=1) + own**-0.5)
+        track = new_track(prior, values)._replace(filters=noise_filters(pacf))
+        if (blocks := phase_blocks(track)).any():
             means = np.array([np.bincount(blocks, row) for row in values]) / np.bincount(blocks)
             shapes.append(Pattern(means[:, blocks], blocks=blocks))
     gains = list(map(gain, shapes))
     length = wild + data.observed @ np.log(variance) / 2 + whole - max(gains)
-    few = shapes[-1].blocks is not None and shapes[-1].size < _FEW_BLOCKS
-    stepped = few and gains[-1] > _NEARLY_ALL * max(gains)
-    return SeasonGuess(
-        shapes[np.argmax(gains)], cost, max(gains), length - len(values) * period / 2, stepped
-    )
+    best = shapes[np.argmax(gains)]
+    return SeasonGuess(best, cost, max(gains), length - len(values) * period / 2)
 
 
 def phase_blocks(track: Track) -> IntArray:
@@ -110,9 +106,8 @@ def phase_blocks(track: Track) -> IntArray:
     period = track.value.shape[1]
     turn = int(np.abs(track.value - np.roll(track.value, 1, axis=1)).sum(axis=0).argmax())
     value, weight = (np.roll(field, -turn, axis=1) for field in (track.value, track.weight))
-    cuts = find_cuts(
-        track._replace(value=value, weight=weight), lambda k: math.log(period / k)
-    ).cuts
+    track = track._replace(value=value, weight=weight)
+    cuts = find_cuts(track, lambda k: math.log(period / k)).cuts
     return np.roll(cuts.searchsorted(np.arange(period), side="right"), turn)
 
 
@@ -161,25 +156,15 @@ def _tame_steps(value: FloatArray) -> tuple[FloatArray, float]:
     return steps - steps.mean(axis=1, keepdims=True), _TAIL_POWER * float(np.log(excess).sum())
 
 
-@compiled
-def _rough_noise(value: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The terms of Yule and Walker's AR(2) for each column, and its innovations' variance."""
-    columns, n = value.shape
-    terms, variance = np.zeros((columns, 4)), np.empty(columns)
-    for c in range(columns):
-        mean, own, first, second, last, before = value[c].sum() / n, TINY, 0.0, 0.0, 0.0, 0.0
-        for t in range(n):
-            now = value[c, t] - mean
-            own, first, second = own + now * now, first + now * last, second + now * before
-            last, before = now, last
-        first, second = first / own, second / own
-        partial = (second - first**2) / (1 - first**2)
-        terms[c, 0], terms[c, 1] = first * (1 - partial), partial
-        for t in range(2, n):
-            lagged = terms[c, 0] * (value[c, t - 1] - mean) + partial * (value[c, t - 2] - mean)
-            own = (value[c, t] - mean - lagged) ** 2 + (own if t > 2 else 0.0)
-        variance[c] = own / max(n - 2, 1)
-    return terms, variance
+def _period_costs() -> FloatArray:
+    """What it costs to name each period that the values may show. Dates' own have a quarter."""
+    periods = np.arange(_SOUGHT + 1)
+    chance = 1 / np.maximum(4 * periods * (periods - 1), 1)
+    chance[list(_CALENDARS)] += _CALENDAR_CHANCE / len(_CALENDARS)
+    return -np.log(chance)
+
+
+_PERIOD_COSTS = _period_costs()
 
 
 def _found_season(data: StandardSeries) -> SeasonGuess | None:
@@ -188,15 +173,15 @@ def _found_season(data: StandardSeries) -> SeasonGuess | None:
     if size < 4 * _FEWEST_CYCLES or np.isnan(data.value[:, :size]).all(axis=1).any():
         return None
     value = filled(data.value[:, :size], positions[:size])
-    head = data if size == data.n else data.excerpt(1, size)
+    head = data.first(size)
     n = value.shape[1]
     power = np.abs(np.fft.rfft(_flattened(value), _FINER * 2 ** (n - 1).bit_length())) ** 2
-    period, gain = _strongest_period(power, n, n // _FEWEST_CYCLES)
+    period, gain = _strongest_period(power, n, _PERIOD_COSTS[: n // _FEWEST_CYCLES + 1])
     if gain < 0:
         return None
 
     def guess(period: int, rows: StandardSeries = head) -> SeasonGuess:
-        return guess_season(rows, period, math.log(4 * period * (period - 1)))
+        return guess_season(rows, period, _PERIOD_COSTS[period])
 
     # What leaks from strong harmonics may favour a multiple of their period.
     best = guess(period)
@@ -205,17 +190,20 @@ def _found_season(data: StandardSeries) -> SeasonGuess | None:
             if (other := guess(period // factor)).length >= best.length:
                 break
             best = other
-    # Few cycles hardly tell a long period from its neighbours.
     period = best.pattern.period
+    # Few cycles hardly tell a long period from its neighbours, so more rows are asked.
+    if period**2 > 2 * n and head is not data:
+        best = guess(period, head := data.first(_SHARPENED))
     for step in (-1, 1) if period**2 > 2 * n else ():
         while 2 < (near := best.pattern.period + step) <= n // 2:
-            if (other := guess(near)).length >= best.length:
+            if (other := guess(near, head)).length >= best.length:
                 break
             best = other
     period = best.pattern.period
-    usual = period <= _LONGEST_BLOCKS or period in _CALENDARS
-    repeats = data.n >= _FEWEST_BLOCK_CYCLES * period
-    if best.gain < -_DOUBTFUL or (best.stepped and not (usual and repeats)):
+    usual = (period <= _SHORT or period in _CALENDARS) and data.n >= _FEWEST_TURNS * period
+    if best.gain < -_DOUBTFUL or (
+        not usual and only_traces_steps(value, data.jitter, best.pattern)
+    ):
         return None
     best = best if head is data else guess(period, data)
     # Changes at about even intervals gain in AR noise too, but hardly in the periodogram.
@@ -241,9 +229,9 @@ def _flattened(value: FloatArray) -> FloatArray:
 
 
 @compiled
-def _strongest_period(power: FloatArray, n: int, longest: int) -> tuple[int, float]:
+def _strongest_period(power: FloatArray, n: int, costs: FloatArray) -> tuple[int, float]:
     """The period whose first harmonics stand highest above their background, and its gain."""
-    columns, top = power.shape[0], power.shape[1] - 1
+    columns, top, longest = power.shape[0], power.shape[1] - 1, len(costs) - 1
     logs, gains = np.zeros(n // 2 + 1), np.zeros((longest + 1, longest // 2 + 1))
     background = np.empty(n // 2 + 2)
     for c in range(columns):
@@ -258,7 +246,7 @@ def _strongest_period(power: FloatArray, n: int, longest: int) -> tuple[int, flo
                 gains[period, wave] += own / (1 + (2 * wave == period)) - _HARMONIC_PRICE
     best, most = 2, -np.inf
     for period in range(2, longest + 1):
-        total = -math.log(4 * period * (period - 1)) - columns * _HARMONIC_PRICE
+        total = -costs[period] - columns * _HARMONIC_PRICE
         for wave in range(1, period // 2 + 1):
             total += gains[period, wave]
             if total > most:
