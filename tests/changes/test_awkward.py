@@ -22,6 +22,10 @@ def correlated(rng, columns, correlation):
     return correlation**0.5 * shared + (1 - correlation) ** 0.5 * own
 
 
+def remembering(rng, n, root):
+    return lfilter([1], [1, -root], rng.normal(size=n))
+
+
 def with_gaps(rng, y):
     return np.where(rng.random(y.shape) < 0.05, np.nan, y)
 
@@ -42,10 +46,15 @@ QUIET = {
     "an undated square cycle": lambda rng: rng.normal(20 + 60 * OFFICE, 2),
     "a cycle by the local clock": office_hours_across_a_clock_change,
     "noise that is louder by day": lambda rng: dated(rng.normal(50 * DAY, 1 + 7 * DAY), "h"),
+    "counts with a trend": lambda rng: rng.poisson(np.linspace(0.3, 6, 400)),
+    "autocorrelated counts": lambda rng: rng.poisson(np.exp(0.4 * remembering(rng, 400, 0.8))),
+    "0/1 data with a trend": lambda rng: rng.random(400) < np.linspace(0.1, 0.9, 400),
+    "0/1 data that stay put": lambda rng: np.cumsum(rng.random(400) < 0.1) % 2,
+    "wet and dry spells": lambda rng: rng.gamma(0.7, 5, 400) * (remembering(rng, 400, 0.9) > 1),
     "a wave of no calendar": lambda rng: rng.normal(3 * np.sin(2 * np.pi * ROW / 37)),
     "growth": lambda rng: np.exp(ROW[:200] / 50 + 0.1 * rng.normal(size=200)),
     "a smooth curve": lambda rng: rng.normal(np.exp(ROW[:200] / 50), 0.3),
-    "AR(1) 0.9": lambda rng: lfilter([1], [1, -0.9], rng.normal(size=400)),
+    "AR(1) 0.9": lambda rng: remembering(rng, 400, 0.9),
     "a walk of correlated steps": lambda rng: np.convolve(rng.normal(size=200), [1] * 3).cumsum(),
     "a walk in white noise": lambda rng: rng.normal(rng.normal(size=400).cumsum(), 2),
     "a walk with a spike": lambda rng: rng.normal(size=400).cumsum() + 30 * (ROW == 77),
@@ -152,6 +161,30 @@ def test_long_stretches_that_take_turns_are_changes_and_no_season():
     assert ChangePoints().fit_predict(y) == pytest.approx(np.arange(100, 1000, 100), abs=2)
 
 
+@pytest.mark.parametrize(("levels", "spread"), [((0, 4), 0), ((0, 4), 15), ((0, 4, 8), 0)])
+def test_stretches_that_take_turns_in_correlated_noise_are_changes(levels, spread):
+    for rng in map(default_rng, range(3)):
+        sizes = rng.integers(130 - spread, 131 + spread, 4 * len(levels) + 1)
+        y = np.resize(levels, len(sizes)).repeat(sizes) + remembering(rng, sizes.sum(), 0.7)
+        assert ChangePoints().fit_predict(y) == pytest.approx(sizes.cumsum()[:-1], abs=10)
+
+
+def test_a_long_wave_in_correlated_noise_is_a_season():
+    y = 4 * np.sin(2 * np.pi * np.arange(1000) / 170) + remembering(default_rng(0), 1000, 0.7)
+    model = ChangePoints().fit(y)
+    assert len(model.change_points_) == 0
+    assert len(model.params_["season"]) == pytest.approx(170, abs=5)
+
+
+def test_a_step_in_counts_is_told_apart_from_their_trend():
+    rate = np.exp(ROW / 120 - 1 - 2 * (ROW >= 250))
+    model = ChangePoints().fit(default_rng(0).poisson(rate))
+    assert model.candidates_[0].name == "1 change, counts, trend"
+    assert model.change_points_ == pytest.approx([250], abs=5)
+    assert np.std(model.fitted_values() - rate) < 0.2  # Twice what three parameters cost.
+    assert model.segments_[0]["slope"] == pytest.approx((rate[249] - rate[0]) / 250, rel=0.3)
+
+
 def test_many_changes_at_roughly_even_intervals_are_no_season():
     rng = default_rng(3)
     for _ in range(6):
@@ -245,6 +278,6 @@ def test_many_steps_in_correlated_noise_are_found():
     found = 0
     for rng in map(default_rng, range(8)):
         means = np.repeat(np.arange(15) % 2 * 3, rng.integers(100, 300, 15))
-        y = means + lfilter([1], [1, -0.7], rng.normal(size=len(means)))
+        y = means + remembering(rng, len(means), 0.7)
         found += 12 <= len(ChangePoints().fit_predict(y)) <= 16
     assert found >= 6

@@ -245,7 +245,7 @@ def test_any_container_gives_the_same_answer(convert):
         ([1, 2, 3, 4], {"season_length": 3}, "two whole seasons"),
         ([1, 2.5], {"segments": "counts"}, "whole numbers"),
         ([1, 2, 3], {"segments": "binary"}, "only two values"),
-        ([1, 2], {"segments": "counts", "noise": "autocorrelated"}, "cannot have autocorrelated"),
+        ([1, 2], {"segments": "binary", "noise": "heavy-tailed"}, "cannot have heavy-tailed"),
     ],
 )
 def test_mistakes_are_named(y, options, message):

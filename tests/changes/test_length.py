@@ -264,6 +264,44 @@ def test_the_message_of_a_discrete_season_matches_quadrature(segments, best_fit)
     assert abs(penalty(model) - ball.penalty) <= min(model.codelength_.error, 0.2)
 
 
+def test_the_message_of_a_trend_in_counts_matches_quadrature(best_fit):
+    y = np.random.default_rng(0).poisson(np.linspace(0.2, 8, 80))
+    model = ChangePoints("counts", "white", season_length=1).fit(y)
+    fit = best_fit(model)
+    ((trend, (shape, _)),) = fit.state.items()
+    slope, level = np.linspace(-0.5, 2.5, 76)[:, None, None], np.linspace(0.5, 2.3, 91)[:, None]
+    exposure = np.exp(slope * trend.term(fit, shape)[0])
+    rate = np.exp(level) * exposure / exposure.mean(axis=2, keepdims=True)
+    prior = stats.gamma.logpdf(np.exp(level), fit.prior.shape, scale=1 / fit.prior.rate) + level
+    prior = (prior + stats.norm.logpdf(slope, 0, 2**0.5))[..., 0] + np.log(0.04 * 0.02)
+    exact = -logsumexp(stats.poisson.logpmf(y, rate).sum(axis=2) + prior)
+    assert model.codelength_.one_part == pytest.approx(exact, abs=0.2)
+    divergence = kl_div(fit.family.segments.row_moments(fit)[0][0], rate).sum(axis=2)
+    ball = best_ball(divergence.ravel(), prior.ravel())
+    assert abs(penalty(model) - ball.penalty) <= min(model.codelength_.error, 0.2)
+
+
+def test_the_message_of_a_memory_in_ones_and_zeros_matches_that_of_a_markov_chain(best_fit):
+    y = np.cumsum(np.random.default_rng(0).random(200) < 0.2) % 2
+    model = ChangePoints("binary", "autocorrelated", n_changes=0, season_length=1).fit(y)
+    fit = best_fit(model)
+    ((memory, (shape, stated)),) = fit.state.items()
+    assert shape == 0
+    term = memory.term(fit, 0)[0]
+    after = np.array([term[1:][y[:-1] == last][0] for last in (0, 1)])
+    slope, level = np.linspace(0, 2.5, 101)[:, None, None], np.linspace(-1.2, 1.2, 97)[:, None]
+    prior = stats.norm.logpdf(level, fit.prior.centre, fit.prior.spread)
+    prior = (prior + stats.norm.logpdf(slope, 0, 2**0.5))[..., 0] + 2 * np.log(0.025)
+    rows = stats.bernoulli.logpmf(y, expit(level + slope * term)).sum(axis=2)
+    assert model.codelength_.one_part == pytest.approx(-logsumexp(rows + prior), abs=0.2)
+    # The divergence is that of the whole chain, whatever values were seen.
+    own, other = expit(fit.stated.level[0] + stated[0] * after), expit(level + slope * after)
+    visits = len(y) * np.array([1 - own[1], own[0]]) / (1 - own[1] + own[0])
+    divergence = (rel_entr(own, other) + rel_entr(1 - own, 1 - other)) @ visits
+    ball = best_ball(divergence.ravel(), prior.ravel())
+    assert abs(penalty(model) - ball.penalty) <= min(model.codelength_.error, 0.2)
+
+
 @pytest.mark.parametrize("shape", [{"waves": 3}, {"waves": 1}, {"blocks": np.arange(6) // 2}])
 def test_a_pattern_has_the_transform_of_its_normal_prior(shape):
     waves, blocks = np.fft.rfft([3.0, 1, -2, -4, 0, 2]), shape.get("blocks")

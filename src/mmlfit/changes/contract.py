@@ -132,6 +132,7 @@ class NoiseType(FamilyPart):
     suits: type[SegmentType]
     adjective = clause = ""  # In a model's name: a word before "noise", or a clause of its own.
     needs_cuts = False  # Whether `guess` is of no use, so that a search starts from given cuts.
+    sloped = False  # Whether it gives the mean a trend.
     varies_size = False  # Whether a segment type that varies the noise can mimic it.
 
     def guess(self, setup: "Setup") -> "Setup":

@@ -10,7 +10,6 @@ import numpy as np
 from mmlfit.changes.data import StandardSeries, prepare
 from mmlfit.changes.families import OWN_TYPES, family_costs
 from mmlfit.changes.finalists import shortlisted
-from mmlfit.changes.noise.exposure import DiscreteSeason
 from mmlfit.changes.plan import SearchPlan
 from mmlfit.changes.regressors import as_regressors
 from mmlfit.changes.result import NO_NAMES, Changes, Names
@@ -44,10 +43,10 @@ class Detector:
                 checked[name] = as_count(getattr(self, name), name, least)
         vars(self).update(checked)
         own = tuple(kind for kind in OWN_TYPES if kind.name == self.segments)
-        season = DiscreteSeason(2, 0.0) if (self.season_length or 1) > 1 else None
-        if own and not family_costs(own, self.noise, (season,)):
-            other = "a season" if family_costs(own, self.noise, (None,)) else f"{self.noise} noise"
-            raise ValueError(f"{self.segments} segments cannot have {other}; level segments can")
+        if own and not family_costs(own, self.noise, (None,)):
+            raise ValueError(
+                f"{self.segments} segments cannot have {self.noise} noise; level segments can"
+            )
 
     def __call__(
         self,
@@ -120,7 +119,7 @@ def _calendar(
                     ticks, clock = np.diff(ticks, prepend=-1).clip(1).cumsum() - 1, ticks
                 elif zone is not None and (wall := calendar.wall_times()) is not None:
                     clock = _local_ticks(wall, calendar.positions)
-                whole = tuple(int(season) for season in calendar.seasons if season % 1 == 0)
+                whole = tuple(round(season) for season in calendar.seasons)
                 return ticks if ticks[-1] >= len(ticks) else None, clock, whole
     return None, None, ()
 

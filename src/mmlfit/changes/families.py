@@ -7,6 +7,7 @@ from itertools import product
 from mmlfit.changes.contract import ChangeFamily, NoiseType, SegmentType
 from mmlfit.changes.noise.autoregression import Autoregression
 from mmlfit.changes.noise.tails import HeavyTails
+from mmlfit.changes.noise.terms import RateMemory, RateTrend
 from mmlfit.changes.segments.counts import BinarySegments, CountSegments, Overdispersion
 from mmlfit.changes.segments.normal import LevelSegments, Lines, Variances
 from mmlfit.changes.segments.zeros import MostlyZero
@@ -16,7 +17,12 @@ OWN_TYPES: tuple[SegmentType, ...] = (CountSegments(), BinarySegments(), MostlyZ
 """Each of these reads the series in its own way, if it applies at all."""
 NOISE_TYPES = (
     (HeavyTails(), Overdispersion()),
-    (Autoregression(1, odds=0.25 / 0.6), Autoregression(2, odds=0.15 / 0.6)),
+    (
+        Autoregression(1, odds=0.25 / 0.6),
+        Autoregression(2, odds=0.15 / 0.6),
+        RateTrend(),
+        RateMemory(),
+    ),
 )
 """A family takes at most one from each row, and applies them in this order, after any season."""
 

@@ -28,9 +28,9 @@ _MOST_TURNS, _LONG_TURNS = 12, 2
 class Setup:
     """A family with its noise as far as that is known, and the track that weighs its segments.
 
-    Noise with a memory starts afresh in each segment, for ``restart`` nats. So moving a cut at
-    all has a divergence, ``move_cost``, whatever the segments' parameters are. A season of
-    counts or 0/1 data adds ``offsets`` to each row's log rate or log odds.
+    A memory makes each cut dearer, by ``restart`` nats. AR noise starts afresh there, so moving a
+    cut at all has a divergence, ``move_cost``, whatever the segments' parameters are. An
+    `Exposure` adds ``offsets`` to each row's log rate or log odds.
     """
 
     data: StandardSeries
@@ -113,7 +113,7 @@ class CutFit(Setup):
     @property
     def dimension(self) -> int:
         """The number of levels and slopes."""
-        return self.stated.level.size * self.family.segments.size
+        return len(self.table) * len(self.data.value) * self.family.segments.size
 
     @cached_property
     def innovations(self) -> FloatArray:

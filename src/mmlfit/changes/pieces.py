@@ -13,6 +13,8 @@ from mmlfit.kernels.pruning import prune
 # of the number of quantities. Chance then adds one to about one change in twenty.
 _SURE = 4.0
 _LEVEL, _SLOPE, _COEFFICIENTS = range(3)
+SIDES = slice(-1), slice(1, None)
+"""The segments before each cut, and those after."""
 
 
 class Pieces(NamedTuple):
@@ -71,7 +73,7 @@ class Pieces(NamedTuple):
             after[..., _LEVEL] = self.landings
             before[..., _LEVEL] = self.landings - self.shifts[..., _LEVEL]
         sides = [_in_y(side, data) for side in (before, after)]
-        for side, states, rows in zip(sides, (before, after), _SIDES, strict=True):
+        for side, states, rows in zip(sides, (before, after), SIDES, strict=True):
             side["spread"] = data.sd_in_y(self.noise[rows], states[..., _LEVEL])
             side["zeros"] = side["spread"] if self.zeros is None else self.zeros[rows]
         transform = _to_columns(data, self.firsts.shape[2])
@@ -125,9 +127,6 @@ class Pieces(NamedTuple):
             angles = np.arcsin(np.sqrt(self.zeros[j : j + 2]))
             scores["zeros"] = (angles[1] - angles[0]) / np.sqrt((0.25 / rows).sum(axis=0))
         return scores
-
-
-_SIDES = slice(-1), slice(1, None)
 
 
 def _to_columns(data: StandardSeries, size: int) -> Any:

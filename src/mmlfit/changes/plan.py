@@ -8,7 +8,7 @@ classic problem, for series with no noise, and for long ones whose noise does no
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from mmlfit.changes.running.families import running_costs
 from mmlfit.changes.running.search import RunningSearch
 from mmlfit.changes.search import search_normal, search_own
 from mmlfit.changes.seasons import SeasonGuess
-from mmlfit.changes.segments.counts import CountSegments
+from mmlfit.changes.segments.counts import CountSegments, CountSeries
 
 # Counts, 0/1 data and zeros have this prior chance together, where any of them applies.
 _OWN_CHANCE = 0.15
@@ -56,10 +56,13 @@ class SearchPlan:
                 raise ValueError(
                     f"{self.segments} segments need {kinds[0].needs} in each column of y"
                 )
-            return self._own(own, self._readings(self.data)[1], 0.0)
+            return self._own(own, self._readings(self.data)[1], 0.0, math.inf)
         found, guess = self._normal(-math.log(1 - _OWN_CHANCE) * bool(own))
-        own = {kind: seen for kind, seen in own.items() if _could_win(kind, seen, _shortest(found))}
-        return found + (self._own(own, guess, -math.log(_OWN_CHANCE)) if own else [])
+        if not (found and own):
+            return found
+        lead = _shortest(found)
+        own = {kind: seen for kind, seen in own.items() if _could_win(kind, seen, lead)}
+        return found + (self._own(own, guess, -math.log(_OWN_CHANCE), lead.length) if own else [])
 
     @cached_property
     def _code(self) -> CutCode:
@@ -105,12 +108,16 @@ class SearchPlan:
         return search_normal(self._descent(kinds, (None,), data.rewriting.cost), data)
 
     def _own(
-        self, readings: dict[SegmentType, StandardSeries], guess: SeasonGuess | None, cost: float
+        self,
+        readings: dict[SegmentType, StandardSeries],
+        guess: SeasonGuess | None,
+        cost: float,
+        bar: float,
     ) -> list[Finalist]:
         season = guess and DiscreteSeason(guess.pattern.period, guess.cost)
         seasons = (season,) if self.season_length or not season else (season, None)
         descent = self._descent(tuple(readings), seasons, cost)
-        return search_own(descent, readings) if descent.costs else []
+        return search_own(descent, readings, bar) if descent.costs else []
 
     def _descent(self, kinds: tuple[SegmentType, ...], seasons: tuple, cost: float) -> CutDescent:
         costs = family_costs(kinds, self.noise, seasons)
@@ -125,8 +132,10 @@ def _could_win(kind: SegmentType, data: StandardSeries, lead: Finalist) -> bool:
     """Large counts that are nearly normal, or that wander, gain nothing from their own family."""
     if not isinstance(kind, CountSegments):
         return True
-    counts = data.counts  # type: ignore[attr-defined]
-    mean, variance = np.nanmean(counts, axis=1), np.nanmean(np.diff(counts) ** 2, axis=1) / 2
-    if (variance < _NEAR_POISSON * mean).any() or np.isnan(variance).any():
+    mean = cast(CountSeries, data).mean
+    steps = np.diff(lead.data.value)  # Without any season.
+    size = mean if lead.data.rewriting.logged else 1 / np.where(data.step > 0, data.step, 1)
+    variance = np.nansum(steps**2, axis=1) / 2 / data.observed * size**2
+    if (variance < _NEAR_POISSON * mean).any():
         return not (lead.wanders and (variance < mean / _NEAR_POISSON).all())
     return bool((variance > (_SKEWED * mean) ** 2).any())

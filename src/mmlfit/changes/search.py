@@ -10,11 +10,15 @@ from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.descent import CutDescent, ScreenedFit
 from mmlfit.changes.finalists import REACH
 from mmlfit.changes.fits import Setup
+from mmlfit.changes.noise.terms import SharedTerm
+from mmlfit.core.arrays import IntArray
+from mmlfit.kernels.cutpoints.windows import bounds_of
 
 # A start from no cuts is futile if it is this far behind a fit that is itself behind.
 _FUTILE = 4 * REACH
 # On a long series, these stretches of this many rows show which families are worth the whole.
 _STRETCHES, _STRETCH, _EXCERPT_REACH = 5, 1000, 60.0
+_NO_CUTS = np.empty(0, np.int64)
 
 
 def search_normal(descent: CutDescent, data: StandardSeries) -> list[Finalist]:
@@ -23,19 +27,35 @@ def search_normal(descent: CutDescent, data: StandardSeries) -> list[Finalist]:
     return _polished(descent)
 
 
-def search_own(descent: CutDescent, readings: dict[SegmentType, StandardSeries]) -> list[Finalist]:
-    """Segment types that each have their own reading of the series."""
-    for family in descent.costs:
-        data = readings[family.segments]
-        setup = family.segments.start(data, family)
-        descent.descend(descent.keep(setup.fit(np.array([0, data.n]))).fit)
-    return _polished(descent)
+def search_own(
+    descent: CutDescent, readings: dict[SegmentType, StandardSeries], bar: float
+) -> list[Finalist]:
+    """Segment types that each have their own reading of the series, against a length ``bar``."""
+
+    def fitted(family: ChangeFamily, cuts: IntArray = _NO_CUTS) -> ScreenedFit:
+        setup = family.segments.start(readings[family.segments], family)
+        return descent.keep(setup.fit(bounds_of(setup.track, cuts)))
+
+    termed = [one for one in descent.costs if one.noise and isinstance(one.noise[-1], SharedTerm)]
+    plain = [one for one in descent.costs if one not in termed]
+    for family in plain or termed:
+        descent.descend(fitted(family).fit)
+    # The cuts may only stand in for a trend or a memory.
+    lead = descent.shortest()[0]
+    for family in termed if plain and len(lead.cuts) and lead.length < bar + _FUTILE else ():
+        own = lead.fit.family
+        if family.segments is own.segments and family.noise[:-1] in (own.noise, own.noise[:-1]):
+            for cuts, reach in (_NO_CUTS, _FUTILE), (lead.cuts, REACH):
+                if (found := fitted(family, cuts)).length < descent.shortest()[0].length + reach:
+                    descent.descend(found.fit)
+    return _polished(descent, bar)
 
 
-def _polished(descent: CutDescent) -> list[Finalist]:
-    descent.try_moves(descent.shortest()[0].fit)
-    if not descent.shortest()[0].data.is_long:
-        descent.try_neighbours(descent.shortest()[0].fit)
+def _polished(descent: CutDescent, bar: float = np.inf) -> list[Finalist]:
+    if descent.shortest()[0].length < bar + REACH:
+        descent.try_moves(descent.shortest()[0].fit)
+        if not descent.shortest()[0].data.is_long:
+            descent.try_neighbours(descent.shortest()[0].fit)
     return list(descent.shortest())
 
 

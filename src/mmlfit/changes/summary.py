@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmlfit.changes.pieces import Pieces
+from mmlfit.changes.pieces import SIDES, Pieces
 from mmlfit.changes.segmentation import Segmentation
 from mmlfit.core.extremes import TINY
 from mmlfit.kernels.cutpoints.moments import Moments
@@ -29,7 +29,8 @@ def independent_segmentation(found: "ScreenedFit") -> Segmentation:
 
 def _pieces(fit: "CutFit") -> Pieces:
     segments, data = fit.family.segments, fit.data
-    seen, sloped = segments.summary(fit), fit.track.time.size > 0
+    seen = segments.summary(fit)
+    sloped = bool(fit.track.time.size or seen.leverage.any())
     times = data.time[fit.bounds[:-1], None] if sloped else np.zeros((len(seen.mean), 1))
     firsts = np.stack(
         [seen.mean + seen.slope * (times - seen.time), seen.slope * data.pace], axis=2
@@ -39,7 +40,7 @@ def _pieces(fit: "CutFit") -> Pieces:
     told = Moments.of(fit.table) if fit.track.order else seen
     variance = told.squares.sum(axis=0) / np.maximum(told.rows.sum(axis=0), 1) + data.jitter
     shifts, covariance = np.zeros(()), np.zeros(())
-    for sign, side in ((-1, slice(-1)), (1, slice(1, None))):
+    for sign, side in zip((-1, 1), SIDES, strict=True):
         away = times[1:] - told.time[side]
         lever = np.stack([away, np.full_like(away, data.pace)], axis=2)
         shift = lever * told.slope[side, :, None]

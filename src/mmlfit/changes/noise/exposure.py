@@ -1,15 +1,18 @@
-"""A season in counts, which multiplies their rate, or in 0/1 data, which multiplies their odds."""
+"""What multiplies the rate of counts, or the odds of 0/1 data and of zeros: here, a season."""
 
 import math
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from mmlfit.changes.contract import NoiseType
+from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.fits import CutFit, Setup
 from mmlfit.changes.pattern import SIZE_COST, blocks_cost
-from mmlfit.changes.pieces import Pieces
 from mmlfit.changes.seasons import phase_blocks
 from mmlfit.changes.segments.counts import CountSeries, DiscreteSegments
 from mmlfit.core.arrays import FloatArray, IntArray
@@ -17,12 +20,51 @@ from mmlfit.core.transforms import gaussian_transform
 from mmlfit.kernels.cutpoints.moments import summarise
 from mmlfit.kernels.cutpoints.priors import RatePrior, new_track
 from mmlfit.kernels.cutpoints.segments import table_weights
+from mmlfit.kernels.cutpoints.track import Track
 
-# No step of Newton's moves an effect further than this.
-_LONGEST_STEP = 1.5
+LONGEST_STEP = 1.5
+"""No step of Newton's moves a row's offset further than this."""
+
 # The prior's sd is no less than this, and this is the error, for an effect with unit curvature, of
 # taking its divergence to be quadratic. Tests hold it against quadrature.
 _LEAST_SD, _ERROR = 0.05, 0.5
+# A phase with no rows counts as so many.
+_UNVISITED = 1e-9
+
+
+class Exposure(NoiseType, ABC):
+    """It adds to each row's offset: its log rate or log odds, beside that of its segment."""
+
+    suits, iterates = DiscreteSegments, True
+
+    @abstractmethod
+    def added(self, setup: Setup) -> FloatArray:
+        """Its own part of the offsets."""
+
+    def earlier(self, setup: Setup) -> Any:
+        """The part of the noise types before it."""
+        return _offsets(setup, takewhile(lambda noise: noise != self, setup.family.noise))
+
+    def exposed(self, setup: Setup, state: Any) -> Setup:
+        setup = setup.updated(self, state, setup.track)
+        return discrete(setup)[0].exposed(setup, _offsets(setup, setup.family.noise))
+
+
+def discrete(setup: Setup) -> tuple[DiscreteSegments, CountSeries]:
+    return cast(DiscreteSegments, setup.family.segments), cast(CountSeries, setup.data)
+
+
+def row_derivatives(fit: CutFit) -> tuple[FloatArray, FloatArray]:
+    """The log-likelihood's slope and curvature in each row's offset."""
+    segments, data = discrete(fit)
+    means, information, gain = segments.row_moments(fit)
+    return np.where(data.seen, (data.counts - means) * gain, 0), information * data.seen
+
+
+def _offsets(setup: Setup, noises: Iterable[NoiseType]) -> Any:
+    return sum(
+        one.added(setup) for one in noises if isinstance(one, Exposure) and one in setup.state
+    )
 
 
 class Effects(NamedTuple):
@@ -37,12 +79,11 @@ class Effects(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DiscreteSeason(NoiseType):
+class DiscreteSeason(Exposure):
     """Its state is `Effects`. ``naming`` is the cost of its period."""
 
     period: int
     naming: float
-    suits, iterates = DiscreteSegments, True
 
     @property
     def clause(self) -> str:  # type: ignore[override]
@@ -50,71 +91,65 @@ class DiscreteSeason(NoiseType):
 
     def guess(self, setup: Setup) -> Setup:
         """Each phase has its own effect, or runs of them share one if that is shorter."""
-        data = cast(CountSeries, setup.data)
-        phases = Effects(np.arange(self.period), data.counts)
-        totals = self._totals(data, phases, data.counts)
-        visits = self._totals(data, phases, ~np.isnan(data.counts)) + 1e-9
+        segments, data = discrete(setup)
+        blocks, columns = np.arange(self.period), slice(len(data.value))
+        rows = np.where(data.seen, data.counts, 0), data.seen
+        totals, visits = self._totals(data, blocks, rows)
         prior = RatePrior.of(data.shape, data.shape / data.mean)
-        track = new_track(prior, totals / visits, weight=visits)
-        blocks = phase_blocks(track)
-        merged: list[Any] = [
-            np.array([np.bincount(blocks, row) for row in one]) for one in (totals, visits)
-        ]
-        joined = new_track(prior, merged[0] / merged[1], weight=merged[1])
-        weights = [
-            table_weights(one, summarise(one, np.arange(one.value.shape[1] + 1))).sum()
-            for one in (track, joined)
-        ]
-        if blocks.any() and weights[1] - blocks_cost(self.period, blocks.max() + 1) > weights[0]:
-            totals, visits = merged
-        else:
-            blocks = phases.blocks
-        values = cast(DiscreteSegments, setup.family.segments).link(totals, visits)
-        return self._exposed(setup, Effects(blocks, values - values.mean(axis=1, keepdims=True)))
+
+        def track(totals: FloatArray, visits: FloatArray) -> Track:
+            weight = visits[columns] + _UNVISITED
+            return new_track(prior, totals[columns] / weight, weight=weight)
+
+        def weight(track: Track) -> float:
+            return table_weights(track, summarise(track, np.arange(track.value.shape[1] + 1))).sum()
+
+        if (runs := phase_blocks(phases := track(totals, visits))).any():
+            merged = self._totals(data, runs, rows)
+            if weight(track(*merged)) - blocks_cost(self.period, runs.max() + 1) > weight(phases):
+                blocks, (totals, visits) = runs, merged
+        values = segments.link(totals, visits)
+        return self.exposed(setup, Effects(blocks, values - values.mean(axis=1, keepdims=True)))
+
+    def added(self, setup: Setup) -> FloatArray:
+        blocks, values = setup.state[self]
+        return values.take(blocks[setup.data.beats() % self.period], axis=1)
 
     def complete(self, fit: CutFit) -> CutFit:
         effects = fit.state[self]
         columns, size = effects.values.shape
         shape = blocks_cost(self.period, size) if size < self.period else 0.0
-        error = _ERROR * (1 / (1 + self._slopes(fit)[1])).sum() + fit.dimension * size / fit.data.n
+        error = (
+            _ERROR * (1 / (1 + fit.measured(self._slopes)[1])).sum()
+            + fit.dimension * size / fit.data.n
+        )
         return fit.charged(self.naming + math.log(2) + shape + columns * SIZE_COST, error)
 
     def improve(self, fit: CutFit) -> CutFit:
-        effects, (score, curvature) = fit.state[self], self._slopes(fit)
+        effects, (score, curvature) = fit.state[self], fit.measured(self._slopes)
         step = (score - effects.values / effects.variance) / (curvature + 1 / effects.variance)
-        values = effects.values + step.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        values = effects.values + step.clip(-LONGEST_STEP, LONGEST_STEP)
         values -= values.mean(axis=1, keepdims=True)
-        return cast(CutFit, self._exposed(fit, effects._replace(values=values)))
+        return cast(CutFit, self.exposed(fit, effects._replace(values=values)))
 
     def log_z(self, fit: CutFit, b: Any, exponent: float) -> Any:
         """The effects have mean 0, since the segments hold the level."""
-        effects, curvature = fit.state[self], self._slopes(fit)[1] * fit.state[self].variance
+        effects, curvature = (
+            fit.state[self],
+            fit.measured(self._slopes)[1] * fit.state[self].variance,
+        )
         sizes = effects.values / np.sqrt(effects.variance)
         level = gaussian_transform(b, curvature.mean(axis=1), np.zeros(len(sizes)))
         return gaussian_transform(b, curvature.ravel(), sizes.ravel()) - level
 
     def parameters(self, fit: CutFit) -> dict[str, Any]:
         effects = fit.state[self]
-        return {"season": np.exp(effects.values[:, effects.blocks])}
+        return {"season": np.exp(effects.values[: len(fit.data.value), effects.blocks])}
 
-    def described(self, fit: CutFit, pieces: Pieces) -> Pieces:
-        data, means = cast(CountSeries, fit.data), fit.family.segments.row_moments(fit)[0]  # type: ignore[attr-defined]
-        return pieces._replace(curve=data.as_standard(means))
-
-    def _exposed(self, setup: Setup, effects: Effects) -> Setup:
-        offsets = effects.values.take(effects.blocks[setup.data.beats() % self.period], axis=1)
-        exposed = cast(DiscreteSegments, setup.family.segments).exposed(setup, offsets)
-        return replace(exposed, state=exposed.state | {self: effects})
-
-    def _slopes(self, fit: CutFit) -> tuple[FloatArray, FloatArray]:
+    def _slopes(self, fit: CutFit) -> list[FloatArray]:
         """The log-likelihood's slope and curvature in each effect."""
-        data, effects = cast(CountSeries, fit.data), fit.state[self]
-        means, information, gain = cast(DiscreteSegments, fit.family.segments).row_moments(fit)
-        score = (data.counts - means) * gain
-        return self._totals(data, effects, score), self._totals(
-            data, effects, information + 0 * score
-        )
+        return self._totals(fit.data, fit.state[self].blocks, fit.measured(row_derivatives))
 
-    def _totals(self, data: CountSeries, effects: Effects, rows: Any) -> FloatArray:
-        blocks, size = effects.blocks[data.beats() % self.period], effects.blocks.max() + 1
-        return np.array([np.bincount(blocks, row, size) for row in np.nan_to_num(rows * 1.0)])
+    def _totals(self, data: StandardSeries, blocks: IntArray, tables: Any) -> list[FloatArray]:
+        own, size = blocks[data.beats() % self.period], int(blocks.max()) + 1
+        return [np.array([np.bincount(own, row, size) for row in table]) for table in tables]

@@ -12,12 +12,13 @@ from scipy.special import expit, gammaln
 from mmlfit.changes.contract import ChangeFamily, NoiseType, SegmentType
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.fits import CutFit, Setup
-from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.changes.pieces import Pieces
+from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
 from mmlfit.kernels.cutpoints.moments import Moments, summarise
 from mmlfit.kernels.cutpoints.priors import CHANCE, ChancePrior, LevelPrior, RatePrior, with_prior
 from mmlfit.kernels.cutpoints.segments import table_weights
 from mmlfit.kernels.cutpoints.stated import per_row
-from mmlfit.kernels.cutpoints.track import NO_ROWS, Track
+from mmlfit.kernels.cutpoints.track import NO_PLACES, NO_ROWS, Track
 
 # The negative binomial's sizes: the variance is the mean plus its square over the size.
 _SIZES = 2.0 ** np.arange(-5, 12)
@@ -26,7 +27,7 @@ _LARGEST_TOTAL = 1e11
 # Values on a grid, in any units, are tried as counts if they take no more steps than this, and
 # miss the grid by no more than this part of a step.
 _MOST_STEPS, _SLACK = 30, 1e-3
-# Under a season, the log odds of 0/1 data have this prior sd. Newton's method ends after a move
+# With offsets, the log odds of 0/1 data have this prior sd. Newton's method ends after a move
 # this short, or after so many, and takes no chance to be below the last figure.
 _ODDS_SPREAD, _SETTLED, _NEWTON_STEPS, _RAREST = 1.5, 0.01, 10, 1e-4
 # For a segment of unit information, the normal stand-in's error. Tests hold it against quadrature.
@@ -47,16 +48,21 @@ class CountSeries(StandardSeries):
         return first[:, None] + (counts - low[:, None]) * step[:, None]
 
     @cached_property
+    def seen(self) -> BoolArray:
+        return ~np.isnan(self.counts)
+
+    @cached_property
     def tallies(self) -> list[tuple[FloatArray, IntArray]]:
         return [np.unique(column[~np.isnan(column)], return_counts=True) for column in self.counts]
 
     @cached_property
     def mean(self) -> FloatArray:
-        return np.maximum(np.nanmean(self.counts, axis=1), 0.5 / self.n)
+        return np.maximum(np.nanmean(self.counts[: len(self.value)], axis=1), 0.5 / self.n)
 
     @cached_property
     def shape(self) -> FloatArray:
-        return np.maximum(self.mean**2 / np.maximum(np.nanvar(self.counts, axis=1), self.mean), 1)
+        variance = np.nanvar(self.counts[: len(self.value)], axis=1)
+        return np.maximum(self.mean**2 / np.maximum(variance, self.mean), 1)
 
     @cached_property
     def log_factorials(self) -> float:
@@ -74,8 +80,19 @@ class DiscreteSegments(SegmentType):
         return setup.estimated(setup.track, bounds, summarise(setup.track, bounds), rest)
 
     def summary(self, fit: CutFit) -> Moments:
-        track = fit.track._replace(value=fit.data.value, weight=NO_ROWS)
+        time = fit.data.time if any(noise.sloped for noise in fit.family.noise) else NO_PLACES
+        track = fit.track._replace(value=fit.data.value, weight=NO_ROWS, time=time)
         return Moments.of(summarise(track, fit.bounds))
+
+    def described(self, fit: CutFit, pieces: Pieces) -> Pieces:
+        if fit.offsets is None:
+            return pieces
+        means = self.row_moments(fit)[0]
+        return pieces._replace(curve=cast(CountSeries, fit.data).as_standard(means))
+
+    def usual(self, data: CountSeries) -> FloatArray:
+        """Each column's log rate or log odds as a whole, (columns, 1)."""
+        return self.link(np.nansum(data.counts, axis=1), data.seen.sum(axis=1))[:, None]
 
     def expected(self, fit: CutFit) -> Track:
         return super().expected(fit)._replace(weight=fit.track.weight)
@@ -85,8 +102,12 @@ class DiscreteSegments(SegmentType):
         """The log rate or log odds that so many in so many rows suggest."""
 
     @abstractmethod
+    def mean_at(self, linked: FloatArray) -> FloatArray:
+        """A row's mean at this log rate or log odds."""
+
     def exposed(self, setup: Setup, offsets: FloatArray) -> Setup:
         """With these added to each row's log rate or log odds."""
+        return replace(setup, offsets=offsets)
 
     @abstractmethod
     def row_moments(self, fit: CutFit) -> tuple[FloatArray, FloatArray, Any]:
@@ -109,29 +130,32 @@ class BinarySegments(DiscreteSegments):
     def link(self, totals: FloatArray, rows: FloatArray) -> FloatArray:
         return np.log((totals + 0.5) / (rows - totals + 0.5))
 
-    def exposed(self, setup: Setup, offsets: FloatArray) -> Setup:
-        return replace(setup, offsets=offsets)
+    def mean_at(self, linked: FloatArray) -> FloatArray:
+        return expit(linked)
 
     def fit(self, setup: Setup, bounds: IntArray) -> CutFit:
-        """With a season no prior is conjugate, so Newton's normal stands in for each row."""
         if setup.offsets is None:
             return super().fit(setup, bounds)
+        return self.stand_in(setup, bounds, cast(CountSeries, setup.data).counts, setup.offsets)
+
+    def stand_in(
+        self, setup: Setup, bounds: IntArray, counts: FloatArray, offsets: FloatArray
+    ) -> CutFit:
+        """With offsets no prior is conjugate, so Newton's normal stands in for each row."""
         data = cast(CountSeries, setup.data)
         prior = LevelPrior(1.0, self.link(data.mean * data.n, data.n + 0 * data.mean), _ODDS_SPREAD)
         level = np.tile(prior.centre, (len(bounds) - 1, 1))
         for _ in range(_NEWTON_STEPS):
             rows = per_row(level, bounds)
-            chance = expit(rows + setup.offsets).clip(_RAREST, 1 - _RAREST)
+            chance = expit(rows + offsets).clip(_RAREST, 1 - _RAREST)
             weight = chance * (1 - chance)
-            track = data.track(prior, rows + (data.counts - chance) / weight)._replace(
-                weight=weight
-            )
+            track = data.track(prior, rows + (counts - chance) / weight)._replace(weight=weight)
             fit = setup.estimated(track, bounds, summarise(track, bounds), 0.0)
             level, moved = fit.stated.level, np.abs(fit.stated.level - level).max()
             if moved < _SETTLED:
                 break
-        odds = per_row(level, bounds) + setup.offsets
-        exact = np.nansum(data.counts * odds - np.logaddexp(0, odds))
+        odds = per_row(level, bounds) + offsets
+        exact = np.nansum(counts * odds - np.logaddexp(0, odds))
         error = _STAND_IN_ERROR * (1 / np.sqrt(1 + Moments.of(fit.table).weight)).sum()
         return replace(fit, log_likelihood=float(exact), error=float(error))
 
@@ -158,6 +182,9 @@ class CountSegments(DiscreteSegments):
 
     def link(self, totals: FloatArray, rows: FloatArray) -> FloatArray:
         return np.log((totals + 0.5) / (rows + 0.5))
+
+    def mean_at(self, linked: FloatArray) -> FloatArray:
+        return np.exp(linked)
 
     def exposed(self, setup: Setup, offsets: FloatArray) -> Setup:
         """A row counts as so many rows of the mean rate."""
