@@ -109,6 +109,12 @@ def test_the_blizzard_is_printed_saved_and_drawn_for_the_series_asked_for(run, m
     assert "shock" not in run("a.csv", "--no-shocks")[1]
 
 
+def test_the_second_table_is_not_written_if_the_first_cannot_be(run, monkeypatch):
+    monkeypatch.setattr("mmlfit.tables.saving.EXCEL_ROWS", 3)
+    status, _, notes = run(NILE, "--out", "a.xlsx", "--shocks-out", "b.csv")
+    assert (status, "too many for Excel" in notes, list(Path().iterdir())) == (2, True, [])
+
+
 def test_a_shock_keeps_the_files_zone(run):
     y = np.random.default_rng(0).normal(100, 1, 20) + 90 * (np.arange(20) == 9)
     hours = pl.datetime_range(

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from mmlfit.cli.many import count_series, models_text, save_beside, series_names, stacked
+from mmlfit.cli.many import count_series, models_text, series_names, stacked
 from mmlfit.cli.options import Options
 from mmlfit.cli.output import deliver, report_failures
 from mmlfit.cli.printing import table_text
@@ -46,7 +46,6 @@ def forecast_one(
     values = ", ".join(map(" ".join, model.parameter_texts(_LONGEST_SHOWN).items()))
     heading = [f"{name}: {facts}", f"Best model: {result.best}", f"  {values}", *result.notes]
     [own] = _series_json(outcome, table, shocks)
-    save_beside(shocks_out, shocks)
     deliver(
         options,
         text="\n".join([*heading, "", _forecast_text(table)]),
@@ -61,6 +60,7 @@ def forecast_one(
         table=table,
         plot=partial(_fan, history, result, title=f"Forecast of {name}", y_label=name),
         candidates=model.candidates_,
+        beside=(shocks_out, shocks),
     )
 
 
@@ -97,8 +97,8 @@ def deliver_many(
             shown,
         )
 
-    save_beside(shocks_out, shocks)
-    deliver(options, text="\n\n".join(parts), data=as_json, table=table, plot=plot)
+    text = "\n\n".join(parts)
+    deliver(options, text=text, data=as_json, table=table, plot=plot, beside=(shocks_out, shocks))
 
 
 def deliver_backtest(
@@ -121,9 +121,8 @@ def deliver_backtest(
         windows = times_as_text(result.forecasts).to_dict(as_series=False)
         return {"column": name, **result.to_dict(), "forecasts": windows}
 
-    save_beside(windows_out, result.forecasts)
-    text = f"{name}: " + "\n\n".join(parts)
-    deliver(options, text=text, data=as_json, table=result.scores, plot=plot)
+    text, beside = f"{name}: " + "\n\n".join(parts), (windows_out, result.forecasts)
+    deliver(options, text=text, data=as_json, table=result.scores, plot=plot, beside=beside)
 
 
 def _tables(data: SeriesTable, outcome: Outcome) -> tuple[pl.DataFrame, pl.DataFrame]:

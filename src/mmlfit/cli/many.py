@@ -1,8 +1,6 @@
 """What the commands that take many series say about them."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +8,8 @@ import polars as pl
 
 from mmlfit.cli.options import Options
 from mmlfit.cli.printing import table_text
-from mmlfit.core.text import counted, note, unique_names
+from mmlfit.core.text import counted, unique_names
 from mmlfit.panels.names import SeriesNames
-from mmlfit.tables import saving
 from mmlfit.tables.panel import Outcome, Panel
 from mmlfit.tables.reading.series import SeriesTable
 
@@ -59,10 +56,3 @@ def stacked(
         table["ds"] = table["ds"].alias(*unique_names([table["ds"].name], own))
     ids = list(map(pl.Series.alias, ids, unique_names([id.name for id in ids], own)))
     return pl.DataFrame([*ids, *table.values()])
-
-
-def save_beside(path: Path | None, table: pl.DataFrame) -> None:
-    """Save a second table, if it was asked for."""
-    if path is not None:
-        saving.save_all({path: partial(saving.write_table, table)})
-        note(f"wrote {path}")

@@ -40,12 +40,16 @@ def deliver(
     table: pl.DataFrame | Mapping[str, Any],
     plot: Callable[[], Any],
     candidates: Sequence[Candidate[Any]] = (),
+    beside: tuple[Path | None, pl.DataFrame] | None = None,
 ) -> None:
     """Save ``table`` and ``plot()`` if asked, then print ``text`` or, under --json, ``data``.
 
-    The candidates follow the text as a table, and join the JSON as ``candidates``.
+    The candidates follow the text as a table, and join the JSON as ``candidates``. A second
+    table is saved ``beside`` the first, if it has a path.
     """
     writers = {}
+    if beside and beside[0]:
+        writers[beside[0]] = partial(saving.write_table, beside[1])
     if options.out and options.out != STANDARD_OUTPUT:
         writers[options.out] = partial(saving.write_table, pl.DataFrame(table))
     if options.plot:

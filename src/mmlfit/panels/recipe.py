@@ -115,7 +115,9 @@ class BacktestRecipe:
         origins = window_origins(history, h, self.n_windows, self.step)
         if not origins.size:
             size = counted(int(history.observed.sum()), "value")
-            raise ValueError(f"with {size}, the series is too short to hold {h:,} back")
+            raise ValueError(
+                f"with {size}, the series is too short to hold {h:,} back; give a shorter horizon"
+            )
         return recipe.model.backtest_history(history, origins, h, recipe.level, self.refit)
 
 
