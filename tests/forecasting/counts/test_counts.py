@@ -163,3 +163,15 @@ def test_new_values_move_the_forecast():
     before = model.predict(1)["expected"]
     assert model.update([9, 12, 7]).predict(1)["expected"] > 1.5 * before
     assert model.update([-1]).candidates_[0]["family"] != "counts"
+
+
+def test_the_densities_are_spared_only_where_they_would_not_lead(monkeypatch):
+    rng = np.random.default_rng(5)
+    series = [rng.poisson(rate, 17).astype(float) for rate in (1, 2, 4, 8) for _ in range(3)]
+    series.append(np.tile([9.0, 10, 11, 10], 10) + np.arange(40) // 8)
+    spared = [len(Forecaster().fit(y).candidates_) == 1 for y in series]
+    monkeypatch.setattr("mmlfit.forecasting.counts.family._is_unrivalled", lambda *_: False)
+    leads = [Forecaster().fit(y).candidates_[0]["family"] == "counts" for y in series]
+    assert sum(spared) > len(series) / 2
+    assert not leads[-1]
+    assert all(lead for lead, skipped in zip(leads, spared, strict=True) if skipped)

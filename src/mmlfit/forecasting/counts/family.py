@@ -18,14 +18,16 @@ from mmlfit.forecasting.transforms import DataTransform, is_constant
 
 DISCOUNTS = np.array([1, 0.995, 0.98, 0.95, 0.92, 0.88, 0.82, 0.72, 0.5])
 STRENGTHS = np.array([1.0, 8.0])  # in typical sales: effects of about 100% and 35%
-_DISPERSIONS, _LEAST_TOP_DISPERSION = 8, 3.0  # Even sales of single units can come in bursts.
+_POWERS = np.linspace(0, 1, 8)  # of the top dispersion, which make the grid
+_LEAST_TOP_DISPERSION = 3.0  # Even sales of single units can come in bursts.
 _EFFECT_ODDS = 0.1  # of each season, and of X: with few sales, chance patterns are common
 # A trend is a change in the log of the rate over the series, of up to so many steps of this size.
 _MOST_STEPS, _TREND_STEP, _STEP_RATIO, _TREND_CHANCE = 10, 0.4, 0.8, 0.2
 _PLAIN_TREND = 6.0  # in nats: a fainter one is no better than a level that drifts
-# Small counts with this share of zeros, and this lead in nats over any plain normal code, are
-# not offered to the densities, which would take ten times as long to lose.
-_MANY_ZEROS, _DECISIVE = 0.25, 2.0
+# The densities take ten times as long, so they are not tried where small counts beat the best that
+# can be hoped of them: a plain normal code, which pays so many nats for its name and parameters,
+# less so many for each value that is not zero. Set on real counts of 9 to 300 values.
+_PLAIN_NAMING, _HOPE = 6.0, 0.15
 # Above this mean, and with few zeros, densities describe counts as well and know more shapes.
 _LARGE, _FEW_ZEROS = 20, 0.1
 _MOST_CELLS = 1e6  # Finer amounts are counted in steps of the largest over this.
@@ -111,9 +113,10 @@ def _fitted(
 
     def part(values: FloatArray, binary: bool = False) -> CountPart:
         # The size of the sale that a typical unit is part of bounds the dispersion.
-        size = max(np.nansum(values**2) / max(np.nansum(values), 1), 1)
+        seen = values[values == values]
+        size = max(seen @ seen / max(seen.sum(), 1), 1)
         top = max(2 * size, _LEAST_TOP_DISPERSION)
-        dispersions = np.zeros(1) if binary else top ** np.linspace(0, 1, _DISPERSIONS)
+        dispersions = np.zeros(1) if binary else top**_POWERS
         strengths = size * STRENGTHS if columns.size else np.ones(1)
         rows = np.repeat(DISCOUNTS, strengths.size), np.tile(strengths, DISCOUNTS.size)
         return CountPart.fit(values, columns, CountGrid(*rows, dispersions))
@@ -126,7 +129,7 @@ def _fitted(
 
 def _is_unrivalled(history: History, counts: FloatArray, length: float) -> bool:
     values = counts[history.observed]
-    if history.names or values.mean() > _LARGE or np.mean(values == 0) < _MANY_ZEROS:
+    if history.names or values.mean() > _LARGE:
         return False
     if not values.any():  # A density would be certain of 0 for ever.
         return True
@@ -135,9 +138,8 @@ def _is_unrivalled(history: History, counts: FloatArray, length: float) -> bool:
     errors = [one[~np.isnan(one)] for one in errors]
     # Each count stands for its cell, whose variance is a twelfth.
     variance = min(np.mean(one**2) for one in errors if 2 * one.size >= values.size) + 1 / 12
-    return bool(
-        length + _DECISIVE < (values.size - 1) / 2 * np.log(2 * np.pi * np.exp(1) * variance)
-    )
+    plain = (values.size - 1) / 2 * math.log(2 * math.pi * math.e * variance) + _PLAIN_NAMING
+    return length < plain - _HOPE * int(np.count_nonzero(values))
 
 
 def _describe(model: CountModel, names: tuple[str, ...]) -> tuple[str, dict[str, object]]:

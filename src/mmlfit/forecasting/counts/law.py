@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import betainc, btdtrib
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.extremes import TINY
 
 # The bins of `CountLaw.atoms` are narrow near 0, and the last begins this many sd above the mean.
 _EDGES, _SPREADS = np.linspace(0, 1, 24)[:, None] ** 2, 6
-_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class DemandLaw:
         chances = np.repeat(probabilities[:, None], self.mean.size, axis=1)
         none = 0.0 if self.sale is None else 1 - self.sale
         # Within the cell of 0 nothing need be solved, where that cell stands apart.
-        sold, cells = chances > none, chances / np.maximum(none, _TINY)
+        sold, cells = chances > none, chances / np.maximum(none, TINY)
         inner, columns = ((chances - none) / (1 - none))[sold], np.nonzero(sold)[1]
         found = btdtrib(self._shape[columns], inner, 1 / self.ratio[columns])
         cells[sold] = found + (self.sale is not None)
@@ -48,7 +48,7 @@ class DemandLaw:
         chances = np.diff(self._below(edges), axis=0, append=1.0)
         # The sum of k P(k) below an edge is the mean times the cdf at shape + 1, a cell lower.
         sums = self.mean * np.diff(self._below(edges - 1, 1), axis=0, append=1.0)
-        values = np.where(chances > 0, sums / np.maximum(chances, _TINY), edges)
+        values = np.where(chances > 0, sums / np.maximum(chances, TINY), edges)
         if self.sale is not None:
             values = np.vstack([np.zeros(self.mean.size), values + 1])
             chances = np.vstack([1 - self.sale, self.sale * chances])
@@ -59,5 +59,5 @@ class DemandLaw:
         return self.mean / (self.ratio - 1)
 
     def _below(self, cells: FloatArray, more_shape: int = 0) -> FloatArray:
-        chances = betainc(self._shape + more_shape, np.maximum(cells, _TINY), 1 / self.ratio)
+        chances = betainc(self._shape + more_shape, np.maximum(cells, TINY), 1 / self.ratio)
         return np.where(cells > 0, chances, 0.0)

@@ -1,6 +1,7 @@
 """One run of the recursion over a grid of parameters: its posterior, divergences and moments."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -32,7 +33,7 @@ class CountPart:
     def stated(self) -> int:
         return int(self.log_likelihoods.argmax())
 
-    @property
+    @cached_property
     def one_part(self) -> float:
         best = self.log_likelihoods.max()
         return float(-best - np.log(np.exp(self.log_likelihoods - best).mean()))
@@ -43,16 +44,17 @@ class CountPart:
 
     def moments(self, y: FloatArray, columns: CountColumns, count: int) -> FloatArray:
         """The mean and the variance of each of the last rows, over the posterior."""
-        grid, sums = self.grid, np.zeros((4, count))
-        posterior, drawn = self.posterior.reshape(len(grid.discounts), -1), np.zeros(y.size, bool)
-        shares = posterior.sum(axis=1)
-        for row in np.flatnonzero(shares > _NEGLIGIBLE):
-            point = grid.discounts[row], grid.strengths[row], grid.dispersions[0]
-            mean, excess, drift = track(y, drawn, columns, *point)[:, -count:]
-            dispersion = np.prod(grid.dispersions ** (posterior[row] / shares[row])) or 1.0
-            log_ratio = np.log(dispersion * (excess + mean * drift))
-            sums += shares[row] * np.array([np.ones(count), mean, mean**2, mean * log_ratio])
-        mean, square, log_ratios = sums[1:] / sums[0]
+        grid, drawn = self.grid, np.zeros(y.size, bool)
+        posterior = self.posterior.reshape(len(grid.discounts), -1)
+        rows = np.flatnonzero(posterior.sum(axis=1) > _NEGLIGIBLE)
+        shares = posterior[rows].sum(axis=1)
+        points = zip(grid.discounts[rows], grid.strengths[rows], strict=True)
+        runs = [track(y, drawn, columns, *one, grid.dispersions[0])[:, -count:] for one in points]
+        means, excess, drift = np.array(runs).swapaxes(0, 1)
+        dispersions = (grid.dispersions ** (posterior[rows] / shares[:, None])).prod(axis=1)
+        ratios = np.where(dispersions, dispersions, 1.0)[:, None] * (excess + means * drift)
+        terms = np.array([means, means**2, means * np.log(ratios)])
+        mean, square, log_ratios = shares @ terms / shares.sum()
         # An arithmetic mean of the ratios of variance to mean would overstate the chance of 0.
         return np.array([mean, mean * np.exp(log_ratios / mean) + square - mean**2])
 
@@ -65,8 +67,8 @@ class CountPart:
         stated: bool = False,
     ) -> FloatArray:
         """y's last values, with a path's marked ones drawn at a point from the posterior."""
-        chances, count = self.posterior, len(drawn)
-        points = (
-            np.full(count, self.stated) if stated else rng.choice(chances.size, count, p=chances)
-        )
+        if stated:
+            points = np.full(len(drawn), self.stated)
+        else:
+            points = rng.choice(self.log_likelihoods.size, len(drawn), p=self.posterior)
         return draw_paths(y, drawn, columns, self.grid, points, int(rng.integers(2**31)))
