@@ -24,6 +24,8 @@ class Waves(NamedTuple):
 
     def at(self, first: int, rows: int) -> FloatArray:
         """A row for each time from the first, with each column at its prior's size."""
+        if not self.turns.size:
+            return np.empty((rows, 0))
         # Each time is a coarse part plus a fine one, so that few sines need computing.
         stride = math.isqrt(rows) + 1
         fine = np.arange(stride)[:, None] * self.turns

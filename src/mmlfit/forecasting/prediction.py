@@ -91,22 +91,22 @@ class Outlook:
 
     def _quantiles(self, mixture: Mixture, chances: FloatArray) -> FloatArray:
         """The first chance is a half."""
+        rows = [centre := _centre(mixture)]
         if self._unsure:
-            table = self._widened(mixture.quantiles(ndtr(_DEVIATES)), ndtr(_DEVIATES), mixture)
+            table = self._widened(mixture.quantiles(ndtr(_DEVIATES)), ndtr(_DEVIATES), centre)
             futures = self._restored(table), self._restored(table, other=True)
             return _mixed_quantiles(*futures, self._doubt, chances)
-        rows = [centre := _centre(mixture)]
         if (others := chances[1:]).size:
-            bounds = self._widened(mixture.quantiles(others), others, mixture)
+            bounds = self._widened(mixture.quantiles(others), others, centre)
             # The mixture's own median can differ, so a narrow interval could miss the forecast.
             below = others[:, None] < 0.5
             rows.append(np.where(below, np.minimum(bounds, centre), np.maximum(bounds, centre)))
         return self._restored(np.concatenate(rows))
 
-    def _widened(self, values: FloatArray, chances: FloatArray, mixture: Mixture) -> FloatArray:
+    def _widened(self, values: FloatArray, chances: FloatArray, centre: FloatArray) -> FloatArray:
         if not self._unrest.any():
             return values
-        return widened(values, chances[:, None], _centre(mixture), self._unrest)
+        return widened(values, chances[:, None], centre, self._unrest)
 
     def _expected(self, law: Law, reach: Callable[[], FloatArray]) -> FloatArray:
         if atoms := getattr(law, "atoms", None):

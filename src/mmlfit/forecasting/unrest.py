@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 from mmlfit.core.arrays import FloatArray
 
 WIDER = 3.0  # From 2 to 4 gave about the same loss at earlier origins, and 2 too little cover.
-FREEDOM = 8.0  # as the search for shocks takes the noise to have
+FREEDOM = 8.0  # of the noise about shocks: a lone error must reach about 8 sd to pay for a name
 _MOST = 0.5  # Any more, and the wide errors would be the usual ones.
 _FACTORS = np.linspace(1, WIDER, 65)
 _DEVIATES = np.linspace(0.01, 5, 51)  # Of the chances tabulated. At 0 every factor gives the same.
@@ -29,7 +29,8 @@ def widened(
     values: FloatArray, chances: FloatArray, centre: FloatArray, unrest: FloatArray
 ) -> FloatArray:
     """(k, m) values of m rows, which lie at these chances in the rows' laws."""
-    table = np.array([np.interp(unrest.clip(0, _MOST), one, _FACTORS) for one in _unrests()])
+    unrest = unrest.clip(0, _MOST)
+    table = np.array([np.interp(unrest, one, _FACTORS) for one in _unrests()])
     places = np.interp(np.abs(ndtri(chances)), _DEVIATES, np.arange(_DEVIATES.size))
     below, rows = np.fmin(places, _DEVIATES.size - 2).astype(int), np.arange(unrest.size)
     factors = table[below, rows] + (places - below) * (table[below + 1, rows] - table[below, rows])

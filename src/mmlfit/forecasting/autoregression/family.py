@@ -25,10 +25,9 @@ _MEASURED = 2  # transforms for each form; a third seldom has a share
 def autoregression_candidates(
     history: History, transforms: dict[str, DataTransform], seed: int
 ) -> Iterator[Candidate[ForecastModel]]:
-    forms, seen = _forms(history), int(history.observed.sum())
     if not has_long_autoregression(history) or is_constant(history):
         return
-    tried = middle_first(transforms)
+    forms, seen, tried = _forms(history), int(history.observed.sum()), middle_first(transforms)
     for name, form in forms.items():
         design, fits = LagDesign(history, form), dict[DataTransform, LagFit]()
         for transform in tried:

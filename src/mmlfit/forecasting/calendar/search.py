@@ -90,26 +90,23 @@ class EffectsFit:
 
     def offer(self, rivals: dict[Block, float]) -> bool:
         """Take the rival that adds most to those chosen, if it pays the nats that name it."""
-        trials = [[*self.chosen, self._columns(block)] for block in rivals]
         # What a rival explains alone says which rows are stray; then all are fitted together.
-        left, regressions = self.errors(), [self._regression(trial) for trial in trials]
-        fits = []
-        for trial, (columns, _, groups) in zip(trials, regressions, strict=True):
-            own = slice(-len(trial[-1].names), None)
-            alone = shrunk(columns[own], left, groups[own] - groups[own][0])
-            fits.append((alone.gain, left - alone.effects @ columns[own], own.start))
-        costs = list(rivals.values())
-        best = int(np.argmax(np.subtract([gain for gain, _, _ in fits], costs)))
-        if fits[best][0] < _HOPELESS:
+        before, fits = self.errors(), []
+        for block, cost in rivals.items():
+            columns, _, groups = self._regression([own := self._columns(block)])
+            alone = shrunk(columns, before, groups)
+            fits.append((alone.gain, cost, own, before - alone.effects @ columns))
+        gain, cost, own, left = max(fits, key=lambda fit: fit[0] - fit[1])
+        if gain < _HOPELESS:
             return False
-        (columns, errors, groups), (_, left, stop) = regressions[best], fits[best]
+        (columns, errors, groups), stop = self._regression([*self.chosen, own]), -len(own.names)
         gain, found = _robust_gain(columns, errors, groups, left)
         if self.chosen:
-            gain -= _robust_gain(columns[:stop], errors, groups[:stop], self.errors())[0]
-        if gain > costs[best]:
-            self.chosen, self.naming = trials[best], self.naming + costs[best]
+            gain -= _robust_gain(columns[:stop], errors, groups[:stop], before)[0]
+        if gain > cost:
+            self.chosen, self.naming = [*self.chosen, own], self.naming + cost
             self._take(found)
-        return gain > costs[best]
+        return gain > cost
 
     def refined(self) -> tuple[FloatArray, Shrunk]:
         """The chosen blocks' columns and effects, under the latest pilot."""
@@ -175,7 +172,7 @@ def _choices(fit: EffectsFit, spans: Spans, holidays: Any) -> Iterator[dict[Bloc
     costs, tried = np.log(ranks * (1 / ranks).sum()), ranks - 1
     if len(lists) > _TRIED:
         named = [one.between(max(spans.days[0], last - _SCREENED_DAYS), last) for one in lists]
-        gains = [_screened(plain, spans, one) + _screened(errors, spans, one) for one in named]
+        gains = [_screened([plain, errors], spans, one) for one in named]
         tried = np.argsort(costs - gains, kind="stable")[:_TRIED]
     yield {HolidayTerms(lists[index]): float(costs[index]) for index in tried}
 
@@ -189,14 +186,20 @@ def _has_holidays(fit: EffectsFit, errors: FloatArray) -> bool:
     return signs or bool(np.mean(np.abs(errors) > _ODD) > _ODD_SHARE)
 
 
-def _screened(errors: FloatArray, spans: Spans, named: NamedDays) -> float:
-    """Roughly the nats that a shared effect and each holiday's own would save, each about 1 sd."""
+def _screened(rounds: list[FloatArray], spans: Spans, named: NamedDays) -> float:
+    """Roughly the nats that a shared effect and each holiday's own would save, each about 1 sd.
+
+    They are summed over the errors of several rounds.
+    """
     owners = np.repeat(np.arange(len(named)), [days.size for days in named.values()])
     days = np.concatenate([np.zeros(0, np.int64), *named.values()])
     days, unique = np.unique(days, return_index=True)
     rows, held = spans.locate(days)
-    found, owners = errors[rows[held]].clip(-_CLIP, _CLIP), owners[unique][held]
-    counts, sums = np.bincount(owners, found != 0), np.bincount(owners, found)
-    shared, weight = (sums / (1 + counts)).sum(), 1 + (counts / (1 + counts)).sum()
-    own = (sums**2 / (1 + counts) - np.log1p(counts)).sum()
-    return float(own + shared**2 / weight - math.log(weight)) / 2
+    rows, owners, gain = rows[held], owners[unique][held], 0.0
+    for errors in rounds:
+        found = errors[rows].clip(-_CLIP, _CLIP)
+        counts, sums = np.bincount(owners, found != 0), np.bincount(owners, found)
+        shared, weight = (sums / (1 + counts)).sum(), 1 + (counts / (1 + counts)).sum()
+        own = (sums**2 / (1 + counts) - np.log1p(counts)).sum()
+        gain += float(own + shared**2 / weight - math.log(weight)) / 2
+    return gain

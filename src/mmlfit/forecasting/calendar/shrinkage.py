@@ -11,9 +11,7 @@ from mmlfit.core.transforms import gaussian_transform
 
 _TINY, _ROUNDING = 1e-100, 1e-9  # The second parts columns that coincide, where there is no noise.
 _STEPS = 4  # of MacKay's fixed point, after which the length changes by tenths of a nat
-_FAINT = (
-    0.5  # A group that shortens the message by under about so many nats is not worth a thought.
-)
+_FAINT = 0.5  # A group that saves under about so many nats is not worth a thought.
 _IN_USE = 0.25  # the chance that a group is used, where there are several
 _VARIANCE_COST = 1.0  # nats: the data tell a variance to within a third of its range in logs
 
@@ -48,14 +46,8 @@ def shrunk(columns: FloatArray, errors: FloatArray, groups: IntArray) -> Shrunk:
     for step in range(steps + 1):
         roots = np.sqrt(variances[groups])
         used = np.flatnonzero(roots * own)
-        precision = gram[np.ix_(used, used)] * np.outer(roots[used], roots[used]) + np.eye(
-            used.size
-        )
-        covariance, effects, known = (
-            np.linalg.inv(precision),
-            np.zeros(pulls.size),
-            np.zeros(pulls.size),
-        )
+        precision = gram[used][:, used] * roots[used] * roots[used, None] + np.eye(used.size)
+        covariance, (effects, known) = np.linalg.inv(precision), np.zeros((2, pulls.size))
         effects[used] = roots[used] * (covariance @ (roots * pulls)[used])
         known[used] = (1 - covariance.diagonal()).clip(0)
         if step < steps:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
+from mmlfit.core.text import counted
 from mmlfit.forecasting.calendar.holiday_lists import HolidayList, NamedDays, easters
 from mmlfit.times.clocks import DAY, first_day, month_of, weekday_of
 
@@ -64,9 +65,7 @@ class Spans:
 
     def words(self, offset: int) -> str:
         unit = "day" if self.length == 1 else "week"
-        return (
-            f"{abs(offset)} {unit}{'s' * (abs(offset) > 1)} {'after' if offset > 0 else 'before'}"
-        )
+        return f"{counted(abs(offset), unit)} {'after' if offset > 0 else 'before'}"
 
 
 Block = Callable[[Spans], Terms]

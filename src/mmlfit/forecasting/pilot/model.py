@@ -111,9 +111,9 @@ class Pilot:
         if recent.size < y.size or (y == 0).any():
             best = cls.fit(best.scale.forward(y), best.scale, best.season, robust)[1]
         values = best.unexplained(history)
-        return cls.fit(values, best.scale, best.season, robust)[
-            1
-        ] if history.names else best, values
+        if history.names:
+            best = cls.fit(values, best.scale, best.season, robust)[1]
+        return best, values
 
     @classmethod
     def fit(
@@ -121,10 +121,8 @@ class Pilot:
     ) -> tuple[float, Self]:
         """The best noise, after the length that it gives under a density exp(-sqrt|error|)."""
         pattern, unsure, time = np.zeros(values.size), np.zeros(values.size), np.arange(values.size)
-        if (
-            season
-            and not (lacking := np.isnan(effects := seasonal_effects(values, season, robust))).all()
-        ):
+        effects = seasonal_effects(values, season, robust) if season else pattern
+        if not (lacking := np.isnan(effects)).all():
             pattern = effects
             if lacking.any():
                 pattern = np.interp(time, time[~lacking], effects[~lacking])

@@ -17,8 +17,8 @@ from mmlfit.forecasting.pilot.model import (
     pilot_history,
 )
 from mmlfit.forecasting.shocks.scan import SHIFT, ScanResult, ScanRows, scan
+from mmlfit.forecasting.unrest import FREEDOM
 
-_FREEDOM = 8.0  # of the noise: a lone error must reach about 8 sd to pay for a name
 _CLIP = 3.0  # An error counts in the noise as at most so many sd.
 _NEARBY = 15  # The noise is also judged among so many rows on each side,
 _PHASE_PRIOR = 4  # and at each phase, shrunk as if by so many usual rows.
@@ -105,7 +105,7 @@ def _scanned(y: FloatArray, pilot: Pilot, rest: FloatArray, spreads: Any) -> Sca
     least = 0.0 if (seen % 1).any() else np.nan_to_num(pilot.scale.slopes(y)) / 2
     spreads = np.maximum(np.hypot(spreads, pilot.unsure), least)
     # The noise's size is itself uncertain, which lengthens its tails.
-    freedom = 1 / (1 / _FREEDOM + 1 / seen.size)
+    freedom = 1 / (1 / FREEDOM + 1 / seen.size)
     return scan(ScanRows(rest, spreads, freedom, math.log(2 * seen.size)), pilot.noise)
 
 

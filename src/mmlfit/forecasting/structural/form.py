@@ -6,7 +6,7 @@ half its spread changed the forecasts' errors by under 1%.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -97,12 +97,9 @@ class StructuralForm:
         )
         counts = 1, self.waves.turns.size, self.regressors
         groups = kalman.FIRST_GROUP + np.repeat(np.arange(len(counts)), counts)
-        shapes = waves((float(self.period),), (self.period,)).at(0, self.phases)
-        season = shapes @ shapes.T
         damping = 1 - _DAMPING / self.fineness**_DAMPING_POWER
-        return kalman.StructuralDesign(
-            history.observed, columns, groups, season / season[:1, :1], damping
-        )
+        season = _phase_correlations(self.phases)
+        return kalman.StructuralDesign(history.observed, columns, groups, season, damping)
 
     def settings(self, points: FloatArray, floor: float) -> tuple[FloatArray, Noise]:
         """What blocks of latent points stand for."""
@@ -122,3 +119,10 @@ class StructuralForm:
     def _layout(self) -> tuple[FloatArray, FloatArray, list[int]]:
         centre, spread = np.array([*self.prior.values()]).T[:, :, None]
         return centre, spread, [i for i, x in enumerate(_SIZES, kalman.SLOPE) if x in self.prior]
+
+
+@cache
+def _phase_correlations(phases: int) -> FloatArray:
+    shapes = waves((float(phases),), (phases,)).at(0, phases)
+    covariance = shapes @ shapes.T
+    return covariance / covariance[:1, :1]

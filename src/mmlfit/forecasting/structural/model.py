@@ -27,9 +27,7 @@ class StructuralSeries:
     ) -> tuple[Noise, Errors, FloatArray]:
         """The noise, the one-step errors and the last state."""
         settings, noise = self.form.settings(points, self.floor)
-        errors = on_lanes(self.values if values is None else values, len(points))
-        variances, state = kalman.run_filter(self.design, settings, errors, self.coded.size)
-        return noise, Errors(errors, variances, self.coded), state
+        return noise, *self._filter(settings, self.values if values is None else values)
 
     def costs(self, points: FloatArray, values: FloatArray | None = None) -> FloatArray:
         """(blocks, rows, count, LANES): -ln density of each value, given those before it."""
@@ -44,10 +42,11 @@ class StructuralSeries:
         self, points: FloatArray, first: int, count: int, rng: np.random.Generator
     ) -> FloatArray:
         """(blocks, rows, count, LANES) series, whose rows from ``first`` on are drawn."""
-        noise, errors, _ = self.filter(points, self.values.repeat(count, axis=1))
+        settings, noise = self.form.settings(points, self.floor)
+        errors, _ = self._filter(settings, self.values.repeat(count, axis=1))
         series = noise.extended(errors, first, rng).values
         series[:, :first] = self.values[:first, :, None]
-        kalman.run_filter(self.design, self.form.settings(points, self.floor)[0], series, first)
+        kalman.run_filter(self.design, settings, series, first)
         return series
 
     def fitted(self, points: FloatArray) -> tuple["StructuralModel", float]:
@@ -56,6 +55,11 @@ class StructuralSeries:
         run = noise.run(errors)
         model = StructuralModel(self.form, points, state[0, :, 0].copy(), run.settled[0, 0, 0])
         return model, float(run.costs[0, :, 0, 0].sum())
+
+    def _filter(self, settings: FloatArray, values: FloatArray) -> tuple[Errors, FloatArray]:
+        errors = on_lanes(values, len(settings))
+        variances, state = kalman.run_filter(self.design, settings, errors, self.coded.size)
+        return Errors(errors, variances, self.coded), state
 
 
 @dataclass(frozen=True, eq=False)
