@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from mmlfit import AutoARIMA, Forecaster
 from mmlfit.forecasting.counts.law import DemandLaw
+from mmlfit.forecasting.shares import LEAST_SHARE
 
 RNG = np.random.default_rng(0)
 PARTS = RNG.negative_binomial(0.6, 0.4, 30).astype(float)
@@ -165,13 +166,16 @@ def test_new_values_move_the_forecast():
     assert model.update([-1]).candidates_[0]["family"] != "counts"
 
 
-def test_the_densities_are_spared_only_where_they_would_not_lead(monkeypatch):
+def test_the_densities_are_spared_only_where_they_would_not_lead_clearly(monkeypatch):
     rng = np.random.default_rng(5)
     series = [rng.poisson(rate, 17).astype(float) for rate in (1, 2, 4, 8) for _ in range(3)]
     series.append(np.tile([9.0, 10, 11, 10], 10) + np.arange(40) // 8)
     spared = [len(Forecaster().fit(y).candidates_) == 1 for y in series]
     monkeypatch.setattr("mmlfit.forecasting.counts.family._is_unrivalled", lambda *_: False)
-    leads = [Forecaster().fit(y).candidates_[0]["family"] == "counts" for y in series]
+    weights = [
+        {one["family"]: one.weight for one in Forecaster().fit(y).candidates_} for y in series
+    ]
+    negligible = np.array([weight["counts"] < LEAST_SHARE for weight in weights])
     assert sum(spared) > len(series) / 2
-    assert not leads[-1]
-    assert all(lead for lead, skipped in zip(leads, spared, strict=True) if skipped)
+    assert negligible[-1]
+    assert not negligible[spared].any()
