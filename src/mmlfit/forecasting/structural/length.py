@@ -26,6 +26,7 @@ _POSTERIOR_BLOCKS, _BALL_BLOCKS, _TOLERANCE = (16, 32, 32), (FEWEST_BLOCKS, 16, 
 _UNSEEN = 1.5
 _DRAWS = 2 * LANES - 1  # With the stated point, they fill two blocks.
 _STEP = 0.3  # of the prior's spread, over which scores are taken: about the ball's width
+_CACHED = 100_000  # costs that are worked out at once, so that they stay in the cache
 _LARGEST_LOG_RATIO = 50.0  # keeps a far point's divergence finite
 
 
@@ -53,8 +54,8 @@ def _ball(series: StructuralSeries, posterior: LatentProposal) -> Ball:
     proposal.mean, proposal.axes = _normal_form(_log_ratios(own, costs), stated, steps)
     for blocks in _BALL_BLOCKS:
         points, log_mass = proposal.draw(blocks)
-        log_ratios = _log_ratios(own, series.costs(points, drawn))
-        each = (np.exp(log_ratios) - 1 - log_ratios).sum(axis=1).astype(np.float64)
+        parts = np.array_split(points, min(blocks, -(-blocks * LANES * drawn.size // _CACHED)))
+        each = np.concatenate([_divergences(own, series.costs(part, drawn)) for part in parts])
         log_z, tilted, error = _weighed(log_mass - each.mean(axis=1))
         if error < _TOLERANCE:
             break
@@ -76,6 +77,12 @@ def _normal_form(
     scores = 2 * np.tanh(changes[1 : 1 + steps.size] / 2) / steps[:, None]
     axes = np.linalg.inv(np.linalg.cholesky(np.eye(steps.size) + scores @ scores.T / LANES))
     return stated - axes.T @ (axes @ stated), axes
+
+
+def _divergences(own: FloatArray, costs: FloatArray) -> FloatArray:
+    """(blocks, series, LANES) estimates."""
+    log_ratios = _log_ratios(own, costs)
+    return (np.exp(log_ratios) - 1 - log_ratios).sum(axis=1).astype(np.float64)
 
 
 def _log_ratios(own: FloatArray, costs: FloatArray) -> NDArray[np.float32]:
