@@ -22,6 +22,7 @@ from mmlfit.changes.running.kalman import mean_states
 from mmlfit.core.ball import best_ball
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.kernels.cutpoints.moments import Moments
+from mmlfit.kernels.cutpoints.track import noise_filters
 from mmlfit.models import Steps
 
 
@@ -79,7 +80,7 @@ def test_moving_a_restart_has_the_stated_divergence(pacf):
     )
     ratio = np.linalg.solve(moved, stated)
     divergence = (np.trace(ratio) - 18 - np.linalg.slogdet(ratio)[1]) / 2
-    assert restart_divergence(np.array([pacf])) == pytest.approx(divergence)
+    assert restart_divergence(noise_filters(np.array([pacf]))) == pytest.approx(divergence)
 
 
 def sampled_penalty(n, row_divergence, log_mass):

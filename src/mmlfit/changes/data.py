@@ -115,10 +115,18 @@ class StandardSeries:
 
     def holding(self, value: FloatArray, **changed: Any) -> "StandardSeries":
         """The same rows with other values."""
-        mean, sd = (np.nanmean, np.nanstd) if self.gaps else (np.mean, np.std)
-        spread = np.maximum(sd(value, axis=1), np.sqrt(12 * changed.get("jitter", self.jitter)))
-        value = np.ascontiguousarray(value)
-        return replace(self, value=value, centre=mean(value, axis=1), spread=spread, **changed)
+        value, rows = np.ascontiguousarray(value), value.shape[1]
+        if self.gaps:
+            centre, sd = np.nanmean(value, axis=1), np.nanstd(value, axis=1)
+        else:
+            away = value - (centre := value.sum(axis=1) / rows)[:, None]
+            sd = np.sqrt(np.einsum("cn,cn->c", away, away) / rows)
+        spread = np.maximum(sd, np.sqrt(12 * changed.get("jitter", self.jitter)))
+        return replace(self, value=value, centre=centre, spread=spread, **changed)
+
+    @cached_property
+    def extremes(self) -> tuple[FloatArray, FloatArray]:
+        return np.fmin.reduce(self.value, axis=1), np.fmax.reduce(self.value, axis=1)
 
     def positions(self) -> IntArray:
         """The rows' places in time."""

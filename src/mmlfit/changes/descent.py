@@ -16,13 +16,16 @@ from mmlfit.changes.segmentation import Segmentation
 from mmlfit.changes.summary import independent_segmentation
 from mmlfit.core.arrays import IntArray
 from mmlfit.kernels.cutpoints.ranking import CutMessage
-from mmlfit.kernels.cutpoints.search import find_count, find_cuts, resize
+from mmlfit.kernels.cutpoints.search import find_count, first_cuts, refine, resize, thinned
 from mmlfit.kernels.cutpoints.windows import Windows, bounds_of, find_windows
 
 # A descent that has not settled in this many rounds stops.
 _ROUNDS = 5
-# Past this many cuts, one more or fewer is no rival worth showing.
-_FEW = 20
+# From this many cuts on, one more or fewer is no rival: the messages' errors would hide which is
+# the shorter.
+_FEW = 6
+# More cuts than this are mended as the noise settles, and not sought again.
+_MANY = 20
 # After its first round, a descent on a long series gains less than this for each cut.
 _LATE_GAIN = 0.5
 
@@ -37,8 +40,9 @@ class ScreenedFit:
     windows: Windows
     code: CutCode
 
-    # A weak cut's window leaves out the other segments, where it could lie as well.
-    slack = REACH
+    # A weak cut's window leaves out the other segments, where it could lie as well. On real
+    # series that hid under 2 nats.
+    slack = 3.0
 
     @property
     def data(self) -> StandardSeries:
@@ -86,9 +90,9 @@ class CutDescent:
         placing = self.code.log_placings(k) - windows.credit(fit.move_cost).sum()
         found = ScreenedFit(cost + placing + fit.fixed_length, cost, fit, windows, self.code)
         twin = not k and any(one.segments.name == family.segments.plainer for one in self.costs)
-        old = self.found.get((family, k))
+        old = self.found.get(key := (family, min(k, _FEW)))
         if self.count in (None, k) and not twin and (force or not old or found.length < old.length):
-            self.found[family, k] = found
+            self.found[key] = found
         return found
 
     def forget(self, reach: float) -> None:
@@ -97,16 +101,31 @@ class CutDescent:
         self.found = {key: found for key, found in self.found.items() if found.length < limit}
 
     def descend_from_guess(self, guess: Setup) -> CutFit:
-        windows = self._cuts(guess)
+        start = None
+        if self.count is None and not guess.family.noise:
+            guess, start = self._settled_noise(guess)
+        windows = self._cuts(guess, start)
         fit = guess.fit(bounds_of(guess.track, windows.cuts))
-        return self.keep(fit, windows).fit if fit.is_settled(guess) else self.descend(fit)
+        return self.keep(fit, windows).fit if fit.is_settled(guess) else self.descend(fit, True)
 
-    def descend(self, fit: CutFit) -> CutFit:
-        """Find cuts for the noise, and noise for the cuts, until neither changes."""
+    def _settled_noise(self, guess: Setup) -> tuple[Setup, IntArray]:
+        """Steps between rows understate noise with a memory. Each dropped cut then adds to it."""
+        cuts = first_cuts(guess.track, self.code.price)
+        for _ in range(_ROUNDS if _MANY < len(cuts) <= self._most_cuts(guess) else 0):
+            if (fit := guess.fit(bounds_of(guess.track, cuts))).is_settled(guess):
+                break
+            guess, cuts = fit, thinned(fit.track, cuts, self.code.price)
+        return guess, cuts
+
+    def descend(self, fit: CutFit, searched: bool = False) -> CutFit:
+        """Find cuts for the noise, and noise for the cuts, until neither changes.
+
+        Many cuts that were ``searched`` for in this family are only mended.
+        """
         shortest = np.inf
         for _ in range(_ROUNDS):
-            windows = self._cuts(fit)
-            same = np.array_equal(windows.cuts, fit.cuts)
+            windows = self._cuts(fit, fit.cuts if searched and len(fit.cuts) > _MANY else None)
+            same, searched = np.array_equal(windows.cuts, fit.cuts), True
             before, fit = fit, fit if same else fit.fit(bounds_of(fit.track, windows.cuts))
             settled = same or fit.is_settled(before)
             length = self.keep(fit, windows if settled else None).length
@@ -137,13 +156,14 @@ class CutDescent:
             if untried and 0 <= count <= self._most_cuts(fit):
                 self.keep(fit.fit(bounds_of(fit.track, resize(fit.track, fit.cuts, count))))
 
-    def _cuts(self, setup: Setup) -> Windows:
+    def _cuts(self, setup: Setup, start: IntArray | None) -> Windows:
         def price(k: int) -> float:
             return self.code.price(k) + setup.restart
 
         if self.count is not None:
             return find_count(setup.track, self.count, price)
-        windows = find_cuts(setup.track, price, setup.move_cost)
+        start = first_cuts(setup.track, price) if start is None else start
+        windows = refine(setup.track, start, price, setup.move_cost)
         if len(windows.cuts) > (most := self._most_cuts(setup)):
             windows = find_windows(setup.track, resize(setup.track, windows.cuts, most), move=True)
         return windows

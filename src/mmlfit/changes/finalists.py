@@ -11,6 +11,9 @@ REACH = 5.0
 """A fit whose quick length is this near the best one's could have the shortest message."""
 # Users see so many candidates, however far behind, and no more than the second figure.
 _FEWEST, _MOST = 3, 6
+# A message is longer than its quick length by less than this, and one more nat for each cut. On
+# real series, half as much was seen.
+_OVERHEAD = 2.0
 
 
 def shortlisted(found: list[Finalist]) -> list[Finalist]:
@@ -23,10 +26,11 @@ def shortlisted(found: list[Finalist]) -> list[Finalist]:
 def contenders(finalists: list[Finalist]) -> list[Finalist]:
     """Those that the likeliest one's message leaves a chance to come first."""
     lead, *rivals = finalists
-    if rivals:
+    most = lead.length + _OVERHEAD + len(lead.cuts)
+    if any(one.length - one.slack < most for one in rivals):
         rough, message = _rough(lead)
         most = rough.model_cost + max(rough.mml08 + message.rough.error, rough.one_part)
-        rivals = [one for one in rivals if one.length - one.slack < most]
+    rivals = [one for one in rivals if one.length - one.slack < most]
     return [lead, *rivals]
 
 

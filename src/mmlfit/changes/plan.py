@@ -18,7 +18,7 @@ from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.descent import CutDescent
 from mmlfit.changes.families import NORMAL_TYPES, OWN_TYPES, family_costs
 from mmlfit.changes.noise.exposure import DiscreteSeason
-from mmlfit.changes.readings import likely_readings, scales
+from mmlfit.changes.readings import CLEAR, likely_readings, scales
 from mmlfit.changes.running.course import FEWEST_ROWS
 from mmlfit.changes.running.families import running_costs
 from mmlfit.changes.running.search import RunningSearch
@@ -31,6 +31,8 @@ _OWN_CHANCE = 0.15
 # Counts are as good as normal if their noise is under this part of their mean, unless it is so near
 # a Poisson's, which needs no sd of its own.
 _SKEWED, _NEAR_POISSON = 0.3, 3.0
+# Where none is smaller than this, normal families tell a trend, memory or season as well.
+_LARGE = 10
 # A reading is searched unless, with no cuts, it is so many nats behind another.
 _BEHIND = 4.0
 
@@ -91,10 +93,11 @@ class SearchPlan:
             data = replace(data, rewriting=data.rewriting.charged(cost))
             if needed or not (plain or data.is_long):
                 searches.append(RunningSearch(data, self._code, costs, self.count))
-            elif not (lead := _shortest(own := self._independent(data))).wanders or plain:
+            elif _suffices(lead := _shortest(own := self._independent(data))) or plain:
                 found += own
             else:
-                searches.append(RunningSearch(data, self._code, costs, self.count, lead.cuts))
+                known = lead.cuts if lead.wanders else lead.cuts[:0]
+                searches.append(RunningSearch(data, self._code, costs, self.count, known))
         openings = [one.opening for one in searches]
         for search in searches:
             if search.opening < min(openings, default=math.inf) + _BEHIND:
@@ -115,7 +118,8 @@ class SearchPlan:
         bar: float,
     ) -> list[Finalist]:
         season = guess and DiscreteSeason(guess.pattern.period, guess.cost)
-        seasons = (season,) if self.season_length or not season else (season, None)
+        sure = not guess or self.season_length or guess.gain > CLEAR
+        seasons = (season,) if sure else (season, None)
         descent = self._descent(tuple(readings), seasons, cost)
         return search_own(descent, readings, bar) if descent.costs else []
 
@@ -128,11 +132,21 @@ def _shortest(found: Any) -> Any:
     return min(found, key=lambda one: one.length)
 
 
+def _suffices(lead: Finalist) -> bool:
+    """Independent segments have no noise that wanders, nor any whose size follows a season."""
+    return not (
+        lead.wanders or (lead.label.segment_type == "variance" and lead.data.rewriting.season)
+    )
+
+
 def _could_win(kind: SegmentType, data: StandardSeries, lead: Finalist) -> bool:
     """Large counts that are nearly normal, or that wander, gain nothing from their own family."""
     if not isinstance(kind, CountSegments):
         return True
-    mean = cast(CountSeries, data).mean
+    counts, mean = cast(CountSeries, data).counts, cast(CountSeries, data).mean
+    flat = lead.label.segment_type != "line" and "autocorrelated" not in lead.label.noise_type
+    if (lead.data.rewriting.season or not flat) and np.nanmin(counts) >= _LARGE:
+        return False
     steps = np.diff(lead.data.value)  # Without any season.
     size = mean if lead.data.rewriting.logged else 1 / np.where(data.step > 0, data.step, 1)
     variance = np.nansum(steps**2, axis=1) / 2 / data.observed * size**2

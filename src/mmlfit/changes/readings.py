@@ -10,39 +10,37 @@ from mmlfit.changes.columns import decorrelated
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.seasons import SeasonGuess, guess_season, likely_season
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.compiled import compiled
+from mmlfit.core.extremes import TINY
 
 # The log scale has this prior chance. A quick length must favour it by the first figure for it to
 # be tried. One that favours logarithms, or a season, by the second spares the plain series.
-_LOG_CHANCE, _HINT, _CLEAR = 0.2, 3.0, 10.0
+_LOG_CHANCE, _HINT, CLEAR = 0.2, 3.0, 10.0
 # So many steps between rows show which scale suits them.
 _SAMPLE = 20_000
 
 
 def scales(data: StandardSeries) -> list[StandardSeries]:
     """The series, or its logarithms, or both if either may suit it."""
-    lowest = (np.nanmin if data.gaps else np.min)(data.value, axis=1) * data.unit + data.origin
-    if not (lowest > 0).all():
+    zero = -data.origin / data.unit
+    if not (data.extremes[0] > zero).all():
         return [data]
-    stride = data.n // _SAMPLE + 1
-    pairs = np.stack([data.value[:, 1::stride], data.value[:, :-1:stride]])
-    pairs += (data.origin / data.unit)[:, None]
-    logs = np.log(pairs)
-    gain = _roughness(pairs) - _roughness(logs) - np.nansum(logs[0] + logs[1]) / 2
+    gain = _log_gain(data.value, zero, data.n // _SAMPLE + 1)
     if not gain > _HINT:
         return [data]
-    value = np.log(data.value + (data.origin / data.unit)[:, None])
-    middle = np.nanmean(value, axis=1)
+    value = np.log(data.value - zero[:, None])
+    middle = np.nansum(value, axis=1) / data.observed
     logged = data.holding(
         value - middle[:, None],
         origin=middle + np.log(data.unit),
         unit=np.ones(len(value)),
         step=np.zeros(len(value)),
         jitter=data.jitter * np.exp(-2 * middle),
-        log_cell=data.log_cell - np.nansum(value),
+        log_cell=data.log_cell - middle @ data.observed,
         rewriting=data.rewriting._replace(logged=True, cost=-math.log(_LOG_CHANCE)),
     )
     plain = replace(data, rewriting=data.rewriting.charged(-math.log(1 - _LOG_CHANCE)))
-    return [logged] if gain > _CLEAR else [logged, plain]
+    return [logged] if gain > CLEAR else [logged, plain]
 
 
 def likely_readings(
@@ -60,8 +58,7 @@ def likely_readings(
     else:
         guess = guess_season(rest.on_clock(), season_length) if season_length > 1 else None
     found = [_without(rest, guess)] if guess else []
-    doubted = guess and (guess.gain < _CLEAR)
-    if not guess or (season_length is None and doubted):
+    if not guess or (season_length is None and guess.gain < CLEAR):
         found.append(rest)
     if len(data.value) > 1:
         found = [decorrelated(one) or one for one in found]
@@ -81,11 +78,26 @@ def _without(data: StandardSeries, guess: SeasonGuess) -> StandardSeries:
     return data.holding(data.value - guess.pattern.at(data.beats()), rewriting=rewriting)
 
 
-def _roughness(pairs: FloatArray) -> float:
-    """The length of the steps as Laplace noise about their mean, but for a constant."""
-    total = 0.0
-    for steps in pairs[0] - pairs[1]:
-        steps = steps[~np.isnan(steps)]
-        if len(steps) > 1:
-            total += len(steps) * math.log(np.abs(steps - steps.mean()).mean() + 1e-300)
-    return total
+@compiled
+def _log_gain(value: FloatArray, zero: FloatArray, stride: int) -> float:
+    """The nats that logarithms save, if the steps are Laplace noise about their mean."""
+    gain = 0.0
+    for c in range(len(value)):
+        count, plain, logged, plain_size, log_size = 0, 0.0, 0.0, TINY, TINY
+        for sized in (False, True):
+            for t in range(1, value.shape[1], stride):
+                now, last = value[c, t] - zero[c], value[c, t - 1] - zero[c]
+                if math.isnan(now + last):
+                    continue
+                if sized:
+                    plain_size += abs(now - last - plain / count)
+                    log_size += abs(math.log(now / last) - logged / count)
+                    gain -= math.log(now * last) / 2 if count > 1 else 0.0
+                else:
+                    count, plain, logged = (
+                        count + 1,
+                        plain + now - last,
+                        logged + math.log(now / last),
+                    )
+        gain += count * (math.log(plain_size) - math.log(log_size)) if count > 1 else 0.0
+    return gain

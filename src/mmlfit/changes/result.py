@@ -67,7 +67,11 @@ class Changes:
     @cached_property
     def candidates(self) -> list[Candidate[Segmentation]]:
         found: list[Candidate[Any]] = ranked(self.finalists)
-        return [replace(one, model=one.model.segmentation()) for one in found]
+        best = winner(self.finalists)
+        return [
+            replace(one, model=self.model if one.model is best else one.model.segmentation())
+            for one in found
+        ]
 
     @cached_property
     def changes(self) -> list[dict[str, Any]]:

@@ -42,7 +42,7 @@ def search_own(
         descent.descend(fitted(family).fit)
     # The cuts may only stand in for a trend or a memory.
     lead = descent.shortest()[0]
-    for family in termed if plain and len(lead.cuts) and lead.length < bar + _FUTILE else ():
+    for family in termed if plain and len(lead.cuts) and lead.length < bar + 2 * REACH else ():
         own = lead.fit.family
         if family.segments is own.segments and family.noise[:-1] in (own.noise, own.noise[:-1]):
             for cuts, reach in (_NO_CUTS, _FUTILE), (lead.cuts, REACH):

@@ -31,6 +31,8 @@ _SHARPENED = 10 * _SOUGHT
 _FINER, _BAND, _BESIDE, _HARMONIC_PRICE = 8, 1.6, 5, 2.0
 # Harmonics that gain so many nats for each row leak into others, and these factors are then tried.
 _LEAKS, _FACTORS = 1.0, (2, 3, 5)
+# Harmonics with this mean power are worth any price, so no period that lacks them is tried.
+_NEEDED = 10
 # Shorter periods gain nothing from blocks.
 _BLOCKS_FROM = 16
 # The rows in usual days, weeks and years, beside the short ones. Together they have this chance.
@@ -45,13 +47,15 @@ _FILLINGS = 3
 class SeasonGuess(NamedTuple):
     """``cost`` names the period, and ``gain`` is about what the season saves after all costs.
 
-    That is in its own noise, so periods are compared by their ``length``.
+    That is in its own noise, so periods are compared by their ``length``. ``power`` is each
+    harmonic's squared size, in standard errors.
     """
 
     pattern: Pattern
     cost: float
     gain: float
     length: float
+    power: FloatArray
 
 
 def likely_season(data: StandardSeries, periods: tuple[int, ...], seek: bool) -> SeasonGuess | None:
@@ -98,7 +102,9 @@ def guess_season(data: StandardSeries, period: int, cost: float = 0.0) -> Season
     gains = list(map(gain, shapes))
     length = wild + data.observed @ np.log(variance) / 2 + whole - max(gains)
     best = shapes[np.argmax(gains)]
-    return SeasonGuess(best, cost, max(gains), length - len(values) * period / 2)
+    return SeasonGuess(
+        best, cost, max(gains), length - len(values) * period / 2, power.mean(axis=0)
+    )
 
 
 def phase_blocks(track: Track) -> IntArray:
@@ -187,7 +193,8 @@ def _found_season(data: StandardSeries) -> SeasonGuess | None:
     best = guess(period)
     for factor in _FACTORS if gain > _LEAKS * n else ():
         while (period := best.pattern.period) % factor == 0 and period > factor:
-            if (other := guess(period // factor)).length >= best.length:
+            lost = best.power[np.arange(period) % factor > 0]
+            if lost.mean() > _NEEDED or (other := guess(period // factor)).length >= best.length:
                 break
             best = other
     period = best.pattern.period

@@ -127,7 +127,7 @@ def float_noise(x: FloatArray) -> float:
     """The difference below which two typical values are the same number, but for arithmetic."""
     sizes = np.abs(x[:: max(1, len(x) // _SIZE_SAMPLE)])
     sizes = sizes[sizes > 0] if sizes.any() else np.abs(x[x != 0])
-    typical = np.quantile(sizes, 0.9, method="lower") if sizes.size else 1.0
+    typical = np.sort(sizes)[int(0.9 * (sizes.size - 1))] if sizes.size else 1.0
     return NOISE_ULPS * float(np.spacing(typical))
 
 

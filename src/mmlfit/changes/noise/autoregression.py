@@ -39,7 +39,8 @@ class Autoregression(NoiseType):
         pacf = _residual_pacf(setup.track.white(), bounds, self.order)
         track = setup.track._replace(filters=noise_filters(pacf))
         restart = float(_restart_cost(track.filters).sum())
-        return setup.updated(self, pacf, track, restart=restart, move_cost=restart_divergence(pacf))
+        moving = restart_divergence(track.filters)
+        return setup.updated(self, pacf, track, restart=restart, move_cost=moving)
 
     def complete(self, fit: CutFit) -> CutFit:
         cost = sum(shape_cost(self.order, shape, fit.data.n) for shape in self._shapes(fit))
@@ -71,11 +72,11 @@ class Autoregression(NoiseType):
         return np.arctanh(np.pad(fit.state[self], ((0, 0), (0, 2 - self.order))))
 
 
-def restart_divergence(pacf: FloatArray) -> float:
+def restart_divergence(filters: FloatArray) -> float:
     """The divergence of restarting the noise at the wrong row, whatever the means are."""
-    first, second = pacf[:, 0], pacf[:, 1] if pacf.shape[1] == 2 else 0.0
-    a1, a2 = first * (1 - second), second
-    variance = 1 / ((1 - first**2) * (1 - second**2))
+    lags = Filter.of(filters)
+    a1, a2, variance = lags.last[:, -1], lags.before[:, -1], 1 / lags.precision[:, 0]
+    first = lags.last[:, 1]
     # Two rows after the true cut are predicted from rows that tell nothing of them.
     return float((variance * (1 + a1**2 + a2**2 + a1 * first * (a2 - 1)) - 1).sum())
 

@@ -43,7 +43,7 @@ class CountSeries(StandardSeries):
     def as_standard(self, counts: FloatArray) -> FloatArray:
         """Any counts, or means of them, in the units of ``value``."""
         low, reach = np.nanmin(self.counts, axis=1), np.nanmax(self.counts, axis=1)
-        first, last = np.nanmin(self.value, axis=1), np.nanmax(self.value, axis=1)
+        first, last = self.extremes
         step = (last - first) / np.maximum(reach - low, 1)
         return first[:, None] + (counts - low[:, None]) * step[:, None]
 
@@ -209,14 +209,17 @@ class Overdispersion(NoiseType):
     def complete(self, fit: CutFit) -> CutFit:
         data, columns = cast(CountSeries, fit.data), np.arange(len(fit.data.value))
 
-        def track(size: Any) -> Any:
-            prior = ChancePrior.of(data.shape, 1 + data.shape * size / data.mean, size, False)
-            return with_prior(fit.track, prior)
+        def track(size: FloatArray, copies: int = 1) -> Track:
+            shape, mean = np.tile(data.shape, copies), np.tile(data.mean, copies)
+            prior = ChancePrior.of(shape, 1 + shape * size / mean, size, False)
+            return with_prior(fit.track, prior, len(size))
 
         tallies = data.tallies if fit.offsets is None else _exposed_tallies(data, fit.track.weight)
         terms = np.array([_size_terms(*tally) for tally in tallies]).T
-        weights = [table_weights(track(size), fit.table).sum(axis=0) for size in _SIZES]
-        best = np.argmax(terms + weights, axis=0)
+        # One table has a column for each size of each of the series' own.
+        each = track(np.repeat(_SIZES, len(columns)), len(_SIZES))
+        weights = table_weights(each, np.tile(fit.table, (len(_SIZES), 1))).sum(axis=0)
+        best = np.argmax(terms + weights.reshape(terms.shape), axis=0)
         rest = terms[best, columns].sum() - data.log_factorials
         dispersed = fit.estimated(track(_SIZES[best]), fit.bounds, fit.table, rest)
         return dispersed.charged(fit.cost + len(columns) * math.log(len(_SIZES)), fit.error)
@@ -230,7 +233,7 @@ class Overdispersion(NoiseType):
 
 def _as_steps(data: StandardSeries, most: int) -> CountSeries | None:
     """Each column as the steps from its lowest value, if they are whole and few enough."""
-    low, high = np.nanmin(data.value, axis=1), np.nanmax(data.value, axis=1)
+    low, high = data.extremes
     step = np.where(data.step > 0, data.step, np.where(high > low, high - low, 1))
     if ((high - low) / step).max() > most + _SLACK:
         return None

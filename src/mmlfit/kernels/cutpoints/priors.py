@@ -141,8 +141,9 @@ def new_track(prior: Any, value: FloatArray, **fields: Any) -> Track:
     return with_prior(Track(0, value, value, white_filters(len(value)), **fields), prior)
 
 
-def with_prior(track: Track, prior: Any) -> Track:
-    table = np.zeros((len(track.value), _WIDTH))
+def with_prior(track: Track, prior: Any, columns: int = 0) -> Track:
+    """With other ``columns`` than its values have, a track can only weigh a table."""
+    table = np.zeros((columns or len(track.value), _WIDTH))
     for index, field in enumerate(prior):
         table[:, index] = field
     return track._replace(kind=_KINDS.index(type(prior)), prior=table)

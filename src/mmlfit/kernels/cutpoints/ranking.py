@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,11 +34,13 @@ class CutMessage:
     one_part_error: float
 
     def length(self, exact: bool = False) -> Codelength:
-        ball = self.rough
-        if exact and self.links <= _MOST_LINKS:
-            ball = transform_ball(self.transform, _TOLERANCE, _MOST_TERMS)
+        ball = self._inverted if exact and self.links <= _MOST_LINKS else self.rough
         ball = replace(ball, error=ball.error + self.error)
         return Codelength.from_ball(ball, self.log_likelihood, self.one_part, self.one_part_error)
+
+    @cached_property
+    def _inverted(self) -> Ball:
+        return transform_ball(self.transform, _TOLERANCE, _MOST_TERMS)
 
 
 def rank_messages(rough: Iterable[tuple[Candidate[Fitted], CutMessage]]) -> list[Candidate[Fitted]]:

@@ -12,7 +12,7 @@ from mmlfit.kernels.cutpoints.segments import log_weight, prior_row
 from mmlfit.kernels.cutpoints.track import Track
 
 # A term this many nats below the largest adds nothing to a sum.
-_NEGLIGIBLE = 30
+_NEGLIGIBLE = 22
 
 
 class Chain(NamedTuple):
@@ -57,7 +57,9 @@ class Chain(NamedTuple):
 
     def log_sum(self, b: Any, move_cost: float = 0.0) -> Any:
         """The sum at each real or complex b. Each cut off its stated place adds a cost to L."""
-        return _forward(self, float(move_cost), b)
+        if not b[0].imag:
+            return _forward(self, float(move_cost), b)
+        return _forward(self, float(move_cost), np.append(b[0].real, b))[1:]
 
 
 @compiled
@@ -91,7 +93,7 @@ def _step(chain: Chain, starts: IntArray, before: Any, ends: IntArray, after: An
     track, places, table = chain.track, chain.places, chain.table
     kind, priors, columns = track.kind, track.prior, len(track.prior)
     running, terms = np.empty((len(starts), 1, columns, FIELDS)), np.empty(len(starts), b.dtype)
-    live, piece = 0, starts[0]
+    live, piece, heavy = 0, starts[0], np.empty(len(starts), np.bool_)
     for e in range(len(ends)):
         while piece < ends[e]:
             if live < len(starts) and starts[live] == piece:
@@ -107,7 +109,12 @@ def _step(chain: Chain, starts: IntArray, before: Any, ends: IntArray, after: An
             usable -= 1
         for j in range(len(b)):
             top = b[j] * 0 + LOG_ZERO
+            # No term is larger than at the real part of its b, so a negligible one stays so.
+            sifted = j > 0 and usable > 1 and b[j].real == b[0]
             for s in range(usable):
+                if sifted and not heavy[s]:
+                    terms[s] = LOG_ZERO
+                    continue
                 terms[s] = before[s, j]
                 for c in range(columns):
                     terms[s] += log_weight(kind, prior_row(priors, c), load(running, s, 0, c), b[j])
@@ -116,7 +123,8 @@ def _step(chain: Chain, starts: IntArray, before: Any, ends: IntArray, after: An
             if usable > 1:
                 total = b[j] * 0
                 for s in range(usable):
-                    if terms[s].real > top.real - _NEGLIGIBLE:
-                        total += np.exp(terms[s] - top)
+                    counts = terms[s].real > top.real - _NEGLIGIBLE
+                    heavy[s] = heavy[s] if j else counts
+                    total += np.exp(terms[s] - top) if counts else 0.0
                 top += np.log(total) if top.real > LOG_ZERO / 2 else 0.0
             after[e, j] = top

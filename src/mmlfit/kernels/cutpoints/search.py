@@ -39,19 +39,32 @@ _MOST_STEPS, _WEIGHING_STEPS = 3e8, 20
 
 def find_cuts(track: Track, price: Price, move_cost: float = 0.0) -> Windows:
     """Take the best path through a short list of places, then move, drop and add cuts."""
+    return refine(track, first_cuts(track, price), price, move_cost)
+
+
+def first_cuts(track: Track, price: Price) -> IntArray:
+    """The best path through a short list of places, with a few cuts too many."""
     n = track.value.shape[1]
     least = min(max(int(2 * n**0.5), _FEWEST_PLACES), _MOST_PLACES)
-    cuts = _first_cuts(track, price, least, block := block_size(n, least))
+    cuts = _lenient_cuts(track, price, least, block := block_size(n, least))
     if (finer := block_size(n, least, len(cuts))) <= block // _FINER:
-        cuts = _first_cuts(track, price, least, finer, len(cuts))
-    return _refine(track, cuts, price, move_cost)
+        cuts = _lenient_cuts(track, price, least, finer, len(cuts))
+    return cuts
+
+
+def thinned(track: Track, cuts: IntArray, price: Price) -> IntArray:
+    """Those of the cuts that may still pay, without asking where else each could lie."""
+    bounds = bounds_of(track, cuts)
+    return best_cuts(
+        track, bounds, summarise(track, bounds), price(len(cuts) or 1) - _LENIENCY / 2
+    )[0]
 
 
 def quick_cuts(track: Track, price: Price) -> IntArray:
     """The best path through a few places, as a start for some other search."""
     n = track.value.shape[1]
     least = int(2 * n**0.5)
-    return _first_cuts(track, price, least, block_size(n, least))
+    return _lenient_cuts(track, price, least, block_size(n, least))
 
 
 def at_own_price(find: Callable[[float], Any], price: Price, count: int, near: float) -> Any:
@@ -73,12 +86,12 @@ def best_cuts(track: Track, places: IntArray, table: Any, price: Any) -> tuple[I
     return cuts, len(cuts)
 
 
-def _first_cuts(track: Track, price: Price, least: int, block: int, count: int = 1) -> IntArray:
+def _lenient_cuts(track: Track, price: Price, least: int, block: int, count: int = 1) -> IntArray:
     find = partial(best_cuts, track, *shortlist(track, least, price(count) / _PART_OF_PRICE, block))
     return at_own_price(find, lambda k: price(k) - _LENIENCY, count, _SAME_PRICE)[0]
 
 
-def _refine(track: Track, cuts: IntArray, price: Price, move_cost: float) -> Windows:
+def refine(track: Track, cuts: IntArray, price: Price, move_cost: float) -> Windows:
     """Move, drop and add cuts until none of those shortens the message."""
     windows, searched = None, None
     for _ in range(_ROUNDS):

@@ -34,12 +34,8 @@ class Stated(NamedTuple):
 
     def innovations(self, track: Track, bounds: IntArray) -> FloatArray:
         """The whitened residuals, with each segment's own variance taken out."""
-        residual = self.curve(track.time, bounds)
-        np.subtract(track.value, residual, out=residual)
-        if track.order:
-            _whiten(residual, bounds, track.filters)
-        if (self.variance != 1).any():
-            residual *= per_row(self.variance**-0.5, bounds)
+        residual = np.empty(track.value.shape)
+        _whiten(track, bounds, np.array(self), residual)
         return residual
 
 
@@ -52,15 +48,19 @@ def per_row(values: FloatArray, bounds: IntArray) -> FloatArray:
 
 
 @compiled
-def _whiten(residual: FloatArray, bounds: IntArray, filters: FloatArray) -> None:
-    """Work in place. A gap stays one, and the noise skips it."""
-    order = filters.shape[1] - 1
+def _whiten(track: Track, bounds: IntArray, stated: FloatArray, residual: FloatArray) -> None:
+    """One pass, since a long series pays for each. A gap stays one, and the noise skips it."""
+    order, value, time = track.filters.shape[1] - 1, track.value, track.time
     for c in range(len(residual)):
         for m in range(len(bounds) - 1):
-            last, before, seen = 0.0, 0.0, 0
-            for i in range(bounds[m], bounds[m + 1]):
-                value, lags = residual[c, i], load_filter(filters, c, seen)
-                left = value - lags.last * last - lags.before * before
-                residual[c, i] = left * math.sqrt(lags.precision) if seen < order else left
-                if not math.isnan(value):
-                    last, before, seen = value, last, min(seen + 1, order)
+            level, slope, middle = stated[0, m, c], stated[1, m, c], stated[2, m, c]
+            scale, last, before, seen = 1 / math.sqrt(stated[3, m, c]), 0.0, 0.0, 0
+            for i in range(np.uint64(bounds[m]), np.uint64(bounds[m + 1])):
+                left = now = value[c, i] - level - (slope * (time[i] - middle) if time.size else 0)
+                if order:
+                    lags = load_filter(track.filters, c, seen)
+                    left -= lags.last * last + lags.before * before
+                    left *= math.sqrt(lags.precision) if seen < order else 1.0
+                    if not math.isnan(now):
+                        last, before, seen = now, last, min(seen + 1, order)
+                residual[c, i] = left * scale
