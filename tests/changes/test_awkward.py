@@ -81,6 +81,13 @@ def test_a_daily_cycle_holds_across_the_hour_that_comes_twice(zone, order):
     assert len(model.params_["season"]) == 96
 
 
+def test_noise_that_is_louder_by_day_raises_no_alarm_in_years_of_hours():
+    day = np.resize(DAY, 21_000)
+    noise = lfilter([1], [1, -0.7], default_rng(0).normal(0, 1 + 2 * day))
+    y = dated(20 * day + 8 * (np.arange(len(day)) >= 9000) + noise, "h")
+    assert ChangePoints().fit_predict(y) == pytest.approx([9000], abs=3)
+
+
 def only_change(y, X=None):
     """Its place, and the one quantity that it changed."""
     (change,) = ChangePoints().fit(y, X).changes_

@@ -17,6 +17,7 @@ from mmlfit.changes.cut_code import CutCode, cut_rate
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.descent import CutDescent
 from mmlfit.changes.families import NORMAL_TYPES, OWN_TYPES, family_costs
+from mmlfit.changes.loudness import find_loudness
 from mmlfit.changes.noise.exposure import DiscreteSeason
 from mmlfit.changes.readings import CLEAR, likely_readings, scales
 from mmlfit.changes.running.course import FEWEST_ROWS
@@ -25,6 +26,7 @@ from mmlfit.changes.running.search import RunningSearch
 from mmlfit.changes.search import search_normal, search_own
 from mmlfit.changes.seasons import SeasonGuess
 from mmlfit.changes.segments.counts import CountSegments, CountSeries
+from mmlfit.kernels.cutpoints.stated import per_row
 
 # Counts, 0/1 data and zeros have this prior chance together, where any of them applies.
 _OWN_CHANCE = 0.15
@@ -85,26 +87,42 @@ class SearchPlan:
         for scaled in scales(self.data) if growing else [self.data]:
             more, guess = self._readings(scaled)
             readings += more
-        needed = self.data.regressors or self.segments == "bend"
-        plain = self._is_classic or self.data.n < FEWEST_ROWS or self.data.exact.all()
         found: list[Finalist] = []
-        costs, searches = running_costs(self.segments, self.noise), []
+        searches = []
         for data in readings:
-            data = replace(data, rewriting=data.rewriting.charged(cost))
-            if needed or not (plain or data.is_long):
-                searches.append(RunningSearch(data, self._code, costs, self.count))
-            elif _suffices(lead := _shortest(own := self._independent(data))) or plain:
-                found += own
-            else:
-                known = lead.cuts if lead.wanders else lead.cuts[:0]
-                searches.append(RunningSearch(data, self._code, costs, self.count, known))
-        openings = [one.opening for one in searches]
+            own, search = self._opened(replace(data, rewriting=data.rewriting.charged(cost)))
+            found += own
+            searches += [search] if search else []
         for search in searches:
-            if search.opening < min(openings, default=math.inf) + _BEHIND:
+            if search.opening < min(one.opening for one in searches) + _BEHIND:
                 fits = search.finished()
-                lost = not needed and (not fits or _shortest(fits).is_noiseless)
+                lost = not self._must_run and (not fits or _shortest(fits).is_noiseless)
                 found += self._independent(search.descent.data) if lost else fits
         return found, guess
+
+    @property
+    def _must_run(self) -> bool:
+        """Independent segments have no regressors, and their lines do not meet."""
+        return bool(self.data.regressors) or self.segments == "bend"
+
+    def _opened(self, data: StandardSeries) -> tuple[list[Finalist], RunningSearch | None]:
+        """A reading's fits of independent segments, and any running search that it needs."""
+        options = self._code, running_costs(self.segments, self.noise), self.count
+        plain = self._is_classic or data.n < FEWEST_ROWS or data.exact.all()
+        if self._must_run or not (plain or data.is_long):
+            return [], RunningSearch(data, *options)
+        lead = _shortest(own := self._independent(data))
+        if not plain and lead.wanders:
+            return [], RunningSearch(data, *options, lead.cuts)
+        # They can follow noise whose size has a season only by their cuts.
+        if plain or not (len(lead.cuts) and data.rewriting.season):
+            return own, None
+        squares = lead.fit.innovations**2 * per_row(lead.fit.stated.variance, lead.fit.bounds)
+        if not (seasonal := find_loudness(data, squares)):
+            return own, None
+        known = lead.cuts[:0] if lead.fit.family.segments.varies_noise else lead.cuts
+        data = replace(data, rewriting=data.rewriting.charged(seasonal[1]))
+        return own, RunningSearch(data, *options, known, seasonal[0])
 
     def _independent(self, data: StandardSeries) -> list[Finalist]:
         kinds = tuple(kind for kind in NORMAL_TYPES if self.segments in ("auto", kind.name))
@@ -130,13 +148,6 @@ class SearchPlan:
 
 def _shortest(found: Any) -> Any:
     return min(found, key=lambda one: one.length)
-
-
-def _suffices(lead: Finalist) -> bool:
-    """Independent segments have no noise that wanders, nor any whose size follows a season."""
-    return not (
-        lead.wanders or (lead.label.segment_type == "variance" and lead.data.rewriting.season)
-    )
 
 
 def _could_win(kind: SegmentType, data: StandardSeries, lead: Finalist) -> bool:

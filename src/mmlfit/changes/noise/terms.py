@@ -26,8 +26,9 @@ _SETTLED, _NEWTON_STEPS = 0.3, 12
 # For each slope, the error of a divergence that is quadratic, and is that of the values seen.
 # Tests hold it against quadrature.
 _ERROR = 0.5
-# A rate that rises or falls in a straight line does so from about this share of its range.
-_FOOT = 0.1
+# A rate that rises, or falls, in a straight line would reach 0 so many spans before the start, or
+# after the end.
+_FEET = 0.1, 0.6, -0.1, -0.6
 # The weight of each past row is this share of the next one's.
 _DECAYS = 0.0, 0.5, 0.8, 0.95
 # A rate with a memory makes long spells of its own, so each cut in it costs so many nats more.
@@ -114,12 +115,18 @@ def _sums(rows: FloatArray) -> FloatArray:
 class RateTrend(SharedTerm):
     """A rate that grows or fades by a steady share, or rises or falls by a steady amount."""
 
-    clause, odds, chances, sloped = "trend", 0.08, (0.5, 0.3, 0.2), True
+    clause, odds, chances, sloped = "trend", 0.08, (0.4, 0.2, 0.2, 0.1, 0.1), True
+
+    def parameters(self, fit: CutFit) -> dict[str, Any]:
+        """The factor from the first row to the last."""
+        added = self.added(fit)[: len(fit.data.value)]
+        return {"trend": np.exp(added[:, -1] - added[:, 0])}
 
     def term(self, setup: Setup, shape: int) -> FloatArray:
         time = setup.data.time - setup.data.time.min()
         time /= max(time.max(), 1)
-        term = np.log(_FOOT + (time if shape == 1 else 1 - time)) if shape else 2 * time
+        foot = _FEET[shape - 1]
+        term = np.log(foot + time if foot > 0 else 1 - foot - time) if shape else 2 * time
         return (term - term.mean())[None]
 
 

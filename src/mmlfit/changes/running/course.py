@@ -1,20 +1,17 @@
 """A series as the kernels take it, with its priors and its first guesses."""
 
-import math
-
 import numpy as np
 
 from mmlfit.changes.data import StandardSeries
+from mmlfit.changes.loudness import find_loudness
 from mmlfit.changes.noise.tails import running_median
-from mmlfit.changes.pattern import blocks_cost
 from mmlfit.changes.running.families import moved_states
 from mmlfit.changes.running.fits import RunningFit
 from mmlfit.changes.running.noise import LEAST_VARIANCE
 from mmlfit.changes.running.records import COEFFICIENTS, LEVEL, SLOPE, Course
-from mmlfit.changes.seasons import phase_blocks
 from mmlfit.changes.segments.normal import first_track
 from mmlfit.core.arrays import BoolArray, FloatArray
-from mmlfit.kernels.cutpoints.priors import SLOPE_VARIANCE, LevelPrior, new_track, prior_of
+from mmlfit.kernels.cutpoints.priors import SLOPE_VARIANCE, prior_of
 from mmlfit.kernels.cutpoints.track import Track
 
 FEWEST_ROWS = 8
@@ -26,8 +23,6 @@ _SPIKE = 8.0
 # two independent ones, but a bend's lines are half as long and so twice as steep. Columns share the
 # first, or each would pay for it at every cut.
 _SHIFT, _BEND = 2.0, 6.0
-# Naming a block's variance costs so many nats, and half the logarithm of its rows.
-_LOUDNESS_COST = 1.5
 
 
 def tamed(data: StandardSeries) -> tuple[Track, BoolArray]:
@@ -75,25 +70,6 @@ def course_of(data: StandardSeries, track: Track, loudness: FloatArray | None) -
 
 def seasonal_loudness(fit: RunningFit) -> tuple[FloatArray, float] | None:
     """Each row's relative variance and what naming those costs, if the noise follows the season."""
-    data, season = fit.data, fit.data.rewriting.season
-    if not season or not (fit.family.varied or fit.family.tails):
+    if not (fit.data.rewriting.season and (fit.family.varied or fit.family.tails)):
         return None
-    phase, seen = data.beats() % season.period, ~np.isnan(data.value)
-    squares = (fit.state.innovation**2 * fit.state.variance + data.jitter[:, None]) * seen
-    rows, totals = (
-        np.array([np.bincount(phase, row, season.period) for row in one]) for one in (seen, squares)
-    )
-    usual = totals.sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True)
-    logs = np.log(np.where(rows > 0, totals / np.maximum(rows, 1) / usual, 1))
-    # Chance alone gives each phase half a nat.
-    if -(rows * logs).sum() / 2 < 1.5 * logs.size:
-        return None
-    blocks = phase_blocks(
-        new_track(LevelPrior(rows.mean(axis=1) / 2, 0.0, logs.std(axis=1) + 1), logs)
-    )
-    rows, totals = (np.array([np.bincount(blocks, row) for row in one]) for one in (rows, totals))
-    ratios = np.where(rows > 0, totals / np.maximum(rows, 1) / usual, 1)
-    cost = blocks_cost(season.period, rows.shape[1]) + math.log(2)
-    cost += (_LOUDNESS_COST + np.log1p(rows) / 2).sum()
-    pays = -(rows * np.log(ratios)).sum() / 2 > cost
-    return (np.ascontiguousarray(ratios[:, blocks[phase]]), cost) if pays else None
+    return find_loudness(fit.data, fit.state.innovation**2 * fit.state.variance)
