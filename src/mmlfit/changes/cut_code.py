@@ -25,15 +25,19 @@ def cut_rate(n: int, classic: bool) -> float:
 
 @dataclass(frozen=True)
 class CutCode:
-    """The k-th cut has ``1 + boost / k`` times the ``rate``."""
+    """The k-th cut has ``1 + boost / k`` times the ``rate``.
+
+    So many rows say no more of a level than one does in white noise: the noise's ``memory``.
+    """
 
     n: int
     min_size: int
     rate: float
     boost: float = 0.0
+    memory: float = 1.0
 
     def number_cost(self, k: int) -> float:
-        return _number_cost(k, self.n, self.rate, self.boost)
+        return _number_cost(k, self.n / self.memory, self.rate, self.boost)
 
     def log_placings(self, k: int) -> float:
         return log_choose(self.n - (k + 1) * self.min_size + k, k) if k else 0.0
@@ -41,16 +45,16 @@ class CutCode:
     def price(self, k: int) -> float:
         """What the k-th cut adds to both, if it is stated exactly and there is ample room."""
         room = max(self.n - (k + 1) * self.min_size + 1, self.n / 2)
-        return math.log(room / k / _odds(k, self.n, self.rate, self.boost))
+        return math.log(room / k / _odds(k, self.n / self.memory, self.rate, self.boost))
 
 
-def _odds(k: int, n: int, rate: float, boost: float) -> float:
+def _odds(k: int, n: float, rate: float, boost: float) -> float:
     """Those of k cuts against one fewer."""
     return rate * (1 + boost / k) / max(min(k, (n / (_DENSE * k)) ** 2), 1) ** _SPARSITY
 
 
 @lru_cache(maxsize=4096)
-def _number_cost(k: int, n: int, rate: float, boost: float) -> float:
+def _number_cost(k: int, n: float, rate: float, boost: float) -> float:
     odds = (_odds(j, n, rate, boost) for j in range(1, (k or _SUMMED) + 1))
     if k:
         return _number_cost(0, n, rate, boost) - sum(map(math.log, odds))

@@ -1,20 +1,27 @@
 """The filter, the gains of cuts and the message, against dense algebra."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.linalg import toeplitz
+from scipy.signal import lfilter
 from scipy.special import logsumexp
 
 from mmlfit import ChangePoints
+from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.running.families import kind_costs, running_costs
 from mmlfit.changes.running.kalman import filtered, mean_states
-from mmlfit.changes.running.moves import survey_cuts
+from mmlfit.changes.running.memory import shape_cost
+from mmlfit.changes.running.moves import POOL
+from mmlfit.changes.running.prices import cut_costs
 from mmlfit.changes.running.records import BLURRED, CURVING, STUDENT, noise_terms
+from mmlfit.changes.running.turns import HELD, CutTask, take_turn
+from mmlfit.changes.running.weights import tail_cost
 from mmlfit.core.ball import transform_ball
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
+from mmlfit.kernels.tails import STUDENT_TAILS
 
 ROW = np.arange(60)
 NOISE = np.random.default_rng(5).normal(size=(3, 60))
@@ -47,7 +54,7 @@ def noise_covariance(fit, state=None):
     return state.variance[0, 0] * (whole + turn * ramps @ ramps.T)
 
 
-def design(fit, cuts):
+def design(fit, cuts, kinds=None):
     """Columns whose coefficients are standard normal."""
     course, ticks, widths = fit.course, fit.data.positions(), fit.state.widths[0]
 
@@ -58,7 +65,7 @@ def design(fit, cuts):
     tilt = np.sqrt(course.start[0, 1] * min(widths[1], 1))
     first[:, 1] = ticks * np.sqrt(course.start[0, 1] * max(widths[1] - 1, 0))
     parts = [first, tilt * (ticks[:, None] - course.span / 2)]
-    for cut, kind in zip(cuts, fit.survey.kinds, strict=True):
+    for cut, kind in zip(cuts, kinds or fit.survey.kinds, strict=True):
         sd = np.sqrt(course.change[0] * widths) * course.moved[kind // 2]
         parts.append(columns(ticks[cut]) * sd * (ticks >= ticks[cut])[:, None])
     return np.hstack(parts)
@@ -81,7 +88,7 @@ def dense_transform(fit, values, b, shift):
             terms.append(-(precision[..., 0] * squares + np.log(wide).sum(axis=2)) / 2)
     total = np.array(terms) - np.multiply.outer(b, n * logs - shift / 2)
     top = total.real.max()
-    scale = np.log(0.025 / SCALE_LOG_WIDTH) - fit.code.log_placings(len(fit.cuts))
+    scale = np.log(0.025 / SCALE_LOG_WIDTH) - fit.cut_costs.placings
     return np.log(np.exp(total - top).sum(axis=(0, 2))) + top + scale
 
 
@@ -109,10 +116,48 @@ def test_a_cut_has_the_weight_of_each_place(case):
     assert fit.survey.looseness == pytest.approx([logsumexp(weights)], abs=1e-4)
 
 
+@pytest.mark.parametrize("case", ["a bend in a walk", "a coefficient"])
+def test_an_interval_weighs_every_kind_of_cut_at_each_place(case):
+    fit = best_fit(*CASES[case])
+    y, noise, places = fit.course.value[0], noise_covariance(fit), np.arange(2, 59, 7)
+    costs = fit.state.kind_costs
+
+    def weight(columns):
+        return stats.multivariate_normal(cov=noise + columns @ columns.T).logpdf(y)
+
+    kinds = np.flatnonzero(costs < np.inf)
+    weights = [[weight(design(fit, [at], [kind])) - costs[kind] for at in places] for kind in kinds]
+    pooled = take_turn(fit.course, fit.state, fit.parts, True, CutTask(POOL)).survey.profile
+    assert np.ptp(pooled[0, places] - logsumexp(weights, axis=0)) < 1e-6
+
+
+@pytest.mark.parametrize("memory", range(1, CURVING + 1))
+def test_the_climb_ends_near_the_best_memory_on_a_grid(memory):
+    rng = np.random.default_rng(memory)
+    y = lfilter([1], [1, -1.3, 0.4], rng.normal(size=300)) + rng.normal(size=300)
+    fit = best_fit(y, None, {"segments": "line", "noise": "autocorrelated", "n_changes": 0})
+    state = fit.state._replace(memory=memory, shape=np.array([[0.5, -0.5 * (memory > 1), 0]]))
+    take_turn(fit.course, state, fit.parts, False, HELD)
+
+    def length(across, up):
+        shape = state.shape + np.array([across, up * (memory > 1), 0])
+        trials = (
+            state._replace(shape=shape, variance=state.variance * factor)
+            for factor in np.geomspace(0.6, 1.6, 15)
+        )
+        return min(sum(filtered(fit.course, one, 1.0)) / 2 for one in trials) + shape_cost(
+            memory, shape[0], 300
+        )
+
+    moves = np.linspace(-0.3, 0.3, 7)
+    # A fit ends once a turn promises under 0.4 nats.
+    assert length(0, 0) < min(length(*move) for move in product(moves, moves)) + 0.4
+
+
 def test_a_misplaced_cut_is_not_credited_with_what_moving_would_gain():
     fit = best_fit(*CASES["a step"])
     moved = fit.state._replace(kinds=np.roll(fit.state.kinds, 15))
-    looseness = survey_cuts(fit.course, moved, False, 0.0)[0].looseness
+    looseness = take_turn(fit.course, moved, fit.parts, True, HELD).survey.looseness
     assert looseness == pytest.approx(fit.survey.looseness, abs=0.05)
 
 
@@ -148,3 +193,33 @@ def test_the_codes_of_families_and_of_kinds_obey_kraft():
     for family in costs:
         for regressors in 0, 1, 3:
             assert np.exp(-kind_costs(family, regressors)).sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("memory", [1, 4, 30, np.inf])
+def test_the_code_of_the_number_of_cuts_obeys_kraft_in_any_memory(memory):
+    for family in running_costs("auto", "auto"):
+        code = cut_costs(CutCode(600, 2, 0.42), family, memory, 0).code
+        assert sum(np.exp(-code.number_cost(k)) for k in range(300)) == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("rows", [8, 40, 1000])
+def test_the_code_of_tails_obeys_kraft(rows):
+    assert sum(np.exp(-tail_cost(tail, rows)) for tail in range(STUDENT_TAILS)) == pytest.approx(1)
+
+
+def steps_in_correlated_noise(rng):
+    means = np.repeat(rng.choice([-4, 4], 15).cumsum(), rng.integers(40, 80, 15))
+    return means + lfilter([1], [1, -0.7], rng.normal(size=len(means)))
+
+
+@pytest.mark.parametrize(
+    ("draw", "fewest", "most"),
+    [
+        (steps_in_correlated_noise, 12, 16),
+        (lambda rng: rng.normal(30 * np.linspace(-1, 1, 100) ** 2), 0, 0),
+    ],
+    ids=["close steps in correlated noise", "a steep parabola"],
+)
+def test_the_number_of_changes_is_mostly_right(draw, fewest, most):
+    found = [len(ChangePoints().fit_predict(draw(np.random.default_rng(i)))) for i in range(10)]
+    assert sum(fewest <= count <= most for count in found) >= 9

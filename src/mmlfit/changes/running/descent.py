@@ -4,16 +4,17 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.running.families import STEP, RunningFamily, kind_costs
-from mmlfit.changes.running.fits import FitKey, RunningFit, fit_key
-from mmlfit.changes.running.moves import NO_CUTS, CutSurvey, add_cuts, survey_cuts
-from mmlfit.changes.running.noise import FIRST_LAG, ROOT, settle
+from mmlfit.changes.running.fits import FitKey, RunningFit
+from mmlfit.changes.running.moves import MOVE
+from mmlfit.changes.running.noise import FIRST_LAG, PARTS
+from mmlfit.changes.running.prices import CutCosts, cut_costs, memory_rows
 from mmlfit.changes.running.records import (
     BLURRED,
     CURVING,
@@ -23,6 +24,7 @@ from mmlfit.changes.running.records import (
     Course,
     RunningState,
 )
+from mmlfit.changes.running.turns import HELD, CutTask, Turn, take_turn
 from mmlfit.core.arrays import BoolArray, FloatArray
 
 # A descent that has not settled in this many rounds stops.
@@ -42,12 +44,6 @@ _RARE, _FEW = 20, 4
 _FAINTEST = math.log(5)
 # A first guess at a partial autocorrelation is no nearer 1, and these start a second noise.
 _NEAR_ONE, _FIRST_SIZES = 0.995, {BLURRED: -0.3, CURVING: -1.2}
-
-
-class _Addition(NamedTuple):
-    place: int = 0
-    kind: int = 0
-    saving: float = -np.inf
 
 
 @dataclass
@@ -76,7 +72,7 @@ class RunningDescent:
         widths[:, SLOPE], rows = family.sloped, np.repeat(variance[:, None], n, axis=1)
         tail, jump = np.zeros(columns, np.int64), np.zeros(columns, np.int64)
         return RunningState(
-            family.memory, family.tails, self._kind_costs(family), np.zeros(n, np.int64), widths,
+            family.memory, family.tails, self._kind_costs(family), np.zeros(n, np.int8), widths,
             np.zeros((columns, 3)), tail, jump, np.zeros(columns), rows,
             np.where(wild, float(not family.tails), 1.0), np.zeros((columns, n)), rows.copy(),
             np.ones((columns, n)),
@@ -88,54 +84,62 @@ class RunningDescent:
         state = _copied(fit.state, family.memory, family.tails, self._kind_costs(family))
         if family.sloped != old.sloped:
             state.widths[:, SLOPE] = family.sloped
-        if family[:2] != old[:2] and len(fit.cuts):
-            kinds = state.kinds[fit.cuts]
-            kinds = np.where(state.kind_costs[kinds] < np.inf, kinds, kinds // 2 * 2)
-            shifted = (state.kind_costs[kinds] == np.inf) & (kinds > 1)
-            state.kinds[fit.cuts] = np.where(shifted, self.plain_kind(family), kinds)
-        if family.memory != old.memory:
+        if family[:2] != old[:2]:
+            offered = (state.kind_costs < np.inf).tolist()
+            for cut, kind in zip(fit.cuts.tolist(), fit.survey.kinds.tolist(), strict=True):
+                kind -= kind % 2 * (not offered[kind])
+                state.kinds[cut] = kind if offered[kind] or not kind else self.plain_kind(family)
+        for c, row in enumerate(fit.rows if family.memory != old.memory else ()):
             if old.memory == WHITE:
-                state.shape[:, 0] = np.arctanh(fit.parts[:, FIRST_LAG].clip(-_NEAR_ONE, _NEAR_ONE))
-                state.squares[:] /= np.cosh(state.shape[:, :1]) ** 2
-            state.shape[:, 1] = _FIRST_SIZES.get(family.memory, 0.0)
+                lag = min(max(row[FIRST_LAG], -_NEAR_ONE), _NEAR_ONE)
+                state.shape[c, 0] = math.atanh(lag)
+                state.squares[c] *= 1 - lag**2
+            state.shape[c, 1] = _FIRST_SIZES.get(family.memory, 0.0)
         if family.tails != old.tails:
-            tame = _TAME_WITH_MEMORY if family.memory else _TAME
-            far = np.abs(state.innovation) > tame * (family.tails == STUDENT)
-            state.weight[:] = ~((state.weight == 0) & far & bool(family.tails))
-            state.slack[:] = 0
+            state.weight.fill(1)
+            state.slack.fill(0)
+            if family.tails and fit.has_wild_rows:
+                tame = _TAME_WITH_MEMORY if family.memory else _TAME
+                far = np.abs(state.innovation) > tame * (family.tails == STUDENT)
+                state.weight[(fit.state.weight == 0) & far] = 0
         return state
 
     def plain_kind(self, family: RunningFamily) -> int:
         """The kind of cut that a family starts with: a step, if it has those."""
         return 2 * (STEP + (family.mean == "bend"))
 
-    def measure(
-        self,
-        family: RunningFamily,
-        state: RunningState,
-        parts: FloatArray | None = None,
-        survey: CutSurvey | None = None,
-    ) -> RunningFit:
-        """Fit the noise to the state's cuts, and keep the fit if it is the shortest of its kind.
+    def measure(self, family: RunningFamily, state: RunningState) -> RunningFit:
+        """As `refit`, unless a fit with these cuts is known."""
+        old = self.found.get((family, int(np.count_nonzero(state.kinds))))
+        known = old and old.key[1] == state.kinds.tobytes()
+        return old if old and known else self.refit(family, state)
 
-        ``parts`` says that the noise is fitted already. Otherwise a known fit may be returned.
-        """
-        cuts = state.kinds.nonzero()[0]
-        k, key = len(cuts), fit_key(family, state.kinds, cuts)
-        old = self.found.get((family, k))
-        if old and old.key == key and parts is None:
-            return old
-        parts = settle(self.course, state) if parts is None else parts
-        survey = survey or (survey_cuts(self.course, state, False, 0.0)[0] if k else NO_CUTS)
-        wanders = self.data.outlasts(max(parts[:, ROOT].tolist()))
-        code = family.cut_code(self.code, wanders)
-        cost = self.costs[family] + (self.count is None) * code.number_cost(k)
+    def refit(
+        self, family: RunningFamily, state: RunningState, parts: FloatArray | None = None
+    ) -> RunningFit:
+        """Fit the noise to the state's cuts, unless its ``parts`` are given."""
+        own = self._new_parts() if parts is None else parts
+        turn = take_turn(self.course, state, own, parts is not None, HELD)
+        return self._kept(family, state, own, turn)
+
+    def _kept(
+        self, family: RunningFamily, state: RunningState, parts: FloatArray, turn: Turn
+    ) -> RunningFit:
+        """The fit, which is kept if it is the shortest of its kind."""
+        k, key = len(turn.survey.cuts), (family, state.kinds.tobytes())
+        memory = math.inf if self.data.outlasts(turn.root) else memory_rows(turn.root)
+        costs = cut_costs(self.code, family, memory, k)
+        cost = self.costs[family] + (self.count is None) * costs.number
         fit = RunningFit(
-            self.data, self.course, code, family, state, parts, survey, cost, key, wanders
+            self.data, self.course, family, state, parts, turn, costs, cost, key, memory
         )
-        offered = k == self.count or (self.count is None and not _is_restless(fit))
-        if offered and not is_faint(fit) and (not old or fit.length < old.length):
-            self.found[family, k], self.least = fit, min(self.least, fit.length)
+        old = self.found.get((family, k))
+        if not old or fit.length < old.length:
+            offered = k == self.count or (
+                self.count is None and not (_is_restless(fit) or fit.is_padded)
+            )
+            if offered and not is_faint(fit):
+                self.found[family, k], self.least = fit, min(self.least, fit.length)
         return fit
 
     def is_near(self, fit: RunningFit) -> bool:
@@ -147,61 +151,62 @@ class RunningDescent:
         for _ in range(_ROUNDS):
             if fit.key in self.descended:
                 break
-            other, nearest = self._settled(fit)
+            other, last = self._settled(fit)
             self.descended.add(fit.key)
             if other is fit or other.key not in self.descended:
                 self.descended.add((fit := other).key)
             else:
-                nearest = _Addition()
+                last = None
             if self.count is not None or _is_restless(fit):
                 break
-            tried = (self._trial(fit, *change) for change in self._doubts(fit, nearest))
-            if not (better := next((one for one in tried if one.length < fit.length), None)):
-                break
-            fit = better
+            for place, kind in self._doubts(fit, last):
+                other = self._trial(fit, place, kind)
+                if (other.is_padded, other.length) < (fit.is_padded, fit.length):
+                    fit = other
+                    break
         return fit
 
-    def _settled(self, fit: RunningFit) -> tuple[RunningFit, _Addition]:
-        """Move, drop and add cuts. Also return the best cut that was not added."""
-        family, code, parts, seen = fit.family, fit.code, fit.parts, {fit.key}
-        state, k = fit.state._replace(kinds=fit.state.kinds.copy()), len(fit.cuts)
+    def _settled(self, fit: RunningFit) -> tuple[RunningFit, Turn | None]:
+        """Move, drop and add cuts. Also return the last turn, if that changed none."""
+        family, parts, seen, k = fit.family, fit.parts, {fit.key}, len(fit.cuts)
+        state, costs = fit.state._replace(kinds=fit.state.kinds.copy()), fit.cut_costs
         for _ in range(_ROUNDS):
-            price = code.price(max(k, 1)) if self.count is None else -np.inf
-            survey, changed = survey_cuts(self.course, state, True, price) if k else (NO_CUTS, 0)
-            if not changed and (nearest := self._add(state, k, code.price(k + 1))).saving <= 0:
-                own = fit if parts is fit.parts else self.measure(family, state, parts, survey)
-                return own, nearest
-            if parts is fit.parts:
-                state = _copied(state)
-            cuts = state.kinds.nonzero()[0]
-            k, key = len(cuts), fit_key(family, state.kinds, cuts)
+            first = parts is fit.parts
+            turn = take_turn(self.course, state, parts, first, self._task(costs, k))
+            if not turn.changed and turn.saving <= 0:
+                return fit if first else self._kept(family, state, parts, turn), turn
+            if first:
+                state, parts = _copied(state), self._new_parts()
+            k, key = int(np.count_nonzero(state.kinds)), (family, state.kinds.tobytes())
             if key in seen or key in self.descended:
                 break
             seen.add(key)
-            parts = settle(self.course, state)
-        return self.measure(family, state), _Addition()
+            costs = cut_costs(self.code, family, fit.memory, k)
+        return self.measure(family, state), None
 
-    def _add(self, state: RunningState, k: int, price: float) -> _Addition:
-        room = (self._most_cuts if self.count is None else self.count) - k
-        if room <= 0:
-            return _Addition()
-        price = price if self.count is None else -np.inf
-        return _Addition(*add_cuts(self.course, state, price, room))
+    def _task(self, costs: CutCosts, k: int) -> CutTask:
+        if self.count is None:
+            return CutTask(MOVE, costs.last, costs.next, self._most_cuts - k)
+        return CutTask(MOVE, -np.inf, -np.inf, self.count - k)
 
-    def _doubts(self, fit: RunningFit, nearest: _Addition) -> Iterator[tuple[int, int]]:
+    def _new_parts(self) -> FloatArray:
+        return np.empty((len(self.course.value), PARTS))
+
+    def _doubts(self, fit: RunningFit, last: Turn | None) -> Iterator[tuple[int, int]]:
         """The places and kinds of the changes that a new noise might make worthwhile."""
         family = fit.family
         doubt = _RICH_DOUBT if family.memory or family.tails else _DOUBT
         if len(fit.cuts) and self.is_near(fit):
-            weakest = fit.savings.argmin()
+            least = min(savings := fit.savings())
             # Noise with a memory can take over much of what a cut explains.
-            if family.memory or fit.savings[weakest] < doubt:
-                yield fit.cuts[weakest], 0
-        if nearest.saving + doubt > max(fit.length - self.least - _DOUBT, 0):
-            yield nearest.place, nearest.kind
+            if family.memory or least < doubt:
+                yield fit.cuts[savings.index(least)], 0
+        if last and last.saving + doubt > max(fit.length - self.least - _DOUBT, 0):
+            yield last.place, last.kind
         if family.memory and family.tails == STUDENT and family.mean != "bend":
-            place, room = fit.state.jump.max(), self.course.min_size
-            if room <= place <= self.data.n - room and (np.abs(fit.cuts - place) >= room).all():
+            place, room = max(fit.state.jump.tolist()), self.course.min_size
+            inside = room <= place <= self.data.n - room
+            if inside and not fit.state.kinds[place - room + 1 : place + room].any():
                 yield place, 2 * STEP
 
     def _trial(self, fit: RunningFit, place: int, kind: int) -> RunningFit:
@@ -229,10 +234,10 @@ def _copied(state: RunningState, *family: Any) -> RunningState:
 
 
 def is_faint(fit: RunningFit) -> bool:
-    return fit.family.memory == BLURRED and bool(fit.state.shape[:, 1].max() >= _FAINTEST)
+    return fit.family.memory == BLURRED and max(fit.state.shape[:, 1].tolist()) >= _FAINTEST
 
 
 def _is_restless(fit: RunningFit) -> bool:
     if len(fit.cuts) <= _FEW or not fit.wanders:
         return False
-    return len(fit.cuts) > fit.data.n / _RARE or int(np.count_nonzero(fit.survey.kinds % 2)) > _FEW
+    return len(fit.cuts) > fit.data.n / _RARE or fit.turn.respreads > _FEW

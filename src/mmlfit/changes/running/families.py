@@ -1,13 +1,12 @@
 """The families whose noise runs on across a cut, and what it costs to name one and its cuts."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.running.records import (
     BLURRED,
     COEFFICIENTS,
@@ -25,15 +24,6 @@ from mmlfit.core.arrays import BoolArray, FloatArray
 
 NO_SHIFT, STEP, BEND, STEP_AND_BEND = range(4)
 """Kinds of shift. With regressors, one for each follows, and then one for all together."""
-
-# A shift costs more to state than an independent level does, so the first few cuts have this boost.
-# For many it would let them follow any misfit of the noise.
-_BOOST = 1.0
-# In noise that wanders, whose own tails make jumps, steps have this share of the usual rate.
-_WANDERING_RATE = 0.4
-# Noise with a memory makes a jump by chance at any row, but has few distinct places for a bend. So
-# lines in it are cut at this rate, however short, and mostly by bends.
-_BENDING_RATE, _MEMORY_SHIFTS = 0.62, (0.12, 0.8, 0.08)
 
 # A family's prior is in proportion to the product of its parts' odds.
 _VARIED = {False: 0.88, True: 0.12}
@@ -53,6 +43,8 @@ _ADJECTIVES = {
 # a change in all have the last two. Where the spread may change, it does so alone at these odds.
 _SHIFTS = {"level": (1.0, 0.0, 0.0), "line": (0.4, 0.35, 0.25), "bend": (0.0, 1.0, 0.0)}
 _ONE_COEFFICIENT, _ALL_COEFFICIENTS, _SPREAD_ALONE = 1.5, 0.75, 0.7
+# Lines in noise with a memory, which makes jumps by chance, are mostly cut by bends.
+_MEMORY_SHIFTS = 0.12, 0.8, 0.08
 
 
 class RunningFamily(NamedTuple):
@@ -67,13 +59,10 @@ class RunningFamily(NamedTuple):
     def sloped(self) -> bool:
         return self.mean != "level"
 
-    def cut_code(self, usual: CutCode, wanders: bool) -> CutCode:
-        """The noise is named first, so the rate of cuts may depend on it."""
-        if self.memory and self.sloped:
-            return CutCode(usual.n, usual.min_size, _BENDING_RATE)
-        if wanders and not self.varied:
-            return CutCode(usual.n, usual.min_size, _WANDERING_RATE * usual.rate)
-        return CutCode(usual.n, usual.min_size, usual.rate, _BOOST * (not self.varied))
+    @cache  # noqa: B019 (there are few families)
+    def but(self, **part: Any) -> "RunningFamily":
+        """`_replace`, which is too slow for the search's inner loop."""
+        return self._replace(**part)
 
     @property
     def shifts(self) -> tuple[float, float, float]:

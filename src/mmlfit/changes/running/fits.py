@@ -8,21 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mmlfit.changes.contract import Label
-from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.pattern import noise_precision
 from mmlfit.changes.running.families import STEP, RunningFamily
-from mmlfit.changes.running.moves import CutSurvey
-from mmlfit.changes.running.noise import KNOWN, LEAST_VARIANCE, NAMING, SCALES, SIZE
-from mmlfit.changes.running.records import (
-    LEVEL,
-    STUDENT,
-    WILD,
-    Course,
-    RunningState,
-    noise_terms,
-)
-from mmlfit.core.arrays import FloatArray, IntArray
+from mmlfit.changes.running.noise import LEAST_VARIANCE, VARIANCE, WILD_ROWS
+from mmlfit.changes.running.prices import CutCosts
+from mmlfit.changes.running.records import LEVEL, STUDENT, WILD, Course, RunningState, noise_terms
+from mmlfit.changes.running.turns import Turn
+from mmlfit.core.arrays import FloatArray
 from mmlfit.kernels import tails
 
 if TYPE_CHECKING:
@@ -33,50 +26,37 @@ _ONE = np.ones(1)
 # Noise at the filter's floor comes out up to this many times it, as the mean takes some freedom.
 _NEAR_FLOOR = 4
 
-
-FitKey = tuple[RunningFamily, bytes, bytes]
-
-
-def fit_key(family: RunningFamily, kinds: IntArray, cuts: IntArray) -> FitKey:
-    """What tells fits apart, since the noise follows from it."""
-    return family, cuts.tobytes(), kinds[cuts].tobytes()
+FitKey = tuple[RunningFamily, bytes]
+"""A family and each row's kind of cut. The noise follows from them, so they tell fits apart."""
 
 
 @dataclass(eq=False)
 class RunningFit:
-    """A `Finalist`. ``parts`` come from `settle`. ``cost`` names the family and the number of cuts.
+    """A `Finalist`. ``parts`` are `settle`'s. ``cost`` names the family and the number of cuts.
 
-    In ``one_part`` each cut is summed over its places, given the others. ``information`` is the
-    share of a normal's information about the mean that the noise has.
+    ``memory`` is as `cut_costs` takes it.
     """
 
     data: StandardSeries
     course: Course
-    code: CutCode
     family: RunningFamily
     state: RunningState
     parts: FloatArray
-    survey: CutSurvey
+    turn: Turn
+    cut_costs: CutCosts
     cost: float
     key: FitKey
-    wanders: bool
+    memory: float
 
     slack = 0.0
 
     def __post_init__(self) -> None:
-        self.cuts, self.rows, self.information = self.survey.cuts, self.parts.tolist(), 1.0
-        totals, k = list(map(sum, zip(*self.rows, strict=True))), len(self.cuts)
-        self.model_cost = self.cost + self.data.rewriting.cost + totals[NAMING]
-        self.one_part = totals[KNOWN] + totals[SCALES] - self.data.log_cell
-        if k:
-            self.model_cost += sum(self.state.kind_costs[self.survey.kinds].tolist())
-            self.one_part += self.code.log_placings(k) - sum(self.survey.looseness.tolist())
-        if self.family.tails == STUDENT:
-            self.information = sum(tails.INFORMATION[self.state.tail].tolist()) / len(self.rows)
-            scales = len(self.rows) * (1 + np.count_nonzero(self.survey.kinds % 2))
-            self.one_part += totals[SIZE] / 2 * math.log(self.information)
-            self.one_part += scales / 2 * math.log((3 * self.information - 1) / 2)
-        if self.data.rewriting.season:
+        turn, rewriting = self.turn, self.data.rewriting
+        self.survey, self.cuts, self.rows = turn.survey, turn.survey.cuts, self.parts.tolist()
+        self.wanders = self.memory == math.inf
+        self.model_cost = self.cost + rewriting.cost + turn.naming
+        self.one_part = turn.one_part + self.cut_costs.placings - self.data.log_cell
+        if rewriting.season:
             self.one_part -= self.season_log_z(_ONE)[0]
         self.length = self.model_cost + self.one_part
 
@@ -91,21 +71,35 @@ class RunningFit:
         """Each column's two AR coefficients, and the relative variances of its other noises."""
         return np.array([noise_terms(self.family.memory, row)[:4] for row in self.state.shape])
 
-    @cached_property
-    def savings(self) -> FloatArray:
-        # Without the cut, the noise would be taken to be larger, or its tail would take the jump.
-        evidence, half = self.survey.evidence, np.full(len(self.cuts), self.data.observed.sum() / 2)
+    def savings(self) -> list[float]:
+        """Without a cut, the noise would be taken to be larger, or its tail would take the jump."""
+        half = step_half = sum(self.data.observed.tolist()) / 2
         if self.family.tails == STUDENT and self.wanders:
-            half[self.survey.kinds == 2 * STEP] = (tails.freedom(self.state.tail).sum() + 1) / 2
-        softened = half * np.log1p(np.abs(evidence) / half)
-        kept = (evidence < 0) | (self.survey.kinds % 2 > 0)
-        return np.where(kept, evidence, softened) - self.code.price(max(len(self.cuts), 1))
+            step_half = (sum(tails.freedom(self.state.tail).tolist()) + 1) / 2
+        found = []
+        for evidence, kind in zip(
+            self.survey.evidence.tolist(), self.survey.kinds.tolist(), strict=True
+        ):
+            if evidence > 0 and kind % 2 == 0:
+                own = step_half if kind == 2 * STEP else half
+                evidence = own * math.log1p(evidence / own)
+            found.append(evidence - self.cut_costs.last + self.cut_costs.margin)
+        return found
+
+    @property
+    def is_padded(self) -> bool:
+        """Whether a cut saves less than its margin. Such a fit is not offered."""
+        return self.cut_costs.margin > 0 and min(self.savings()) < self.cut_costs.margin
+
+    @property
+    def has_wild_rows(self) -> bool:
+        return any(row[WILD_ROWS] for row in self.rows)
 
     @property
     def is_twin(self) -> bool:
         """Whether a plainer family gives the very same model."""
-        unvaried = self.family.varied and not (self.survey.kinds % 2).any()
-        return bool(unvaried or (self.family.tails == WILD and self.state.weight.all()))
+        unvaried = self.family.varied and not self.turn.respreads
+        return unvaried or (self.family.tails == WILD and not self.has_wild_rows)
 
     @property
     def is_noiseless(self) -> bool:
@@ -116,10 +110,9 @@ class RunningFit:
     def season_log_z(self, b: Any) -> Any:
         if not (season := self.data.rewriting.season):
             return 0 * b
-        variance = len(self.state.kinds) / (1 / self.state.variance).sum(axis=1) / self.information
-        return season.log_z(
-            b, self.data.observed, noise_precision(season.period, self.terms, variance)
-        )
+        variance = self.parts[:, VARIANCE] / self.turn.information
+        precision = noise_precision(season.period, self.terms, variance)
+        return season.log_z(b, self.data.observed, precision)
 
     @cached_property
     def message(self) -> "CutMessage":

@@ -12,8 +12,9 @@ import numpy as np
 
 from mmlfit.changes.running.fits import RunningFit
 from mmlfit.changes.running.kalman import filtered, mean_states
-from mmlfit.changes.running.moves import CutSurvey, survey_cuts
+from mmlfit.changes.running.moves import CutSurvey
 from mmlfit.changes.running.noise import FIRST_SCALE_COST, KNOWN, ratio_cost
+from mmlfit.changes.running.turns import HELD, take_turn
 from mmlfit.changes.segments.normal import scale_log_z
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels.cutpoints.ranking import CutMessage, real_moments, rough_ball
@@ -28,14 +29,15 @@ _SHAPE_ERROR, _CUT_ERROR, _LOOSE_ERROR, _TAIL_ERROR, _SPREAD_ERROR = 0.06, 0.05,
 
 def running_message(fit: RunningFit) -> CutMessage:
     course, state, data, k = fit.course, fit.state, fit.data, len(fit.cuts)
-    means = mean_states(course, state, 1.0)[0]
+    information = fit.turn.information
+    means, _, _, log_det, squares = mean_states(course, state, 1.0)
     expected = course._replace(value=np.where(np.isnan(course.value), np.nan, means))
     bare, residual = filtered(course._replace(value=course.value - means), state, 0.0)
-    misfit = fit.parts[:, KNOWN].sum() + (bare + residual - sum(filtered(course, state, 1.0))) / 2
+    misfit = fit.parts[:, KNOWN].sum() + (bare + residual - log_det - squares) / 2
 
     def held_log_z(b: FloatArray) -> FloatArray:
-        log_det, squares = np.transpose([filtered(expected, state, x) for x in b * fit.information])
-        return (bare - log_det - b * fit.information * squares) / 2
+        log_det, squares = np.transpose([filtered(expected, state, x) for x in b * information])
+        return (bare - log_det - b * information * squares) / 2
 
     held = real_moments(held_log_z)
     rows, naming = _scale_rows(fit)
@@ -43,14 +45,16 @@ def running_message(fit: RunningFit) -> CutMessage:
 
     def fixed_log_z(b: Any) -> Any:
         own = held.log_z1 - held.variance * np.log(b) - (held.mean - held.variance) * (b - 1)
-        return own + scale_log_z(b, rows, powers, fit.information) - naming + fit.season_log_z(b)
+        return own + scale_log_z(b, rows, powers, information) - naming + fit.season_log_z(b)
 
     fixed, loose = real_moments(fixed_log_z), fit.survey.looseness.sum()
     moments, transform, links = np.array(fixed), fixed_log_z, 0
     if k:
         told = state._replace(squares=state.freedom * state.variance / course.loudness)
-        weights, gains, starts = _places(survey_cuts(expected, told, False, 0.0)[0], data.n)
-        placings, links = fit.code.log_placings(k), len(weights)
+        weights, gains, starts = _places(
+            take_turn(expected, told, fit.parts, True, HELD).survey, data.n
+        )
+        placings, links = fit.cut_costs.placings, len(weights)
 
         def cuts_log_z(b: Any) -> Any:
             sums = np.add.reduceat(
@@ -63,11 +67,13 @@ def running_message(fit: RunningFit) -> CutMessage:
 
         moments += real_moments(cuts_log_z)
     size = 2 * held.variance
-    error = _CUT_ERROR * k + _LOOSE_ERROR * loose + _TAIL_ERROR * size * (1 - fit.information)
+    error = _CUT_ERROR * k + _LOOSE_ERROR * loose + _TAIL_ERROR * size * (1 - information)
     error += (2 * loose + (1 + size) * (1 + course.shared)) / data.n
     error += _SPREAD_ERROR * (1 / rows).sum() * (len(rows) > len(means))
     # A weak cut could as well lie between any other two.
-    error += np.logaddexp(0, math.log(max(k - 1, 1e-9)) - fit.savings - fit.code.price(1)).sum()
+    error += np.logaddexp(
+        0, math.log(max(k - 1, 1e-9)) - np.array(fit.savings()) - fit.cut_costs.code.price(1)
+    ).sum()
     return CutMessage(
         transform=transform,
         rough=rough_ball(moments, fixed.variance),
@@ -86,7 +92,7 @@ def _scale_rows(fit: RunningFit) -> tuple[FloatArray, float]:
     variance = fit.state.variance[:, starts] / fit.course.loudness[:, starts]
     ratios = (variance[:, 1:] / variance[:, :-1]).ravel()
     rows = np.maximum(np.add.reduceat(seen, starts, axis=1, dtype=np.float64).ravel(), 1)
-    return rows, sum(ratio_cost(ratio) - FIRST_SCALE_COST for ratio in ratios)
+    return rows, sum(ratio_cost(ratio) - FIRST_SCALE_COST for ratio in np.log(ratios))
 
 
 def _places(survey: CutSurvey, n: int) -> tuple[FloatArray, FloatArray, IntArray]:

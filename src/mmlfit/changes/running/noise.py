@@ -3,16 +3,10 @@
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
-from mmlfit.changes.running.kalman import (
-    ALONE,
-    FREEDOM,
-    INNOVATION,
-    SQUARES,
-    Smoothed,
-    advance,
-    smooth,
-)
+from mmlfit.changes.running.compiling import Number, logarithm
+from mmlfit.changes.running.kalman import ALONE, FREEDOM, INNOVATION, SQUARES, advance, smooth
 from mmlfit.changes.running.memory import climb, shape_cost
 from mmlfit.changes.running.records import (
     DRIFT,
@@ -21,23 +15,22 @@ from mmlfit.changes.running.records import (
     WILD,
     Course,
     RunningState,
-    persistence,
 )
-from mmlfit.changes.running.weights import DRIFT_COST, mark_wild, weigh, wild_cost
+from mmlfit.changes.running.weights import DRIFT_COST, mark_wild, tail_cost, weigh, wild_cost
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import bare_helper, compiled
+from mmlfit.core.compiled import bare_helper, helper
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
-from mmlfit.kernels import tails
 
 LEAST_VARIANCE = 1e-12
 """Of the noise, as a share of the level's prior. Below it the filter would lose every digit."""
 FIRST_SCALE_COST = math.log(SCALE_LOG_WIDTH)
 """The first sd is log-uniform."""
-# What `settle` returns for each column: the normal stand-in's one-part length with the noise known,
+# What `settle` gives for each column: the normal stand-in's one-part length with the noise known,
 # what its scales add, what naming its shape costs, and the mean's effective number of parameters.
-# Then what is left in the innovations: their correlations, kurtosis and largest size. Last,
-# the noise's `persistence`.
-KNOWN, SCALES, NAMING, SIZE, FIRST_LAG, SECOND_LAG, KURTOSIS, LARGEST, ROOT = range(9)
+# Then the number of wild rows, and the harmonic mean of the noise's variance.
+KNOWN, SCALES, NAMING, SIZE, WILD_ROWS, VARIANCE = range(6)
+# Last, what is left in the innovations: their correlations, kurtosis and largest size.
+FIRST_LAG, SECOND_LAG, KURTOSIS, LARGEST, PARTS = range(6, 11)
 
 # A fit ends after a turn that promised fewer nats than this, or after so many.
 _CALM, _MOST_TURNS = 0.4, 12
@@ -48,35 +41,32 @@ _EXTRA_CHANCE = 0.15
 _WIDEST, _WIDER_CHANCE = 8, 0.1
 
 
-@compiled
-def settle(course: Course, state: RunningState) -> FloatArray:
-    """Work in place, and return the parts of each column's length."""
-    (columns, n), d = course.value.shape, course.start.shape[1]
-    parts, trail, empty = np.zeros((columns, ROOT + 1)), np.empty((n, d + 2)), np.empty((0, 0))
-    out = Smoothed(np.empty((5, n)), np.empty((0, 0), np.int64), empty, empty, np.empty((0, 0, 0)))
+@helper
+def settle(course: Course, state: RunningState, parts: FloatArray) -> None:
+    """Work in place, and fill in the parts of each column's length."""
+    (columns, n), d = course.value.shape, len(course.states)
+    trail, rows, unkept = np.empty((n, d + 2)), np.empty((5, n)), np.empty((0, 0))
     belief = np.empty(d + d * d)
     for c in range(columns):
         _pool(course, state, c)
         promise, shortest = np.inf, np.inf
         for turn in range(_MOST_TURNS):
             log_det, squares = advance(course, state, c, 1.0, 0, belief, trail)
-            smooth(course, state, c, 0, trail, out)
-            misfit = squares - _record(course, state, c, out.rows, parts[c])
+            smooth(course, state, c, 0, trail, np.zeros(d + d * d), rows, unkept)
+            misfit = squares - _record(course, state, c, rows, parts[c])
             parts[c, KNOWN] += (log_det + squares) / 2
             length = parts[c, KNOWN] + parts[c, SCALES] + parts[c, NAMING]
             if promise < _CALM or abs(shortest - length) < _CALM or turn == _MOST_TURNS - 1:
                 break
             shortest, promise = length, _widen(course, state, c, trail)
             if state.tails == WILD:
-                promise += mark_wild(course, state, c, out.rows)
+                promise += mark_wild(course, state, c, rows)
             if state.tails == STUDENT:
                 promise += weigh(course, state, c)
             promise += _pool(course, state, c)
             if state.memory != WHITE:
-                promise += climb(course, state, c, misfit, trail)
+                promise += climb(course, state, c, misfit)
         _leftovers(state, c, parts[c])
-        parts[c, ROOT] = persistence(state.memory, state.shape[c])
-    return parts
 
 
 @bare_helper
@@ -91,21 +81,23 @@ def _record(
     squares, freedom, innovation = state.squares[c], state.freedom[c], state.innovation[c]
     seen, wild, loudness = 0, 0, course.loudness[c]
     known, total, free, jitter = -state.slack[c], 0.0, 0.0, course.jitter[c]
+    now, loud, quiet, over_sd, precision = 0.0, 0.0, 0.0, 0.0, 0.0
     for t in range(n):
-        squares[t], freedom[t] = (
-            rows[SQUARES, t] * variance[t] / loudness[t],
-            max(rows[FREEDOM, t], 0.0),
-        )
+        if variance[t] != now or loudness[t] != loud:
+            now, loud = variance[t], loudness[t]
+            quiet, over_sd = 1 / loud, 1 / math.sqrt(now)
+        squares[t], freedom[t] = rows[SQUARES, t] * now * quiet, max(rows[FREEDOM, t], 0.0)
         total, free, innovation[t] = total + rows[SQUARES, t], free + freedom[t], 0.0
+        precision += over_sd**2
         if math.isnan(value[t]):
             continue
         if weight[t] == 0:
             wild, known = wild + 1, known + wild_cost(course, c, value[t])
-            innovation[t] = rows[ALONE, t] / math.sqrt(variance[t])
+            innovation[t] = rows[ALONE, t] * over_sd
         else:
-            seen, known = seen + 1, known + jitter * weight[t] / variance[t] / 2
-            squares[t] += jitter * weight[t] / loudness[t]
-            innovation[t] = rows[INNOVATION, t] / math.sqrt(variance[t])
+            seen, known = seen + 1, known + jitter * weight[t] * over_sd**2 / 2
+            squares[t] += jitter * weight[t] * quiet
+            innovation[t] = rows[INNOVATION, t] * over_sd
     scales, own, kept = FIRST_SCALE_COST, 0.0, max(1 - course.shared / max(free, 1.0), 0.1)
     for t in range(n):
         freedom[t] *= kept
@@ -113,7 +105,8 @@ def _record(
         if t == n - 1 or state.kinds[t + 1] % 2:
             scales, own = scales + math.log(max(own, 1.0) / math.pi) / 2, 0.0
             if t < n - 1:
-                scales += ratio_cost(variance[t + 1] / loudness[t + 1] / variance[t] * loudness[t])
+                ratio = variance[t + 1] / loudness[t + 1] / variance[t] * loudness[t]
+                scales += ratio_cost(math.log(ratio))
     naming = shape_cost(state.memory, state.shape[c], n)
     for i in range(state.widths.shape[1]):
         naming += _width_cost(state.widths[c, i]) if _widens(course, state, c, i) else 0.0
@@ -125,16 +118,17 @@ def _record(
     if state.tails == STUDENT:
         drifts = state.shape[c, DRIFT] > 0
         naming += DRIFT_COST - math.log(_EXTRA_CHANCE) if drifts else -math.log(1 - _EXTRA_CHANCE)
-        naming += math.log(tails.STUDENT_TAILS)
+        naming += tail_cost(state.tail[c], n)
     parts[KNOWN], parts[SCALES] = known + seen * math.log(2 * math.pi) / 2, scales
-    parts[NAMING], parts[SIZE] = naming, max(seen - free, 0.0)
+    parts[NAMING], parts[SIZE], parts[WILD_ROWS] = naming, max(seen - free, 0.0), wild
+    parts[VARIANCE] = n / precision
     return total
 
 
-@compiled
-def ratio_cost(ratio: float) -> float:
-    """At a cut, the logarithm of the sd moves by a standard Cauchy variable."""
-    return math.log(math.pi * (1 + (math.log(ratio) / 2) ** 2))
+@register_jitable
+def ratio_cost(log_ratio: Number) -> Number:
+    """Of two variances. At a cut, the logarithm of the sd moves by a standard Cauchy variable."""
+    return logarithm(math.pi * (1 + log_ratio * log_ratio / 4))
 
 
 @bare_helper

@@ -8,6 +8,7 @@ from mmlfit.changes.pieces import Pieces
 from mmlfit.changes.running.families import BEND
 from mmlfit.changes.running.fits import RunningFit
 from mmlfit.changes.running.kalman import mean_states
+from mmlfit.changes.running.moves import POOL
 from mmlfit.changes.running.records import (
     BLURRED,
     CURVING,
@@ -20,6 +21,7 @@ from mmlfit.changes.running.records import (
     STUDENT,
     WHITE,
 )
+from mmlfit.changes.running.turns import CutTask, take_turn
 from mmlfit.changes.segmentation import Segmentation
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels import tails
@@ -34,10 +36,11 @@ def running_segmentation(fit: RunningFit) -> Segmentation:
     course, state, data = fit.course, fit.state, fit.data
     bounds, regressed = np.concatenate(((0,), fit.cuts, (data.n,))), course.design.shape[1] > 0
     kept = [i for i in range(course.start.shape[1]) if i not in (NOISE, LAG)]
-    means, firsts, information = mean_states(course, state, 1.0)
+    means, firsts, information = mean_states(course, state, 1.0)[:3]
     shifts = firsts[:, 1:] - firsts[:, :-1]
     shifts[..., LEVEL] -= firsts[:, :-1, SLOPE] * np.diff(data.positions()[bounds[:-1]])
     prior = (course.change * state.widths)[:, None] * course.moved[fit.survey.kinds // 2]
+    information = information[:, 1:].reshape(*prior.shape, prior.shape[2])
     covariance = prior[..., None] * (np.eye(prior.shape[2]) - information * prior[:, :, None])
     weight = state.weight if state.memory == WHITE else np.sign(state.weight)
     if not (regressed and state.memory):
@@ -45,7 +48,7 @@ def running_segmentation(fit: RunningFit) -> Segmentation:
         own = np.ones_like(state.variance) if state.memory else state.variance
         scale = course.start[:, LEVEL] / own.max(axis=1)
         plain = state._replace(memory=WHITE, weight=weight, variance=own * scale[:, None])
-        means, firsts, _ = mean_states(course, plain, _FLAT)
+        means, firsts = mean_states(course, plain, _FLAT)[:2]
         more = mean_states(course._replace(value=course.value - means), plain, _FLAT)
         means, firsts = means + more[0], firsts + more[1]
     seen = ~np.isnan(course.value) & (weight > 0)
@@ -74,15 +77,16 @@ def running_segmentation(fit: RunningFit) -> Segmentation:
         curve=means + centre[:, None] if regressed else None,
     )
     low, high = _intervals(fit, bounds)
-    return Segmentation.of(fit, pieces, low, high, fit.savings, _parameters(fit))
+    return Segmentation.of(fit, pieces, low, high, np.array(fit.savings()), _parameters(fit))
 
 
 def _intervals(fit: RunningFit, bounds: IntArray) -> tuple[IntArray, IntArray]:
     low, high = fit.cuts.copy(), fit.cuts.copy()
+    pooled = take_turn(fit.course, fit.state, fit.parts, True, CutTask(POOL)).survey
     for j, kind in enumerate(fit.survey.kinds // 2):
-        profile = fit.survey.profile[j % 2, bounds[j] + 1 : bounds[j + 2]]
+        profile = pooled.profile[j % 2, bounds[j] + 1 : bounds[j + 2]]
         # Student's weights favour the side that each row is on now, which sharpens the profile.
-        totals = np.exp(fit.information * (profile - profile.max())).cumsum()
+        totals = np.exp(fit.turn.information * (profile - profile.max())).cumsum()
         ends = bounds[j] + 1 + totals.searchsorted([TAIL * totals[-1], (1 - TAIL) * totals[-1]])
         # The row at which two lines meet lies on both, so the next may as well be called the first.
         low[j], high[j] = min(low[j], ends[0]), max(high[j], ends[1]) + (kind == BEND)

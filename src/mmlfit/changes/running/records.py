@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
 from mmlfit.core.compiled import compiled, helper
@@ -16,6 +17,8 @@ WHITE, FIRST_ORDER, SECOND_ORDER, BLURRED, CURVING = range(5)
 NORMAL, WILD, STUDENT = range(3)
 # The last entry of the noise's shape.
 DRIFT = 2
+
+Kinds = NDArray[np.int8]
 
 
 class Course(NamedTuple):
@@ -60,7 +63,7 @@ class RunningState(NamedTuple):
     memory: int
     tails: int
     kind_costs: FloatArray
-    kinds: IntArray
+    kinds: Kinds
     widths: FloatArray
     shape: FloatArray
     tail: IntArray
@@ -74,13 +77,16 @@ class RunningState(NamedTuple):
 
 
 @helper
-def cut_bounds(kinds: IntArray) -> IntArray:
+def cut_bounds(kinds: Kinds) -> IntArray:
     """Each segment's first row, and then the end."""
-    bounds, size = np.zeros(len(kinds) + 1, np.int64), 1
+    size = 2
+    for t in range(1, len(kinds)):
+        size += kinds[t] != 0
+    bounds, size = np.zeros(size, np.int64), 1
     for t in range(1, len(kinds) + 1):
         if t == len(kinds) or kinds[t]:
             bounds[size], size = t, size + 1
-    return bounds[:size].copy()
+    return bounds
 
 
 @compiled

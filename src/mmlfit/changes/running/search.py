@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +14,7 @@ from mmlfit.changes.running.course import FEWEST_ROWS, course_of, seasonal_loudn
 from mmlfit.changes.running.descent import RunningDescent, is_faint
 from mmlfit.changes.running.families import BEND, STEP, STEP_AND_BEND, RunningFamily
 from mmlfit.changes.running.fits import RunningFit
-from mmlfit.changes.running.noise import FIRST_LAG, KURTOSIS, LARGEST, SECOND_LAG, settle
+from mmlfit.changes.running.noise import FIRST_LAG, KURTOSIS, LARGEST, SECOND_LAG, VARIANCE
 from mmlfit.changes.running.records import (
     BLURRED,
     CURVING,
@@ -40,6 +41,9 @@ _NO_LEVELS, _NOT_WHITE, _UNDERSTATED = -0.02, -0.35, 2.5
 _MOST_LEADS, _WORTHWHILE = 6, 1.0
 # Fewer cuts than this cost too little to hide a real step among them.
 _CROWD = 10
+# Innovations under so many times the variance that second differences show may be white noise about
+# a curve. A walk's are 3 times it.
+_NEARLY_WHITE = 2.4
 
 
 class RunningSearch:
@@ -58,16 +62,15 @@ class RunningSearch:
         loudness: FloatArray | None = None,
     ) -> None:
         self.track, self.wild = tamed(data)
+        self.variance = 1 / prior_of(self.track).precision
         self.descent = RunningDescent(
             data, course_of(data, self.track, loudness), code, costs, count
         )
         self.known, self.loudness, self.tried = known, loudness, set[object]()
         first = next(iter(costs))
-        if self.wild.any() and not first.tails and first._replace(tails=WILD) in costs:
-            first = first._replace(tails=WILD)
-        self.firsts = (
-            [first, first._replace(mean="line")] if self._offers(first, "line") else [first]
-        )
+        if self.wild.any() and not first.tails and first.but(tails=WILD) in costs:
+            first = first.but(tails=WILD)
+        self.firsts = [first, first.but(mean="line")] if self._offers(first, "line") else [first]
         self.uncut = [self._with_memory(self._fresh(self.firsts[-1], np.empty(0, np.int64)))]
         if len(self.firsts) > 1:
             self.uncut.append(self._changed(self.uncut[0], mean=first.mean))
@@ -102,23 +105,23 @@ class RunningSearch:
         return found
 
     def _offers(self, family: RunningFamily, mean: str) -> bool:
-        return family.mean != mean and family._replace(mean=mean) in self.descent.costs
+        return family.mean != mean and family.but(mean=mean) in self.descent.costs
 
     def _fresh(self, family: RunningFamily, cuts: IntArray) -> RunningFit:
-        state = self.descent.fresh(family, 1 / self.track.prior[:, 0], self.wild)
+        state = self.descent.fresh(family, self.variance, self.wild)
         both = family.mean == "line"
         state.kinds[cuts] = 2 * STEP_AND_BEND if both else self.descent.plain_kind(family)
         state.kinds[cuts] += family.varied
         return self.descent.measure(family, state)
 
     def _changed(self, fit: RunningFit, **part: Any) -> RunningFit:
-        family = fit.family._replace(**part)
+        family = fit.family.but(**part)
         self.tried.add((family, fit.cuts.tobytes()))
+        state = self.descent.adapted(fit, family)
         # Until a spread changes, the noise is the same.
-        same = family.varied > fit.family.varied and family.tails != STUDENT
-        return self.descent.measure(
-            family, self.descent.adapted(fit, family), fit.parts if same else None
-        )
+        if family.varied > fit.family.varied and family.tails != STUDENT:
+            return self.descent.refit(family, state, fit.parts)
+        return self.descent.measure(family, state)
 
     def _first_cuts(self) -> list[IntArray]:
         """The best cuts of independent segments in white noise: one at a time, a bump is missed."""
@@ -126,15 +129,16 @@ class RunningSearch:
         if self.known is not None:
             return [self.known] * len(self.firsts)
         if descent.count is None:
-            reach = 2 / np.sqrt(track.prior[:, :1])
+            reach = 2 * np.sqrt(self.variance)[:, None]
             steps = np.maximum(np.minimum(track.value[:, 1:] - track.value[:, :-1], reach), -reach)
             steps = np.nan_to_num(steps) if track.gaps else steps
             steps -= steps.sum(axis=1, keepdims=True) / steps.shape[1]
             lagged = min(row[1:] @ row[:-1] / (row @ row or 1) for row in steps)
             if lagged > _NO_LEVELS or descent.data.regressors:
                 return []
-            track = track._replace(prior=track.prior.copy())
-            track.prior[:, 0] /= _UNDERSTATED if lagged > _NOT_WHITE else 1
+            if lagged > _NOT_WHITE:
+                louder = _UNDERSTATED * self.variance
+                track = with_prior(track, prior_of(track)._replace(precision=1 / louder))
         tracks = [
             track._replace(time=descent.data.time) if one.sloped else track for one in self.firsts
         ]
@@ -148,7 +152,7 @@ class RunningSearch:
         One at a time they gain little, as the noise's memory or drift stands in for the rest.
         """
         descent, uncut = self.descent, min(self.uncut, key=lambda fit: fit.length)
-        family = uncut.family._replace(mean=self.firsts[-1].mean, memory=FIRST_ORDER, varied=varied)
+        family = uncut.family.but(mean=self.firsts[-1].mean, memory=FIRST_ORDER, varied=varied)
         if not (family.sloped and family in descent.costs and uncut.wanders):
             return
         steps = np.diff(self.track.value) / descent.course.steps[1:]
@@ -210,24 +214,40 @@ class RunningSearch:
 
     def _curve(self, lead: RunningFit) -> None:
         """Bends, or a smooth AR(2), may only follow a slope that changes a little at every row."""
-        family = lead.family._replace(memory=CURVING, mean=self.firsts[-1].mean)
+        family = lead.family.but(memory=CURVING, mean=self.firsts[-1].mean)
         smooth = lead.family.memory == SECOND_ORDER and lead.state.shape[:, 1].max() < 0
-        bent = lead.family.sloped and (lead.survey.kinds >= 2 * BEND).any()
+        bent = lead.family.sloped and max(lead.survey.kinds.tolist(), default=0) >= 2 * BEND
         hinted = bent or (smooth and lead.wanders)
+        if not hinted or family not in self.descent.costs:
+            return
         # The AR may end as a walk or as white noise, and a climb seldom crosses between them.
-        white = lead.family.memory in (WHITE, BLURRED)
-        if hinted and family in self.descent.costs and (family, white) not in self.tried:
+        starts = [lead.family.memory in (WHITE, BLURRED)]
+        if not starts[0] and min(lead.parts[:, VARIANCE] / self._rough_variance) < _NEARLY_WHITE:
+            starts.append(True)
+        for white in starts:
+            if (family, white) in self.tried:
+                continue
             self.tried.add((family, white))
             state = self.descent.adapted(lead, family)
             if white:
                 # The white noise stays, and the slope takes over all that wandered.
-                state.shape[:, 0], state.squares[:] = 0, state.freedom / self.track.prior[:, :1]
+                state.shape[:, 0], state.squares[:] = (
+                    0,
+                    state.freedom * self._rough_variance[:, None],
+                )
             state.kinds[state.kinds == 2 * BEND] = 0
             state.kinds[state.kinds == 2 * STEP_AND_BEND] = 2 * STEP
-            self._pursue(self.descent.measure(family, state, settle(self.descent.course, state)))
+            self._pursue(self.descent.refit(family, state))
+
+    @cached_property
+    def _rough_variance(self) -> FloatArray:
+        """That of white noise, from second differences, which a slope leaves alone."""
+        steps = self.track.value[:, 1:] - self.track.value[:, :-1]
+        squares = (steps[:, 1:] - steps[:, :-1]) ** 2
+        return np.fmin(squares.mean(axis=1) / 6 + self.descent.course.jitter, self.variance)
 
     def _is_due(self, fit: RunningFit, **part: Any) -> bool:
-        family = fit.family._replace(**part)
+        family = fit.family.but(**part)
         untried = family != fit.family and (family, fit.cuts.tobytes()) not in self.tried
         return untried and family in self.descent.costs and _is_hinted(fit, family)
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from mmlfit.changes.running.compiling import NO_LOGS, log_sum, with_log
 from mmlfit.changes.running.kalman import ALONE, ALONE_VARIANCE, FREEDOM, SQUARES
@@ -24,6 +25,9 @@ _JUMP = 6.0
 # its surprise, as Student's t with the next figure's freedom weighs that. So many rows start it.
 # A quicker drift would pass for sudden changes of spread.
 _DRIFTS_FROM, _RATES, _DRIFT_FREEDOM, _FIRST_ROWS = 0.85, (0.04, 0.1), 5.0, 8
+# Few rows cannot tell one tail from the next. So the middle one has a share of the prior to itself,
+# which falls from all to none at so many rows.
+_SHORT = 150
 DRIFT_COST = math.log(len(_RATES)) + 3.0
 """It names the rate, and the first variance to within a factor of 2 among twenty."""
 
@@ -35,7 +39,7 @@ def weigh(course: Course, state: RunningState, c: int) -> float:
     With memory, the first row and any after a gap keep a normal innovation, which is exact.
     """
     value, weight, n = course.value[c], state.weight[c], len(state.kinds)
-    squares, rows, size, run = np.empty(n), np.empty(n, np.int64), 0, 0
+    squares, rows, size, run = np.empty(n), np.zeros(n, np.int64), 0, 0
     for t in range(n):
         seen = weight[t] > 0 and not math.isnan(value[t])
         run = (run + 1 if course.steps[t] == 1 else 1) if seen else 0
@@ -47,36 +51,47 @@ def weigh(course: Course, state: RunningState, c: int) -> float:
     state.slack[c] = state.shape[c, DRIFT] = promise = 0.0
     if not size:
         return promise
-    root, local, relative = persistence(state.memory, state.shape[c]), np.ones(size), np.empty(size)
-    tail, scale, fit, bound = _fit_tamed(squares[:size], local, relative, root)
+    root, local, relative = (
+        persistence(state.memory, state.shape[c]),
+        np.empty(size),
+        np.empty(size),
+    )
+    for i in range(size):
+        local[i] = 1.0
+    tail, scale, fit, bound = _fit_tamed(squares[:size], local, relative, root, n)
     if root > _DRIFTS_FROM and size > 2 * _FIRST_ROWS and state.kind_costs[1] == np.inf:
-        drifting, best, most = np.empty(size), 0.0, -np.inf
+        drifting, spare, best, most = np.empty(size), np.empty(size), 0.0, -np.inf
         for rate in _RATES:
-            likelihood = _drift(squares[:size], rate, drifting)
+            likelihood = _drift(squares[:size], rate, spare)
             if likelihood > most:
-                best, most = rate, likelihood
-        _drift(squares[:size], best, drifting)
-        other = _fit_tamed(squares[:size], drifting, relative, root)
+                drifting, spare, best, most = spare, drifting, rate, likelihood
+        other = _fit_tamed(squares[:size], drifting, relative, root, n)
         if other[2] - DRIFT_COST > fit:
             (tail, scale, fit, bound), local, state.shape[c, DRIFT] = other, drifting, best
     state.tail[c], state.jump[c], largest = tail, 0, _JUMP**2
+    logs, slack = NO_LOGS, 0.0
     for i in range(size):
-        t, square = rows[i], squares[i] / local[i] / scale
+        t, precision = rows[i], 1 / (local[i] * scale)
+        square = squares[i] * precision
         own = tails.row_weight(square, tail)
-        normal = (math.log(own / (2 * math.pi)) - own * square) / 2
-        state.slack[c] += tails.log_density(square, tail) - normal - _fall(square * scale, bound)
-        own /= local[i]
+        logs, slack = with_log(logs, own), slack + own * square / 2 - _fall(square * scale, bound)
+        own *= precision * scale
         promise += ((own - weight[t]) / (own + weight[t])) ** 2
         weight[t] = own
         state.squares[c, t] = own * squares[i] * state.variance[c, t] / course.loudness[c, t]
         if square > largest:
             state.jump[c], largest = t, square
+    # Student's density is a power of the weight, so one sum of logarithms serves it and the normal.
+    peak = tails.row_weight(0.0, tail)
+    power = peak / (peak - 1) / 2
+    height = tails.log_density(0.0, tail) - power * math.log(peak) + math.log(2 * math.pi) / 2
+    state.slack[c] = slack + size * height + (power - 0.5) * log_sum(logs)
     return promise
 
 
 @helper
 def _fit_tamed(
-    squares: FloatArray, local: FloatArray, relative: FloatArray, root: float
+    squares: FloatArray, local: FloatArray, relative: FloatArray, root: float, rows: int
 ) -> tuple[int, float, float, float]:
     """The tail and scale, the log-likelihood, and the bound past which a square is a jump."""
     n = len(squares)
@@ -93,12 +108,23 @@ def _fit_tamed(
         relative[i] = min(relative[i], bound)
         total += relative[i]
     tail, scale, gain = tails.fit_tail(relative, 0, tails.STUDENT_TAILS)
+    if tail != tails.USUAL_TAIL and rows < _SHORT:
+        usual = tails.fit_tail(relative, tails.USUAL_TAIL, tails.USUAL_TAIL + 1)
+        if usual.gain - tail_cost(usual.tail, rows) > gain - tail_cost(tail, rows):
+            tail, scale, gain = usual
     fit = gain - n / 2 * (math.log(2 * math.pi * total / n) + 1)
     for top in tops:
         if top > bound:
             fit += tails.log_density(top / scale, tail) - tails.log_density(bound / scale, tail)
             fit -= _fall(top, bound)
     return tail, scale, fit, bound
+
+
+@register_jitable
+def tail_cost(tail: int, rows: int) -> float:
+    """Naming one of Student's tails."""
+    usual = max(1 - rows / _SHORT, 0.0)
+    return -math.log((1 - usual) / tails.STUDENT_TAILS + usual * (tail == tails.USUAL_TAIL))
 
 
 @bare_helper
@@ -132,11 +158,12 @@ def wild_cost(course: Course, c: int, value: float) -> float:
 def mark_wild(course: Course, state: RunningState, c: int, rows: FloatArray) -> float:
     """Set aside each row that is cheaper to name, unless a jump at it explains more."""
     value, weight, n = course.value[c], state.weight[c], len(state.kinds)
-    price, promise = math.log(n / max(n - weight.sum(), 1.0)) + 1, 0.0
-    alone = np.zeros(n + 2)
+    alone, wild = np.zeros(n + 2), 0.0
     for t in range(n):
+        wild += 1 - weight[t]
         if rows[ALONE_VARIANCE, t] > 0 and not math.isnan(value[t]):
             alone[t + 1] = rows[ALONE, t] ** 2 / rows[ALONE_VARIANCE, t]
+    price, promise = math.log(n / max(wild, 1.0)) + 1, 0.0
     for t in range(n):
         own = alone[t + 1]
         if own < price and weight[t] > 0:
