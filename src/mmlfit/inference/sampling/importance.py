@@ -82,7 +82,7 @@ def pooled(samples: Sequence[WeightedPoints]) -> WeightedPoints:
     latent, energy, log_mass = (np.stack(c, axis=1).reshape(-1, *c[0].shape[1:]) for c in columns)
     log_mass -= math.log(len(samples))
     together = replace(
-        samples[-1], latent=latent, energy=energy, log_mass=log_mass, rounds=len(samples)
+        samples[-1], latent=latent, energy=energy, log_mass=log_mass, rounds=len(samples), unseen=0.0
     )
     return _with_tail(together, sum(one.unseen for one in samples) / len(samples))
 

@@ -64,7 +64,8 @@ class WeightedPoints:
         return max(self.log_z_error, self.ball.error)
 
     def lacking(self, unseen: float) -> "WeightedPoints":
-        other = replace(self, unseen=unseen)
+        """The same points, with this much more error."""
+        other = replace(self, unseen=math.hypot(self.unseen, unseen))
         vars(other)["weights"] = self.weights
         return other
 

@@ -68,6 +68,8 @@ _MOST_POPULATIONS, _CHAINS_PER_MODE = 8, 200
 # Tempering is repeated from its own result, at most so often, until two masses agree to so many
 # standard errors.
 _MOST_TEMPERINGS, _AGREEMENT = 4, 2
+# A tempering from the prior is preferred if it finds more by its error, or else by so many nats.
+_SURELY_MORE = 0.5
 # A first sample needs so many points, and so many for each coordinate, however dear they are.
 _FEWEST_POINTS, _FEWEST_EACH = 512, 100
 # Within that, it may take about so many numbers: fewer for a ball, as no intervals hang on that.
@@ -346,8 +348,9 @@ class EnergySampler:
 
         other = draw(size := self._tempered_chains)
         # Any sampler can miss mass, but none invents it.
-        more = other.log_z - sample.log_z > other.log_z_error
-        return self.refined(other, draw, size) if more else sample
+        if (more := other.log_z - sample.log_z) > min(other.log_z_error, _SURELY_MORE):
+            return self.refined(other, draw, size)
+        return sample.lacking(max(more, 0.0))
 
     def far_from_prior(self, chains: Chains) -> WeightedPoints:
         """Cooling would take too long to arrive, so descend the rest of the way."""

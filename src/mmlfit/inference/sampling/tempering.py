@@ -16,6 +16,7 @@ from numpy.random import Generator
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.descent import Objective
+from mmlfit.core.extremes import LARGEST_EXPONENT
 from mmlfit.core.progress import progress, track
 from mmlfit.core.quadrature import log_sum
 from mmlfit.inference.sampling.points import (
@@ -196,9 +197,18 @@ def _last_states(
     energies = kept[:, 0].copy()
     log_mass = np.repeat(log_z, len(kept) // POPULATIONS) - math.log(len(kept))
     log_mass += np.where(np.isfinite(energies), energies, 0)
-    return WeightedPoints(
-        kept[:, 1:].copy(), energies, log_mass, POPULATIONS, "tempering", proposal
-    )
+    latent = kept[:, 1:].copy()
+    sample = WeightedPoints(latent, energies, log_mass, POPULATIONS, "tempering", proposal)
+    return sample.lacking(math.sqrt(max(_skewed_variance(log_z) - sample.log_z_error**2, 0)))
+
+
+def _skewed_variance(log_z: FloatArray) -> float:
+    """That of the populations' mean mass, if theirs are log-normal. Where they differ by factors,
+    most runs lack the rare large one, and their own spread then shows too little. The mean is no
+    further out than a single population typically is."""
+    variance = float(log_z[np.isfinite(log_z)].var(ddof=1))
+    most = variance * (1 + variance / 4)
+    return min(math.expm1(min(variance, LARGEST_EXPONENT)) / POPULATIONS, most)
 
 
 def spread(energy: Objective, sample: WeightedPoints, size: int, rng: Generator) -> Chains:
