@@ -173,10 +173,8 @@ def test_models_that_are_not_stationary():
     assert problem.log_likelihood(np.array([[1.2]]))[0] == -np.inf
 
 
-def test_prepared_points_of_a_long_series_keep_all_that_are_near():
-    problem, stated = ARMA(0, 1, sd=1).given(np.ones(900)), np.array([0.4])
-    points = np.linspace(-0.99, 0.99, 41)[:, None]
-    exact, prepared = problem.divergence(stated, points), problem.divergence_to(points, stated)
-    found = prepared(stated[None])[0]
-    assert np.isinf(found).any()
-    np.testing.assert_allclose(np.minimum(found, 60), np.minimum(exact, 60), rtol=1e-9, atol=1e-9)
+def test_prepared_points_of_a_long_series_keep_their_order_and_divergences():
+    problem, stated = ARMA(1, 1, sd=1).given(np.ones(900)), np.array([0.7, 0.4])
+    points = np.random.default_rng(0).uniform(-0.999, 0.999, (150, 2))
+    prepared = problem.divergence_to(points, stated)(stated[None])[0]
+    assert prepared == pytest.approx(problem.divergence(stated, points), rel=1e-8)

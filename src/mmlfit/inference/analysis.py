@@ -87,9 +87,9 @@ class Analysis:
         if exact is not None:
             return exact, slice(None)
         chosen = resample(self.posterior.weights, size, self.rng)
-        distinct, index = np.unique(self.rng.permutation(chosen), return_inverse=True)
-        points = self.layout.from_latent(self.posterior.latent[distinct])
-        return points, index.astype(np.min_scalar_type(size))
+        new = np.append(True, chosen[1:] > chosen[:-1])
+        index = self.rng.permutation(np.cumsum(new) - 1).astype(np.min_scalar_type(size))
+        return self.layout.from_latent(self.posterior.latent[chosen[new]]), index
 
     @cached_property
     def draws(self) -> FloatArray:

@@ -54,7 +54,9 @@ def find_basins(analysis: Analysis) -> list[Basin]:
     most = 1 if single else _FEW_CLUSTERS if analysis.integrated else _MOST_CLUSTERS
     clusters = gaussian_clusters(straight, weights, effective, most)
     gaussians = from_clusters(latent, weights, clusters, effective)
-    means = warp.latent(np.array([np.average(straight[own], 0, weights[own]) for own in clusters]))
+    means = gaussians.means
+    if straight is not latent:
+        means = warp.latent(from_clusters(straight, weights, clusters, effective).means)
     flat_heights = heights - growth
     best = [own[np.argmax(flat_heights[own])] for own in clusters]
     # In many dimensions a cluster's mean is far higher than any of its draws.

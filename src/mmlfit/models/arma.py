@@ -1,7 +1,7 @@
 """ARMA under the model contract: zero mean, stationary start, normal innovations."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from mmlfit.core.arrays import BoolArray, FloatArray, as_count
 from mmlfit.core.compiled import compiled
 from mmlfit.kernels.arma.filters import colour, stationary_filter, whiten
 from mmlfit.kernels.arma.polynomials import from_pacf, from_partial, to_partial
-from mmlfit.kernels.arma.traces import autocovariances, inverse_sums
-from mmlfit.kernels.lanes import LANES, from_blocks, lanes, to_blocks
+from mmlfit.kernels.arma.traces import autocovariances, inverse_sums, store_predictor
+from mmlfit.kernels.lanes import LANES, from_blocks, lanes, matrix, to_blocks
 from mmlfit.models.contract import Divergences, Family, Problem, ScaleFree
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import Prior, Uniform, default_scale
@@ -23,10 +23,10 @@ _EDGE = 1 - 1e-9
 _FEWEST = 8
 
 # The most diagonal sums held at once, which only MA roots near the unit circle approach.
-_MOST_SUMS = 1 << 21
+_MOST_SUMS = 1 << 24
 
-# A point this many nats away over so few values is in no ball, and is not filtered further.
-_SHORT, _FAR = 300, 60.0
+# On a longer series, the sums are taken in parts of so many blocks.
+_SHORT, _PART = 200, 8
 
 
 class ARMA(Family):
@@ -79,16 +79,35 @@ class _Stable(Prior):
         return self.partial.to_latent(np.clip(to_partial(self.sign * values), -_EDGE, _EDGE))
 
     def check(self, name: str, value: FloatArray) -> None:
-        if self.sign > 0 and not _stationary(to_partial(value[None]))[0]:
+        if self.sign > 0 and not _is_stationary(value[None])[0]:
             raise ValueError(f"{name} = {value.tolist()} is not stationary")
 
 
-def _stationary(partials: FloatArray) -> BoolArray:
-    """Whether the process has a variance, and one that keeps its digits."""
-    unexplained = np.ones(len(partials))
-    for column in partials.T:
-        unexplained *= np.maximum(1 - column * column, 0)
-    return unexplained > 1 - _EDGE
+@compiled
+def _stationary(partials: FloatArray, p: int) -> BoolArray:
+    """By the first p partials: whether the process has a variance, one that keeps its digits."""
+    valid = np.empty(len(partials), dtype=np.bool_)
+    for row in range(len(partials)):
+        unexplained = 1.0
+        for i in range(p):
+            unexplained *= 1 - partials[row, i] ** 2 if abs(partials[row, i]) < 1 else 0.0
+        valid[row] = unexplained > 1 - _EDGE
+    return valid
+
+
+def _is_stationary(ar: FloatArray) -> BoolArray:
+    return _stationary(np.ascontiguousarray(to_partial(ar)), ar.shape[1])
+
+
+class _Side(NamedTuple):
+    """Processes in a divergence: their noise, and ``ln |S|`` at unit noise; NaN for no model."""
+
+    sd: FloatArray
+    log_det: FloatArray
+
+    @classmethod
+    def of(cls, sd: FloatArray, log_det: FloatArray, valid: BoolArray) -> "_Side":
+        return cls(sd, np.where(valid, log_det[: sd.size], np.nan))
 
 
 class _Process(Problem):
@@ -112,24 +131,53 @@ class _Process(Problem):
         return np.where(valid & np.isfinite(value), value, -np.inf)
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
-        if len(points) * self.n <= _MOST_SUMS:
-            return self._prepare(points, self.n)(stated[None])[0]
-        # Points with like MA roots go together, as the longest predictor sets a part's cost.
-        partial = self.ma_partials(points)
-        order, result = np.argsort(np.abs(partial).max(axis=1, initial=0)), np.empty(len(points))
-        for part in np.array_split(order, -(-len(points) * self.n // _MOST_SUMS)):
-            result[part] = self._prepare(points[part], self.n)(stated[None])[0]
-        return result
+        order, places = self._by_memory(points)
+        (ar, ma, sd, valid), own = self._blocks(points[order]), self._blocks(stated[None])
+        covariances, own_log_det = autocovariances(own[0], own[1], self.n, ar.shape[1] + 1)
+        traces, log_det = _traces(ar, ma, self.n, own[0][0, :, 0].copy(), covariances[0])
+        sides = _Side.of(own[2], own_log_det, own[3]), _Side.of(sd, log_det.ravel(), valid)
+        return self._from_traces(traces.reshape(1, -1), *sides)[0, places]
 
     def divergence_to(self, points: FloatArray, near: FloatArray | None = None) -> Divergences:
-        if self.n <= _SHORT:
-            return self._prepare(points, self.n)
-        if near is None:
+        """All that belongs to the fixed points is done once, in parts of like memory."""
+        if len(points) * self.n > _MOST_SUMS:
             return super().divergence_to(points)
-        # The divergence only grows with n.
-        far = self._prepare(points, _SHORT)(near[None])[0] > _FAR
-        prepared = self._prepare(np.where(far[:, None], near, points), self.n)
-        return lambda stated: np.where(far, np.inf, prepared(stated))
+        order, places = self._by_memory(points)
+        ar, ma, sd, valid = self._blocks(points[order])
+        size = len(ar) if self.n <= _SHORT else _PART
+        parts = [
+            inverse_sums(ar[i : i + size], ma[i : i + size], self.n)
+            for i in range(0, len(ar), size)
+        ]
+        other = _Side.of(sd, np.concatenate([log_det for _, log_det in parts]), valid)
+        lags = max(len(sums) for sums, _ in parts)
+
+        def divergences(stated: FloatArray) -> FloatArray:
+            own_ar, own_ma, own_sd, own_valid = self._blocks(stated)
+            covariances, log_det = autocovariances(own_ar, own_ma, self.n, lags)
+            traces = np.hstack(
+                [covariances[: len(stated), : len(sums)] @ sums for sums, _ in parts]
+            )
+            return self._from_traces(traces, _Side.of(own_sd, log_det, own_valid), other)[:, places]
+
+        return divergences
+
+    def _by_memory(self, points: FloatArray) -> tuple[Any, Any]:
+        """An order, and its inverse, in which points with like MA roots go together: the longest
+        predictor sets their cost."""
+        if self.n <= _SHORT:
+            return slice(None), slice(None)
+        order = np.argsort(np.abs(self.ma_partials(points)).max(axis=1, initial=0))
+        return order, np.argsort(order)
+
+    def _from_traces(self, traces: FloatArray, own: _Side, other: _Side) -> FloatArray:
+        """``D = (tr(S^-1 S*) - n + ln |S| - ln |S*|) / 2``, from the traces at unit noise."""
+        traces = traces[:, : other.sd.size]
+        with np.errstate(all="ignore"):
+            ratio = own.sd[:, None] ** 2 / self.variance(other.sd, traces)
+            value = ratio * traces - self.n * np.log(ratio) + (other.log_det - self.n)
+            value -= own.log_det[:, None]
+        return np.where(np.isfinite(value), np.maximum(value / 2, 0), np.inf)
 
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
         ar, ma, sd, _ = self._blocks(stated[None])
@@ -142,28 +190,10 @@ class _Process(Problem):
         errors = _filter(*self._blocks(points)[:2], self.y, self.n)[2]
         return self.y - from_blocks(errors[:, :, 0])[: len(points)]
 
-    def _prepare(self, points: FloatArray, n: int) -> Divergences:
-        """``D = (tr(S^-1 S*) - n + ln |S| - ln |S*|) / 2``, with all that is S's done once."""
-        ar, ma, sd, valid = self._blocks(points)
-        sums, log_det = inverse_sums(ar, ma, n)
-        log_det = np.where(valid, log_det[: sd.size] - n, np.nan)
-
-        def divergences(stated: FloatArray) -> FloatArray:
-            own_ar, own_ma, own_sd, own_valid = self._blocks(stated)
-            covariances, own_log_det = autocovariances(own_ar, own_ma, n, len(sums))
-            traces = covariances[: len(stated)] @ sums[:, : sd.size]
-            own = np.where(own_valid, own_log_det[: len(stated)], np.nan)[:, None]
-            with np.errstate(all="ignore"):
-                ratio = own_sd[:, None] ** 2 / self.variance(sd, traces * (self.n / n))
-                value = ratio * traces - n * np.log(ratio) + (log_det - own)
-            return np.where(np.isfinite(value), np.maximum(value / 2, 0), np.inf)
-
-        return divergences
-
     def _blocks(self, points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray, BoolArray]:
         """Coefficients in blocks of equal length, the deviations, and which points are models."""
         values = self.layout.split(points)
-        valid = _stationary(to_partial(values["ar"])) & (values["sd"][:, 0] > 0)
+        valid = _is_stationary(values["ar"]) & (values["sd"][:, 0] > 0)
         padded = np.zeros((2, len(valid), max(values["ar"].shape[1], values["ma"].shape[1], 1)))
         for rows, name in zip(padded, ("ar", "ma"), strict=True):
             rows[valid, : values[name].shape[1]] = values[name][valid]
@@ -194,20 +224,24 @@ class _AtBestScale(_Process, ScaleFree):
         return points[:, self.p :]
 
     def _blocks(self, points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray, BoolArray]:
-        ar, ma = _coefficients(to_blocks(points), self.p)
-        return ar, ma, np.ones(len(points)), _stationary(points[:, : self.p])
+        points = np.ascontiguousarray(points)
+        return *_coefficients(points, self.p), np.ones(len(points)), _stationary(points, self.p)
 
 
 @compiled
-def _coefficients(partials: FloatArray, p: int) -> tuple[FloatArray, FloatArray]:
+def _coefficients(points: FloatArray, p: int) -> tuple[FloatArray, FloatArray]:
     """Both polynomials in blocks, with zeros that make them one order."""
-    blocks, q = len(partials), partials.shape[1] - p
+    blocks, q = -(-len(points) // LANES), points.shape[1] - p
+    partials = np.empty((p + q, LANES))
     ar, ma = np.zeros((blocks, max(p, q), LANES)), np.zeros((blocks, max(p, q), LANES))
     for block in range(blocks):
-        own = from_pacf(lanes(partials)[block], np.int64(0), p)
+        for i in range(p + q):
+            for lane in range(LANES):
+                partials[i, lane] = points[min(block * LANES + lane, len(points) - 1), i]
+        own = from_pacf(lanes(partials), np.int64(0), p)
         for i in range(p):
             lanes(ar)[block, i] = own[i]
-        own = from_pacf(lanes(partials)[block], p, q)
+        own = from_pacf(lanes(partials), p, q)
         for i in range(q):
             lanes(ma)[block, i] = 0.0 - own[i]
     return ar, ma
@@ -225,6 +259,37 @@ def _filter(
         whiten(arma, y.reshape(y.size, 1), observed, lanes(squares)[block], lanes(errors)[block])
         lanes(log_det)[block] = arma.log_det
     return squares, log_det, errors
+
+
+@compiled
+def _traces(
+    ar: FloatArray, ma: FloatArray, n: int, own_ar: FloatArray, covariances: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """``tr(S^-1 S*)`` and ``ln |S|`` for one stated process, in time linear in the predictor a.
+
+    The trace is ``w' S* a``, with ``w[j] = (n - 2j) a[j]``. Either triangle of S* is a recursive
+    filter, since the autocovariances follow the stated AR polynomial after the first few.
+    """
+    order, heads = len(own_ar), covariances.copy()
+    for lag in range(1, order + 1):
+        for i in range(lag):
+            heads[lag] -= own_ar[i] * covariances[lag - 1 - i]
+    traces, log_det = np.zeros((len(ar), LANES)), np.zeros((len(ar), LANES))
+    stored, past = np.zeros((1, n, LANES)), matrix(order + n, 4)
+    for block in range(len(ar)):
+        arma = stationary_filter(lanes(ar)[block], lanes(ma)[block], n)
+        predictor, trace = lanes(store_predictor(arma, stored, 0)), 0.0
+        for j in range(arma.rows):
+            a, row = predictor[0, j], order + j
+            w = (n - 2 * j) * a
+            of_a, of_w = heads[0] * a, heads[0] * w
+            for i in range(order - 1, -1, -1):
+                of_a += heads[i + 1] * past[row - 1 - i, 0] + own_ar[i] * past[row - 1 - i, 2]
+                of_w += heads[i + 1] * past[row - 1 - i, 1] + own_ar[i] * past[row - 1 - i, 3]
+            past[row, 0], past[row, 1], past[row, 2], past[row, 3] = a, w, of_a, of_w
+            trace += w * (of_a - heads[0] * a) + a * of_w
+        lanes(traces)[block], lanes(log_det)[block] = trace, arma.log_det
+    return traces, log_det
 
 
 @compiled

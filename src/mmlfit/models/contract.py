@@ -231,6 +231,8 @@ def require_family(model: Any) -> Family:
 def blocks(points: np.ndarray, columns: int) -> Iterator[np.ndarray]:
     """Split points so that no array of so many columns for each is large."""
     rows = max(1, _BLOCK // columns)
+    if 0 < len(points) <= rows:
+        return iter([points])
     return (points[i : i + rows] for i in track(range(0, len(points), rows), "Evaluating"))
 
 

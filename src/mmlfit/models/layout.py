@@ -42,6 +42,8 @@ class Layout:
         ]
 
     def from_latent(self, latent: FloatArray) -> FloatArray:
+        if len(self.priors) == 1:
+            return next(iter(self.priors.values())).from_latent(latent)
         points = np.empty((len(latent), self.width))
         for name, prior in self.priors.items():
             points[:, self.columns[name]] = prior.from_latent(latent[:, self.axes[name]])

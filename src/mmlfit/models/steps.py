@@ -115,8 +115,8 @@ class _Levels(CutProblem):
         latent, nodes, log_mass = self._nodes(chain, stated)
         terms = self._terms(chain, stated, nodes, np.ones(1))[0] + log_mass
         node = rng.choice(len(nodes), size, p=np.exp(terms - log_sum(terms)))
-        bounds, values = np.empty((size, len(chain.anchors)), np.int64), chain.track.value[0]
-        for j in np.unique(node):
+        bounds, values = np.tile(chain.places[chain.anchors], (size, 1)), chain.track.value[0]
+        for j in np.unique(node) if len(chain.members) > len(chain.anchors) else ():
             scaled = chain.on(self._track(values, nodes[j]))
             bounds[node == j] = draw_bounds(scaled, (node == j).sum(), rng)
         sd = nodes[node, None]

@@ -82,7 +82,12 @@ def pooled(samples: Sequence[WeightedPoints]) -> WeightedPoints:
     latent, energy, log_mass = (np.stack(c, axis=1).reshape(-1, *c[0].shape[1:]) for c in columns)
     log_mass -= math.log(len(samples))
     together = replace(
-        samples[-1], latent=latent, energy=energy, log_mass=log_mass, rounds=len(samples), unseen=0.0
+        samples[-1],
+        latent=latent,
+        energy=energy,
+        log_mass=log_mass,
+        rounds=len(samples),
+        unseen=0.0,
     )
     return _with_tail(together, sum(one.unseen for one in samples) / len(samples))
 
@@ -167,7 +172,8 @@ def bounded(sample: WeightedPoints) -> bool:
 
 def tail_index(weights: FloatArray) -> float:
     """Hill's estimate of the Pareto index of the largest weights."""
-    largest = np.sort(weights)[-int(math.sqrt(len(weights))) :]
+    count = int(math.sqrt(len(weights)))
+    largest = np.partition(weights, -count)[-count:]
     return float(np.log(largest[1:] / largest[0]).mean()) if largest[0] > 0 else math.inf
 
 

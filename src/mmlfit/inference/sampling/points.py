@@ -9,7 +9,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.ball import Ball, best_ball
-from mmlfit.core.extremes import NO_WEIGHT, TINY
+from mmlfit.core.extremes import NO_WEIGHT
 from mmlfit.core.quadrature import log_sum
 
 if TYPE_CHECKING:
@@ -92,7 +92,8 @@ def normalised(log_weights: FloatArray) -> FloatArray:
 
 def effective_size(weights: FloatArray) -> float:
     """The number of independent draws that normalised weights are worth."""
-    return 1 / max(float(weights @ weights), TINY) if weights.any() else 0.0
+    squares = float(weights @ weights)
+    return 1 / squares if squares else 0.0
 
 
 def resample(weights: FloatArray, size: int, rng: np.random.Generator) -> IntArray:

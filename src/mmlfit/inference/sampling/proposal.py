@@ -223,16 +223,24 @@ def from_parts(latent: FloatArray, parts: FloatArray, effective: float) -> Gauss
     for some in blocks(np.arange(len(parts)), latent.size):
         centred = columns - means[some, :, None]
         covariances[some] = (centred * weights[some, None]) @ centred.transpose(0, 2, 1)
-    variances = np.diagonal(covariances, axis1=1, axis2=2)
-    draws = effective * shares[:, None]
-    ridge = np.where(draws < 2 * size + 2, _FEW_POINTS_RIDGE, _RIDGE)
-    floor = np.where(variances > 0, variances * ridge, _FLAT_VARIANCE)
-    covariances = covariances + np.eye(size) * (floor + _ROUNDING * (1 + means**2))[:, None]
+    draws = effective * shares
+    _add_ridges(covariances, means, draws)
     if size >= _NOISY_DIMENSIONS:
-        covariances = np.array(list(map(_denoised, covariances, draws[:, 0])))
+        covariances = np.array(list(map(_denoised, covariances, draws)))
     # A few points also understate the spread.
-    factors = np.linalg.cholesky(covariances) * np.sqrt(1 + size / (draws + size))[:, None]
+    factors = np.linalg.cholesky(covariances) * np.sqrt(1 + size / (draws + size))[:, None, None]
     return GaussianProposal(shares / shares.sum(), means, factors)
+
+
+@vectorised
+def _add_ridges(covariances: FloatArray, means: FloatArray, draws: FloatArray) -> None:
+    size = means.shape[1]
+    for part in range(len(means)):
+        ridge = _FEW_POINTS_RIDGE if draws[part] < 2 * size + 2 else _RIDGE
+        for axis in range(size):
+            variance = covariances[part, axis, axis]
+            floor = variance * ridge if variance > 0 else _FLAT_VARIANCE
+            covariances[part, axis, axis] += floor + _ROUNDING * (1 + means[part, axis] ** 2)
 
 
 def _denoised(covariance: FloatArray, draws: float) -> FloatArray:

@@ -41,7 +41,7 @@ def _moments(ar: FloatArray, ma: FloatArray, n: int, lags: int) -> tuple[FloatAr
         arma = stationary_filter(lanes(ar)[block], lanes(ma)[block], n)
         lanes(log_det)[block] = arma.log_det
         if lags == 0:
-            result = _store_predictor(arma, result, block)
+            result = store_predictor(arma, result, block)
         else:
             covariance = autocovariance(lanes(ar)[block], lanes(ma)[block], lags)
             for lag in range(lags):
@@ -50,7 +50,7 @@ def _moments(ar: FloatArray, ma: FloatArray, n: int, lags: int) -> tuple[FloatAr
 
 
 @inner
-def _store_predictor(arma: ArmaFilter, predictors: FloatArray, block: int) -> FloatArray:
+def store_predictor(arma: ArmaFilter, predictors: FloatArray, block: int) -> FloatArray:
     """Put ``a / sqrt(v)`` in one block of a (blocks, lags, LANES) array, widened if need be."""
     ar, gain, rows = arma.ar, arma.gain, arma.rows
     if rows > predictors.shape[1]:

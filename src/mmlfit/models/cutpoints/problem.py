@@ -24,11 +24,15 @@ _MIXTURE_BUDGET, _BALL_BUDGET, _SEARCH_BUDGET = 1_500_000, 30_000, 2000
 _RESERVE = 8
 # Draws keep the weights between every two places of neighbouring cuts, so they get fewer.
 _DRAW_BUDGET, _MOST_DRAWN_PLACES = _MIXTURE_BUDGET // 4, 1000
-# Inversion and descent stop at this many nats, well inside the error of the sums.
-_TOLERANCE, _MOST_TERMS = 1e-4, 256
+# Inversion stops at so many nats or terms. Over the nodes of a scale, each term is dear, and more
+# would oscillate faster than the nodes can follow.
+_INVERSION, _INVERSION_ON_NODES = (1e-4, 256), (0.01, 64)
+# A descent stops with this many nats left to gain.
+_LEAST_GAIN = 2e-3
 # A search tries the cuts drawn most often, if any repeat enough to mean something, each at the
-# mean of some draws. It descends from the best few that are within reach, in nats, of the best.
-_LIKELIEST, _REPEATS, _START_DRAWS, _DESCENTS, _REACH = 4, 5, 400, 3, 0.7
+# mean of some draws. It descends from the best few, if they could win by gaining so many times
+# what the first did.
+_LIKELIEST, _REPEATS, _START_DRAWS, _DESCENTS, _REACH = 4, 5, 400, 3, 2
 # Up to this many links, a search can afford to invert the transform.
 _MOST_INVERTED = 300
 # With more continuous parameters than this, the posterior's centre is as good as any search.
@@ -62,14 +66,17 @@ class CutProblem(Problem):
         """Each parameter's draws, in proportion to the terms of `integral` at b = 1."""
 
     def bounds(self, points: FloatArray) -> IntArray:
-        cuts = self.layout.split(points)["cuts"].astype(np.int64)
-        return np.pad(cuts, ((0, 0), (1, 1)), constant_values=(0, self.size))
+        cuts = self.layout.split(points)["cuts"]
+        bounds = np.zeros((len(cuts), cuts.shape[1] + 2), dtype=np.int64)
+        bounds[:, 1:-1], bounds[:, -1] = cuts, self.size
+        return bounds
 
     def ball(self, stated: FloatArray) -> Ball | None:
         if not self.conjugate:
             return None
         chain = self._chain(stated, _BALL_BUDGET)
-        ball = transform_ball(self._mean(chain, stated), _TOLERANCE, _MOST_TERMS)
+        limits = _INVERSION if self.passes == 1 else _INVERSION_ON_NODES
+        ball = transform_ball(self._mean(chain, stated), *limits)
         return replace(ball, error=ball.error + chain.error)
 
     def likelihood_transform(self) -> Transform | None:
@@ -98,13 +105,15 @@ class CutProblem(Problem):
         """Descend from the best and the likeliest cuts, with the other parameters free."""
         if not self.conjugate:
             return None
-        found, counts = np.unique(self.bounds(draws)[:, 1:-1], axis=0, return_counts=True)
+        drawn, counts = np.unique(self.bounds(draws)[:, 1:-1], axis=0, return_counts=True)
         tried = _LIKELIEST if counts.max() > _REPEATS else 0
-        likeliest = found[np.argsort(-counts, kind="stable")[:tried]]
+        likeliest = drawn[np.argsort(-counts, kind="stable")[:tried]]
         starts = [self._start(cuts) for cuts in np.unique([self._best_cuts, *likeliest], axis=0)]
         starts.sort(key=lambda start: start[0])
-        near = [start for start in starts[:_DESCENTS] if start[0] < starts[0][0] + _REACH]
-        return min((self._descend(*start) for start in near), key=lambda pair: pair[0])[1]
+        found = [self._descend(*starts[0])]
+        reach = found[0][0] + _REACH * (starts[0][0] - found[0][0])
+        found += [self._descend(*start) for start in starts[1:_DESCENTS] if start[0] < reach]
+        return min(found, key=lambda pair: pair[0])[1]
 
     @cached_property
     def _best_cuts(self) -> IntArray:
@@ -145,16 +154,18 @@ class CutProblem(Problem):
             return length, stated
 
         def lengths(latent: FloatArray) -> FloatArray:
-            return np.array([self._length(row, chain) for row in self.layout.from_latent(latent)])
+            points = self.layout.from_latent(latent)
+            return np.array([self._length(row, chain, steering=True) for row in points])
 
         start = self.layout.to_latent(stated[None])[0]
-        best = minimise(lengths, start, np.diag(spread)[:, free], _TOLERANCE)
-        return best.value, self.layout.from_latent(best.point[None])[0]
+        best = minimise(lengths, start, np.diag(spread)[:, free], _LEAST_GAIN)
+        moved = self.layout.from_latent(best.point[None])[0]
+        return min((self._length(moved, chain), moved), (length, stated), key=lambda pair: pair[0])
 
-    def _length(self, stated: FloatArray, chain: Chain) -> float:
-        """MML08 on fixed places, so that it is smooth; if they are many, its gamma form."""
+    def _length(self, stated: FloatArray, chain: Chain, steering: bool = False) -> float:
+        """MML08 on fixed places, so that it is smooth; its gamma form to steer, or for many."""
         log_z = self._mean(chain.on(self.track(stated)), stated)
-        if chain.links * self.passes < _MOST_INVERTED:
+        if chain.links * self.passes < _MOST_INVERTED and not steering:
             penalty = transform_ball(log_z, np.inf).penalty
         else:
             log_z1, _, variance = real_moments(log_z)
