@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -201,3 +202,30 @@ def test_the_plot_shows_the_curve_its_band_and_the_residuals():
     assert band[:, 1].max() == pytest.approx(6 * result.interval()["slope"][1], abs=0.02)
     assert bottom.lines[1].get_ydata() == pytest.approx(y - result.predict())
     plt.close("all")
+
+
+def growth(rate, limit, sd):
+    return stats.Normal(mu=limit / (1 + (limit - 1) * np.exp(-rate * T)), sigma=sd)
+
+
+def test_a_slow_function_is_spared_most_calls_and_keeps_its_lengths():
+    y, calls = growth(1.2, 9, 1).mu + 0.3 * NOISE, []
+
+    def singly(rate, limit, sd):
+        calls.append(rate)
+        return growth(float(np.squeeze(rate)), limit, sd)
+
+    priors = {"rate": lognorm(1), "limit": loguniform(2, 100), "sd": loguniform(0.01, 10)}
+    slow, fast = (mmlfit.fit(Model(f, **priors), y).codelength for f in (singly, growth))
+    # docs/custom-models.md promises a standard error of 0.06.
+    assert (slow.total, slow.one_part) == pytest.approx((fast.total, fast.one_part), abs=0.18)
+    assert len(calls) < 2000
+
+
+def test_an_argument_that_only_seemed_fixed_is_followed():
+    def switching(mean):
+        return SimpleNamespace(dist=norm, args=(mean, 1 if mean < 1.5 else 2), kwds={})
+
+    problem, points = Model(switching, mean=norm()).given(NOISE), np.linspace(-2, 2, 600)[:, None]
+    found = problem.for_sampling().log_likelihood(points)
+    assert found == pytest.approx(problem.log_likelihood(points))

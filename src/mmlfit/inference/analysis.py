@@ -58,6 +58,10 @@ class Analysis:
         self._symmetries = Symmetries() if self.unimodal else None
 
     @cached_property
+    def _quick(self) -> Problem:
+        return self.problem.for_sampling()
+
+    @cached_property
     def posterior(self) -> WeightedPoints:
         """Weighted points whose energy is the negative log-likelihood."""
         try:
@@ -119,7 +123,7 @@ class Analysis:
         if self._last_tilted and np.array_equal(self._last_tilted[0], stated):
             return self._last_tilted[1]  # A search often ends where it drew its last sample.
         rng = np.random.default_rng([self.seed, 1, int(rough)])
-        sampler = self._sampler_of(partial(self.problem.divergence, stated), rng)
+        sampler = self._sampler_of(partial(self._quick.divergence, stated), rng)
         sampler = replace(sampler, cost=self.problem.cost)
         if rough:
             sampler = replace(sampler, tolerance=math.inf)
@@ -138,7 +142,7 @@ class Analysis:
     ) -> tuple[WeightedPoints, Divergences]:
         """At most so many of the points, and their divergences from stated points near this."""
         sample = sample.thinned(size)
-        return sample, self.problem.divergence_to(self.layout.from_latent(sample.latent), near)
+        return sample, self._quick.divergence_to(self.layout.from_latent(sample.latent), near)
 
     def exact_ball(self, stated: FloatArray) -> Ball | None:
         return self.problem.ball(stated) if self.layout.dimension else Ball(0.0, 0.0)
@@ -158,6 +162,7 @@ class Analysis:
             if excess <= 1 or not self.problem.simulate_more(_MARGIN * excess):
                 return replace(sample.ball, error=math.hypot(sample.ball.error, noise))
             self._last_tilted = None
+            del self._quick  # It may hold a copy of the coarser rule.
 
     def mmld_ball(self) -> Ball:
         """MMLD's region. Its radius bounds the negative log-likelihood."""
@@ -171,7 +176,7 @@ class Analysis:
         return self._sampler.sample(self.unimodal, posterior.proposal).ball
 
     def _negative_log_likelihood(self, points: FloatArray) -> FloatArray:
-        return -self.problem.log_likelihood(points)
+        return -self._quick.log_likelihood(points)
 
     @property
     def usual_radius(self) -> float:

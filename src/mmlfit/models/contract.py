@@ -151,6 +151,10 @@ class Problem(ABC):
         """For normal data whose last parameter, ``sd``, has the default prior: all but that."""
         return None
 
+    def for_sampling(self) -> "Problem":
+        """A quicker problem for samplers, whose energies may each err by a tenth of a nat."""
+        return self
+
     def divergence_error(self, stated: FloatArray, points: FloatArray) -> float:
         """The error of the mean divergence to these points, if it is simulated or on nodes."""
         return 0.0

@@ -11,6 +11,7 @@ from mmlfit.inference.sampling.effects import MixedEffects
 from mmlfit.inference.sampling.marginals import Marginal
 from mmlfit.inference.sampling.multipliers import find_multipliers
 from mmlfit.inference.sampling.points import log_prior
+from mmlfit.inference.sampling.sampler import EnergySampler
 from mmlfit.inference.sampling.warp import Warp
 from mmlfit.models import Model
 
@@ -206,3 +207,15 @@ def test_a_hole_in_a_plateau_is_found():
 def test_a_ball_holds_its_centre_however_small_it_is():
     wide, narrow = (mmlfit.codelength(hole(w), [6.0], {"u": [0.37, 0.37]}) for w in (0.02, 2e-5))
     assert narrow.total - wide.total == pytest.approx(2 * np.log(1000), abs=WITHIN)
+
+
+def test_a_mode_that_the_chains_lose_on_the_way_is_found_again():
+    def energy(z):
+        return -np.logaddexp(*(-50 * ((z - centre) ** 2).sum(axis=1) for centre in (-1, 1)))
+
+    sampler = EnergySampler(energy, 3, np.random.default_rng(0))
+    chains = sampler.explore()
+    kept = chains.latent[chains.latent[:, 0] > 0]
+    chains.latent, chains.energy = kept, energy(kept)
+    latent = sampler.with_missed_modes(kept, chains)[1]
+    assert np.mean(latent[:, 0] < 0) == pytest.approx(0.5, abs=0.05)

@@ -22,6 +22,8 @@ _FIRST_STEP, _TOLERANCE = 0.1, 1e-2
 _RUGGED_SHARE, _FEWEST_DIPS, _LEAST_DIP = 1 / 16, 3, 0.01
 # The best points of a fine scan that are climbed from, each in its own part of so many.
 _MOST_STARTS, _PARTS = 6, 256
+# A rise of so many nats parts two modes.
+_RIDGE = 2
 # A coordinate is loose if the chains' deviation is over this share of the prior's.
 _LOOSE = 0.7
 
@@ -51,6 +53,14 @@ def climb(depth: Objective, start: FloatArray, strict: bool = True) -> Peak | No
     if not (np.isfinite(lower).all() and math.isfinite(value)):
         return None
     return Peak(mode, lower, float(np.log(np.diag(lower)).sum() - value))
+
+
+def across_ridges(energy: Objective, latent: FloatArray, best: FloatArray) -> FloatArray:
+    """The points from which the way to the best one climbs, those of the highest ridges first."""
+    if not len(latent):
+        return latent
+    own, middle = energy(np.vstack([latent, (latent + best) / 2])).reshape(2, -1)
+    return latent[np.argsort(own - middle)[: (middle > own + _RIDGE).sum()]]
 
 
 def rugged_axes(energy: Objective, through: FloatArray, nodes: int) -> IntArray:

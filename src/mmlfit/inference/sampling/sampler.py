@@ -24,7 +24,14 @@ from mmlfit.inference.sampling.importance import (
     refitted,
     trustworthy,
 )
-from mmlfit.inference.sampling.peaks import Peak, climb, rugged_axes, scanned_starts, swept
+from mmlfit.inference.sampling.peaks import (
+    Peak,
+    across_ridges,
+    climb,
+    rugged_axes,
+    scanned_starts,
+    swept,
+)
 from mmlfit.inference.sampling.points import (
     NEGLIGIBLE_WEIGHT,
     WeightedPoints,
@@ -62,6 +69,8 @@ _POINTS_PER_NODE, _FINE_SCAN = 64, 4
 _SWEEP, _SWEPT_STARTS, _DEEPER = 16, 3, 1
 # A proposal lacks a peak if a draw there would outweigh the usual one by so many nats.
 _UNCOVERED = 3
+# An earlier chain may show a lost mode if it would by so many, and is among so many that most do.
+_SUSPECT, _SUSPECTS = 1, 48
 # Populations are added, up to so many, while each finds modes that the others missed, or there are
 # too few chains for each mode to get a Gaussian of its own.
 _MOST_POPULATIONS, _CHAINS_PER_MODE = 8, 200
@@ -140,7 +149,7 @@ class EnergySampler:
         chains = self.explore()
         if chains.power < 1:
             return self.far_from_prior(chains)
-        proposal, latent = self.with_missed_modes(self.with_hidden_peaks(chains, starts))
+        proposal, latent = self.with_missed_modes(self.with_hidden_peaks(chains, starts), chains)
         sample = self.by_importance(proposal, latent)
         if self.accepts(sample):
             return sample
@@ -172,14 +181,14 @@ class EnergySampler:
 
     def explore(self) -> Chains:
         stages = _MOST_STAGES + _STAGES_PER_COORDINATE * self.dimension
-        brief = self.points < POINTS or bool(self.symmetries.multipliers)
+        brief = bool(self.symmetries.multipliers)
         return tempering.explore(
             self.energy, self.dimension, self._chains, self.rng, stages, self.symmetries, brief
         )
 
     def with_hidden_peaks(self, chains: Chains, starts: FloatArray | None) -> FloatArray:
         """The population, with draws from any peaks that scans find, each by its mass."""
-        latent, best = chains.latent, chains.latent[np.argmin(chains.energy)]
+        latent, best = chains.latent, chains.best
         rugged = rugged_axes(self.energy, best, self.points // _POINTS_PER_NODE)
         # A peak along one axis may show only once another is right, so they are scanned twice.
         for axis in np.tile(rugged, min(len(rugged), 2)):
@@ -306,9 +315,17 @@ class EnergySampler:
         near &= self.for_ball or effective_size(sample.weights) > self.points / 2
         return sample.unseen < self.aim(sample) and (near or stalled or efficiency(sample) > _GOOD)
 
-    def with_missed_modes(self, latent: FloatArray) -> tuple[GaussianProposal, FloatArray]:
-        """Weights cannot show a mode that was never visited, but a new population can."""
-        proposal = self.fitted_to(latent)
+    def with_missed_modes(
+        self, latent: FloatArray, chains: Chains
+    ) -> tuple[GaussianProposal, FloatArray]:
+        """Weights cannot show a mode that has no chain. The population's own past shows one that it
+        lost on the way, and a new population one that it never met."""
+        proposal, past = self.fitted_to(latent), chains.left_behind()
+        excess = self.excess(proposal, past, latent)
+        heaviest = np.argsort(-excess)[: min(_SUSPECTS, (excess > _SUSPECT).sum())]
+        lost = across_ridges(self.energy, past[heaviest], chains.best)[:_SWEPT_STARTS]
+        if (more := self.joined(latent, lost)) is not latent:
+            proposal, latent = self.fitted_to(more), more
         for _ in range(_MOST_POPULATIONS):
             if (modes := _separate_modes(proposal)) < _MANY_MODES:
                 break

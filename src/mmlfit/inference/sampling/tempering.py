@@ -31,7 +31,7 @@ from mmlfit.inference.sampling.proposal import GaussianProposal, Symmetries, fit
 # Enough populations for their spread to give an error, and the states kept of each chain.
 POPULATIONS, _KEPT_STATES = 16, 4
 # The share of its start that a chain may keep. Moves find a narrow mode sooner than more chains do,
-# but where they are dear or the shape is known, an exploring chain may keep the second share.
+# but where the shape is known, an exploring chain may keep the second share.
 _MEMORY, _BRIEF_MEMORY = 0.15, 0.45
 # A stage ends after so many moves, and one more for each coordinate, even if the chains stick.
 _MOST_MOVES = 10
@@ -68,6 +68,16 @@ class Chains:
     step: float = _FIRST_STEP
     stages: list[tuple[float, GaussianProposal]] = field(default_factory=list)
     """The powers by which an exploring population came, and the proposal at each."""
+    visited: list[tuple[FloatArray, FloatArray]] = field(default_factory=list)
+    """Its points and their energies before each of those."""
+
+    @property
+    def best(self) -> FloatArray:
+        return self.latent[np.argmin(self.energy)]
+
+    def left_behind(self) -> FloatArray:
+        """Earlier points that were as good as some chain is now."""
+        return np.vstack([past[own < self.energy.max()] for past, own in self.visited])
 
     def keep(self, chosen: np.ndarray, rise: float) -> None:
         self.latent, self.energy = self.latent[chosen], self.energy[chosen]
@@ -137,6 +147,7 @@ def explore(
                 effective_size(weights),
             )
             proposal = fit_proposal(chains.latent, weights, effective, cooled, symmetries, 1)
+            chains.visited.append((chains.latent, chains.energy))
             chains.keep(resample(weights, size, rng), rise)
             chains.stages.append((chains.power, proposal))
             chains.latent = proposal.matched(chains.latent)

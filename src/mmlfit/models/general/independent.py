@@ -1,6 +1,7 @@
 """Independent observations from a SciPy distribution whose arguments a function computes."""
 
 import math
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -18,6 +19,7 @@ from mmlfit.models.general.densities import at_columns, log_density, log_masses,
 from mmlfit.models.general.forms import Arguments, Form
 from mmlfit.models.general.nodes import Lattice
 from mmlfit.models.general.rules import DivergenceRule, moved
+from mmlfit.models.general.surrogate import MOST_DIMENSIONS, Surrogate
 from mmlfit.models.layout import Layout
 
 # Numbers that may be kept between the steps of a search.
@@ -42,6 +44,7 @@ class Independent(Problem):
 
     likelihood_only = ("y", "observed", "cells", "exact", "intervals")
     cells: Intervals | None = None
+    surrogate: Surrogate | None = None
 
     def __init__(
         self, y: Any, layout: Layout, function: Function, X: Any, precision: float | None
@@ -110,16 +113,27 @@ class Independent(Problem):
 
     def arguments(self, points: FloatArray) -> Arguments:
         """The family's arguments, each (points or 1, observations or 1)."""
-        return self.map.of(points)
+        with np.errstate(all="ignore"):
+            return (self.surrogate or self.map).of(points)
+
+    def for_sampling(self) -> Problem:
+        smooth = 0 < self.layout.dimension <= MOST_DIMENSIONS and not self.layout.discrete.any()
+        if not (self.slow and smooth and hasattr(self, "y")):
+            return self
+        quick = copy(self)
+        quick.surrogate = Surrogate(self.map, self._log_likelihood)
+        return quick
+
+    def _log_likelihood(self, arguments: Arguments) -> FloatArray:
+        total: Any = 0.0
+        if self.cells is not None:
+            logs = log_masses(self.family, self.cells, at_columns(arguments, ~self.exact))
+            total, arguments = logs @ self.cells.counts, at_columns(arguments, self.exact)
+        return total + self.log_probability(arguments) if self.observed.values.size else total
 
     def log_likelihood(self, points: FloatArray) -> FloatArray:
         def of_block(block: FloatArray) -> FloatArray:
-            arguments, total = self.arguments(block), np.zeros(len(block))
-            if self.cells is not None:
-                logs = log_masses(self.family, self.cells, at_columns(arguments, ~self.exact))
-                total += logs @ self.cells.counts
-                arguments = at_columns(arguments, self.exact)
-            return total + self.log_probability(arguments) if self.observed.values.size else total
+            return np.zeros(len(block)) + self._log_likelihood(self.arguments(block))
 
         with np.errstate(all="ignore"):
             values = in_blocks(of_block, points, self.likelihood_cost)
@@ -230,7 +244,7 @@ class Independent(Problem):
         """Tell the NaN of invalid arguments, an error, from that of overflow, which means inf."""
         unknown = np.isnan(energies)
         for block in blocks(points[unknown], self.columns):
-            arguments = self.arguments(block)
+            arguments = self.map.of(block)
             with np.errstate(all="ignore"):
                 invalid = np.isnan(self.family.support(**{**arguments, "loc": 0})[1])
             invalid = (invalid | np.isnan(arguments["loc"])).any(axis=1)
