@@ -22,7 +22,7 @@ from mmlfit.inference.sampling.sampler import EnergySampler
 from mmlfit.inference.sampling.tempering import tempered_sample
 from mmlfit.models import Model
 
-SEEDS, HARD_SEEDS = 100, 6
+SEEDS, GROUP_SEEDS, MIXTURE_SEEDS = 100, 40, 6
 HEADER = ["length", "true error", "stated", "within 1", "within 2", "within 3"]
 
 # Each is the mean of 60 unit normals, from standard normal a and b; and the stated point.
@@ -128,7 +128,8 @@ def hard():
     rows = []
     for name, (build, *arguments) in cases.items():
         problem, one_part, stated, penalty = build(*arguments)
-        runs = [Analysis(problem, seed) for seed in range(HARD_SEEDS)]
+        seeds = MIXTURE_SEEDS if stated is None else GROUP_SEEDS
+        runs = [Analysis(problem, seed) for seed in range(seeds)]
         rows.append(
             covered(f"{name}, one-part", one_part, *zip(*(a.one_part for a in runs), strict=True))
         )

@@ -9,11 +9,17 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ball import best_ball, gamma_penalty
 from mmlfit.core.compiled import compiled
 from mmlfit.core.descent import Minimum, minimise
-from mmlfit.core.extremes import NO_WEIGHT
+from mmlfit.core.extremes import HUGE, NO_WEIGHT
 from mmlfit.inference.analysis import Analysis
 from mmlfit.inference.fisher import FisherCells
 from mmlfit.inference.modes import Basin, find_basins
-from mmlfit.inference.sampling.points import WeightedPoints, effective_size, log_prior, normalised
+from mmlfit.inference.sampling.points import (
+    WeightedPoints,
+    effective_size,
+    log_prior,
+    moments,
+    normalised,
+)
 
 # Discrete parameters are held at so many of their likeliest values, among so many draws.
 _DISCRETE_STARTS, _DISCRETE_DRAWS = 4, 1000
@@ -30,6 +36,8 @@ _MOST_SAMPLES, _LEAST_COVER = 4, 0.25
 _WORTH_REDRAWING = 0.3
 # From so many dimensions on, few points fall in a ball, and the gamma form steers more steadily.
 _GAMMA_FORM_FROM = 10
+# So it does where their divergences have this variance, as they have far out in a prior's tail.
+_WIDE_VARIANCE = 20
 # A search on m effective points in k dimensions ends about k / 2m nats above the minimum.
 _MOST_SHORTFALL = 0.015
 # Another part of a mode is tried if it starts so many nats shorter than the centre's descent ended,
@@ -118,6 +126,11 @@ class _Balls:
         size = max(size, min(_POINTS_EACH * analysis.layout.dimension, _POINTS_RANGE[1]))
         self.sample, self.divergences = analysis.prepared(sample, near, size)
         self.integrated = analysis.integrated
+        self.scanned = not self.integrated and analysis.layout.dimension < _GAMMA_FORM_FROM
+        if self.scanned and self.sample.route != "quadrature":
+            own = np.minimum(self.divergences(near[None]).T, HUGE)
+            weights = normalised(self.sample.log_mass - own[:, 0])
+            self.scanned = bool(weights.any() and moments(own, weights)[1].item() < _WIDE_VARIANCE)
 
     @property
     def least_gain(self) -> float:
@@ -129,7 +142,7 @@ class _Balls:
     def penalties(self, latent: FloatArray, points: FloatArray) -> FloatArray:
         """Each is raised by what a search can win from chance, so that it keeps to the points."""
         rows, log_mass = np.ascontiguousarray(self.divergences(points)), self.sample.log_mass
-        scanned = not self.integrated and latent.shape[1] < _GAMMA_FORM_FROM
+        scanned = self.scanned
         best = np.array([best_ball(row, log_mass).penalty for row in rows if scanned])
         if scanned and self.sample.route == "quadrature":
             return best

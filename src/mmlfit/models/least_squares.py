@@ -42,7 +42,7 @@ class LeastSquares(Problem):
         super().__init__(y, layout, precision)
         self.centre, size = centre, X.shape[1]
         self.identical = "mean" in layout.names
-        self.X = X[:1] if self.identical else X
+        self.X, self.varying = X[:1] if self.identical else X, not self.identical
         triangle: Any = np.linalg.qr(np.column_stack([X, y - X @ centre]), mode="r")
         self.root, self.target = triangle[:size, :size], triangle[:size, size]
         self.squares = float((triangle[size:, size] ** 2).sum())

@@ -143,6 +143,12 @@ def evened(sample: WeightedPoints, size: int, rng: np.random.Generator) -> Float
     return sample.latent[resample(_clipped(sample.weights), max(size, 1), rng)[:size]]
 
 
+def usual_log_z(sample: WeightedPoints) -> float:
+    """The mass where the proposal often draws, without what a guard met by chance."""
+    cap = np.partition(sample.weights, -_CAPPED)[-_CAPPED]
+    return sample.log_z + math.log(np.minimum(sample.weights, cap).sum() + TINY)
+
+
 def closeness(sample: WeightedPoints) -> float:
     """As `efficiency`, but steadier, since no single weight can sway it."""
     return effective_size(_clipped(sample.weights)) / len(sample.weights)

@@ -218,7 +218,7 @@ class EnergySampler:
             ImportanceSampler(self.energy, own, self.rng).draw(self.points)
             for own in (proposal, self.around(peaks))
         )
-        share = normalised(np.array([old.log_z, new.log_z]))[1]
+        share = normalised(np.array([importance.usual_log_z(old), importance.usual_log_z(new)]))[1]
         count = round(share * len(latent))
         staying = self.rng.permutation(latent)[count:]
         return np.vstack([staying, importance.evened(new, count, self.rng)])
