@@ -2,6 +2,9 @@
 
 import math
 
+HALF_LOG_TAU = math.log(2 * math.pi) / 2
+"""The length of a standard normal's mean, by its density."""
+
 # The sum of 2**-log*(d). The customary 2.865064 falls short and breaks Kraft's inequality.
 _LOG_STAR_SUM = 2.8651084
 

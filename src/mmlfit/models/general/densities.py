@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammaln, i0e, k1e, log_expit, log_ndtr, poch, xlogy
 
 from mmlfit.core.arrays import BoolArray, FloatArray
+from mmlfit.core.codes import HALF_LOG_TAU
 from mmlfit.core.extremes import HUGE, LOG_ZERO
 from mmlfit.core.intervals import NARROW, Intervals, NormalTails, SciPyTails
 from mmlfit.models.general.rising import log_rising
@@ -22,7 +23,6 @@ BROADCASTING = (
 # Density times width misstates a cell's log-probability by about (width / spread)**2 / 24, with
 # either sign. While sqrt(n) (width / spread)**2 is below this, the sum is under 0.001 nats.
 _FINE = 0.01
-_HALF_LOG_TAU = math.log(2 * math.pi) / 2
 
 
 def too_coarse(n: float, precision: float | None, spread: float) -> bool:
@@ -77,15 +77,15 @@ STANDARD: dict[str, Callable[..., FloatArray]] = {
     # SciPy takes the logarithm of these densities, which underflow at an outlier.
     "laplace": lambda z: -np.abs(z) - math.log(2),
     "hypsecant": lambda z: math.log(2 / math.pi) - np.logaddexp(z, -z),
-    "moyal": lambda z: -(z + np.exp(-z)) / 2 - _HALF_LOG_TAU,
-    "foldnorm": lambda z, c: np.logaddexp(-((z - c) ** 2) / 2, -((z + c) ** 2) / 2) - _HALF_LOG_TAU,
+    "moyal": lambda z: -(z + np.exp(-z)) / 2 - HALF_LOG_TAU,
+    "foldnorm": lambda z, c: np.logaddexp(-((z - c) ** 2) / 2, -((z + c) ** 2) / 2) - HALF_LOG_TAU,
     "rice": lambda z, b: np.log(z * i0e(z * b)) - (z - b) ** 2 / 2,
     "norminvgauss": _normal_inverse_gaussian,
     "dlaplace": lambda k, a: np.log(np.tanh(a / 2)) - a * np.abs(k),
     "planck": lambda k, lambda_: np.log(-np.expm1(-lambda_)) - lambda_ * k,
     "logser": lambda k, p: k * np.log(p) - np.log(-k * np.log1p(-p)),
     # These are only quicker.
-    "skewnorm": lambda z, a: log_ndtr(a * z) - z**2 / 2 + math.log(2) - _HALF_LOG_TAU,
+    "skewnorm": lambda z, a: log_ndtr(a * z) - z**2 / 2 + math.log(2) - HALF_LOG_TAU,
     "t": _student,
     "weibull_min": _weibull,
     "fisk": _log_logistic,

@@ -1,6 +1,5 @@
 """Closed forms for SciPy's common families. ``a`` holds a family's arguments by name."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +8,12 @@ import numpy as np
 from scipy.special import betaln, digamma, gamma, gammaln
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.codes import HALF_LOG_TAU
 from mmlfit.core.extremes import TINY
 
 Arguments = dict[str, FloatArray]
 """Each is (points or 1, observations or 1). An invalid one must lead to NaN."""
 
-_HALF_LOG_TAU = math.log(2 * math.pi) / 2
 # A probability that rounds to 1, as a logistic curve's does, may still be this far from it.
 _SHORT_OF_ONE = 1e-17
 
@@ -62,13 +61,13 @@ def _log_choose(n: Any, k: Any) -> FloatArray:
 FORMS = {
     "norm": Form(
         lambda a: _normal(a["loc"], a["scale"]),
-        lambda x, a: ([x, x**2], -_HALF_LOG_TAU),
+        lambda x, a: ([x, x**2], -HALF_LOG_TAU),
         lambda a: [a["loc"], a["loc"] ** 2 + a["scale"] ** 2],
         fixed=(),
     ),
     "lognorm": Form(
         lambda a: _normal(np.log(a["scale"]), a["s"]),
-        lambda x, a: ([np.log(x), np.log(x) ** 2], _where(x > 0, -np.log(x) - _HALF_LOG_TAU)),
+        lambda x, a: ([np.log(x), np.log(x) ** 2], _where(x > 0, -np.log(x) - HALF_LOG_TAU)),
         lambda a: [np.log(a["scale"]), np.log(a["scale"]) ** 2 + a["s"] ** 2],
     ),
     "expon": Form(
