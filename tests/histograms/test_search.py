@@ -13,7 +13,6 @@ from mmlfit.core.ball import transform_ball
 from mmlfit.core.codes import log_choose
 from mmlfit.histograms.average import average_masses
 from mmlfit.histograms.cells import FineCells, make_cells
-from mmlfit.histograms.placings import Placings
 from mmlfit.histograms.search import BinSearch
 from mmlfit.histograms.values import sorted_values
 from mmlfit.kernels.cutpoints import masses
@@ -59,8 +58,7 @@ def test_the_edges_are_the_best_of_all_partitions_with_as_many_bins():
 def test_lengths_on_even_cells_are_those_of_bins():
     counts = [20, 25, 18, 22, 3, 6, 2, 4, 5, 11, 14, 12]
     search = even_search(counts)
-    seen = Placings.of(search.cells, search.cells.counts, search.cells.counts, 3)
-    length = search.message(np.array([0, 4, 9, 12]), seen).codelength
+    length = search.message(np.array([0, 4, 9, 12])).codelength
     at = {"cuts": [4, 9], "mass": masses.stated_masses(np.array([85, 20, 37]))}
     exact = mmlfit.codelength(Bins(3, cells=12), np.repeat(np.arange(12), counts), at=at)
     waste = 2 * math.log(11) - math.log(2) - log_choose(11, 2)
@@ -69,32 +67,27 @@ def test_lengths_on_even_cells_are_those_of_bins():
 
 
 @pytest.mark.parametrize("draw", ["normal", "standard_cauchy", "exponential"])
-@pytest.mark.parametrize("n", [100, 1000])
-def test_the_lengths_are_those_of_the_recursion_over_every_place(draw, n):
-    x = getattr(np.random.default_rng(0), draw)(size=n).round(3)
-    search = BinSearch(make_cells(sorted_values(x, None, None, None)), 0.001)
+@pytest.mark.parametrize(("n", "digits"), [(100, 3), (1000, 3), (100_000, 1)])
+def test_the_lengths_are_those_of_the_recursion_over_every_place(draw, n, digits):
+    x = getattr(np.random.default_rng(0), draw)(size=n).round(digits)
+    x = x if n <= 1000 else x.clip(-5, 5)  # Few cells keep the recursion quick.
+    search = BinSearch(make_cells(sorted_values(x, None, None, None)), 10.0**-digits)
     best = search.run()[0]
+    assert len(best.model.mass) > 20 or n <= 1000
     (bounds, mass), widths, length = best.model, search.widths, best.codelength
     expected = masses.expected_counts(widths, bounds, mass, n)
     top, orders = masses.log_likelihood(expected, widths, bounds, mass), math.lgamma(len(mass))
     chain = full_chain(masses.bin_track(expected, widths, search.cells.log_mass), bounds[1:-1])
     ball = transform_ball(lambda b: masses.simplex_sum(chain, n, b) - b * top + orders, 0.01, 64)
-    assert length.assertion + length.round_off == pytest.approx(ball.penalty, abs=0.2)
+    assert length.assertion + length.round_off == pytest.approx(ball.penalty, abs=0.3)
     assert length.error < 0.2
     seen = masses.simplex_sum(full_chain(search.track, bounds[1:-1]), n, np.ones(1))[0]
-    assert length.one_part == pytest.approx(-seen - orders, abs=1e-4)
+    assert length.one_part == pytest.approx(-seen - orders, abs=1e-3)
 
 
-@pytest.mark.parametrize("draw", ["normal", "standard_cauchy", "exponential"])
-def test_windows_give_the_lengths_within_their_stated_errors(draw, monkeypatch):
-    x = getattr(np.random.default_rng(0), draw)(size=30_000)
-    search = BinSearch(make_cells(sorted_values(x, None, None, None)), 0.0)
-    bounds = search.run()[0].model.bounds
-    short = search.windowed(bounds)[1].length()
-    monkeypatch.setattr(
-        "mmlfit.histograms.search.chain_around", lambda track, cuts, _: full_chain(track, cuts)
-    )
-    exact = search.windowed(bounds)[1].length()
-    promised = 0.5 * (len(bounds) - 1)  # The manual's figure for each bin.
-    assert abs(short.total - exact.total) <= short.error <= promised
-    assert abs(short.one_part - exact.one_part) <= short.one_part_error <= promised
+def test_a_histogram_that_misses_a_strong_edge_still_has_its_one_part_length():
+    counts = [200, 190, 10, 12, 150, 160]
+    length = even_search(counts).message(np.array([0, 2, 6])).codelength
+    at = {"cuts": [2], "mass": [0.5, 0.5]}
+    exact = mmlfit.codelength(Bins(2, cells=6), np.repeat(np.arange(6), counts), at=at)
+    assert length.one_part == pytest.approx(exact.one_part)

@@ -1,113 +1,156 @@
-"""A histogram's lengths summed over every placing of its edges.
+"""A histogram's lengths summed over the placings of its edges.
 
-Windows around the stated edges miss the mass of a weak edge that could lie anywhere. Here one
+Windows around the stated edges miss the mass of a weak edge that could lie anywhere. Here a banded
 matrix holds the weight of every bin, each power of it sums over one more edge, and the ball comes
 from exact draws: the edges backwards through those sums, and then the masses from their Dirichlet.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
-from mmlfit.core.ball import Ball, best_ball
-from mmlfit.core.compiled import compiled
-from mmlfit.core.extremes import TINY
+from mmlfit.core.ball import Ball, best_ball, gamma_ball
+from mmlfit.core.codes import HALF_LOG_TAU
+from mmlfit.core.compiled import bare_helper, compiled, vectorised
 from mmlfit.histograms.cells import FineCells
 
 # A ball has so many draws for each bin, within this range, in so many parts. That brings its error
 # to about 0.05 nats with a few bins, and a little over 0.1 with twenty.
 _DRAWS_EACH, _DRAWS_RANGE, _REPLICATES = 48, (128, 384), 8
-# A bin this many nats worse than the reference density ends the search for longer ones.
-_HOPELESS = -30.0
+# With more bins the divergence is a sum of so many parts that its variance gives the ball.
+_MOST_SCANNED = 20
+# A bin this many nats worse than the stated density ends the search for longer ones.
+_HOPELESS = -25.0
+# An edge may pass so many of the stated ones. Weak edges that wander push it past a few.
+_FARTHEST = 14
+
+
+class BinWeights(NamedTuple):
+    """The bins that end at edge j, from the shortest, are ``values[first[j] : first[j + 1]]``."""
+
+    values: FloatArray
+    first: IntArray
 
 
 class Placings(NamedTuple):
     """Sums over the edges' places, for counts in cells with these ``edges``.
 
-    ``forward[k]`` is in proportion to the sums over k bins up to each edge. ``log_z[k]`` is ``ln``
-    of the prior's mean of the likelihood under k bins, over that of the reference ``log_heights``.
+    ``forward[k]`` is in proportion to the sums over k bins up to each edge. ``log_z`` is ``ln`` of
+    the prior's mean of the likelihood, over that of the stated ``log_heights``. It is not finite if
+    other bins would gain so much that floats overflow.
     """
 
     counts: FloatArray
     edges: FloatArray
     log_heights: FloatArray
-    weights: FloatArray
+    weights: BinWeights
     forward: FloatArray
-    log_z: FloatArray
+    log_z: float
 
     @classmethod
-    def of(cls, cells: FineCells, counts: FloatArray, near: FloatArray, most: int) -> Self:
-        """Up to ``most`` bins. ``near`` are the counts that some good histogram expects."""
-        n, log_heights, edges = counts.sum(), np.log(near) - np.log(cells.widths), cells.edges
-        weights = _bin_weights(counts, near, cells.widths, log_heights, cells.log_mass)
-        forward, log_z, log_scale = np.zeros((most + 1, len(edges))), np.zeros(most + 1), 0.0
-        forward[0, 0] = 1
-        for bins in range(1, most + 1):
-            sums = weights @ forward[bins - 1]
-            # The simplex's density, the orders of the edges, and the factor that ties the masses.
-            constant = 2 * math.lgamma(bins) - math.lgamma(bins + n) + n * math.log(n) - n
-            log_z[bins] = log_scale + math.log(max(sums[-1], TINY)) + constant
-            log_scale += math.log(scale := max(sums.max(), TINY))
-            forward[bins] = sums / scale
-        return cls(counts, edges, log_heights, weights, forward, log_z)
+    def of(cls, cells: FineCells, counts: FloatArray, bounds: IntArray, near: FloatArray) -> Self:
+        """``near`` are the counts that the stated histogram expects, whose ``bounds`` these are."""
+        n, bins, log_heights = near.sum(), len(bounds) - 1, np.log(near) - np.log(cells.widths)
+        size = len(cells.edges)
+        weights = BinWeights(np.empty(size * size // 2), np.zeros(size + 1, np.int64))
+        _weigh_bins(counts, cells.widths, counts * log_heights - near, cells.log_mass, weights)
+        forward = np.zeros((bins + 1, size))
+        # The simplex's density, the orders of the edges, and the factor that ties the masses.
+        constant = 2 * math.lgamma(bins) - math.lgamma(bins + n) + n * math.log(n) - n
+        log_z = _sum_forward(weights, bounds, forward) + constant
+        return cls(counts, cells.edges, log_heights, weights, forward, log_z)
 
     def ball(self) -> Ball:
-        """Around the reference, if the counts are those that it expects and its bins the most."""
-        bins, rng = len(self.log_z) - 1, np.random.default_rng(0)
-        size = int(np.clip(_DRAWS_EACH * bins, *_DRAWS_RANGE))
-        bounds = _draw_bounds(self.weights, self.forward, rng.random((size, bins - 1)))
+        """Around the stated histogram, if the counts are those that it expects."""
+        bins, rng = len(self.forward) - 1, np.random.default_rng(0)
+        fewest, most = _DRAWS_RANGE
+        size = fewest if bins > _MOST_SCANNED else min(max(_DRAWS_EACH * bins, fewest), most)
+        bounds = np.full((size, bins + 1), len(self.counts))
+        _draw_bounds(self.weights, self.forward, rng.random((size, bins)), bounds)
         totals = np.diff(np.append(0, self.counts.cumsum())[bounds])
         shares = rng.standard_gamma(1 + totals)
         heights = shares * (self.counts.sum() / shares.sum(axis=1, keepdims=True))
         logs = np.log(heights) - np.log(np.diff(self.edges[bounds]))
         divergence = self.counts @ self.log_heights - (totals * logs).sum(axis=1)
-        return best_ball(divergence, self.log_z[bins] + divergence - math.log(size), _REPLICATES)
+        if bins <= _MOST_SCANNED:
+            return best_ball(divergence, self.log_z + divergence - math.log(size), _REPLICATES)
+        ball = gamma_ball(self.log_z, divergence.mean(), divergence.var(ddof=1), 1.0)
+        return replace(ball, error=math.hypot(ball.error, (2 * size) ** -0.5))
+
+
+@bare_helper
+def _log_factorial(count: float) -> float:
+    """Stirling's series takes a third of the library's time, and from 8 on is good to 3e-8."""
+    if count < 8:
+        return math.lgamma(1 + count)
+    series = (1 / 12 - 1 / (360 * count * count)) / count
+    return (count + 0.5) * math.log(count) - count + HALF_LOG_TAU + series
 
 
 @compiled
-def _bin_weights(
+def _weigh_bins(
     counts: FloatArray,
-    near: FloatArray,
     widths: FloatArray,
-    log_heights: FloatArray,
+    stated: FloatArray,
     log_mass: FloatArray,
-) -> FloatArray:
-    """``weights[end, start]``, over the reference's likelihood there, which keeps it in range."""
-    weights = np.zeros((len(counts) + 1, len(counts) + 1))
-    for start in range(len(counts)):
-        count = width = stated = 0.0
-        for end in range(start + 1, len(counts) + 1):
-            count += counts[end - 1]
-            width += widths[end - 1]
-            stated += counts[end - 1] * log_heights[end - 1] - near[end - 1]
-            gain = math.lgamma(1 + count) - count * math.log(width) - stated
+    weights: BinWeights,
+) -> None:
+    """Each is over the ``stated`` log-likelihood of its cells, which keeps it in range."""
+    filled = 0
+    for end in range(1, len(counts) + 1):
+        count = width = own = 0.0
+        for start in range(end - 1, -1, -1):
+            count, width, own = count + counts[start], width + widths[start], own + stated[start]
+            gain = _log_factorial(count) - count * math.log(width) - own
             if gain < _HOPELESS:
                 break
-            weights[end, start] = math.exp(gain + log_mass[end])
-    return weights
+            weights.values[filled] = math.exp(gain + log_mass[end])
+            filled += 1
+        weights.first[end + 1] = filled
+
+
+@vectorised
+def _sum_forward(weights: BinWeights, bounds: IntArray, forward: FloatArray) -> float:
+    """Fill ``forward``, and return ``ln`` of the sum over all placings."""
+    (values, first), bins, log_scale = weights, len(bounds) - 1, 0.0
+    forward[0, 0] = 1
+    for stage in range(1, bins + 1):
+        low, high = bounds[max(stage - _FARTHEST, 0)], bounds[min(stage + _FARTHEST, bins)]
+        top = 0.0
+        for end in range(high if stage == bins else low, high + 1):
+            total, offset = 0.0, first[end]
+            for back in range(first[end + 1] - offset):
+                # Unsigned indices need no check for wrapping, so the loop uses SIMD.
+                place, start = np.uint64(offset + back), np.uint64(end - 1 - back)
+                total += values[place] * forward[stage - 1, start]
+            forward[stage, end], top = total, max(top, total)
+        for end in range(low, high + 1):
+            forward[stage, end] /= top
+        log_scale += math.log(top)
+    return log_scale
 
 
 @compiled
-def _draw_bounds(weights: FloatArray, forward: FloatArray, uniforms: FloatArray) -> IntArray:
+def _draw_bounds(
+    weights: BinWeights, forward: FloatArray, uniforms: FloatArray, bounds: IntArray
+) -> None:
     """From the last edge back to the first. Draws that share an edge share its running sums."""
-    draws, cuts = uniforms.shape
-    size = len(weights)
-    bounds, running = np.zeros((draws, cuts + 2), np.int64), np.empty((size, size))
-    bounds[:, -1] = size - 1
-    for stage in range(cuts, 0, -1):
-        known = np.zeros(size, np.bool_)
-        for draw in range(draws):
-            end = bounds[draw, stage + 1]
-            if not known[end]:
-                known[end], total = True, 0.0
-                for start in range(end):
-                    total += weights[end, start] * forward[stage, start]
-                    running[end, start] = total
-            low, high, wanted = 0, end - 1, uniforms[draw, stage - 1] * running[end, end - 1]
+    (values, first), size = weights, forward.shape[1]
+    running, known = np.empty(first[-1]), np.zeros(size, np.int64)
+    for stage in range(len(forward) - 1, 0, -1):
+        for draw in range(len(bounds)):
+            end = bounds[draw, stage]
+            offset, low, high = first[end], first[end], first[end + 1] - 1
+            if known[end] != stage:
+                known[end], total = stage, 0.0
+                for place in range(low, high + 1):
+                    total += values[place] * forward[stage - 1, end - 1 - (place - offset)]
+                    running[place] = total
+            wanted = uniforms[draw, stage - 1] * running[high]
             while low < high:
                 middle = (low + high) // 2
-                low, high = (low, middle) if running[end, middle] > wanted else (middle + 1, high)
-            bounds[draw, stage] = low
-    return bounds
+                low, high = (low, middle) if running[middle] > wanted else (middle + 1, high)
+            bounds[draw, stage - 1] = end - 1 - (low - offset)

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import loggamma, xlogy, zeta
+from scipy.special import loggamma, xlogy
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels.cutpoints.priors import MassPrior, new_track
@@ -34,11 +34,6 @@ def simplex_sum(chain: Chain, n: float, b: Any) -> Any:
     """``ln`` of the sum over cuts of ``E likelihood^b``, with the factor that ties the masses."""
     bins = len(chain.anchors) - 1
     return chain.log_sum(b) + math.lgamma(bins) - loggamma(bins + b * n)
-
-
-def held_variance(mass: FloatArray, n: float) -> float:
-    """The second derivative of `simplex_sum` at b = 1, with these masses' cuts held in place."""
-    return float((n * mass) ** 2 @ zeta(2, 1 + n * mass) - n**2 * zeta(2, len(mass) + n))
 
 
 def stated_masses(counts: FloatArray) -> FloatArray:
