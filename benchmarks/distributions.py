@@ -65,16 +65,20 @@ def real_samples(n, count, seed=2027):
 
 
 def by_aic(x, names=FAMILIES):
-    """Every continuous family that applies. Those that we fit from zero are fitted from zero."""
+    """Every continuous family that applies. Those that we fit from zero are fitted from zero.
+
+    A zero would be impossible there, so it moves a quarter of the precision up.
+    """
     fits, data = {}, read_sample(x, None, None)
     for name in names:
         row = FAMILIES[name]
         from_zero = row.support.low == 0
-        if isinstance(row.law, CountLaw) or row.obstacle(data) or (from_zero and x.min() <= 0):
+        if isinstance(row.law, CountLaw) or row.obstacle(data):
             continue
+        values = np.maximum(x, data.precision / 4) if from_zero else x
         with warnings.catch_warnings(action="ignore"):
-            arguments = row.scipy.fit(x, **({"floc": 0} if from_zero else {}))
-            length = len(arguments) - from_zero + row.scipy.nnlf(arguments, x)
+            arguments = row.scipy.fit(values, **({"floc": 0} if from_zero else {}))
+            length = len(arguments) - from_zero + row.scipy.nnlf(arguments, values)
         fits[name] = length, row.scipy(*arguments)
     best = min(fits, key=lambda name: fits[name][0])
     return best, fits[best][1]

@@ -1,34 +1,35 @@
-"""The lengths of mixtures beside those from annealing the prior, which takes 40 times as long.
+"""The lengths of mixtures beside those from two slow estimates of the same masses.
 
 python benchmarks/mixture_lengths.py [SAMPLES SEED]
 
-Annealing shares the chains' moves, but not their starts, their guide or their estimate of the mass.
+Annealing from the prior finds modes for itself, and loses narrow ones. Plain importance sampling
+covers those that either it or the chains found. Each is unbiased and so can hardly be much too
+large, but either can miss mass: the larger of the two is the reference.
 """
 
 import timing  # isort: skip
 
 import sys
+import warnings
 
 import numpy as np
 from distributions import real_samples
+from scipy import stats
 from scipy.special import logsumexp
+from sklearn.mixture import GaussianMixture
 
 import mmlfit
 from mmlfit.core.ball import best_ball
 from mmlfit.distributions.mixtures.guide import Guide
-from mmlfit.distributions.mixtures.walk import FADING
 from mmlfit.inference.sampling.points import next_rise, normalised, resample
 
 
 def annealed(problem, target, rng, size=600, sweeps=4):
-    """``ln E_prior exp(-energy)``, and the energies of draws from the prior times that factor."""
+    """``ln E_prior exp(-energy)``, and draws from the prior times that factor."""
     landscape, count = problem.landscape(target), problem.layout.width // 3
-    (low, high, least), (*_, counts, rates) = landscape.scales, landscape.columns
-    # Draws from the prior, with its common scale kept to where some are above the least.
-    logs = rng.normal(size=(4 * size, count))
-    logs += (rng.uniform(least - 1, high, 4 * size) - logs.mean(axis=1))[:, None]
-    logs = logs[np.exp(FADING * (least - logs)).sum(axis=1) < rng.exponential(size=4 * size)]
-    log_z = np.log(len(logs) / (4 * size) * (high - least + 1) / (high - low))
+    (low, high, _), (*_, counts, rates) = landscape.scales, landscape.columns
+    logs, log_z = rng.normal(size=(4 * size, count)), 0.0
+    logs += (rng.uniform(low, high, 4 * size) - logs.mean(axis=1))[:, None]
     weights = np.log(rng.exponential(size=logs.shape))
     means = np.sort(rng.normal(size=logs.shape))
     states = np.hstack([weights[:, 1:] - weights[:, :1], means, logs])
@@ -48,19 +49,44 @@ def annealed(problem, target, rng, size=600, sweeps=4):
         ]
         states = rng.permutation(np.vstack([run.coordinates[:, -1] for run in runs]))
         energy = problem.measure(target, states)[1]
-    return log_z, energy
+    return log_z, states
 
 
-def annealed_lengths(fit, rng):
-    """The one-part length and MML08 at the fit's own stated point, once for each of two runs."""
+def weighed(problem, target, states, rng, size=60_000, parts=12):
+    """The energies and prior masses of draws from a mixture of Student's t around the states."""
+    count, centre, unit = problem.layout.width // 3, states.mean(axis=0), states.std(axis=0)
+    fitted = GaussianMixture(parts, reg_covar=1e-4, max_iter=20, random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        fitted.fit((states - centre) / unit)
+    laws = [
+        stats.multivariate_t(mean, spread, df=8, seed=rng)
+        for mean, spread in zip(fitted.means_, fitted.covariances_, strict=True)
+    ]
+    draws = np.vstack([law.rvs(size // parts) for law in laws])
+    log_proposal = logsumexp([law.logpdf(draws) for law in laws], axis=0) - np.log(parts)
+    draws = centre + unit * draws
+    rising = (np.diff(draws[:, count - 1 : 2 * count - 1]) > 0).all(axis=1)
+    log_prior, energy = problem.measure(target, draws[rising])
+    return energy, log_prior - log_proposal[rising] + np.log(unit).sum() - np.log(len(draws))
+
+
+def references(fit, rng):
+    """The one-part length and MML08 at the fit's own stated point, by each of the two ways."""
     problem, stated, length = fit.region.problem, fit.region.stated, fit.codelength
-    detail = length.detail - length.round_off
-    correction = detail + problem.log_likelihood(stated[None])[0]
+    detail, lengths = length.detail - length.round_off, []
     ball = problem.around(stated, problem.expected(stated))
-    for _ in range(2):
-        one_part = correction - annealed(problem, problem.observed, rng)[0]
-        log_z, energy = annealed(problem, ball, rng)
-        yield one_part, detail + best_ball(energy, log_z + energy - np.log(len(energy))).penalty
+    own = np.hstack(list(fit.posterior.values())), problem.tilted(stated, 2048, rng)
+    for target, points in zip((problem.observed, ball), own, strict=True):
+        log_z, states = annealed(problem, target, rng)
+        energy = problem.measure(target, states)[1]
+        states = np.vstack([states, problem.to_coordinates(points, problem.anchor)])
+        both = (energy, log_z + energy - np.log(len(energy))), weighed(problem, target, states, rng)
+        if target is ball:
+            lengths.append([detail + best_ball(*sample).penalty for sample in both])
+        else:
+            correction = detail + problem.log_likelihood(stated[None])[0]
+            lengths.append([correction - logsumexp(mass - energy) for energy, mass in both])
+    return np.array(lengths)
 
 
 def simulated(count, seed):
@@ -80,26 +106,22 @@ def rows(samples):
         found = mmlfit.fit_distribution(x, ["normal mixture", "lognormal mixture"])
         if name := next((name for name in found.fits if not name.endswith(" 2")), None):
             length = found.fits[name].codelength
-            runs = np.array(list(annealed_lengths(found.fits[name], rng)))
-            # Annealing estimates the mass, not its logarithm, without bias.
-            excess = np.array([length.one_part, length.total]) + logsumexp(-runs, axis=0, b=0.5)
-            errors = length.one_part_error, length.error
-            yield label, len(x), name, excess, errors, np.ptp(runs, axis=0) / 2
+            excess = [[length.one_part], [length.total]] - references(found.fits[name], rng)
+            yield label, len(x), name, excess, np.array([length.one_part_error, length.error])
 
 
 if __name__ == "__main__":
     (count, seed), results = map(int, sys.argv[1:] or (10, 1963)), []
     real = [sample for n in (100, 1000) for sample in real_samples(n, count, seed)]
     samples = [*real, *simulated(8, seed)]
-    for label, n, name, *numbers in rows(samples):
-        cells = (f"{d:+.2f} ± {e:.2f} (annealing ± {a:.2f})" for d, e, a in np.transpose(numbers))
-        print(label, n, name, *cells, sep="; ", file=sys.stderr, flush=True)
-        results.append((min(int(name.split()[-1]), 5), numbers))
+    for label, n, name, excess, errors in rows(samples):
+        print(label, n, name, excess.round(2).tolist(), errors.round(2), file=sys.stderr)
+        results.append((min(int(name.split()[-1]), 5), [excess.max(axis=1), errors]))
     table = []
     for size, title in {3: "3", 4: "4", 5: "5 or 6"}.items():
-        excess, error, own = np.hstack([numbers for count, numbers in results if count == size])
-        within = [(np.abs(excess) < times * np.hypot(error, own)).sum() for times in (2, 3)]
-        medians = (f"{np.median(column):.2f}" for column in (np.abs(excess), error, own))
+        excess, error = np.hstack([numbers for count, numbers in results if count == size])
+        within = [(np.abs(excess) < times * error).sum() for times in (2, 3)]
+        medians = (f"{np.median(column):.2f}" for column in (np.abs(excess), error))
         table.append([title, len(excess), *medians, f"{np.abs(excess).max():.2f}", *within])
-    header = ["Components", "Lengths", "Difference", "Stated error", "Annealing's error"]
-    timing.print_table([*header, "Largest difference", "Within 2 errors", "Within 3"], table)
+    header = ["Components", "Lengths", "Difference", "Stated error", "Largest difference"]
+    timing.print_table([*header, "Within 2 errors", "Within 3"], table)

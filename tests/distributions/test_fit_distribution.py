@@ -7,7 +7,7 @@ from scipy import stats
 
 import mmlfit
 from mmlfit.distributions.families import FAMILIES, POSITIVE, DistributionFamily
-from mmlfit.distributions.laws import from_scipy
+from mmlfit.distributions.laws import by_hazard
 from mmlfit.distributions.scipy_extensions import (
     lognormal_mixture,
     normal_mixture,
@@ -123,7 +123,12 @@ def test_a_result_does_not_grow_with_the_sample_and_still_draws_it():
 def test_a_new_family_is_one_row(monkeypatch):
     row = DistributionFamily(
         "rayleigh",
-        from_scipy(stats.rayleigh),
+        by_hazard(
+            "rayleigh",
+            lambda z: np.log(z) - z * z / 2,
+            lambda z: z * z / 2,
+            lambda h: (2 * h) ** 0.5,
+        ),
         POSITIVE,
         lambda data: {"scale": default_scale(data.moments[0])},
     )

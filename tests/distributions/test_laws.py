@@ -9,7 +9,7 @@ from scipy import stats
 import mmlfit
 from mmlfit.distributions.cells import Cells, Tally
 from mmlfit.distributions.families import FAMILIES
-from mmlfit.distributions.mixtures.law import MixtureLaw, in_logs
+from mmlfit.distributions.mixtures.law import MixtureLaw
 from mmlfit.distributions.mixtures.priors import SortedMeans
 from mmlfit.distributions.mixtures.sums import column_logs
 from mmlfit.distributions.sample import read_sample
@@ -53,7 +53,7 @@ def test_a_mixtures_kernels_match_the_plain_sums(share, mean, sd, of_logs):
     masses = np.where(
         edges[1:] < frozen.mean(), np.diff(frozen.cdf(edges)), -np.diff(frozen.sf(edges))
     )
-    logs = column_logs(columns, in_logs(parts[None]))[0]
+    logs = column_logs(columns, parts[None])[0]
     assert logs[:25].sum() + log_units == pytest.approx(frozen.logpdf(x).sum(), abs=1e-6)
     assert np.exp(logs[25:]) == pytest.approx(masses, rel=1e-6, abs=1e-14)
     assert frozen.cdf(law.quantiles(CHANCES, arguments)[0]) == pytest.approx(CHANCES, abs=1e-5)

@@ -141,7 +141,7 @@ def test_chains_with_no_data_give_back_the_prior():
     problem = fitted(x, "normal mixture", max_components=3).region.problem
     landscape, rng = problem.landscape(problem.observed), np.random.default_rng(0)
     empty = landscape.columns._replace(counts=np.zeros(60))
-    landscape = landscape._replace(columns=empty, scales=ScalePrior(-1.0, 1.0, -50.0))
+    landscape = landscape._replace(columns=empty, scales=ScalePrior(-1.0, 1.0, 0.0))
     # This guide lies so far off that none of its moves is taken.
     guide = Guide.of(np.ones(1), np.full((1, 8), 1e3), 1e-6 * np.eye(8)[None])
     start = np.array([[0, 0, -1, 0, 1, 0, 0, 0.0]])
@@ -189,3 +189,64 @@ def test_three_components_match_draws_from_the_prior(tolerance):
     assert length.assertion + length.round_off == pytest.approx(
         ball.penalty, abs=2 * (tolerance or 0.2)
     )
+
+
+DECADES = np.exp(4 * NOISE[:40])
+
+
+def cube(*axes):
+    """Every triple from three even axes, and the logarithm of a triple's volume."""
+    volume = np.log([axis[1] - axis[0] for axis in axes]).sum()
+    return *(axis.ravel() for axis in np.meshgrid(*axes)), volume
+
+
+def test_the_gev_is_right_on_values_that_span_many_decades():
+    """The grid is over the gap below the least value, where the posterior is no thin sheet."""
+    found, data = mmlfit.fit_distribution(DECADES, "gev"), read_sample(DECADES, None, None)
+    log_gap, log_scale, log_excess, volume = cube(
+        np.linspace(-10, 0, 36), np.linspace(-3, 2, 30), np.linspace(0.3, 2, 30)
+    )
+    index, scale = 8 * np.tanh(np.exp(log_excess) / 8) - 0.5, np.exp(log_scale)
+    loc = DECADES.min() - np.exp(log_gap) + scale / index
+    logs = stats.genextreme.logpdf(DECADES[:, None], -index, loc, scale).sum(axis=0)
+    logs += stats.norm.logpdf(loc, *data.robust) + stats.norm.logpdf(log_excess, np.log(0.6), 0.7)
+    exact = logsumexp(logs + log_gap) + volume + 40 * np.log(found.precision)
+    one_part = found.fits["gev"].codelength.one_part
+    assert one_part == pytest.approx(np.log(SCALE_LOG_WIDTH) - exact, abs=0.1)
+
+
+def test_a_threshold_at_a_pole_is_right_and_has_the_ball_of_its_own_point():
+    found = mmlfit.fit_distribution(DECADES, "shifted weibull")
+    fit, shape = found.fits["shifted weibull"], found.params["c"]
+    problem, stated, prior = fit.region.problem, fit.region.stated, fit.region.problem.threshold
+    log_gap, log_centre, log_c, volume = cube(
+        np.linspace(-30, -4, 50), np.linspace(-2, 5, 22), np.log(shape) + np.linspace(-0.7, 0.7, 22)
+    )
+    log_mass = log_gap + log_centre + volume - np.log(SCALE_LOG_WIDTH)
+
+    def below(top):
+        start, centre = top - np.exp(log_gap), np.exp(log_centre)
+        density = stats.lognorm.logpdf(prior.top - start, 1, scale=prior.typical)
+        density += stats.norm.logpdf(start + centre, DECADES.mean(), DECADES.std())
+        return np.column_stack([start, start + centre, centre / np.exp(log_c)]), log_mass + density
+
+    points, masses = below(DECADES.min())
+    logs = stats.weibull_min.logpdf(
+        DECADES[:, None], np.exp(log_c), points[:, 0], np.exp(log_centre)
+    )
+    exact = -logsumexp(masses + logs.sum(axis=0)) - 40 * np.log(found.precision)
+    assert fit.codelength.one_part == pytest.approx(exact, abs=0.15)
+    points, masses = below(stated[0])
+    ball = best_ball(problem.divergence(stated, points), masses)
+    assert fit.codelength.assertion + fit.codelength.round_off == pytest.approx(
+        ball.penalty, abs=0.15
+    )
+
+
+def test_no_component_sits_on_one_heap_among_many():
+    rng = np.random.default_rng(0)
+    kinds = np.append(rng.normal(50, 10, 20), rng.normal(150, 25, 30)).round()
+    x = rng.choice(kinds, 1000, p=rng.dirichlet(np.ones(50)))
+    first, second = (fitted(x, "normal mixture", max_components=3, seed=seed) for seed in (0, 1))
+    assert first.params["sd"].min() > np.median(np.diff(np.unique(x)))
+    assert first.codelength.one_part == pytest.approx(second.codelength.one_part, abs=1)

@@ -17,6 +17,7 @@ from mmlfit.distributions.laws import ContinuousLaw
 from mmlfit.distributions.sample import SampleValues
 from mmlfit.distributions.single import SingleFamily, Threshold
 from mmlfit.distributions.trials import MOST_MIXED_TRIALS, FamilyWithTrials, Trials
+from mmlfit.distributions.warped import ExtremeValues, ShiftedFamily
 from mmlfit.models.prior_maps import IndependentNormals, Prior, Uniform, default_scale, log_normal
 
 Priors = dict[str, Prior | float]
@@ -37,6 +38,8 @@ _TYPICAL_FREEDOM, _TYPICAL_TAIL = 5, 2
 # An extreme-value index exceeds this, below which the likelihood is not regular, by a log-normal
 # amount of this median and deviation. So 95% of the prior lies from -0.35 to 1.9.
 _LEAST_INDEX, _TYPICAL_EXCESS, _EXCESS_SPREAD = -0.5, 0.6, 0.7
+# The amount levels off at this, past which floats cannot tell the lowest values from the end.
+_MOST_EXCESS = 8.0
 # A threshold's typical distance below the median, in spreads: where the density starts at its
 # highest, and where it rises from zero.
 _SHARP_DISTANCE, _SOFT_DISTANCE = 0.7, 2.0
@@ -150,10 +153,6 @@ def _power_law(data: SampleValues) -> Priors:
     return {"threshold": Threshold(data, _SHARP_DISTANCE), "spread": spread}
 
 
-def _shifted(others: Callable[[SampleValues], Priors]) -> Callable[[SampleValues], Priors]:
-    return lambda data: {"threshold": Threshold(data, _SOFT_DISTANCE), **others(data)}
-
-
 def _successes(data: SampleValues, mixed: bool = False) -> Priors:
     """The odds' prior moves with the trials, so the parameter is its normal score."""
     (mean, sd), score = data.moments, IndependentNormals(0, 1)
@@ -265,12 +264,16 @@ def _skew_normal(skewness: Any, loc: Any, scale: Any) -> dict[str, Any]:
     return {"a": shape, "loc": loc - scale * shift, "scale": scale * np.hypot(1, shift)}
 
 
+def _tail_index(excess: Any) -> Any:
+    return _LEAST_INDEX + _MOST_EXCESS * np.tanh(excess / _MOST_EXCESS)
+
+
 def _extreme_value(excess: Any, loc: Any, scale: Any) -> dict[str, Any]:
-    return {"c": -(_LEAST_INDEX + excess), "loc": loc, "scale": scale}
+    return {"c": -_tail_index(excess), "loc": loc, "scale": scale}
 
 
 def _generalised_pareto(threshold: Any, excess: Any, scale: Any) -> dict[str, Any]:
-    return {"c": _LEAST_INDEX + excess, "loc": threshold, "scale": scale}
+    return {"c": _tail_index(excess), "loc": threshold, "scale": scale}
 
 
 def _pareto(threshold: Any, spread: Any) -> dict[str, Any]:
@@ -281,8 +284,16 @@ def _inverse_gaussian(centre: Any, spread: Any) -> dict[str, Any]:
     return {"mu": _power(spread, 2), "scale": centre * _power(spread, -2)}
 
 
-def _from_threshold(arguments: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
-    """A positive family's arguments, for a centre and spread that are measured from a threshold."""
+def _shifted(
+    name: str,
+    law: ContinuousLaw,
+    located: Callable[[SampleValues], Priors],
+    arguments: Callable[..., dict[str, Any]],
+) -> DistributionFamily:
+    """A positive family, with a centre and spread that are measured from a threshold."""
+
+    def priors(data: SampleValues) -> Priors:
+        return {"threshold": Threshold(data, _SOFT_DISTANCE), **located(data)}
 
     def shifted(threshold: Any, loc: Any, scale: Any) -> dict[str, Any]:
         centre = _positive(loc - threshold)
@@ -290,7 +301,7 @@ def _from_threshold(arguments: Callable[..., dict[str, Any]]) -> Callable[..., d
         width = own.pop("scale")
         return {**own, "loc": threshold, "scale": width}
 
-    return shifted
+    return DistributionFamily(f"shifted {name}", law, REAL, priors, shifted, problem=ShiftedFamily)
 
 
 def _positive(values: Any) -> Any:
@@ -320,7 +331,7 @@ _ROWS = [
     _Row("student t", formulas.STUDENT, REAL, _heavy_tailed, _student),
     _Row("skew-normal", formulas.SKEW_NORMAL, REAL, _skewed, _skew_normal),
     _Row("gumbel", formulas.GUMBEL, REAL, _located),
-    _Row("gev", formulas.EXTREME_VALUE, REAL, _maxima, _extreme_value),
+    _Row("gev", formulas.EXTREME_VALUE, REAL, _maxima, _extreme_value, problem=ExtremeValues),
     _Row("uniform", formulas.UNIFORM, FLAT, _located, _centred),
     _Row("exponential", formulas.EXPONENTIAL, POSITIVE, _scaled("scale")),
     _Row("gamma", formulas.GAMMA, POSITIVE, _mean_located, _gamma),
@@ -338,21 +349,9 @@ _ROWS = [
         _generalised_pareto,
         starts_sharply=True,
     ),
-    _Row("shifted gamma", formulas.GAMMA, REAL, _shifted(_located), _from_threshold(_gamma)),
-    _Row(
-        "shifted lognormal",
-        formulas.LOGNORMAL,
-        REAL,
-        _shifted(_robustly_located),
-        _from_threshold(_lognormal),
-    ),
-    _Row(
-        "shifted weibull",
-        formulas.WEIBULL,
-        REAL,
-        _shifted(_located),
-        _from_threshold(_inverse_spread),
-    ),
+    _shifted("gamma", formulas.GAMMA, _located, _gamma),
+    _shifted("lognormal", formulas.LOGNORMAL, _robustly_located, _lognormal),
+    _shifted("weibull", formulas.WEIBULL, _located, _inverse_spread),
     _Row("beta", formulas.BETA, UNIT, _fractions, _beta),
     _Row("bernoulli", formulas.BERNOULLI, BINARY, _chance, suits_binary=True),
     _Row("binomial", formulas.BINOMIAL, COUNTS, _successes, _binomial, problem=FamilyWithTrials),

@@ -8,9 +8,9 @@ from scipy import special
 from scipy.special import betainc, betaln, expit, gammaln, log_ndtr, ndtr, ndtri, xlog1py, xlogy
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.codes import HALF_LOG_TAU
 from mmlfit.distributions.laws import ContinuousLaw, CountLaw, Formula, by_hazard, halved, of_counts
 
-HALF_LOG_TAU = math.log(2 * math.pi) / 2
 # A difference that is a smaller share of its terms is mostly rounding.
 _LOST_DIGITS = 1e-10
 # A smaller tail has lost over five digits if it is taken from the other.
@@ -45,14 +45,14 @@ def _skew_normal_below(z: FloatArray, a: Any) -> FloatArray:
     return np.where(mass > _LOST_DIGITS * normal, mass, 0.0)
 
 
-def _shaped_log(z: FloatArray, c: Any) -> FloatArray:
+def shaped_log(z: FloatArray, c: Any) -> FloatArray:
     """``ln(1 + c z) / c``, which is z where c is 0, and infinite past the end of the support."""
     c = np.where(c == 0, 1e-100, c)
     return np.log1p(np.maximum(c * z, -1)) / c
 
 
 def _extreme(z: FloatArray, c: Any) -> FloatArray:
-    reduced = _shaped_log(z, -c)
+    reduced = shaped_log(z, -c)
     return (c - 1) * reduced - np.exp(-reduced)
 
 
@@ -107,7 +107,7 @@ def _skew_normal_inverse(chances: FloatArray, a: Any) -> FloatArray:
 
 
 def _shaped_exp(reduced: FloatArray, c: Any) -> FloatArray:
-    """The inverse of `_shaped_log`."""
+    """The inverse of `shaped_log`."""
     return reduced * special.exprel(c * reduced)
 
 
@@ -201,8 +201,8 @@ GUMBEL = ContinuousLaw(
 EXTREME_VALUE = ContinuousLaw(
     "genextreme",
     _extreme,
-    lambda z, c: GUMBEL.below(_shaped_log(z, -c)),
-    lambda z, c: -np.expm1(-np.exp(-_shaped_log(z, -c))),
+    lambda z, c: GUMBEL.below(shaped_log(z, -c)),
+    lambda z, c: -np.expm1(-np.exp(-shaped_log(z, -c))),
     lambda p, c: _shaped_exp(_gumbel_inverse(p), -c),
 )
 UNIFORM = ContinuousLaw(
@@ -232,7 +232,7 @@ PARETO = by_hazard(
     low=1.0,
 )
 GENERALISED_PARETO = by_hazard(
-    "genpareto", lambda z, c: -(1 + c) * _shaped_log(z, c), _shaped_log, _shaped_exp
+    "genpareto", lambda z, c: -(1 + c) * shaped_log(z, c), shaped_log, _shaped_exp
 )
 GAMMA = ContinuousLaw(
     "gamma",

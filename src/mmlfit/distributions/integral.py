@@ -29,9 +29,9 @@ _LOGISTIC_SCALE = 0.62
 # The first sample has so many points for each pair of coordinates, or this over the tolerance.
 _POINTS_EACH, _POINTS_BY_TOLERANCE = 14, 4
 _FEWEST_POINTS = 64
-# A sample is trusted if its weights are worth this share of its points, or this many times the
-# independent draws that the tolerance needs.
-_EVEN, _ENOUGH = 0.4, 1
+# A sample is trusted if its weights are worth this share of its points, or as many independent
+# draws as the tolerance needs, and at least so many.
+_EVEN, _ENOUGH = 0.4, 40
 # A sample grows by at most this factor at a time, and to so many points.
 _MOST_GROWTH, _MOST_POINTS = 8, 1 << 17
 # The moments of an uneven sample show too little of the density, so its proposal is widened.
@@ -126,7 +126,7 @@ def importance_sample(
     while True:
         sample = weigh(measure, proposal, size, rng)
         worth, lowest = effective_size(sample.weights), min(lowest, sample.log_z)
-        even = worth >= min(_EVEN * size, _ENOUGH / tolerance**2)
+        even = worth >= min(_EVEN * size, max(_ENOUGH, tolerance**-2))
         if (even and sample.log_z_error <= tolerance) or size >= most or not worth:
             break
         proposal = proposal.refitted(sample, 1 if even else _WIDENING)

@@ -98,14 +98,6 @@ def _split(loc: Any = 0.0, scale: Any = 1.0, **shapes: Any) -> Any:
     return loc, scale, shapes
 
 
-def from_scipy(family: Any) -> ContinuousLaw:
-    """The law of any family in ``scipy.stats``, by its own slower methods."""
-    kind, density = (
-        (CountLaw, family.logpmf) if hasattr(family, "pmf") else (ContinuousLaw, family.logpdf)
-    )
-    return kind(family.name, density, family.cdf, family.sf, family.ppf)
-
-
 def by_hazard(
     name: str, density: Formula, hazard: Formula, inverse: Formula, low: float = 0.0
 ) -> ContinuousLaw:

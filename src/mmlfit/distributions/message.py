@@ -24,7 +24,8 @@ from mmlfit.inference.sampling.points import WeightedPoints, effective_size, nor
 from mmlfit.models.contract import Problem
 
 _DRAWS = 2048
-# The search for the stated point stops with this share of the tolerance left to gain.
+# The search for the stated point stops with this share of the tolerance left to gain, or half of
+# the tolerance's square if that is more.
 _SEARCH_SHARE = 0.05
 # It is steered by at most so many points, and goes only where they keep this share of their worth.
 _STEERING_POINTS, _KEPT_WORTH = 1024, 0.3
@@ -58,10 +59,12 @@ def fit_family(
 ) -> Fit:
     """Fit to the summary, then correct the lengths by the likelihood of the ``whole`` sample."""
     peak, sample = problem.best_peak(peak, posterior), posterior.points
-    stated, ball = _stated_and_ball(problem, peak, posterior, effort)
+    mode = problem.from_coordinates(peak.centre[None], problem.anchor)[0][0]
+    stated, ball = _stated_and_ball(problem, mode, peak, posterior, effort)
     with np.errstate(all="ignore"):
-        log_likelihood = whole.log_likelihood(problem.law, problem.arguments(stated[None]))[0]
-    correction = problem.log_likelihood(stated[None])[0] - log_likelihood
+        both = problem.arguments(np.array([stated, mode]))
+        log_likelihood, at_mode = whole.log_likelihood(problem.law, both)
+    correction = problem.log_likelihood(mode[None])[0] - at_mode
     length = Codelength.from_ball(
         ball, log_likelihood, correction - sample.log_z, posterior.whole_error
     )
@@ -102,6 +105,7 @@ def _as_fit(
 
 def _stated_and_ball(
     problem: CellProblem,
+    mode: FloatArray,
     peak: PosteriorPeak,
     posterior: Integral,
     effort: Effort,
@@ -110,7 +114,7 @@ def _stated_and_ball(
 
     The masses that the sample's points give the cells yield their divergence from any point nearby.
     """
-    first, held = problem.held(problem.from_coordinates(peak.centre[None], problem.anchor)[0][0])
+    first, held = problem.held(mode)
     expected = problem.expected(first)
     tilted = problem.ball_integral(problem.around(first, expected), first, posterior, effort)
     sample = tilted.points
@@ -123,15 +127,22 @@ def _stated_and_ball(
         return top[:, None] - counts @ logs[rows].T + rates[rows]
 
     stated = _shortest(problem, first, _free_factor(peak.factor, held), sample, divergences, effort)
+
+    def ball(tilted: Integral, energy: FloatArray) -> Ball:
+        found = best_ball(energy, tilted.points.log_mass, REPLICATES)
+        errors = found.error, tilted.error, problem.rough_cells * len(peak.centre)
+        return replace(found, error=math.hypot(*errors))
+
     energy = divergences(stated[None])[0]
     worth = effective_size(normalised(sample.log_mass - energy))
-    if worth < _FRESH_WORTH * effective_size(sample.weights):
-        target = problem.around(stated, problem.expected(stated))
-        tilted = problem.ball_integral(target, stated, posterior, effort)
-        sample, energy = tilted.points, tilted.points.energy
-    ball = best_ball(energy, sample.log_mass, REPLICATES)
-    errors = ball.error, tilted.error, problem.rough_cells * len(peak.centre)
-    return stated, replace(ball, error=math.hypot(*errors))
+    even = worth >= _FRESH_WORTH * effective_size(sample.weights)
+    if even and problem.covers(expected, first, stated):
+        return stated, ball(tilted, energy)
+    target = problem.around(stated, problem.expected(stated))
+    fresh = problem.ball_integral(target, stated, posterior, effort)
+    rivals = (first, ball(tilted, sample.energy)), (stated, ball(fresh, fresh.points.energy))
+    penalties = [own.penalty for _, own in rivals]
+    return rivals[np.argmin(penalties - problem.log_likelihood(np.array([first, stated])))]
 
 
 def _free_factor(factor: FloatArray, held: list[int]) -> FloatArray:
@@ -167,5 +178,6 @@ def _shortest(
         return np.where(served, lengths, np.inf)
 
     with np.errstate(all="ignore"):
-        best = minimise(length, centre, factor, _SEARCH_SHARE * effort.tolerance).point
+        left = effort.tolerance * max(_SEARCH_SHARE, effort.tolerance / 2)
+        best = minimise(length, centre, factor, left).point
     return first if best is centre else problem.from_coordinates(best[None], problem.anchor)[0][0]

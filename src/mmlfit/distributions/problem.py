@@ -27,6 +27,8 @@ from mmlfit.models.layout import Layout
 # The outermost cells expect so many of the n values. One that expects under half as many is left
 # out, so an end of the support is felt only where a sample could show it.
 _OUTER_COUNT = 0.002
+# Cells serve two points that differ by no more values than this where either one's support ends.
+_MOST_MOVED = 0.01
 # Cells span this many normal deviations, and so lose a twelfth of its square of the divergence.
 _CELL_SPAN = 0.25
 # Density times width moves a scale by sqrt(2 n) (width / spread)**2 / 24 of its own deviation.
@@ -76,6 +78,8 @@ class CellProblem(Problem):
     law: Formulas
     rough_cells = 0.005
     """The error of the penalty for each coordinate, in nats, that the cells' width causes."""
+    has_free_end = False
+    """Whether the parameters move an end of the support."""
 
     def __init__(
         self, data: SampleValues, layout: Layout, spread: float, ends: tuple[float, ...]
@@ -147,7 +151,8 @@ class CellProblem(Problem):
         with np.errstate(all="ignore"):
             edges = self.edges(stated)
         edges = edges[np.isfinite(edges)]
-        if self.on_grid:
+        # Beside a pole, quantiles crowd within the cell of one float.
+        if self.on_grid or np.diff(np.sort(edges)).min() < self.step:
             # Each edge moves to its cell's top. The ends, and cells with several, keep both sides.
             tops, crowd = np.unique(np.ceil((edges - self.origin) / self.step), return_counts=True)
             crowd[[0, -1]] += 1
@@ -165,6 +170,18 @@ class CellProblem(Problem):
             return Expected(cells.only(kept), chance[kept], None, anchor)
         used = chance > 0
         return Expected(cells.only(used), (chance * kept)[used], self.total * chance[used], anchor)
+
+    def covers(self, expected: Expected, first: FloatArray, stated: FloatArray) -> bool:
+        """Whether the first point's cells serve another. They cannot follow an end that moves."""
+        if not self.has_free_end:
+            return True
+        with np.errstate(all="ignore"):
+            both = self.arguments(np.array([first, stated]))
+            below = self.total * self.law.tail(expected.cells.edges[1:-1], both, False)
+        beyond = np.minimum(below, self.total - below)
+        return not (
+            np.ptp(beyond, axis=0)[beyond.min(axis=0) < 2 * _OUTER_COUNT] > _MOST_MOVED
+        ).any()
 
     def _reports(self, edges: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The ends of all that can be reported, and the chance that a value within it is."""

@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_floats, as_frequencies
+from mmlfit.core.heaps import Heaps
 from mmlfit.core.intervals import Intervals, is_censored
 from mmlfit.core.precision import Precision
 from mmlfit.distributions.cells import Tally
 from mmlfit.distributions.filling import filled
 from mmlfit.distributions.summary import censored_among, summarised, summarised_intervals
+from mmlfit.inference.sampling.points import typical
 from mmlfit.models.general.censoring import Censoring, as_intervals, edges, gathered
 
 # Within this range the squares of the spread, and of a default scale's ends, are still floats.
 _LEAST_RANGE, _MOST_RANGE = 1e-140, 1e140
+# Floats are finer near zero, so the cell of unrounded values is at most this share of the least.
+_CELL_SHARE = 1e-3
 # A spike is so many times as frequent as any other value, and has this share of the sample.
 _SPIKE_RATIO, _SPIKE_SHARE = 10, 0.02
 # With fewer distinct values one may lead without being a spike; counts have families for it.
@@ -71,6 +75,8 @@ class SampleValues:
         self.rounded = bool(recorded.step > 0 and exact.any())
         whole = recorded.whole and self.rounded
         self.precision = 1.0 if whole else recorded.width if exact.any() else recorded.noise
+        if not (self.rounded or recorded.given) and self.low > 0:
+            self.precision = min(self.precision, max(_CELL_SHARE * self.low, _LEAST_RANGE))
         self.counts = whole and self.low >= 0 and not (marks % 1).any()
         if self.high - self.low < self.precision / 2 or self.high == self.low:
             same = f"all {self.n:,.0f} values are {self.low:g}"
@@ -78,6 +84,7 @@ class SampleValues:
         if not _LEAST_RANGE < self.high - self.low < _MOST_RANGE:
             limits = f"{_LEAST_RANGE:g} and {_MOST_RANGE:g}"
             raise ValueError(f"the values' range must lie between {limits}: change the units")
+        self.heaps = recorded.heaps if exact.all() else _heaps_of_exact(distinct, self.precision)
         self.observed = self.filled = distinct.rounded(self.precision)
         self.anchor = float((self.observed.values + self.observed.above).min())
         self._tallies: dict[tuple[Any, ...], Tally] = {}
@@ -165,6 +172,14 @@ class SampleValues:
         """The mean and standard deviation of the logarithms."""
         return _moments(self.logs(self.filled.values), self.filled.counts)
 
+    def heap_width(self, of_logs: bool) -> float:
+        """The stretch that the typical value in a heap stands for, or 0 if there are no heaps."""
+        places, counts, stretches = self.heaps
+        if of_logs:
+            stretches = np.log1p(stretches / np.maximum(places, self.precision))
+        order = np.argsort(stretches)
+        return float(stretches[order[typical(counts[order], 1)[0]]]) if len(places) else 0.0
+
     def logs(self, values: FloatArray) -> FloatArray:
         """Zero counts as within its cell."""
         return np.log(np.maximum(values, self.precision / 4))
@@ -176,6 +191,13 @@ def _marks(intervals: Intervals) -> tuple[FloatArray, FloatArray]:
     counts[: len(intervals.counts)] *= ~intervals.exact
     marks, places = np.unique(ends[np.isfinite(ends)], return_inverse=True)
     return marks, np.bincount(places, counts[np.isfinite(ends)]).astype(np.float64)
+
+
+def _heaps_of_exact(intervals: Intervals, precision: float) -> Heaps:
+    """A limit that many values share is no heap."""
+    return Heaps.among(
+        intervals.values[intervals.exact], intervals.counts[intervals.exact], precision
+    )
 
 
 def _moments(values: FloatArray, counts: FloatArray) -> tuple[float, float]:

@@ -76,9 +76,10 @@ class SingleFamily(CellProblem):
         self.discrete = isinstance(family.law, CountLaw)
         first = next(iter(layout.priors.values()))
         self.threshold = first if isinstance(first, Threshold) else None
-        self.free = [prior for prior in layout.priors.values() if prior.dimension]
+        self.free: list[Any] = [prior for prior in layout.priors.values() if prior.dimension]
+        self.has_free_end |= self.threshold is not None
         ends = [family.support.low, family.support.high]
-        ends += [data.low] * (self.threshold is not None and data.rounded)
+        ends += [data.low] * (self.threshold is not None)
         super().__init__(data, layout, min(data.robust[1], data.moments[1]), tuple(ends))
 
     @property
@@ -115,12 +116,16 @@ class SingleFamily(CellProblem):
         return coordinates
 
     def starts(self) -> FloatArray:
+        return np.array(list(itertools.product(*self.choices())))
+
+    def choices(self) -> list[Any]:
+        """The values of each coordinate that are tried as starts."""
         choices = [_starts(prior) for prior in self.free]
         if self.threshold is not None:
             gaps = np.multiply(_STARTING_GAPS, self.threshold.spread)
             gaps[0] = min(gaps[0], abs(self.anchor) / 2 or np.inf)  # A Pareto's must be positive.
             choices[0] = np.log(gaps / self.threshold.spread)
-        return np.array(list(itertools.product(*choices)))
+        return choices
 
     def first_spreads(self) -> FloatArray:
         spreads = [_SCALE_SPREAD if _is_scale(one) else 1 for one in self.free]

@@ -26,7 +26,10 @@ def summarised(observed: Intervals, fineness: float = 1.0) -> Intervals:
     cuts = np.searchsorted(np.cumsum(counts), n * ndtr(np.linspace(edge, -edge, groups)))
     heavy = np.flatnonzero(counts > _HEAVY * n / groups)
     gaps = np.argsort(np.diff(values))[-_WIDEST_GAPS:] + 1
-    first = np.unique(np.concatenate([[0, 1, len(values) - 1], cuts, heavy, heavy + 1, gaps]))
+    # Near a threshold a density varies with the log of the distance, so no group doubles that.
+    octaves = np.flatnonzero(np.diff(np.frexp((values - values[0]) / np.ptp(values))[1])) + 1
+    ends = [0, 1, len(values) - 1]
+    first = np.unique(np.concatenate([ends, cuts, heavy, heavy + 1, gaps, octaves]))
     nodes, weights = _two_points(values, counts, first[first < len(values)])
     return observed._replace(values=nodes, counts=weights)
 

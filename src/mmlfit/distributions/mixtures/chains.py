@@ -24,15 +24,17 @@ from mmlfit.inference.sampling.points import WeightedPoints
 _CHAINS = 2 * REPLICATES
 # The first stage has so many sweeps, and more for each coordinate. Each is longer than the last.
 _FIRST_SWEEPS, _SWEEPS_EACH, _GROWTH = 9, 1, 1.5
+# Chains that start already spread over the density need this share of those.
+_SPREAD_SHARE = 0.7
 # The share of the sweeps that is left out, which is the first stage if there are two.
 _BURNT = 1 / (1 + _GROWTH)
 # At the usual patience no stage starts after so many sweeps. Where the error passes the second
 # number, that limit grows with its square, up to the third number of times.
-_MOST_SWEEPS, _POOR_ERROR, _MOST_OVERTIME = 40, 0.4, 4
+_MOST_SWEEPS, _POOR_ERROR, _MOST_OVERTIME = 30, 0.5, 4
 # Chains that have not yet spread everywhere err alike, by about this many nats for each coordinate
 # over the number of sweeps. That much again is added for each nat, up to a limit, by which the mass
 # is unlike the normal's: where much lies beyond the peak, more may.
-_UNVISITED, _MOST_UNLIKE = 0.5, 4
+_UNVISITED, _MOST_UNLIKE = 0.35, 4
 # A guide has a part for so many states for each coordinate, up to a number.
 _STATES_EACH, _MOST_PARTS = 4, 6
 # The guide is fitted to at most so many states, and so many are returned unless more are asked for.
@@ -59,7 +61,7 @@ class Landscape(NamedTuple):
 
 
 def chain_sample(
-    landscape: Landscape, near: FloatArray, guess: float, effort: Effort
+    landscape: Landscape, near: FloatArray, guess: float, effort: Effort, spread: bool = False
 ) -> tuple[WeightedPoints, float]:
     """Points and the error of their mass, from coordinates that lie ``near`` the density's modes.
 
@@ -69,7 +71,7 @@ def chain_sample(
     """
     rng, dimension = effort.rng, near.shape[1]
     chosen = ((np.arange(_CHAINS) + rng.random()) * len(near) / _CHAINS).astype(int)
-    length = _FIRST_SWEEPS + _SWEEPS_EACH * dimension
+    length = round((_FIRST_SWEEPS + _SWEEPS_EACH * dimension) * (_SPREAD_SHARE if spread else 1))
     run = late = landscape.sweeps(near[rng.permutation(chosen)], _guide(near, rng), length, rng)
     while True:
         length = round(_GROWTH * length)

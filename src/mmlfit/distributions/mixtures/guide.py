@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import inner, vectorised
+from mmlfit.core.compiled import bare_helper, vectorised
 from mmlfit.core.extremes import TINY
 
 _FREEDOM = 8.0
@@ -84,7 +84,7 @@ def _all_shares(guide: Guide, states: FloatArray) -> FloatArray:
     return shares
 
 
-@inner
+@bare_helper
 def guided_move(
     guide: Guide,
     state: FloatArray,

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.codes import HALF_LOG_TAU
 from mmlfit.core.extremes import TINY
 from mmlfit.core.quadrature import log_sum
 from mmlfit.distributions.cells import Tally
-from mmlfit.distributions.formulas import HALF_LOG_TAU
 from mmlfit.distributions.laws import Arguments, halved
 from mmlfit.distributions.mixtures.sums import Columns
 
@@ -60,11 +60,3 @@ class MixtureLaw:
         )
         log_slopes = math.log(spread) + self.of_logs * values
         return columns, float(tally.log_widths - log_slopes @ tally.counts)
-
-
-def in_logs(mixtures: FloatArray) -> FloatArray:
-    """Weights, means and deviations, (m, 3, components), with the last as logarithms."""
-    logs = mixtures.copy()
-    with np.errstate(all="ignore"):
-        logs[:, 2] = np.log(logs[:, 2])
-    return logs

@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import inner
+from mmlfit.core.codes import HALF_LOG_TAU
+from mmlfit.core.compiled import bare_helper
 
 # A new pair's gap, in its pooled deviations, and the log-ratio of its widths have these spreads.
 _GAP_SPREAD, _RATIO_SPREAD = 1.8, 0.6
@@ -22,10 +23,9 @@ _PAIRED = 0.6
 _LOG_STEPS = math.log(0.05), math.log(1.0)
 # A nudge spans at least so many of a component's standard errors.
 _NUDGE = 1.5
-_HALF_LOG_TAU = math.log(2 * math.pi) / 2
 
 
-@inner
+@bare_helper
 def jump(mixture: FloatArray, n: float, rng: np.random.Generator) -> float:
     """Merge two neighbours or remove a component; then split one or add one."""
     last = mixture.shape[1] - 1
@@ -49,7 +49,7 @@ def jump(mixture: FloatArray, n: float, rng: np.random.Generator) -> float:
     return back - _log_newcomer(mixture, n)
 
 
-@inner
+@bare_helper
 def reshape_pair(mixture: FloatArray, rng: np.random.Generator) -> float:
     """Slide along the ridge on which two overlapping neighbours give nearly the same density."""
     part = int(rng.random() * (mixture.shape[1] - 1))
@@ -61,7 +61,7 @@ def reshape_pair(mixture: FloatArray, rng: np.random.Generator) -> float:
     return after - before + math.log(new * (1 - new) / (share * (1 - share)))
 
 
-@inner
+@bare_helper
 def nudge(mixture: FloatArray, n: float, rng: np.random.Generator) -> float:
     """Move one component's mean and width: as far as its values would let it, or further.
 
@@ -75,7 +75,7 @@ def nudge(mixture: FloatArray, n: float, rng: np.random.Generator) -> float:
     return 0.0
 
 
-@inner
+@bare_helper
 def put_in_order(mixture: FloatArray) -> None:
     for part in range(1, mixture.shape[1]):
         while part and mixture[1, part] < mixture[1, part - 1]:
@@ -83,13 +83,13 @@ def put_in_order(mixture: FloatArray) -> None:
             part -= 1
 
 
-@inner
+@bare_helper
 def _swap(mixture: FloatArray, first: int, second: int) -> None:
     for row in range(3):
         mixture[row, first], mixture[row, second] = mixture[row, second], mixture[row, first]
 
 
-@inner
+@bare_helper
 def _merge(mixture: FloatArray, part: int) -> tuple[float, float, float, float]:
     """Merge the next into this one, and free the last place. Returns what `_split` would undo."""
     last = mixture.shape[1] - 1
@@ -105,7 +105,7 @@ def _merge(mixture: FloatArray, part: int) -> tuple[float, float, float, float]:
     return share, gap, ratio, math.log(weight) + pooled
 
 
-@inner
+@bare_helper
 def _split(mixture: FloatArray, part: int, share: float, gap: float, ratio: float) -> float:
     """Into this place and the last. The log-Jacobian; -inf unless the halves are neighbours."""
     last, weight = mixture.shape[1] - 1, mixture[0, part]
@@ -121,14 +121,14 @@ def _split(mixture: FloatArray, part: int, share: float, gap: float, ratio: floa
     return math.log(weight) + pooled if gap > 0 else -np.inf
 
 
-@inner
+@bare_helper
 def _log_pair(gap: float, ratio: float) -> float:
     """The density with which `jump` proposes a pair of this shape."""
     squares = (gap / _GAP_SPREAD) ** 2 + (ratio / _RATIO_SPREAD) ** 2
     return -squares / 2 - math.log(math.pi * _GAP_SPREAD * _RATIO_SPREAD)
 
 
-@inner
+@bare_helper
 def _log_newcomer(mixture: FloatArray, n: float) -> float:
     """The density with which `jump` adds the last component, over its chance of removing it."""
     last = mixture.shape[1] - 1
@@ -140,10 +140,10 @@ def _log_newcomer(mixture: FloatArray, n: float) -> float:
     if weight > _HEAVIEST:
         return -np.inf
     volume = (weight + 1 / n) * math.log(1 + n * _HEAVIEST) * (1 - weight) ** (last - 1)
-    return math.log((last + 1) / volume) - (mean**2 + contrast**2) / 2 - 2 * _HALF_LOG_TAU
+    return math.log((last + 1) / volume) - (mean**2 + contrast**2) / 2 - 2 * HALF_LOG_TAU
 
 
-@inner
+@bare_helper
 def _typical(mixture: FloatArray) -> float:
     """The mean log-deviation of all but the last."""
     total = 0.0

@@ -13,6 +13,8 @@ MEANS_SPREAD, FARTHEST_MEAN = 1.5, 3
 
 # A limit on the log-ratios of scales, which keeps every term finite.
 _MOST_LOG_RATIO = 50
+# A smaller share of the blur is lost to rounding.
+_LEAST_OWN = 1e-12
 
 
 class SortedMeans(Prior):
@@ -35,16 +37,25 @@ class SortedMeans(Prior):
 
 
 class SimilarScales(Prior):
-    """A log-uniform scale, about which each component's is log-normal. So none is a spike."""
+    """A log-uniform scale, about which each component's is log-normal; then blurred by ``least``.
 
-    def __init__(self, unit: float, count: int) -> None:
+    A component that could shrink onto tied values would have no bound to its likelihood.
+    """
+
+    def __init__(self, unit: float, count: int, least: float) -> None:
         super().__init__((count,))
-        self.common, self.contrasts = default_scale(unit), helmert(count)
+        self.common, self.contrasts, self.least = default_scale(unit), helmert(count), least
 
     def from_latent(self, latent: FloatArray) -> FloatArray:
         ratios = np.exp(np.clip(latent[:, 1:] @ self.contrasts, -_MOST_LOG_RATIO, _MOST_LOG_RATIO))
-        return self.common.from_latent(latent[:, :1]) * ratios
+        return np.hypot(self.common.from_latent(latent[:, :1]) * ratios, self.least)
 
     def to_latent(self, values: FloatArray) -> FloatArray:
-        common = self.common.to_latent(np.exp(np.log(values).mean(axis=1, keepdims=True)))
-        return np.hstack([common, np.log(values) @ self.contrasts.T])
+        logs = unblurred_logs(values, self.least**2)
+        common = self.common.to_latent(np.exp(logs.mean(axis=1, keepdims=True)))
+        return np.hstack([common, logs @ self.contrasts.T])
+
+
+def unblurred_logs(sds: FloatArray, blur: float) -> FloatArray:
+    """The log-deviations before each variance gained ``blur``."""
+    return np.log(np.maximum(sds**2 - blur, _LEAST_OWN * blur)) / 2

@@ -12,12 +12,13 @@ from mmlfit.distributions.cells import Cells, Tally, rated
 from mmlfit.distributions.integral import Effort, Integral
 from mmlfit.distributions.laws import Arguments
 from mmlfit.distributions.mixtures.chains import Landscape, chain_sample
-from mmlfit.distributions.mixtures.law import MixtureLaw, in_logs
+from mmlfit.distributions.mixtures.law import MixtureLaw
 from mmlfit.distributions.mixtures.priors import (
     FARTHEST_MEAN,
     MEANS_SPREAD,
     SimilarScales,
     SortedMeans,
+    unblurred_logs,
 )
 from mmlfit.distributions.mixtures.screen import FEWEST_IN_COMPONENT, RoughMixtures
 from mmlfit.distributions.mixtures.sums import Columns, column_logs
@@ -31,9 +32,10 @@ from mmlfit.models.prior_maps import Dirichlet
 # Cells span this many of a component's deviations. They reach to where it expects so many values
 # further out, and at least so many deviations.
 _CELL_SPAN, _OUTER_COUNT, _LEAST_REACH = 0.45, 0.02, 2.5
-# Components that are so many times narrower than EM's narrowest fade from the prior. One that
-# shrank onto a few tied values would have no bound to its likelihood.
-_MOST_SHRINKING = 10
+# Every component is blurred by this share of EM's narrowest, or a few tied values, or one point of
+# a summary, would make a mode of the posterior. Among heaps the blur is nearly their width, which
+# is EM's own limit, so that both see the same modes.
+_LEAST_SHARE, _HEAP_SHARE = 0.4, 0.98
 # Chains start among so many draws near the peak, and as many near EM's rivals within so many nats.
 _FIRST_DRAWS, _RIVAL_NATS = 128, 4.0
 # A ball's chains start among so many states, whose divergence is under so many nats a coordinate.
@@ -56,15 +58,16 @@ class NormalMixture(CellProblem):
         centre, sd = data.log_moments if of_logs else data.moments
         spread = max(MEANS_SPREAD * sd, np.abs(means - centre).max() / FARTHEST_MEAN)
         unit, self.centre, self.spread = np.exp(np.log(sds).mean()), centre, spread
+        least = max(_LEAST_SHARE * sds.min(), _HEAP_SHARE * data.heap_width(of_logs))
         priors = {
             "weight": Dirichlet(np.ones(count)),
             "mean": SortedMeans(centre, spread, count),
-            "sd": SimilarScales(unit, count),
+            "sd": SimilarScales(unit, count, least),
         }
         widths = np.exp(means) * np.minimum(sds, 1) if of_logs else sds
         super().__init__(data, Layout(priors), widths.min(), (0.0,) * of_logs)
-        limits = np.array([*np.multiply(SCALE_RANGE, unit), sds.min() / _MOST_SHRINKING])
-        self.scales = ScalePrior(*np.log(limits / spread).tolist())
+        low, high = np.log(np.multiply(SCALE_RANGE, unit / spread)).tolist()
+        self.scales = ScalePrior(low, high, float(least / spread) ** 2)
         self.log_constant = log_prior_constant(count)
 
     def landscape(self, target: Target) -> Landscape:
@@ -86,7 +89,7 @@ class NormalMixture(CellProblem):
     def _standard(self, points: FloatArray) -> FloatArray:
         mixtures = points.reshape(-1, *self.first.shape) - [[0], [self.centre], [0]]
         mixtures[:, 1:] /= self.spread
-        return in_logs(mixtures)
+        return mixtures
 
     def integral(self, target: Target, peak: PosteriorPeak, effort: Effort) -> Integral:
         rng, rivals = effort.rng, self.rivals[np.arange(_FIRST_DRAWS) % len(self.rivals)]
@@ -126,7 +129,7 @@ class NormalMixture(CellProblem):
         )
         states[far] = self._in_order(self.to_coordinates(stated[None], self.anchor) + noise)
         guess = posterior.peak.log_mass - self.log_likelihood(stated[None])[0]
-        sample, error = chain_sample(self.landscape(target), states, guess, effort)
+        sample, error = chain_sample(self.landscape(target), states, guess, effort, spread=True)
         return Integral(sample, posterior.peak, error)
 
     def _in_order(self, coordinates: FloatArray) -> FloatArray:
@@ -141,7 +144,7 @@ class NormalMixture(CellProblem):
         """Coordinates in any order give the point whose means rise."""
         mixtures, log_prior = unpacked(np.ascontiguousarray(coordinates), self.scales)
         with np.errstate(over="ignore"):
-            mixtures[:, 2] = np.exp(mixtures[:, 2])
+            mixtures[:, 2] = np.sqrt(np.exp(2 * mixtures[:, 2]) + self.scales.blur)
             mixtures[:, 1:] *= self.spread
         mixtures[:, 1] += self.centre
         return mixtures.reshape(-1, self.layout.width), log_prior + self.log_constant
@@ -149,6 +152,7 @@ class NormalMixture(CellProblem):
     def to_coordinates(self, points: FloatArray, anchor: float) -> FloatArray:
         mixtures = self._standard(points)
         mixtures[:, 0] = np.log(mixtures[:, 0] / mixtures[:, 0, :1])
+        mixtures[:, 2] = unblurred_logs(mixtures[:, 2], self.scales.blur)
         return mixtures.reshape(-1, self.layout.width)[:, 1:].copy()
 
     def starts(self) -> FloatArray:

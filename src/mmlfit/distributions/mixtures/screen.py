@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.distributions.mixtures.law import MixtureLaw, in_logs
+from mmlfit.distributions.mixtures.law import MixtureLaw
 from mmlfit.distributions.mixtures.priors import FARTHEST_MEAN, MEANS_SPREAD
 from mmlfit.distributions.mixtures.sums import column_logs, improve
 from mmlfit.distributions.mixtures.walk import log_prior_constant
@@ -34,6 +34,8 @@ _STEPS_PER_DIGIT = 20
 _FIRST_SHARE, _FINALISTS = 0.25, 3
 # A component is exchanged up to so many times, while that gains so many nats.
 _MOST_EXCHANGES, _LEAST_GAIN = 4, 0.5
+# With so many components, so many random starts are tried too. Their widths vary by this logarithm.
+_FEWEST_SCATTERED, _SCATTERED, _SCATTER = 4, 32, 0.7
 # A new peak is sought among runs of so many neighbouring values.
 _RUNS = np.array([1, 2, 4, 8, 16])[:, None]
 
@@ -89,6 +91,7 @@ class MixtureScreen:
         made_up = ~np.isin(summary.values, data.observed.values)
         nearest = np.minimum(gaps[1:], gaps[:-1])
         self.least = np.maximum(_LEAST_CELLS * cells, _LEAST_GAPS * nearest * made_up)
+        self.least = self.least.clip(data.heap_width(of_logs))
         centre, sd = data.log_moments if of_logs else data.moments
         self.means_prior = centre, MEANS_SPREAD * sd
         self.columns, self.log_units = self.law.columns(data.tally(False, data.rounded), 0.0, 1.0)
@@ -110,6 +113,9 @@ class MixtureScreen:
 
     def exchanged(self, mixture: RoughMixtures) -> RoughMixtures:
         """Growth keeps its early choices. So add a component and take one away, while it gains."""
+        if mixture.size >= _FEWEST_SCATTERED:
+            rival = self._best(self._scattered(mixture.size))
+            mixture = mixture.joined(rival) if self._populous(rival) else mixture
         for _ in range(_MOST_EXCHANGES if mixture.size > 2 else 0):
             rival = self._best(_smaller(self._best(self._larger(mixture.parts)).parts))
             if not self._populous(rival):
@@ -118,6 +124,13 @@ class MixtureScreen:
             if not gain > _LEAST_GAIN:
                 break
         return mixture
+
+    def _scattered(self, count: int) -> FloatArray:
+        """Mixtures with means at random values, which owe nothing to the order of growth."""
+        rng, shape, odds = np.random.default_rng(0), (_SCATTERED, count), np.sqrt(self.counts)
+        means = rng.choice(self.values, shape, p=odds / odds.sum())
+        sds = self.means_prior[1] / count * rng.lognormal(-_SCATTER, _SCATTER, shape)
+        return np.stack([np.full(shape, 1 / count), means, sds], axis=1)
 
     def _populous(self, mixture: RoughMixtures) -> bool:
         return bool(mixture.parts[0].min() * self.data.n >= FEWEST_IN_COMPONENT)
@@ -134,9 +147,10 @@ class MixtureScreen:
 
     def _lengths(self, trials: FloatArray) -> FloatArray:
         """One-part lengths, as if the posterior were as narrow as labelled values would make it."""
-        count, logs, n = trials.shape[2], in_logs(trials), self.data.n
-        heights = column_logs(self.columns, logs) @ self.columns.counts + self.log_units
-        (weight, mean, log_sd), (centre, spread) = logs.transpose(1, 0, 2), self.means_prior
+        count, n = trials.shape[2], self.data.n
+        heights = column_logs(self.columns, trials) @ self.columns.counts + self.log_units
+        (weight, mean, sd), (centre, spread) = trials.transpose(1, 0, 2), self.means_prior
+        log_sd = np.log(sd)
         scores = np.minimum(np.abs(mean - centre) / spread, FARTHEST_MEAN)
         prior = -(scores**2).sum(axis=1) / 2 - count * log_sd.var(axis=1) / 2
         volume = (log_sd - np.log(2 * spread**2 * weight) / 2).sum(axis=1)

@@ -15,8 +15,9 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import inner, vectorised
 from mmlfit.core.extremes import TINY
 
-# exp(x) is a short series at x / 2**10, squared ten times. Below the floor it would be denormal.
-_SQUARINGS, _EXP_FLOOR = 10, -600.0
+# exp(x) is a power of 2 times a short series. Below the floor it would be denormal. Adding the last
+# number moves a whole float into the low bits.
+_EXP_FLOOR, _TO_LOW_BITS = -600.0, 1.5 * 2**52
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(8, -1, -1))
 # With x = m 2**e, and m within a factor of root 2 of 1, ln m is a series in (m - 1) / (m + 1).
 _MANTISSA_BITS, _ROOT_HALF_BITS = 52, int(np.sqrt(0.5).view(np.int64))
@@ -50,12 +51,12 @@ class Columns(NamedTuple):
 @inner
 def _exp(x: float) -> float:
     """For x up to 0."""
-    small, value = max(x, _EXP_FLOOR) / 2**_SQUARINGS, 0.0
+    x, value = max(x, _EXP_FLOOR), 0.0
+    twos = np.rint(x * (1 / math.log(2)))
     for coefficient in _EXP_SERIES:
-        value = value * small + coefficient
-    for _ in range(_SQUARINGS):
-        value *= value
-    return value
+        value = value * (x - twos * math.log(2)) + coefficient
+    exponent = np.float64(twos + _TO_LOW_BITS).view(np.int64) << _MANTISSA_BITS
+    return np.int64(np.float64(value).view(np.int64) + exponent).view(np.float64)
 
 
 @inner
@@ -72,10 +73,10 @@ def _log(x: float) -> float:
 
 @vectorised
 def fill_component(
-    columns: Columns, mean: float, log_sd: float, row: FloatArray, tails: FloatArray
+    columns: Columns, mean: float, sd: float, row: FloatArray, tails: FloatArray
 ) -> None:
     """One normal's density or mass in each column. ``tails`` is room for a number at each edge."""
-    values, edges, rate = columns.values, columns.edges, math.exp(-log_sd)
+    values, edges, rate = columns.values, columns.edges, 1 / sd
     height = rate / math.sqrt(2 * math.pi)
     for i in range(len(values)):
         z = (values[i] - mean) * rate
@@ -112,7 +113,7 @@ def mix(weights: FloatArray, rows: FloatArray, columns: Columns, logs: FloatArra
 
 @vectorised
 def column_logs(columns: Columns, mixtures: FloatArray) -> FloatArray:
-    """From weights, means and log-deviations, (m, 3, components), to (m, columns)."""
+    """From weights, means and deviations, (m, 3, components), to (m, columns)."""
     size, parts = len(columns.counts), mixtures.shape[2]
     logs, rows = np.empty((len(mixtures), size)), np.empty((parts, size))
     tails = np.empty(len(columns.edges))

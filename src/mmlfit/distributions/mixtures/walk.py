@@ -1,7 +1,7 @@
 """The prior of a mixture in standard units, and the compiled Markov chain on its posterior.
 
 The means' prior is standard normal here. *Coordinates* are the log-ratios of the weights to the
-first, the means and the log-deviations.
+first, the means and the log-deviations, before those are blurred.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import compiled, inner
+from mmlfit.core.compiled import bare_helper, compiled
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
 from mmlfit.distributions.mixtures.guide import Guide, guided_move, log_guide
 from mmlfit.distributions.mixtures.moves import jump, nudge, put_in_order, reshape_pair
@@ -21,18 +21,13 @@ _STEPS = (1.0, 0.6, 0.3)
 _JUMP, _PAIR, _NUDGE = range(3)
 _KINDS = (_JUMP, _PAIR, _JUMP, _NUDGE, _JUMP, _PAIR, _JUMP, _NUDGE)
 
-FADING = 4
-"""The prior has the factor ``exp(-(least / sd)**FADING)``. A wall would stop Newton's method."""
-
-_UNFELT = -8
-
 
 class ScalePrior(NamedTuple):
-    """The mean log-deviation lies from ``low`` to ``high``, and each fades fast below ``least``."""
+    """The mean log-deviation lies from ``low`` to ``high``. Each variance then gains ``blur``."""
 
     low: float
     high: float
-    least: float
+    blur: float
 
 
 class Sweeps(NamedTuple):
@@ -48,7 +43,7 @@ class Sweeps(NamedTuple):
     at_draws: FloatArray
 
 
-@inner
+@bare_helper
 def _log_prior(mixture: FloatArray, scales: ScalePrior) -> float:
     """Of mixtures whose means rise, in the weights, means and log-deviations."""
     size, typical, squares = mixture.shape[1], 0.0, 0.0
@@ -58,9 +53,6 @@ def _log_prior(mixture: FloatArray, scales: ScalePrior) -> float:
         typical += mixture[2, part] / size
     for part in range(size):
         squares += mixture[1, part] ** 2 + (mixture[2, part] - typical) ** 2
-        depth = FADING * (scales.least - mixture[2, part])
-        if depth > _UNFELT:
-            squares += 2 * math.exp(depth)
     return -squares / 2 if scales.low < typical < scales.high and squares < np.inf else -np.inf
 
 
@@ -70,7 +62,7 @@ def log_prior_constant(size: int) -> float:
     return math.lgamma(size) + math.lgamma(size + 1) - widths - (size - 0.5) * math.log(2 * math.pi)
 
 
-@inner
+@bare_helper
 def _unpack(coordinates: FloatArray, mixture: FloatArray) -> float:
     """Fill the mixture, and return the log-Jacobian."""
     size, whole, logs = mixture.shape[1], 0.0, 0.0
@@ -85,7 +77,7 @@ def _unpack(coordinates: FloatArray, mixture: FloatArray) -> float:
     return logs - size * math.log(whole)
 
 
-@inner
+@bare_helper
 def _pack(mixture: FloatArray, coordinates: FloatArray) -> None:
     size = mixture.shape[1]
     for part in range(size):
@@ -106,7 +98,7 @@ def unpacked(coordinates: FloatArray, scales: ScalePrior) -> tuple[FloatArray, F
     return mixtures, logs
 
 
-@inner
+@bare_helper
 def _rising(mixture: FloatArray) -> bool:
     rising = True
     for part in range(1, mixture.shape[1]):
@@ -114,9 +106,9 @@ def _rising(mixture: FloatArray) -> bool:
     return rising
 
 
-@inner
+@bare_helper
 def _fill_rows(
-    columns: Columns, pair: FloatArray, rows: FloatArray, new: int, tails: FloatArray
+    columns: Columns, pair: FloatArray, blur: float, rows: FloatArray, new: int, tails: FloatArray
 ) -> None:
     """Those of the ``new`` one of two mixtures. A component that the other has too is copied."""
     old = 1 - new
@@ -126,7 +118,8 @@ def _fill_rows(
             if pair[old, 1, other] == mean and pair[old, 2, other] == log_sd:
                 same = other
         if same < 0:
-            fill_component(columns, mean, log_sd, rows[new, part], tails)
+            sd = math.sqrt(math.exp(2 * log_sd) + blur)
+            fill_component(columns, mean, sd, rows[new, part], tails)
         else:
             source, target = rows[old, same], rows[new, part]
             for i in range(len(target)):
@@ -153,7 +146,7 @@ def walk(
     for chain in range(len(starts)):
         now, pair[1, 1, :] = 0, np.nan
         _unpack(starts[chain], pair[0])
-        _fill_rows(columns, pair, rows, now, tails)
+        _fill_rows(columns, pair, scales.blur, rows, now, tails)
         likelihood = mix(pair[0, 0], rows[0], columns, logs)
         height = likelihood + _log_prior(pair[0], scales)
         for sweep in range(out.at_states.shape[1]):
@@ -178,7 +171,7 @@ def walk(
                 prior = _log_prior(trial, scales)
                 if not prior + correction > -np.inf:
                     continue
-                _fill_rows(columns, pair, rows, new, tails)
+                _fill_rows(columns, pair, scales.blur, rows, new, tails)
                 new_likelihood = mix(trial[0], rows[new], columns, logs)
                 new_height = new_likelihood + prior
                 if not move:
@@ -187,7 +180,7 @@ def walk(
                     now, likelihood, height, guided = new, new_likelihood, new_height, new_guided
 
 
-@inner
+@bare_helper
 def _propose(
     state: FloatArray, trial: FloatArray, kind: int, n: float, rng: np.random.Generator
 ) -> float:
