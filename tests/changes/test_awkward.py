@@ -44,6 +44,8 @@ QUIET = {
     "hourly 0/1 data": lambda rng: dated(rng.random(len(DAY)) < np.where(DAY, 0.8, 0.1), "h"),
     "a square cycle": lambda rng: dated(rng.normal(20 + 60 * OFFICE, 2), "15min"),
     "an undated square cycle": lambda rng: rng.normal(20 + 60 * OFFICE, 2),
+    "five undated days": lambda rng: rng.normal(20 + 60 * OFFICE[:480], 2),
+    "undated minutes": lambda rng: rng.normal(20 + 60 * OFFICE[:480].repeat(15), 2),
     "a cycle by the local clock": office_hours_across_a_clock_change,
     "noise that is louder by day": lambda rng: dated(rng.normal(50 * DAY, 1 + 7 * DAY), "h"),
     "counts with a trend": lambda rng: rng.poisson(np.linspace(0.3, 6, 400)),
@@ -129,6 +131,14 @@ def test_a_change_in_the_size_of_values_that_are_mostly_zero(sign):
     assert np.count_nonzero(y[min(at, 200) : max(at, 200)]) <= 4
     assert changed["what"] == "level"
     assert changed["after"] / changed["before"] == pytest.approx(10, rel=0.5)
+
+
+def test_a_change_in_the_size_of_sales_that_stop_at_weekends():
+    for rng in map(default_rng, range(3)):
+        sold = (rng.random(400) < 0.6) & (ROW % 7 < 5)
+        model = ChangePoints().fit(dated(sold * rng.gamma(2, 1 + 5 * (ROW >= 200)), "D"))
+        assert model.candidates_[0].name == "1 change, intermittent, season 7"
+        assert model.change_points_ == pytest.approx([200], abs=10)
 
 
 def test_a_change_in_the_share_of_zeros():

@@ -33,8 +33,9 @@ _OWN_CHANCE = 0.15
 # Counts are as good as normal if their noise is under this part of their mean, unless it is so near
 # a Poisson's, which needs no sd of its own.
 _SKEWED, _NEAR_POISSON = 0.3, 3.0
-# Where none is smaller than this, normal families tell a trend, memory or season as well.
-_LARGE = 10
+# Where none is under this figure, or this share of the mean, their noise hardly varies in size. The
+# normal families then tell a trend, memory or season as well.
+_LARGE, _NARROW = 10, 1 / 3
 # A reading is searched unless, with no cuts, it is so many nats behind another.
 _BEHIND = 4.0
 
@@ -156,7 +157,9 @@ def _could_win(kind: SegmentType, data: StandardSeries, lead: Finalist) -> bool:
         return True
     counts, mean = cast(CountSeries, data).counts, cast(CountSeries, data).mean
     flat = lead.label.segment_type != "line" and "autocorrelated" not in lead.label.noise_type
-    if (lead.data.rewriting.season or not flat) and np.nanmin(counts) >= _LARGE:
+    if (lead.data.rewriting.season or not flat) and np.nanmin(counts) >= max(
+        _LARGE, _NARROW * mean.max()
+    ):
         return False
     steps = np.diff(lead.data.value)  # Without any season.
     size = mean if lead.data.rewriting.logged else 1 / np.where(data.step > 0, data.step, 1)

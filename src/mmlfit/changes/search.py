@@ -18,8 +18,6 @@ from mmlfit.kernels.cutpoints.windows import bounds_of
 _FUTILE = 4 * REACH
 # On a long series, these stretches of this many rows show which families are worth the whole.
 _STRETCHES, _STRETCH, _EXCERPT_REACH = 5, 1000, 60.0
-# A neighbour may lead only because its noise had more turns to settle, so its own are tried too.
-_NEIGHBOURHOODS = 3
 _NO_CUTS = np.empty(0, np.int64)
 
 
@@ -56,10 +54,8 @@ def search_own(
 def _polished(descent: CutDescent, bar: float = np.inf) -> list[Finalist]:
     if descent.shortest()[0].length < bar + REACH:
         descent.try_moves(descent.shortest()[0].fit)
-        for _ in range(0 if descent.shortest()[0].data.is_long else _NEIGHBOURHOODS):
-            descent.try_neighbours(lead := descent.shortest()[0].fit)
-            if descent.shortest()[0].fit is lead:
-                break
+        if not descent.shortest()[0].data.is_long:
+            descent.try_neighbours(descent.shortest()[0].fit)
     return list(descent.shortest())
 
 

@@ -37,9 +37,11 @@ _NEEDED = 10
 _BLOCKS_FROM = 16
 # The rows in usual days, weeks and years, beside the short ones. Together they have this chance.
 _CALENDARS, _CALENDAR_CHANCE = (72, 96, 144, 168, 288, 336, 365, 480, 672, 720), 1 / 16
-# Flat stretches that take turns are changes, unless they repeat so often within a calendar's period
-# or one that is no longer than the second figure.
-_FEWEST_TURNS, _SHORT = 6, 60
+# Flat stretches that take turns are changes, unless they fill a calendar's period or a day of hours
+# or half hours, or repeat so often within one that is no longer than the last figure.
+_SHORT_DAYS, _FEWEST_TURNS, _SHORT = (24, 48), 6, 60
+# A day of minutes is too long to show in the first rows, so it is simply tried. It must gain this.
+_MINUTES, _MINUTES_GAIN = 1440, 20.0
 # Gaps are filled from the pattern, and the pattern found again, so many times.
 _FILLINGS = 3
 
@@ -62,8 +64,8 @@ def likely_season(data: StandardSeries, periods: tuple[int, ...], seek: bool) ->
     """The best of a calendar's periods. Failing those, ``seek`` asks the values for one."""
     periods = tuple(period for period in periods if 2 * period <= data.observed.min())
     guesses = [guess_season(data, period, math.log(4 * len(periods))) for period in periods]
-    if seek and all(guess.gain < 0 for guess in guesses) and (found := _found_season(data)):
-        guesses.append(found)
+    if seek and all(guess.gain < 0 for guess in guesses):
+        guesses += filter(None, [_found_season(data), _day_of_minutes(data)])
     worthy = (guess for guess in guesses if guess.gain > -_DOUBTFUL)
     return min(worthy, key=lambda guess: guess.length, default=None)
 
@@ -173,6 +175,15 @@ def _period_costs() -> FloatArray:
 _PERIOD_COSTS = _period_costs()
 
 
+def _day_of_minutes(data: StandardSeries) -> SeasonGuess | None:
+    head, cost = data.first(_SHARPENED), _PERIOD_COSTS[_MINUTES]
+    if head.observed.min() < _FEWEST_CYCLES * _MINUTES:
+        return None
+    if (guess := guess_season(head, _MINUTES, cost)).gain < _MINUTES_GAIN:
+        return None
+    return guess if head is data else guess_season(data, _MINUTES, cost)
+
+
 def _found_season(data: StandardSeries) -> SeasonGuess | None:
     positions = data.positions()[:_SOUGHT]
     size = int(positions.searchsorted(2 * _SOUGHT))
@@ -207,7 +218,7 @@ def _found_season(data: StandardSeries) -> SeasonGuess | None:
                 break
             best = other
     period = best.pattern.period
-    usual = (period <= _SHORT or period in _CALENDARS) and data.n >= _FEWEST_TURNS * period
+    usual = period in _SHORT_DAYS + _CALENDARS or period <= min(_SHORT, data.n / _FEWEST_TURNS)
     if best.gain < -_DOUBTFUL or (
         not usual and only_traces_steps(value, data.jitter, best.pattern)
     ):

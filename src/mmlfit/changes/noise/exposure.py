@@ -14,16 +14,13 @@ from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.fits import CutFit, Setup
 from mmlfit.changes.pattern import SIZE_COST, blocks_cost
 from mmlfit.changes.seasons import phase_blocks
-from mmlfit.changes.segments.counts import CountSeries, DiscreteSegments
+from mmlfit.changes.segments.counts import LONGEST_STEP, CountSeries, DiscreteSegments
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.transforms import gaussian_transform
 from mmlfit.kernels.cutpoints.moments import summarise
 from mmlfit.kernels.cutpoints.priors import RatePrior, new_track
 from mmlfit.kernels.cutpoints.segments import table_weights
 from mmlfit.kernels.cutpoints.track import Track
-
-LONGEST_STEP = 1.5
-"""No step of Newton's moves a row's offset further than this."""
 
 # The prior's sd is no less than this, and this is the error, for an effect with unit curvature, of
 # taking its divergence to be quadratic. Tests hold it against quadrature.

@@ -5,14 +5,15 @@ Without them, a drifting rate or a run of wet days could only be told by cuts.
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmlfit.changes.fits import CutFit, Setup
-from mmlfit.changes.noise.exposure import LONGEST_STEP, Exposure, discrete, row_derivatives
+from mmlfit.changes.noise.exposure import Exposure, discrete, row_derivatives
+from mmlfit.changes.segments.counts import LONGEST_STEP
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled
 from mmlfit.core.extremes import TINY
@@ -26,9 +27,18 @@ _SETTLED, _NEWTON_STEPS = 0.3, 12
 # For each slope, the error of a divergence that is quadratic, and is that of the values seen.
 # Tests hold it against quadrature.
 _ERROR = 0.5
-# A rate that rises, or falls, in a straight line would reach 0 so many spans before the start, or
-# after the end.
-_FEET = 0.1, 0.6, -0.1, -0.6
+# Trends, over a time from 0 to 1, with their chances: steady growth; straight lines that would reach
+# 0 soon or late, before the start or after the end; and humps.
+_TRENDS: dict[Callable[[FloatArray], Any], float] = {
+    lambda time: 2 * time: 0.35,
+    lambda time: np.log(0.1 + time): 0.15,
+    lambda time: np.log(0.6 + time): 0.15,
+    lambda time: np.log(1.1 - time): 0.1,
+    lambda time: np.log(1.6 - time): 0.1,
+    lambda time: 6 * (time - 0.4) ** 2: 0.05,
+    lambda time: 6 * (time - 0.5) ** 2: 0.05,
+    lambda time: 6 * (time - 0.6) ** 2: 0.05,
+}
 # The weight of each past row is this share of the next one's.
 _DECAYS = 0.0, 0.5, 0.8, 0.95
 # A rate with a memory makes long spells of its own, so each cut in it costs so many nats more.
@@ -113,9 +123,9 @@ def _sums(rows: FloatArray) -> FloatArray:
 
 
 class RateTrend(SharedTerm):
-    """A rate that grows or fades by a steady share, or rises or falls by a steady amount."""
+    """The term is a smooth curve in time."""
 
-    clause, odds, chances, sloped = "trend", 0.08, (0.4, 0.2, 0.2, 0.1, 0.1), True
+    clause, odds, chances, sloped = "trend", 0.08, tuple(_TRENDS.values()), True
 
     def parameters(self, fit: CutFit) -> dict[str, Any]:
         """The factor from the first row to the last."""
@@ -124,9 +134,7 @@ class RateTrend(SharedTerm):
 
     def term(self, setup: Setup, shape: int) -> FloatArray:
         time = setup.data.time - setup.data.time.min()
-        time /= max(time.max(), 1)
-        foot = _FEET[shape - 1]
-        term = np.log(foot + time if foot > 0 else 1 - foot - time) if shape else 2 * time
+        term = list(_TRENDS)[shape](time / max(time.max(), 1))
         return (term - term.mean())[None]
 
 

@@ -29,9 +29,12 @@ _LARGEST_TOTAL = 1e11
 _MOST_STEPS, _SLACK = 30, 1e-3
 # With offsets, the log odds of 0/1 data have this prior sd. Newton's method ends after a move
 # this short, or after so many, and takes no chance to be below the last figure.
-_ODDS_SPREAD, _SETTLED, _NEWTON_STEPS, _RAREST = 1.5, 0.01, 10, 1e-4
+_ODDS_SPREAD, _SETTLED, _NEWTON_STEPS, _RAREST = 1.5, 0.01, 20, 1e-4
 # For a segment of unit information, the normal stand-in's error. Tests hold it against quadrature.
 _STAND_IN_ERROR = 1.0
+
+LONGEST_STEP = 1.5
+"""No step of Newton's moves a row's log rate or log odds further than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,10 +154,11 @@ class BinarySegments(DiscreteSegments):
             weight = chance * (1 - chance)
             track = data.track(prior, rows + (counts - chance) / weight)._replace(weight=weight)
             fit = setup.estimated(track, bounds, summarise(track, bounds), 0.0)
-            level, moved = fit.stated.level, np.abs(fit.stated.level - level).max()
-            if moved < _SETTLED:
+            move = fit.stated.level - level
+            level = level + move.clip(-LONGEST_STEP, LONGEST_STEP)
+            if np.abs(move).max() < _SETTLED:
                 break
-        odds = per_row(level, bounds) + offsets
+        odds = per_row(fit.stated.level, bounds) + offsets
         exact = np.nansum(counts * odds - np.logaddexp(0, odds))
         error = _STAND_IN_ERROR * (1 / np.sqrt(1 + Moments.of(fit.table).weight)).sum()
         return replace(fit, log_likelihood=float(exact), error=float(error))
