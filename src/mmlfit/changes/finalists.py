@@ -11,9 +11,9 @@ REACH = 5.0
 """A fit whose quick length is this near the best one's could have the shortest message."""
 # Users see so many candidates, however far behind, and no more than the second figure.
 _FEWEST, _MOST = 3, 6
-# A message is longer than its quick length by less than this, and one more nat for each cut. On
-# real series, half as much was seen.
-_OVERHEAD = 2.0
+# A message is longer than its quick length by less than this, and one more nat for each cut. No
+# rival on 300 real series overtook from half as far behind.
+_OVERHEAD = 1.2
 
 
 def shortlisted(found: list[Finalist]) -> list[Finalist]:

@@ -27,8 +27,8 @@ _SETTLED, _NEWTON_STEPS = 0.3, 12
 # For each slope, the error of a divergence that is quadratic, and is that of the values seen.
 # Tests hold it against quadrature.
 _ERROR = 0.5
-# Trends, over a time from 0 to 1, with their chances: steady growth; straight lines that would reach
-# 0 soon or late, before the start or after the end; and humps.
+# Trends, over a time from 0 to 1, with their chances: steady growth; straight lines that would
+# reach 0 soon or late, before the start or after the end; and humps.
 _TRENDS: dict[Callable[[FloatArray], Any], float] = {
     lambda time: 2 * time: 0.35,
     lambda time: np.log(0.1 + time): 0.15,
