@@ -25,7 +25,7 @@ from mmlfit.models import ARMA, Model
 
 SERIES = {
     "datasets": "Nile LakeHuron lynx sunspot.year WWWusage discoveries treering AirPassengers "
-    "BJsales co2 nottem UKgas UKDriverDeaths sunspots",
+    "BJsales nottem UKgas UKDriverDeaths sunspots",
     "MASS": "SP500",
     "boot": "manaus",
     "forecast": "wineind gas woolyrnq taylor",

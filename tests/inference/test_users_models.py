@@ -229,3 +229,15 @@ def test_an_argument_that_only_seemed_fixed_is_followed():
     problem, points = Model(switching, mean=norm()).given(NOISE), np.linspace(-2, 2, 600)[:, None]
     found = problem.for_sampling().log_likelihood(points)
     assert found == pytest.approx(problem.log_likelihood(points))
+
+
+def test_a_slow_function_is_not_called_far_out_in_its_prior():
+    """The data show no decay left to see, so every faster rate fits them better."""
+    logs = []
+
+    def decay(rate, size):
+        logs.append(math.log(rate))
+        return SimpleNamespace(dist=norm, args=(size / (1 + rate * T[1:]), 0.1), kwds={})
+
+    mmlfit.fit(Model(decay, rate=lognorm(1), size=lognorm(1)), 0.1 * NOISE[1:] - 0.02)
+    assert max(logs) < 7

@@ -5,6 +5,7 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.descent import minimise
 from mmlfit.inference.analysis import Analysis
+from mmlfit.inference.sampling.peaks import fenced
 from mmlfit.inference.sampling.proposal import from_parts
 from mmlfit.inference.search import continuous_part
 
@@ -57,9 +58,10 @@ def most_central(analysis: Analysis) -> FloatArray:
         return best
     latent = layout.to_latent(draws[:_MOST_DRAWS])
     factor = from_parts(latent, np.full((1, len(latent)), 1 / len(latent)), len(latent)).factors[0]
+    start = layout.to_latent(best[None])[0]
     centre = minimise(
-        lambda rows: divergences(layout.from_latent(rows)).mean(axis=1) / unit,
-        layout.to_latent(best[None])[0],
+        fenced(lambda rows: divergences(layout.from_latent(rows)).mean(axis=1) / unit, start),
+        start,
         continuous_part(factor, layout.discrete),
         _TOLERANCE,
     )

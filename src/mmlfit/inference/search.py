@@ -13,6 +13,7 @@ from mmlfit.core.extremes import HUGE, NO_WEIGHT
 from mmlfit.inference.analysis import Analysis
 from mmlfit.inference.fisher import FisherCells
 from mmlfit.inference.modes import Basin, find_basins
+from mmlfit.inference.sampling.peaks import fenced
 from mmlfit.inference.sampling.points import (
     WeightedPoints,
     effective_size,
@@ -107,6 +108,7 @@ def _descend_on_points(analysis: Analysis, latent: FloatArray, factor: FloatArra
             sample = analysis.tilted(stated, analysis.guess(stated), rough)
             balls = _Balls(analysis, sample, stated)
         start, lengths = latent, _with_likelihood(analysis, balls.penalties)
+        lengths = fenced(lengths, start) if analysis.problem.slow else lengths
         found = minimise(lengths, start, factor, balls.least_gain)
         latent, sample = found.point, None
         size = balls.size(layout.from_latent(latent[None])[0])
@@ -142,12 +144,11 @@ class _Balls:
     def penalties(self, latent: FloatArray, points: FloatArray) -> FloatArray:
         """Each is raised by what a search can win from chance, so that it keeps to the points."""
         rows, log_mass = np.ascontiguousarray(self.divergences(points)), self.sample.log_mass
-        scanned = self.scanned
-        best = np.array([best_ball(row, log_mass).penalty for row in rows if scanned])
-        if scanned and self.sample.route == "quadrature":
+        best = np.array([best_ball(row, log_mass).penalty for row in rows if self.scanned])
+        if self.scanned and self.sample.route == "quadrature":
             return best
         penalties, sizes = _gamma_form(rows, log_mass, *(self.integrated or (0.0, 0.0)))
-        return (best if scanned else penalties) + latent.shape[1] / np.maximum(sizes, 1)
+        return (best if self.scanned else penalties) + latent.shape[1] / np.maximum(sizes, 1)
 
     def size(self, stated: FloatArray) -> float:
         """The independent draws that the points are worth for this ball."""

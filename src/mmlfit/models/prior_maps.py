@@ -189,6 +189,11 @@ def default_scale(unit: float) -> Prior:
     return log_uniform(SCALE_RANGE[0] * unit, SCALE_RANGE[1] * unit)
 
 
+def reach_around(centre: FloatArray) -> FloatArray:
+    """How far from 0 each latent coordinate may go, for a target that lies about this centre."""
+    return np.maximum(np.abs(centre) + NEGLIGIBLE_DEPTH / 2, NEGLIGIBLE_DEPTH)
+
+
 def require_within(name: str, values: FloatArray, low: float, high: float) -> None:
     outside = values[(values < low) | (values > high)]
     if outside.size:

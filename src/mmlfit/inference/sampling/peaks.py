@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.descent import Objective, curvature, minimise
 from mmlfit.inference.sampling.importance import sobol_uniforms
+from mmlfit.models.prior_maps import reach_around
 
 # A peak is sought in steps of so many prior deviations, to a tolerance that suits a proposal.
 _FIRST_STEP, _TOLERANCE = 0.1, 1e-2
@@ -34,6 +35,20 @@ class Peak(NamedTuple):
     mean: FloatArray
     factor: FloatArray
     log_mass: float
+
+
+def fenced(objective: Objective, centre: FloatArray) -> Objective:
+    """Infinite, without a call, far out in the prior and from the centre. A search can
+    overshoot by dozens of deviations, and a solver may never return from there."""
+    reach = reach_around(centre)
+
+    def within(latent: FloatArray) -> FloatArray:
+        inside, values = (np.abs(latent) <= reach).all(axis=1), np.full(len(latent), np.inf)
+        if inside.any():
+            values[inside] = objective(latent[inside])
+        return values
+
+    return within
 
 
 def climb(depth: Objective, start: FloatArray, strict: bool = True) -> Peak | None:

@@ -28,6 +28,7 @@ from mmlfit.inference.sampling.peaks import (
     Peak,
     across_ridges,
     climb,
+    fenced,
     rugged_axes,
     scanned_starts,
     swept,
@@ -206,8 +207,8 @@ class EnergySampler:
 
     def joined(self, latent: FloatArray, starts: FloatArray) -> FloatArray:
         """A population that holds both the old one and the peaks above these points."""
-        peaks = [peak for start in starts if (peak := climb(self.depth, start, strict=False))]
-        if not peaks:
+        climbed = (climb(fenced(self.depth, start), start, strict=False) for start in starts)
+        if not (peaks := list(filter(None, climbed))):
             return latent
         proposal, tops = self.fitted_to(latent), np.array([peak.mean for peak in peaks])
         # A peak that the population holds already would be counted twice.

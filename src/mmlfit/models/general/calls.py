@@ -9,7 +9,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.models.layout import Layout
-from mmlfit.models.prior_maps import NEGLIGIBLE_DEPTH
+from mmlfit.models.prior_maps import NEGLIGIBLE_DEPTH, reach_around
 from mmlfit.models.scipy_families import as_frozen, scipy_arguments
 
 CONVENTION = "a scalar parameter arrives with shape (m, 1) and a vector with (m, k), for m points"
@@ -59,10 +59,16 @@ def guarded(function: Callable[[], Any], what: str, layout: Layout, points: Floa
 def one_by_one(
     function: Callable[..., Any], what: str, layout: Layout, points: FloatArray
 ) -> list[Any]:
-    """Call a function with each point's plain values. Far out in the prior it may fail: None."""
-    results = []
-    for point in points:
-        values = layout.named(point)
+    """Call a function with each point's plain values. Far out in the prior it may fail: None.
+
+    A solver might never return from there, so a stray point is first drawn in towards the rest.
+    """
+    results, latent, drawn_in = [], layout.to_latent(points), points.copy()
+    reach = reach_around(np.median(latent, axis=0))
+    if (stray := (np.abs(latent) > reach).any(axis=1)).any():
+        drawn_in[stray] = layout.from_latent(latent[stray].clip(-reach, reach))
+    for point, called in zip(points, drawn_in, strict=True):
+        values = layout.named(called)
         try:
             with np.errstate(all="ignore"):
                 results.append(function(**values))

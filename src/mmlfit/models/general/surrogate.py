@@ -20,7 +20,7 @@ _FEWEST_POINTS = 128
 # Moves of so many prior deviations show on which coordinates each argument depends.
 _TRIAL_STEP = 0.3
 # The calls before any point is spared, and those that the two halves share.
-_FIRST_CALLS, _MOST_KNOTS = 256, 400
+_FIRST_CALLS, _MOST_KNOTS = 256, 1000
 # A round calls so many points, or this share of those that are left.
 _ROUND_CALLS, _ROUND_SHARE = 24, 0.25
 # The halves may differ by so many nats, and by this share of a point's depth below the usual ones,
