@@ -11,7 +11,6 @@ import numpy as np
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.codes import log_choose
 from mmlfit.core.compiled import compiled
-from mmlfit.core.extremes import TINY
 from mmlfit.core.transforms import gaussian_transform
 
 SIZE_COST = math.log(12)
@@ -80,32 +79,6 @@ class Pattern:
 def blocks_cost(period: int, blocks: int) -> float:
     """Their number from 2, and where in the cycle each begins."""
     return math.log(blocks * max(blocks - 1, 1)) + log_choose(period, blocks)
-
-
-@compiled
-def rough_noise(value: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The terms of Yule and Walker's AR(2) for each column, and its innovations' variance."""
-    columns, n = value.shape
-    terms, variance = np.zeros((columns, 4)), np.empty(columns)
-    for c in range(columns):
-        mean, own, first, second, last, before = value[c].sum() / n, TINY, 0.0, 0.0, 0.0, 0.0
-        for t in range(n):
-            now = value[c, t] - mean
-            own, first, second = own + now * now, first + now * last, second + now * before
-            last, before = now, last
-        first, second = first / own, second / own
-        partial = (second - first**2) / (1 - first**2)
-        terms[c, 0], terms[c, 1] = first * (1 - partial), partial
-        for t in range(2, n):
-            lagged = terms[c, 0] * (value[c, t - 1] - mean) + partial * (value[c, t - 2] - mean)
-            own = (value[c, t] - mean - lagged) ** 2 + (own if t > 2 else 0.0)
-        variance[c] = own / max(n - 2, 1)
-    return terms, variance
-
-
-def first_lag(terms: FloatArray) -> FloatArray:
-    """The correlation of neighbouring rows in `rough_noise`."""
-    return terms[:, 0] / (1 - terms[:, 1])
 
 
 @compiled

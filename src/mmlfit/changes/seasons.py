@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.changes.data import StandardSeries
-from mmlfit.changes.pattern import Pattern, first_lag, noise_precision, rough_noise
+from mmlfit.changes.noise.rough import rough_noise
+from mmlfit.changes.pattern import Pattern, noise_precision
 from mmlfit.changes.turns import only_traces_steps
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled
@@ -73,7 +74,7 @@ def likely_season(data: StandardSeries, periods: tuple[int, ...], seek: bool) ->
 def guess_season(data: StandardSeries, period: int, cost: float = 0.0) -> SeasonGuess:
     """The pattern, in whichever shape is shortest in autoregressive noise."""
     values, rest, wild = _free_pattern(data, period)
-    free, terms, variance = Pattern(values, period // 2), *rough_noise(rest)
+    free, (pacf, terms, variance) = Pattern(values, period // 2), rough_noise(rest)
     variance = variance * data.n / max(data.n - period, 1) + data.jitter
     precision = noise_precision(period, terms, variance)
     waves = np.fft.fft(values, norm="ortho")
@@ -94,7 +95,6 @@ def guess_season(data: StandardSeries, period: int, cost: float = 0.0) -> Season
     if count < period // 2:
         shapes.append(Pattern(np.fft.irfft(np.fft.rfft(values)[:, : count + 1], period), count))
     if period >= _BLOCKS_FROM and count > 1:
-        pacf = np.column_stack([first_lag(terms), terms[:, 1]])
         own = data.observed / period / variance
         prior = LevelPrior(own, 0.0, values.std(axis=1) + own**-0.5)
         track = new_track(prior, values)._replace(filters=noise_filters(pacf))
@@ -228,22 +228,10 @@ def _found_season(data: StandardSeries) -> SeasonGuess | None:
     return best._replace(gain=min(best.gain, gain))
 
 
-@compiled
 def _flattened(value: FloatArray) -> FloatArray:
     """What each row adds to the last one's share of it, so that no trend leaks into a harmonic."""
-    columns, n = value.shape
-    flat = np.empty((columns, n - 1))
-    for c in range(columns):
-        mean, own, lagged = value[c].sum() / n, TINY, 0.0
-        for t in range(1, n):
-            own += ((value[c, t] - mean) ** 2 + (value[c, t - 1] - mean) ** 2) / 2
-            lagged += (value[c, t] - mean) * (value[c, t - 1] - mean)
-        for t in range(1, n):
-            flat[c, t - 1] = value[c, t] - max(lagged / own, 0.0) * value[c, t - 1]
-        mean = flat[c].sum() / (n - 1)
-        for t in range(n - 1):
-            flat[c, t] -= mean
-    return flat
+    flat = value[:, 1:] - np.maximum(rough_noise(value).pacf[:, :1], 0) * value[:, :-1]
+    return flat - flat.sum(axis=1, keepdims=True) / flat.shape[1]
 
 
 @compiled

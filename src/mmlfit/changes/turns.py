@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from mmlfit.changes.pattern import Pattern, first_lag, rough_noise
+from mmlfit.changes.noise.rough import rough_noise
+from mmlfit.changes.pattern import Pattern
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled
 
@@ -28,15 +29,15 @@ def only_traces_steps(value: FloatArray, jitter: FloatArray, season: Pattern) ->
     phase = np.arange(n) % period
 
     def length(means: FloatArray, size: int) -> float:
-        variance = rough_noise(value - means)[1] + jitter
+        variance = rough_noise(value - means).variance + jitter
         return (n * np.log(variance) + size * math.log(n)).sum() / 2
 
     def ring_length(count: int) -> float:
         states, means = _parts(season.values, count)[phase], season.at(phase)
         levels = _levels(value, states, count)
         for _ in range(_ROUNDS):
-            terms, variance = rough_noise(value - means)
-            roots, precision = first_lag(terms), 1 / (variance + jitter)
+            pacf, _, variance = rough_noise(value - means)
+            roots, precision = pacf[:, 0].copy(), 1 / (variance + jitter)
             states = _turns(value, levels, roots, precision, math.log(period / count))
             levels = _levels(value, states, count)
             means = levels[:, states]

@@ -3,13 +3,13 @@
 It serves long series, whose segments far outlast the noise's memory, so residuals show that memory.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
 from mmlfit.changes.contract import NoiseType
 from mmlfit.changes.fits import CutFit, Setup
+from mmlfit.changes.noise.rough import rough_noise
 from mmlfit.changes.running.memory import shape_cost
 from mmlfit.changes.running.records import persistence
 from mmlfit.changes.segments.normal import SETTLED, NormalSegments
@@ -18,8 +18,6 @@ from mmlfit.kernels.cutpoints.moments import Moments, summarise
 from mmlfit.kernels.cutpoints.stated import least_squares
 from mmlfit.kernels.cutpoints.track import Filter, Track, noise_filters
 
-# The largest inverse hyperbolic tangent of a partial autocorrelation.
-_FARTHEST = 9.0
 # Only rows whose weight is below this are held back: the rest carry the autocorrelation.
 _WILD_WEIGHT = 0.1
 # A lag is hinted at by this chi-squared. Once one lag is out, a second shows at both, and faintly.
@@ -88,25 +86,11 @@ def _restart_cost(filters: FloatArray) -> FloatArray:
 
 def _leftover_pacf(fit: CutFit) -> FloatArray:
     weight = fit.track.weight
-    return _sample_pacf(fit.innovations * np.sqrt(weight) if weight.size else fit.innovations, 2)
+    return rough_noise(fit.innovations * np.sqrt(weight) if weight.size else fit.innovations).pacf
 
 
 def _residual_pacf(track: Track, bounds: IntArray, order: int) -> FloatArray:
     residual = least_squares(Moments.of(summarise(track, bounds))).innovations(track, bounds)
     if track.weight.size:
         residual *= np.minimum(track.weight / _WILD_WEIGHT, 1)
-    return _sample_pacf(residual, order)
-
-
-def _sample_pacf(residual: FloatArray, order: int) -> FloatArray:
-    """Burg's estimate for each column, (columns, order)."""
-    pacf = np.zeros((len(residual), order))
-    for c, column in enumerate(residual):
-        forward = backward = column[~np.isnan(column)]
-        for lag in range(order):
-            if lag:
-                partial = pacf[c, lag - 1]
-                forward, backward = forward - partial * backward, backward - partial * forward
-            forward, backward = forward[1:], backward[:-1]
-            pacf[c, lag] = 2 * (forward @ backward) / (forward @ forward + backward @ backward or 1)
-    return np.clip(pacf, -math.tanh(_FARTHEST), math.tanh(_FARTHEST))
+    return rough_noise(residual).pacf[:, :order]
