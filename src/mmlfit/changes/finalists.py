@@ -5,15 +5,15 @@ import numpy as np
 from mmlfit.changes.contract import Finalist
 from mmlfit.core.arrays import IntArray
 from mmlfit.core.score import Candidate
-from mmlfit.kernels.cutpoints.ranking import CutMessage, rank_messages
+from mmlfit.kernels.cutpoints.ranking import CutMessage, rank_messages, score_range
 
 REACH = 5.0
 """A fit whose quick length is this near the best one's could have the shortest message."""
 # Users see so many candidates, however far behind, and no more than the second figure.
 _FEWEST, _MOST = 3, 6
-# A message is longer than its quick length by less than this, and one more nat for each cut. No
-# rival on 300 real series overtook from half as far behind.
-_OVERHEAD = 1.2
+# The most by which a message was seen to exceed its quick length, on 500 real series: for each
+# column, more with a season, and for each cut.
+_EACH_COLUMN, _SEASON, _EACH_CUT = 0.7, 0.6, 1.3
 
 
 def shortlisted(found: list[Finalist]) -> list[Finalist]:
@@ -26,10 +26,10 @@ def shortlisted(found: list[Finalist]) -> list[Finalist]:
 def contenders(finalists: list[Finalist]) -> list[Finalist]:
     """Those that the likeliest one's message leaves a chance to come first."""
     lead, *rivals = finalists
-    most = lead.length + _OVERHEAD + len(lead.cuts)
+    each = _EACH_COLUMN + _SEASON * bool(lead.data.rewriting.season)
+    most = lead.length + each * len(lead.data.value) + _EACH_CUT * len(lead.cuts)
     if any(one.length - one.slack < most for one in rivals):
-        rough, message = _rough(lead)
-        most = rough.model_cost + max(rough.mml08 + message.rough.error, rough.one_part)
+        most = score_range(lead.model_cost, lead.message)[1]
     rivals = [one for one in rivals if one.length - one.slack < most]
     return [lead, *rivals]
 
@@ -44,7 +44,11 @@ def winning_cuts(finalists: list[Finalist]) -> IntArray:
     """Those of the `winner`, in y's rows. Its closest rivals often differ in their noise alone."""
     lead, *rivals = finalists
     others = [one for one in rivals if not np.array_equal(one.cuts, lead.cuts)]
-    best = winner(finalists) if len(contenders([lead, *others])) > 1 else lead
+    clear = all(
+        score_range(one.model_cost, one.message)[0] > score_range(lead.model_cost, lead.message)[1]
+        for one in contenders([lead, *others])[1:]
+    )
+    best = lead if clear else winner(finalists)
     return best.data.in_y(best.cuts)
 
 

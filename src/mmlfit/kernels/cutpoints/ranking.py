@@ -43,12 +43,18 @@ class CutMessage:
         return transform_ball(self.transform, _TOLERANCE, _MOST_TERMS)
 
 
+def score_range(model_cost: float, message: CutMessage) -> tuple[float, float]:
+    """The least and the most that inverting the transform could make a candidate's score."""
+    rough, error = message.rough.penalty - message.log_likelihood, message.rough.error
+    least, most = (max(rough + one, message.one_part) for one in (-error, error))
+    return model_cost + least, model_cost + most
+
+
 def rank_messages(rough: Iterable[tuple[Candidate[Fitted], CutMessage]]) -> list[Candidate[Fitted]]:
     """A candidate keeps its rough length only if no error of the gamma form could make it win."""
     refined, shortest = [], math.inf
     for one, message in sorted(rough, key=lambda pair: pair[0].score):
-        least = one.model_cost + max(one.mml08 - message.rough.error, one.one_part)
-        if least < shortest:
+        if score_range(one.model_cost, message)[0] < shortest:
             one = replace(one, codelength=message.length(exact=True))
         refined.append(one)
         shortest = min(shortest, one.score)
