@@ -269,6 +269,7 @@ def test_a_change_in_a_regressor_alone_is_no_break():
         (np.ones((20, 51)), {}, "limit is 50"),
         (np.eye(20)[:, :15], {}, "needs 23 whole rows"),
         (np.where(np.eye(2).repeat(10, axis=0), np.nan, 1), {}, "every row of X"),
+        (pd.DataFrame({"heat": ROW[:20], "price": np.nan}), {}, "column price of X has no"),
         (ROW[:20], {"segments": "counts"}, "cannot have regressors"),
     ],
 )

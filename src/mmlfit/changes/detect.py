@@ -60,7 +60,7 @@ class Detector:
         values = as_floats(y, ndim=(1, 2), gaps=True)
         if values.size > _MOST_VALUES:
             raise ValueError(f"y has {values.size:,} values, and the limit is {_MOST_VALUES:,}")
-        table = None if X is None else as_regressors(X, len(values))
+        table = None if X is None else as_regressors(X, len(values), names.regressors)
         ticks, clock, periods = _calendar(times, zone)
         data = prepare(values.reshape(len(values), -1), ticks, self.min_size, table, clock)
         self._check_room(data)

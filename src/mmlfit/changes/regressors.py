@@ -1,5 +1,6 @@
 """The columns of X, on whose regression a series may change."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class Regressors(NamedTuple):
         return fits
 
 
-def as_regressors(X: Any, rows: int) -> FloatArray:
+def as_regressors(X: Any, rows: int, names: Sequence[Any] = ()) -> FloatArray:
     """(rows, regressors), in which NaN is a gap."""
     table = as_floats(X, "X", ndim=(1, 2), gaps=True)
     if len(table) != rows:
@@ -45,6 +46,8 @@ def as_regressors(X: Any, rows: int) -> FloatArray:
     table = table.reshape(rows, -1)
     if table.shape[1] > _MOST:
         raise ValueError(f"X has {table.shape[1]:,} columns, and the limit is {_MOST}")
+    if len(empty := np.flatnonzero(np.isnan(table).all(axis=0))):
+        raise ValueError(f"column {names[empty[0]] if names else empty[0]} of X has no numbers")
     if np.isnan(table).any(axis=1).all():
         raise ValueError("every row of X has a missing value")
     return table
