@@ -8,7 +8,7 @@ import pytest
 from cutpoint_oracles import all_cuts, log_mean, total
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import logsumexp
+from scipy.special import logsumexp, zeta
 
 from mmlfit.kernels.cutpoints import masses, paths
 from mmlfit.kernels.cutpoints.chains import chain_around, full_chain
@@ -150,7 +150,8 @@ def test_a_held_chain_has_the_variance_of_the_masses_alone():
     held = full_chain(track, bounds[1:-1]).held()
     assert held.log_sum(ONE) == pytest.approx(total(weigher(track), [2, 6], 9))
     variance = real_moments(lambda b: masses.simplex_sum(held, 30, b)).variance
-    assert masses.held_variance(mass, 30) == pytest.approx(variance, rel=1e-3)
+    exact = (30 * mass) ** 2 @ zeta(2, 1 + 30 * mass) - 30**2 * zeta(2, 3 + 30)
+    assert variance == pytest.approx(exact, rel=1e-3)
 
 
 def test_draws_follow_the_posterior():
