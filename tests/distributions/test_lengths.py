@@ -250,3 +250,20 @@ def test_no_component_sits_on_one_heap_among_many():
     first, second = (fitted(x, "normal mixture", max_components=3, seed=seed) for seed in (0, 1))
     assert first.params["sd"].min() > np.median(np.diff(np.unique(x)))
     assert first.codelength.one_part == pytest.approx(second.codelength.one_part, abs=1)
+
+
+@pytest.mark.parametrize("name", ["gev", "shifted weibull"])
+def test_an_end_within_a_crowded_lowest_cell_is_right(name):
+    """The posterior has a cusp where the end leaves that cell, and no normal fits there."""
+    x = np.random.default_rng(0).negative_binomial(0.3, 0.02, 300)
+    fit, rng = fitted(x, name), np.random.default_rng(0)
+    layout, (values, counts) = fit.region.problem.layout, np.unique(x, return_counts=True)
+    near = layout.to_latent(fit._draws)
+    proposal = stats.multivariate_t(near.mean(axis=0), 2 * np.cov(near.T), df=3, seed=rng)
+    latent = proposal.rvs(8000)
+    with np.errstate(all="ignore"):
+        law = FAMILIES[name].scipy(**layout.arguments(layout.from_latent(latent)))
+        logs = np.log(law.sf(values - 0.5) - law.sf(values + 0.5)) @ counts
+    logs += stats.norm.logpdf(latent).sum(axis=1) - proposal.logpdf(latent)
+    exact = np.log(8000) - logsumexp(logs[np.isfinite(logs)])
+    assert fit.codelength.one_part == pytest.approx(exact, abs=0.25)

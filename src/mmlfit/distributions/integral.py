@@ -10,13 +10,19 @@ in many coordinates. A family here has one mode in at most three, and twenty are
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.distributions.peak import PosteriorPeak
-from mmlfit.inference.sampling.points import WeightedPoints, effective_size, moments
+from mmlfit.inference.sampling.points import (
+    WeightedPoints,
+    effective_size,
+    moments,
+    next_rise,
+    normalised,
+)
 
 Measure = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 """From rows of coordinates to their log prior density and their energy."""
@@ -35,7 +41,7 @@ _EVEN, _ENOUGH = 0.4, 40
 # A sample grows by at most this factor at a time, and to so many points.
 _MOST_GROWTH, _MOST_POINTS = 8, 1 << 17
 # The moments of an uneven sample show too little of the density, so its proposal is widened.
-_WIDENING = 1.6
+_WIDENING, _SEEKING_WIDENING = 1.6, 1.2
 # With under this share at the end, a sample has failed to find the density's shape.
 _FAILED = 0.03
 # Uneven weights are the sign of a funnel, whose far end a sample misses with no sign in its
@@ -43,6 +49,9 @@ _FAILED = 0.03
 _HIDDEN = 0.08
 # A refitted proposal keeps the old one at the weight of so many points for each coordinate.
 _OLD_POINTS_EACH = 3
+# A first sample with under this share has a proposal quite unlike the density, as at a cusp.
+# That is sought afresh, in up to so many rounds of so many points, which keep this share of worth.
+_LOST, _MOST_ROUNDS, _ROUND_POINTS, _KEPT = 0.15, 30, 256, 0.2
 # So many generators of a lattice are compared.
 _GENERATORS = 24
 
@@ -89,10 +98,11 @@ class Proposal(NamedTuple):
         log_density = (lower + upper).sum(axis=1) - np.linalg.slogdet(factor)[1]
         return self.centre + (lower - upper) @ factor.T, log_density
 
-    def refitted(self, sample: WeightedPoints, widening: float) -> Self:
-        """To the sample's moments, as far as its weights can show them."""
-        mean, covariance = moments(self.standard(sample.latent), sample.weights)
-        worth = effective_size(sample.weights)
+    def refitted(self, sample: WeightedPoints, widening: float, power: float = 1.0) -> Self:
+        """To the sample's moments, as far as this power of its weights can show them."""
+        weights = normalised(power * (sample.log_mass - sample.energy))
+        mean, covariance = moments(self.standard(sample.latent), weights)
+        worth = effective_size(weights)
         trust = worth / (worth + _OLD_POINTS_EACH * len(mean))
         covariance = trust * covariance + (1 - trust) * np.eye(len(mean))
         return type(self)(
@@ -113,18 +123,38 @@ def weigh(
     return WeightedPoints(coordinates, energy, log_mass, REPLICATES, "importance")
 
 
+def _sought(measure: Measure, proposal: Proposal, rng: np.random.Generator) -> Proposal:
+    """From a wide proposal towards the density, each time as far as the weights stay even."""
+    for _ in range(_MOST_ROUNDS):
+        sample = weigh(measure, proposal, _ROUND_POINTS, rng)
+        if not sample.weights.any():
+            break
+        power = next_rise(sample.energy - sample.log_mass, 1, _KEPT * _ROUND_POINTS)
+        proposal = proposal.refitted(sample, _SEEKING_WIDENING, power)
+        if power == 1:
+            break
+    return proposal
+
+
 def importance_sample(
-    measure: Measure, peak: PosteriorPeak, effort: Effort, cheap: int
+    measure: Measure, peak: PosteriorPeak, guess: FloatArray, effort: Effort, cheap: int
 ) -> Integral:
-    """So many points are ``cheap``. At the usual patience, a sample grows no larger."""
+    """So many points are ``cheap``. At the usual patience, a sample grows no larger.
+
+    ``guess`` holds each coordinate's deviation, as it was guessed before the peak was found.
+    """
     (tolerance, patience, rng, fewest), dimension = effort, len(peak.centre)
     proposal = Proposal(peak.centre, peak.factor)
     size = _power_of_two(
         max(_POINTS_EACH * dimension**2, _POINTS_BY_TOLERANCE / tolerance, _FEWEST_POINTS, fewest)
     )
     widening, lowest, most = 1.0, math.inf, min(cheap * patience, _MOST_POINTS)
-    while True:
+    sample = weigh(measure, proposal, size, rng)
+    if effective_size(sample.weights) < _LOST * size:
+        wide: Any = np.linalg.cholesky(peak.factor @ peak.factor.T + np.diag(guess**2))
+        proposal = _sought(measure, Proposal(peak.centre, wide), rng)
         sample = weigh(measure, proposal, size, rng)
+    while True:
         worth, lowest = effective_size(sample.weights), min(lowest, sample.log_z)
         even = worth >= min(_EVEN * size, max(_ENOUGH, tolerance**-2))
         if (even and sample.log_z_error <= tolerance) or size >= most or not worth:
@@ -133,6 +163,7 @@ def importance_sample(
         widening = widening if even else _WIDENING
         growth = min(max((sample.log_z_error / tolerance) ** 1.5, 1), _MOST_GROWTH)
         size = _power_of_two(min(size * (growth if even and growth > 1 else 2), most))
+        sample = weigh(measure, proposal, size, rng)
     hidden = _HIDDEN * (1 - worth / size) ** 2 / max(patience, 1)
     # A sample whose weights never became even may miss as much as it has gained so far.
     gained = sample.log_z - lowest if worth < _FAILED * size and not even else 0.0

@@ -34,6 +34,8 @@ _CELL_SPAN = 0.25
 # Density times width moves a scale by sqrt(2 n) (width / spread)**2 / 24 of its own deviation.
 # Above this value of sqrt(n) (width / spread)**2, that is over 0.02, and cells take their masses.
 _FINE = 0.35
+# The search for a peak leaves less than this to gain, in nats.
+_HIGHER = 0.5
 # Draws for users need no more accuracy than this, for each coordinate.
 _DRAWS_TOLERANCE = 0.02
 # As many points are cheap as so many terms of the likelihood allow, within this range.
@@ -236,11 +238,16 @@ class CellProblem(Problem):
         return find_peak(lambda rows: np.subtract(*self.measure(target, rows)), start, factor)
 
     def integral(self, target: Target, peak: PosteriorPeak, effort: Effort) -> Integral:
-        return importance_sample(partial(self.measure, target), peak, effort, self.cheap)
+        measure = partial(self.measure, target)
+        return importance_sample(measure, peak, self.first_spreads(), effort, self.cheap)
 
     def best_peak(self, peak: PosteriorPeak, posterior: Integral) -> PosteriorPeak:
         """This one, unless the posterior's sample has found a higher."""
-        return peak
+        states = posterior.points.latent
+        heights = self.from_coordinates(states, self.anchor)[1] - posterior.points.energy
+        if heights.max() <= peak.height + _HIGHER:
+            return peak
+        return PosteriorPeak(states[heights.argmax()], posterior.peak.factor, heights.max())
 
     def ball_integral(
         self, target: Target, stated: FloatArray, posterior: Integral, effort: Effort

@@ -79,7 +79,7 @@ class SingleFamily(CellProblem):
         self.free: list[Any] = [prior for prior in layout.priors.values() if prior.dimension]
         self.has_free_end |= self.threshold is not None
         ends = [family.support.low, family.support.high]
-        ends += [data.low] * (self.threshold is not None)
+        ends += [data.low] * self.has_free_end
         super().__init__(data, layout, min(data.robust[1], data.moments[1]), tuple(ends))
 
     @property

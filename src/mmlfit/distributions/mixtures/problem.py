@@ -106,11 +106,9 @@ class NormalMixture(CellProblem):
 
     def best_peak(self, peak: PosteriorPeak, posterior: Integral) -> PosteriorPeak:
         """Random states lie well below their own peak, so a higher one shows a better mode."""
-        states = posterior.points.latent
-        heights = self.from_coordinates(states, self.anchor)[1] - posterior.points.energy
-        if heights.max() <= peak.height:
+        if (higher := super().best_peak(peak, posterior)) is peak:
             return peak
-        rival = self.peak(self.observed, states[heights.argmax()], np.diag(self.first_spreads()))
+        rival = self.peak(self.observed, higher.centre, np.diag(self.first_spreads()))
         point = self.from_coordinates(rival.centre[None], self.anchor)[0][0]
         populous = point[self.layout.columns["weight"]].min() * self.total >= FEWEST_IN_COMPONENT
         return rival if populous and rival.log_mass > peak.log_mass else peak
