@@ -1,10 +1,10 @@
 """The prior of the cuts: their number, then their places, all equally likely."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 from operator import mul
+from typing import NamedTuple
 
 from mmlfit.core.codes import log_choose
 
@@ -23,8 +23,7 @@ def cut_rate(n: int, classic: bool) -> float:
     return _RATE * math.sqrt(min(n / _USUAL_LENGTH, 1)) * (1 if classic else _RICHER)
 
 
-@dataclass(frozen=True)
-class CutCode:
+class CutCode(NamedTuple):
     """The k-th cut has ``1 + boost / k`` times the ``rate``.
 
     So many rows say no more of a level than one does in white noise: the noise's ``memory``.

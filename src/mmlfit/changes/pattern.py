@@ -52,7 +52,7 @@ class Pattern:
 
     def log_z(self, b: Any, rows: FloatArray, precision: FloatArray) -> Any:
         """``precision``, (columns, period), is `noise_precision`."""
-        variance, sizes, shapes = self._prior
+        variance, sizes, shapes = self.prior
         scale = (variance * rows / self.period)[:, None]
         if self.blocks is None:
             curvature = precision[:, shapes]
@@ -62,7 +62,7 @@ class Pattern:
         return gaussian_transform(b, (scale * curvature).ravel(), sizes.ravel())
 
     @cached_property
-    def _prior(self) -> tuple[FloatArray, FloatArray, Any]:
+    def prior(self) -> tuple[FloatArray, FloatArray, Any]:
         """Each column's variance, its shapes' sizes in those units, and the shapes' harmonics."""
         shapes: Any = np.arange(1, self.period)
         if self.blocks is None:

@@ -1,6 +1,5 @@
 """Which families of independent segments to search, and from where."""
 
-from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -108,7 +107,7 @@ def _explore_long(descent: CutDescent, data: StandardSeries, families: list[Chan
     if excerpt.observed.min() < _STRETCH:
         _explore(descent, data, families)
         return
-    trial = CutDescent(replace(descent.code, n=excerpt.n, min_size=excerpt.min_size), descent.costs)
+    trial = CutDescent(descent.code._replace(n=excerpt.n, min_size=excerpt.min_size), descent.costs)
     _explore(trial, excerpt, families)
     ranked = trial.shortest()
     guess = None

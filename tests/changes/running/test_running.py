@@ -17,7 +17,7 @@ from mmlfit.changes.running.memory import shape_cost
 from mmlfit.changes.running.moves import POOL
 from mmlfit.changes.running.prices import cut_costs
 from mmlfit.changes.running.records import BLURRED, CURVING, STUDENT, noise_terms
-from mmlfit.changes.running.turns import HELD, CutTask, take_turn
+from mmlfit.changes.running.turns import HELD, surveyed, take_turn
 from mmlfit.changes.running.weights import tail_cost
 from mmlfit.core.ball import transform_ball
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
@@ -127,7 +127,7 @@ def test_an_interval_weighs_every_kind_of_cut_at_each_place(case):
 
     kinds = np.flatnonzero(costs < np.inf)
     weights = [[weight(design(fit, [at], [kind])) - costs[kind] for at in places] for kind in kinds]
-    pooled = take_turn(fit.course, fit.state, fit.parts, True, CutTask(POOL)).survey.profile
+    pooled = surveyed(fit.course, fit.state, fit.parts, POOL).profile
     assert np.ptp(pooled[0, places] - logsumexp(weights, axis=0)) < 1e-6
 
 
@@ -184,6 +184,15 @@ def test_the_likelihood_under_heavy_tails_is_students():
     residual = (fit.course.value[0] - means) * fit.data.unit
     exact = stats.t(params["degrees_of_freedom"], scale=params["sd"]).logpdf(residual).sum()
     assert fit.message.log_likelihood == pytest.approx(exact, abs=0.25)
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_season_adds_its_transform_at_1_to_the_quick_length(columns):
+    y = NOISE[:columns].T.cumsum(axis=0) + 5 * np.sin(ROW * np.pi / 6)[:, None]
+    fit = best_fit(y, None, {"season_length": 12})
+    without = fit.turn.one_part + fit.cut_costs.placings - fit.data.log_cell
+    assert fit.data.rewriting.season.blocks is None
+    assert fit.one_part == pytest.approx(without - fit.season_log_z(np.ones(1))[0], abs=1e-9)
 
 
 def test_the_codes_of_families_and_of_kinds_obey_kraft():

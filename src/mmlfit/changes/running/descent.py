@@ -24,6 +24,7 @@ from mmlfit.changes.running.records import (
     Course,
     RunningState,
 )
+from mmlfit.changes.running.seasons import harmonics_of
 from mmlfit.changes.running.turns import HELD, CutTask, Turn, take_turn
 from mmlfit.core.arrays import BoolArray, FloatArray
 
@@ -33,7 +34,8 @@ _ROUNDS = 24
 # One that has none may yet gain much from its first.
 _BEHIND, _BEHIND_EACH, _BEHIND_UNCUT = 3.0, 2.5, 8.0
 # A new noise may change a cut's worth by so many nats: more if it has a memory or heavy tails.
-_DOUBT, _RICH_DOUBT = 1.0, 3.0
+# A memory can take over as much as the last figure of what a cut explains.
+_DOUBT, _RICH_DOUBT, _MEMORY_DOUBT = 1.0, 2.4, 6.0
 # Student's t takes over a wild row nearer than so many sd. A memory would make it pay twice.
 _TAME, _TAME_WITH_MEMORY = 30.0, 8.0
 # In noise that wanders, cuts more frequent than one in so many rows are the noise's own jumps, if
@@ -50,7 +52,8 @@ _NEAR_ONE, _FIRST_SIZES = 0.995, {BLURRED: -0.3, CURVING: -1.2}
 class RunningDescent:
     """``costs`` holds the families on offer, and ``count`` the number of cuts if that is given.
 
-    ``found`` has the shortest fit for each family and number of cuts, and ``least`` their length.
+    ``found`` has the shortest fit for each family and number of cuts, and ``lead`` is the shortest
+    of all, whose length is ``least``.
     """
 
     data: StandardSeries
@@ -60,22 +63,19 @@ class RunningDescent:
     count: int | None = None
     found: dict[tuple[RunningFamily, int], RunningFit] = field(default_factory=dict)
     least: float = np.inf
+    lead: RunningFit = field(init=False)
     descended: set[FitKey] = field(default_factory=set)
-
-    @property
-    def lead(self) -> RunningFit:
-        return min(self.found.values(), key=lambda fit: fit.length)
 
     def fresh(self, family: RunningFamily, variance: FloatArray, wild: BoolArray) -> RunningState:
         """No cuts, in white noise of about this variance but for some wild rows."""
-        (columns, n), widths = self.course.value.shape, np.ones_like(self.course.start)
-        widths[:, SLOPE], rows = family.sloped, np.repeat(variance[:, None], n, axis=1)
+        (columns, n), widths = self.course.value.shape, np.full(self.course.start.shape, 1.0)
+        widths[:, SLOPE], rows = family.sloped, variance.repeat(n).reshape(columns, n)
         tail, jump = np.zeros(columns, np.int64), np.zeros(columns, np.int64)
+        ones = np.full((columns, n), 1.0)
         return RunningState(
             family.memory, family.tails, self._kind_costs(family), np.zeros(n, np.int8), widths,
             np.zeros((columns, 3)), tail, jump, np.zeros(columns), rows,
-            np.where(wild, float(not family.tails), 1.0), np.zeros((columns, n)), rows.copy(),
-            np.ones((columns, n)),
+            ones - wild if family.tails else ones.copy(), np.zeros((columns, n)), rows.copy(), ones,
         )  # fmt: skip
 
     def adapted(self, fit: RunningFit, family: RunningFamily) -> RunningState:
@@ -114,24 +114,37 @@ class RunningDescent:
         known = old and old.key[1] == state.kinds.tobytes()
         return old if old and known else self.refit(family, state)
 
-    def refit(
-        self, family: RunningFamily, state: RunningState, parts: FloatArray | None = None
-    ) -> RunningFit:
-        """Fit the noise to the state's cuts, unless its ``parts`` are given."""
-        own = self._new_parts() if parts is None else parts
-        turn = take_turn(self.course, state, own, parts is not None, HELD)
-        return self._kept(family, state, own, turn)
+    def refit(self, family: RunningFamily, state: RunningState) -> RunningFit:
+        """Fit the noise to the state's cuts."""
+        parts = self._new_parts()
+        return self._kept(family, state, parts, take_turn(self.course, state, parts, False, HELD))
+
+    def varied(self, fit: RunningFit, family: RunningFamily) -> RunningFit:
+        """The same fit, in a family whose spreads may change. Until one does, its noise stands."""
+        state = fit.state._replace(kind_costs=self._kind_costs(family))
+        turn = take_turn(self.course, state, fit.parts, True, HELD) if len(fit.cuts) else fit.turn
+        return self._kept(family, state, fit.parts, turn)
 
     def _kept(
         self, family: RunningFamily, state: RunningState, parts: FloatArray, turn: Turn
     ) -> RunningFit:
         """The fit, which is kept if it is the shortest of its kind."""
-        k, key = len(turn.survey.cuts), (family, state.kinds.tobytes())
+        k, key = len(turn.survey.cuts) if turn.survey else 0, (family, state.kinds.tobytes())
         memory = math.inf if self.data.outlasts(turn.root) else memory_rows(turn.root)
         costs = cut_costs(self.code, family, memory, k)
         cost = self.costs[family] + (self.count is None) * costs.number
         fit = RunningFit(
-            self.data, self.course, family, state, parts, turn, costs, cost, key, memory
+            self.data,
+            self.course,
+            family,
+            state,
+            parts,
+            turn,
+            costs,
+            cost,
+            key,
+            memory,
+            self._harmonics,
         )
         old = self.found.get((family, k))
         if not old or fit.length < old.length:
@@ -139,7 +152,9 @@ class RunningDescent:
                 self.count is None and not (_is_restless(fit) or fit.is_padded)
             )
             if offered and not is_faint(fit):
-                self.found[family, k], self.least = fit, min(self.least, fit.length)
+                self.found[family, k] = fit
+                if fit.length < self.least:
+                    self.lead, self.least = fit, fit.length
         return fit
 
     def is_near(self, fit: RunningFit) -> bool:
@@ -155,6 +170,8 @@ class RunningDescent:
             self.descended.add(fit.key)
             if other is fit or other.key not in self.descended:
                 self.descended.add((fit := other).key)
+            elif other.key != fit.key and other.length < fit.length:
+                return other
             else:
                 last = None
             if self.count is not None or _is_restless(fit):
@@ -198,8 +215,7 @@ class RunningDescent:
         doubt = _RICH_DOUBT if family.memory or family.tails else _DOUBT
         if len(fit.cuts) and self.is_near(fit):
             least = min(savings := fit.savings())
-            # Noise with a memory can take over much of what a cut explains.
-            if family.memory or least < doubt:
+            if least < (_MEMORY_DOUBT if family.memory else doubt):
                 yield fit.cuts[savings.index(least)], 0
         if last and last.saving + doubt > max(fit.length - self.least - _DOUBT, 0):
             yield last.place, last.kind
@@ -219,6 +235,10 @@ class RunningDescent:
 
     def _kind_costs(self, family: RunningFamily) -> FloatArray:
         return kind_costs(family, self.course.design.shape[1])
+
+    @cached_property
+    def _harmonics(self) -> FloatArray | None:
+        return harmonics_of(self.data)
 
     @cached_property
     def _most_cuts(self) -> int:

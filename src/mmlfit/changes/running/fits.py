@@ -1,7 +1,7 @@
 """One family fitted with given cuts, as the search compares it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from mmlfit.changes.contract import Label
 from mmlfit.changes.data import StandardSeries
-from mmlfit.changes.pattern import noise_precision
-from mmlfit.changes.running.families import STEP, RunningFamily
-from mmlfit.changes.running.noise import LEAST_VARIANCE, VARIANCE, WILD_ROWS
+from mmlfit.changes.running.families import BEND, STEP, STEP_AND_BEND, RunningFamily
+from mmlfit.changes.running.moves import NO_CUTS
+from mmlfit.changes.running.noise import LEAST_VARIANCE, WILD_ROWS
 from mmlfit.changes.running.prices import CutCosts
 from mmlfit.changes.running.records import LEVEL, STUDENT, WILD, Course, RunningState, noise_terms
+from mmlfit.changes.running.seasons import harmonics_cost, season_precision
 from mmlfit.changes.running.turns import Turn
 from mmlfit.core.arrays import FloatArray
 from mmlfit.kernels import tails
@@ -34,7 +35,7 @@ FitKey = tuple[RunningFamily, bytes]
 class RunningFit:
     """A `Finalist`. ``parts`` are `settle`'s. ``cost`` names the family and the number of cuts.
 
-    ``memory`` is as `cut_costs` takes it.
+    ``memory`` is as `cut_costs` takes it, and ``harmonics`` are `harmonics_of` the data.
     """
 
     data: StandardSeries
@@ -47,16 +48,20 @@ class RunningFit:
     cost: float
     key: FitKey
     memory: float
+    harmonics: InitVar[FloatArray | None]
 
     slack = 0.0
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, harmonics: FloatArray | None) -> None:
         turn, rewriting = self.turn, self.data.rewriting
-        self.survey, self.cuts, self.rows = turn.survey, turn.survey.cuts, self.parts.tolist()
+        self.survey, self.rows = turn.survey or NO_CUTS, self.parts.tolist()
+        self.cuts = self.survey.cuts
         self.wanders = self.memory == math.inf
         self.model_cost = self.cost + rewriting.cost + turn.naming
         self.one_part = turn.one_part + self.cut_costs.placings - self.data.log_cell
-        if rewriting.season:
+        if harmonics is not None:
+            self.one_part += harmonics_cost(harmonics, self._season_precision(harmonics.shape[2]))
+        elif rewriting.season:
             self.one_part -= self.season_log_z(_ONE)[0]
         self.length = self.model_cost + self.one_part
 
@@ -92,6 +97,10 @@ class RunningFit:
         return self.cut_costs.margin > 0 and min(self.savings()) < self.cut_costs.margin
 
     @property
+    def is_bent(self) -> bool:
+        return any(kind // 2 in (BEND, STEP_AND_BEND) for kind in self.survey.kinds.tolist())
+
+    @property
     def has_wild_rows(self) -> bool:
         return any(row[WILD_ROWS] for row in self.rows)
 
@@ -110,9 +119,11 @@ class RunningFit:
     def season_log_z(self, b: Any) -> Any:
         if not (season := self.data.rewriting.season):
             return 0 * b
-        variance = self.parts[:, VARIANCE] / self.turn.information
-        precision = noise_precision(season.period, self.terms, variance)
-        return season.log_z(b, self.data.observed, precision)
+        return season.log_z(b, self.data.observed, self._season_precision(season.period))
+
+    def _season_precision(self, period: int) -> FloatArray:
+        noise = self.family.memory, self.state.shape, self.parts, self.turn.information
+        return season_precision(period, *noise)
 
     @cached_property
     def message(self) -> "CutMessage":

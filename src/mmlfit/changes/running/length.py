@@ -12,9 +12,9 @@ import numpy as np
 
 from mmlfit.changes.running.fits import RunningFit
 from mmlfit.changes.running.kalman import filtered, mean_states
-from mmlfit.changes.running.moves import CutSurvey
+from mmlfit.changes.running.moves import HOLD, CutSurvey
 from mmlfit.changes.running.noise import FIRST_SCALE_COST, KNOWN, ratio_cost
-from mmlfit.changes.running.turns import HELD, take_turn
+from mmlfit.changes.running.turns import surveyed
 from mmlfit.changes.segments.normal import scale_log_z
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels.cutpoints.ranking import CutMessage, real_moments, rough_ball
@@ -51,9 +51,7 @@ def running_message(fit: RunningFit) -> CutMessage:
     moments, transform, links = np.array(fixed), fixed_log_z, 0
     if k:
         told = state._replace(squares=state.freedom * state.variance / course.loudness)
-        weights, gains, starts = _places(
-            take_turn(expected, told, fit.parts, True, HELD).survey, data.n
-        )
+        weights, gains, starts = _places(surveyed(expected, told, fit.parts, HOLD), data.n)
         placings, links = fit.cut_costs.placings, len(weights)
 
         def cuts_log_z(b: Any) -> Any:

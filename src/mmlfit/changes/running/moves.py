@@ -39,6 +39,12 @@ class CutSurvey(NamedTuple):
     fit: FloatArray
 
 
+_NO_ROWS = np.empty(0, np.int64)
+NO_CUTS = CutSurvey(
+    _NO_ROWS, _NO_ROWS, np.empty(0), np.empty(0), np.empty((2, 0)), np.empty((2, 0))
+)
+
+
 @helper
 def survey_cuts(
     course: Course, state: RunningState, totals: FloatArray, task: int, price: float

@@ -21,7 +21,7 @@ from mmlfit.changes.running.records import (
     STUDENT,
     WHITE,
 )
-from mmlfit.changes.running.turns import CutTask, take_turn
+from mmlfit.changes.running.turns import surveyed
 from mmlfit.changes.segmentation import Segmentation
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels import tails
@@ -82,7 +82,7 @@ def running_segmentation(fit: RunningFit) -> Segmentation:
 
 def _intervals(fit: RunningFit, bounds: IntArray) -> tuple[IntArray, IntArray]:
     low, high = fit.cuts.copy(), fit.cuts.copy()
-    pooled = take_turn(fit.course, fit.state, fit.parts, True, CutTask(POOL)).survey
+    pooled = surveyed(fit.course, fit.state, fit.parts, POOL)
     for j, kind in enumerate(fit.survey.kinds // 2):
         profile = pooled.profile[j % 2, bounds[j] + 1 : bounds[j + 2]]
         # Student's weights favour the side that each row is on now, which sharpens the profile.

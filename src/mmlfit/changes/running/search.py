@@ -1,9 +1,7 @@
 """Which families to search, and from where."""
 
-import math
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,8 @@ from mmlfit.changes.running.course import FEWEST_ROWS, course_of, seasonal_loudn
 from mmlfit.changes.running.descent import RunningDescent, is_faint
 from mmlfit.changes.running.families import BEND, STEP, STEP_AND_BEND, RunningFamily
 from mmlfit.changes.running.fits import RunningFit
-from mmlfit.changes.running.noise import FIRST_LAG, KURTOSIS, LARGEST, SECOND_LAG, VARIANCE
+from mmlfit.changes.running.hints import is_hinted, is_overcut, level_lag
+from mmlfit.changes.running.noise import VARIANCE
 from mmlfit.changes.running.records import (
     BLURRED,
     CURVING,
@@ -31,16 +30,13 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.kernels.cutpoints.priors import VariancePrior, prior_of, with_prior
 from mmlfit.kernels.cutpoints.search import find_count, quick_cuts
 
-# A lag, or kurtosis, is hinted at by this chi-squared, and a wild row by an innovation of so many
-# sd. A part of the memory may go if its own chi-squared is under the last figure.
-_HINT, _WILD_HINT, _SMALL = 3.0, 3.3, 16.0
-# Steps between rows with a higher correlation than this show no levels under the noise, and with a
-# higher one than the second figure understate the noise by about the last.
-_NO_LEVELS, _NOT_WHITE, _UNDERSTATED = -0.02, -0.35, 2.5
+# Steps between rows with a higher correlation than this understate the noise by about so much.
+_NOT_WHITE, _UNDERSTATED = -0.35, 2.5
 # The best fit is varied at most so many times, and only while that gains so many nats.
 _MOST_LEADS, _WORTHWHILE = 6, 1.0
-# Fewer cuts than this cost too little to hide a real step among them.
-_CROWD = 10
+# Another fit's descent has tried much the same cuts, if it differs only in its memory or has no
+# cuts either. So a fit of that kind descends only from within so many nats of the best.
+_CLOSE = 1.5
 # Innovations under so many times the variance that second differences show may be white noise about
 # a curve. A walk's are 3 times it.
 _NEARLY_WHITE = 2.4
@@ -80,11 +76,12 @@ class RunningSearch:
         """All the fits that were found."""
         descent = self.descent
         for fit in self.uncut if descent.count is None else ():
-            self._descend(fit)
+            if fit is self.uncut[0] or self._is_close(fit):
+                self._descend(fit)
         for family, cuts in zip(self.firsts, self._first_cuts(), strict=False):
             if len(cuts):
                 fit = self._with_memory(self._fresh(family, cuts))
-                if descent.is_near(fit) or (family == self.firsts[0] and _is_overcut(fit)):
+                if descent.is_near(fit) or (family == self.firsts[0] and is_overcut(fit)):
                     self._descend(fit)
         if descent.count is None:
             self._start_from_steps(varied=False)
@@ -94,7 +91,7 @@ class RunningSearch:
             self._vary(lead := descent.lead)
             if descent.lead.length > lead.length - _WORTHWHILE:
                 break
-        if descent.count is None and descent.lead.state.shape[:, DRIFT].any():
+        if descent.count is None and any(descent.lead.state.shape[:, DRIFT].tolist()):
             self._start_from_steps(varied=True)
         found = list(descent.found.values())
         found = [fit for fit in found if not fit.is_twin] or found
@@ -117,11 +114,9 @@ class RunningSearch:
     def _changed(self, fit: RunningFit, **part: Any) -> RunningFit:
         family = fit.family.but(**part)
         self.tried.add((family, fit.cuts.tobytes()))
-        state = self.descent.adapted(fit, family)
-        # Until a spread changes, the noise is the same.
         if family.varied > fit.family.varied and family.tails != STUDENT:
-            return self.descent.refit(family, state, fit.parts)
-        return self.descent.measure(family, state)
+            return self.descent.varied(fit, family)
+        return self.descent.measure(family, self.descent.adapted(fit, family))
 
     def _first_cuts(self) -> list[IntArray]:
         """The best cuts of independent segments in white noise: one at a time, a bump is missed."""
@@ -129,12 +124,7 @@ class RunningSearch:
         if self.known is not None:
             return [self.known] * len(self.firsts)
         if descent.count is None:
-            reach = 2 * np.sqrt(self.variance)[:, None]
-            steps = np.maximum(np.minimum(track.value[:, 1:] - track.value[:, :-1], reach), -reach)
-            steps = np.nan_to_num(steps) if track.gaps else steps
-            steps -= steps.sum(axis=1, keepdims=True) / steps.shape[1]
-            lagged = min(row[1:] @ row[:-1] / (row @ row or 1) for row in steps)
-            if lagged > _NO_LEVELS or descent.data.regressors:
+            if descent.data.regressors or (lagged := level_lag(track, self.variance)) is None:
                 return []
             if lagged > _NOT_WHITE:
                 louder = _UNDERSTATED * self.variance
@@ -155,8 +145,8 @@ class RunningSearch:
         family = uncut.family.but(mean=self.firsts[-1].mean, memory=FIRST_ORDER, varied=varied)
         if not (family.sloped and family in descent.costs and uncut.wanders):
             return
-        steps = np.diff(self.track.value) / descent.course.steps[1:]
-        if np.isnan(steps).all(axis=1).any():
+        steps = (self.track.value[:, 1:] - self.track.value[:, :-1]) / descent.course.steps[1:]
+        if self.track.gaps and np.isnan(steps).all(axis=1).any():
             return
         track = first_track(descent.data.holding(steps), steps)
         if varied:
@@ -183,23 +173,27 @@ class RunningSearch:
         if is_faint(fit) and self._is_due(fit, memory=WHITE):
             self._descend(self._changed(fit, memory=WHITE))
 
+    def _is_close(self, fit: RunningFit) -> bool:
+        return fit.length < self.descent.least + _CLOSE
+
     def _pursue(self, fit: RunningFit) -> None:
         if self.descent.is_near(fit):
             self._descend(fit)
 
     def _vary(self, lead: RunningFit) -> None:
         """Try each family that differs from the best in one part."""
-        for part in (
-            {"mean": "level" if lead.family.sloped else "line"},
-            {"varied": not lead.family.varied},
-        ):
-            if self._is_due(lead, **part):
-                # Other kinds of cut may gain any amount.
-                self._descend(self._changed(lead, **part))
+        mean = "level" if lead.family.sloped else "line"
+        # Other kinds of cut may gain any amount, but lines have been offered every step.
+        if self._is_due(lead, mean=mean):
+            fit = self._changed(lead, mean=mean)
+            if len(fit.cuts) or mean == "line" or self.descent.is_near(fit):
+                self._descend(fit)
+        if self._is_due(lead, varied=not lead.family.varied):
+            self._descend(self._changed(lead, varied=not lead.family.varied))
         memories = ({"memory": memory} for memory in (WHITE, FIRST_ORDER, SECOND_ORDER, BLURRED))
         for other in (*memories, {"tails": NORMAL}):
-            if self._is_due(lead, **other):
-                self._pursue(self._changed(lead, **other))
+            if self._is_due(lead, **other) and self._is_close(fit := self._changed(lead, **other)):
+                self._descend(fit)
         self._curve(lead)
         # Cuts and wild rows can hide each other, so the best fit with or without cuts is asked too.
         found = self.descent.found.values()
@@ -209,21 +203,21 @@ class RunningSearch:
             for tails in WILD, STUDENT:
                 if self._is_due(fit, tails=tails):
                     fit = self._changed(fit, tails=tails)
-                    if not fit.is_twin:
+                    if not fit.is_twin and (len(fit.cuts) or self._is_close(fit)):
                         self._pursue(fit)
 
     def _curve(self, lead: RunningFit) -> None:
         """Bends, or a smooth AR(2), may only follow a slope that changes a little at every row."""
         family = lead.family.but(memory=CURVING, mean=self.firsts[-1].mean)
-        smooth = lead.family.memory == SECOND_ORDER and lead.state.shape[:, 1].max() < 0
-        bent = lead.family.sloped and max(lead.survey.kinds.tolist(), default=0) >= 2 * BEND
-        hinted = bent or (smooth and lead.wanders)
+        smooth = lead.family.memory == SECOND_ORDER and max(lead.state.shape[:, 1].tolist()) < 0
+        hinted = lead.is_bent or (smooth and lead.wanders)
         if not hinted or family not in self.descent.costs:
             return
         # The AR may end as a walk or as white noise, and a climb seldom crosses between them.
         starts = [lead.family.memory in (WHITE, BLURRED)]
-        if not starts[0] and min(lead.parts[:, VARIANCE] / self._rough_variance) < _NEARLY_WHITE:
-            starts.append(True)
+        if not starts[0] and lead.family.tails != STUDENT:
+            ratio = min((lead.parts[:, VARIANCE] / self._rough_variance).tolist())
+            starts += [True] * (ratio < _NEARLY_WHITE)
         for white in starts:
             if (family, white) in self.tried:
                 continue
@@ -231,10 +225,8 @@ class RunningSearch:
             state = self.descent.adapted(lead, family)
             if white:
                 # The white noise stays, and the slope takes over all that wandered.
-                state.shape[:, 0], state.squares[:] = (
-                    0,
-                    state.freedom * self._rough_variance[:, None],
-                )
+                state.shape[:, 0] = 0
+                state.squares[:] = state.freedom * self._rough_variance[:, None]
             state.kinds[state.kinds == 2 * BEND] = 0
             state.kinds[state.kinds == 2 * STEP_AND_BEND] = 2 * STEP
             self._pursue(self.descent.refit(family, state))
@@ -248,42 +240,6 @@ class RunningSearch:
 
     def _is_due(self, fit: RunningFit, **part: Any) -> bool:
         family = fit.family.but(**part)
-        untried = family != fit.family and (family, fit.cuts.tobytes()) not in self.tried
-        return untried and family in self.descent.costs and _is_hinted(fit, family)
-
-
-def _is_overcut(fit: RunningFit) -> bool:
-    """Whether many cuts may be a memory's swings, whose cost hides what the real steps save."""
-    return bool(fit.family.memory) and not fit.wanders and len(fit.cuts) >= _CROWD
-
-
-def _is_hinted(fit: RunningFit, family: RunningFamily) -> bool:
-    """Whether a fit's innovations or cuts make a family that differs in one part worth a try."""
-    old, rows = fit.family, fit.rows
-
-    def squared(values: Any) -> float:
-        return fit.data.n * sum(value**2 for value in values) / len(rows)
-
-    if family.tails > old.tails:
-        if old.tails and not fit.is_twin:
-            return True
-        # A cut may be a jump that heavy tails would take, or half of a spike.
-        bounds = [0, *fit.cuts.tolist(), fit.data.n]
-        brief = min(b - a for a, b in pairwise(bounds)) <= 2 * fit.data.min_size
-        if family.tails == WILD:
-            return brief or max(row[LARGEST] for row in rows) > _WILD_HINT
-        peaked = squared(max(row[KURTOSIS] - 3, 0) for row in rows) > 24 * _HINT
-        return peaked or brief or old.varied or bool(old.memory and len(fit.cuts))
-    if family.memory == old.memory:
-        return True
-    if family.memory < min(old.memory, SECOND_ORDER):
-        if old.memory > SECOND_ORDER:
-            return family.memory == FIRST_ORDER or len(fit.cuts) > 0
-        return squared(map(math.tanh, fit.state.shape[:, family.memory].tolist())) < _SMALL
-    if old.memory > FIRST_ORDER:
-        return old.memory > SECOND_ORDER or fit.state.shape[:, 1].max() > 0
-    first, second = (squared(row[lag] for row in rows) for lag in (FIRST_LAG, SECOND_LAG))
-    if old.memory == WHITE:
-        return family.memory == FIRST_ORDER and first + second / 2 > _HINT
-    negative = min(row[FIRST_LAG] for row in rows) < 0
-    return first + second > _HINT and (family.memory == SECOND_ORDER or negative)
+        offered = family != fit.family and family in self.descent.costs
+        untried = offered and (family, fit.cuts.tobytes()) not in self.tried
+        return untried and is_hinted(fit, family)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlfit.changes.running.gains import spread_totals
-from mmlfit.changes.running.moves import HOLD, CutSurvey, add_cuts, survey_cuts
+from mmlfit.changes.running.moves import HOLD, NO_CUTS, CutSurvey, add_cuts, survey_cuts
 from mmlfit.changes.running.noise import KNOWN, NAMING, SCALES, SIZE, settle
 from mmlfit.changes.running.records import STUDENT, Course, RunningState, persistence
 from mmlfit.core.arrays import FloatArray
@@ -30,14 +30,14 @@ HELD = CutTask(HOLD)
 
 class Turn(NamedTuple):
     """If any cut ``changed``, the rest is of no use. Else a cut of this ``kind`` at this ``place``
-    has the best ``saving``, and was added if that is positive.
+    has the best ``saving``, and was added if that is positive. With no cuts there is no survey.
 
     ``naming`` and ``one_part`` are the fit's lengths, but for its family, its season and the prior
     of its cuts. In the second each cut is summed over its places, given the others. The noise has
     this share of a normal's ``information`` about the mean, and its `persistence` is ``root``.
     """
 
-    survey: CutSurvey
+    survey: CutSurvey | None
     changed: bool
     place: int
     kind: int
@@ -47,6 +47,11 @@ class Turn(NamedTuple):
     information: float
     root: float
     respreads: int
+
+
+def surveyed(course: Course, state: RunningState, parts: FloatArray, task: int) -> CutSurvey:
+    """The survey of a fit's cuts, in its own noise."""
+    return take_turn(course, state, parts, True, CutTask(task)).survey or NO_CUTS
 
 
 @compiled
@@ -73,6 +78,8 @@ def take_turn(
     information /= len(parts)
     one_part += size / 2 * math.log(information)
     one_part += len(parts) * (1 + respreads) / 2 * math.log((3 * information - 1) / 2)
+    # Most turns have no cuts, and handing Python their empty arrays is slow.
+    own = survey if len(survey.cuts) else None
     return Turn(
-        survey, changed > 0, place, kind, saving, naming, one_part, information, root, respreads
+        own, changed > 0, place, kind, saving, naming, one_part, information, root, respreads
     )
