@@ -125,10 +125,10 @@ def speed(count=15, seed=2027):
     for title, names in CHOICES.items():
         for n, samples in groups.items():
             ours, theirs, rest = np.transpose([times(x, names) for _, x in samples])
-            ratios, cells = theirs / ours, [f"{1e3 * np.median(t):,.0f}" for t in (ours, theirs)]
-            cells += [f"{ratio:.2g}x" for ratio in np.quantile(ratios, [0, 0.5, 1])]
-            cells += [f"{(ratios >= 2).sum()} of {len(ratios)}"]
-            yield [title, f"{n:,}", *cells, f"{np.median(theirs / (ours + rest)):.2g}x"]
+            for read, own in (("best", ours), ("all", ours + rest)):
+                ratios, cells = theirs / own, [f"{1e3 * np.median(t):,.0f}" for t in (own, theirs)]
+                cells += [f"{ratio:.1f}x" for ratio in np.quantile(ratios, [0, 0.5])]
+                yield [title, f"{n:,}", read, *cells, f"{(ratios >= 2).sum()} of {len(ratios)}"]
 
 
 def accuracy(samples=48):
@@ -156,17 +156,7 @@ def cover(samples=100):
 
 
 HEADERS = {
-    speed: [
-        "Families",
-        "n",
-        "Ours",
-        "Peer",
-        "Least",
-        "Median",
-        "Most",
-        "At 2x",
-        "Every score read",
-    ],
+    speed: ["Families", "n", "Scores read", "Ours", "Peer", "Least", "Median", "At 2x"],
     accuracy: ["n", "Samples", "Right", "AIC right", "Distance", "AIC distance"],
     cover: ["Truth", "Samples", "Covered", "Mean error", "Width"],
 }

@@ -29,7 +29,7 @@ _SPREAD_SHARE = 0.7
 # The share of the sweeps that is left out, which is the first stage if there are two.
 _BURNT = 1 / (1 + _GROWTH)
 # At the usual patience no stage starts after so many sweeps. Where the error passes the second
-# number, that limit grows with its square, up to the third number of times.
+# number and twice the tolerance, that limit grows with its square, up to the third number of times.
 _MOST_SWEEPS, _POOR_ERROR, _MOST_OVERTIME = 30, 0.5, 4
 # Chains that have not yet spread everywhere err alike, by about this many nats for each coordinate
 # over the number of sweeps. That much again is added for each nat, up to a limit, by which the mass
@@ -65,9 +65,9 @@ def chain_sample(
 ) -> tuple[WeightedPoints, float]:
     """Points and the error of their mass, from coordinates that lie ``near`` the density's modes.
 
-    The ``guess`` is the log-mass if the density were the normal at its peak. Each half of the
-    chains is moved and bridged by the guide that was fitted to the other, since a guide that was
-    fitted to the same states would sit too high on them.
+    They may already be ``spread`` over it. The ``guess`` is the log-mass if the density were the
+    normal at its peak. Each half of the chains is moved and bridged by the guide that was fitted to
+    the other, since a guide that was fitted to the same states would sit too high on them.
     """
     rng, dimension = effort.rng, near.shape[1]
     chosen = ((np.arange(_CHAINS) + rng.random()) * len(near) / _CHAINS).astype(int)
@@ -89,7 +89,8 @@ def chain_sample(
         log_mass += landscape.log_constant - landscape.top
         unlike = 1 + min(abs(log_mass - guess), _MOST_UNLIKE)
         error = math.hypot(error, _UNVISITED * dimension * unlike / done)
-        overtime = min(max((error / _POOR_ERROR) ** 2, 1), _MOST_OVERTIME)
+        poor = max(_POOR_ERROR, 2 * effort.tolerance)
+        overtime = min(max((error / poor) ** 2, 1), _MOST_OVERTIME)
         more = error > effort.tolerance and done < _MOST_SWEEPS * effort.patience * overtime
         if not more and late.at_states.size >= effort.fewest:
             break
