@@ -156,12 +156,13 @@ def importance_sample(
         sample = weigh(measure, proposal, size, rng)
     while True:
         worth, lowest = effective_size(sample.weights), min(lowest, sample.log_z)
+        error = sample.log_z_error
         even = worth >= min(_EVEN * size, max(_ENOUGH, tolerance**-2))
-        if (even and sample.log_z_error <= tolerance) or size >= most or not worth:
+        if (even and error <= tolerance) or size >= most or not worth:
             break
         proposal = proposal.refitted(sample, 1 if even else _WIDENING)
         widening = widening if even else _WIDENING
-        growth = min(max((sample.log_z_error / tolerance) ** 1.5, 1), _MOST_GROWTH)
+        growth = min(max((error / tolerance) ** 1.5, 1), _MOST_GROWTH)
         size = _power_of_two(min(size * (growth if even and growth > 1 else 2), most))
         sample = weigh(measure, proposal, size, rng)
     hidden = _HIDDEN * (1 - worth / size) ** 2 / max(patience, 1)

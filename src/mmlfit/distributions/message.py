@@ -24,6 +24,8 @@ from mmlfit.inference.sampling.points import WeightedPoints, effective_size, nor
 from mmlfit.models.contract import Problem
 
 _DRAWS = 2048
+# So many of a fit's own chains' states are kept, and serve where up to so many draws are asked for.
+_KEPT_STATES, _SERVED = 256, 1024
 # The search for the stated point stops with this share of the tolerance left to gain, or half of
 # the tolerance's square if that is more.
 _SEARCH_SHARE = 0.05
@@ -38,6 +40,8 @@ class DistributionFit(Fit):
     """A fit that draws from its posterior only when asked, as most of a ranking never are."""
 
     _sample: Any = None
+    _few_draws: FloatArray | None = None
+    """Those that the fit itself left, if new ones would be slow."""
 
     @cached_property
     def _draws(self) -> FloatArray:
@@ -46,7 +50,8 @@ class DistributionFit(Fit):
     def drawn_laws(self, most: int) -> tuple[Formulas, Arguments]:
         """The family's formulas, and their arguments at up to so many posterior draws."""
         problem: Any = self._problem
-        return problem.law, problem.arguments(self._draws[:most])
+        few = self._few_draws if most <= _SERVED else None
+        return problem.law, problem.arguments((self._draws if few is None else few)[:most])
 
 
 def fit_family(
@@ -69,7 +74,11 @@ def fit_family(
         ball, log_likelihood, correction - sample.log_z, posterior.whole_error
     )
     draws = partial(problem.posterior_draws, posterior.peak, _DRAWS, effort.rng.spawn(1)[0])
-    return _as_fit(name, problem, stated, length, sample.route, draws, effort.rng)
+    few = None
+    if sample.route == "chains":
+        states = effort.rng.permutation(sample.latent)[:_KEPT_STATES]
+        few = problem.from_coordinates(states, problem.anchor)[0]
+    return _as_fit(name, problem, stated, length, sample.route, draws, effort.rng, few)
 
 
 def fit_uniform(name: str, problem: UniformProblem, seed: int) -> Fit:
@@ -87,6 +96,7 @@ def _as_fit(
     route: str,
     draws: Any,
     rng: np.random.Generator,
+    few: FloatArray | None = None,
 ) -> Fit:
     params = problem.layout.named(stated)
     return DistributionFit(
@@ -100,6 +110,7 @@ def _as_fit(
         _distinct_draws=(stated[None], slice(None)),
         _rng=rng,
         _sample=draws,
+        _few_draws=few,
     )
 
 

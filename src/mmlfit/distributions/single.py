@@ -47,11 +47,11 @@ class SciPyLayout(Layout):
     def __init__(self, family: "DistributionFamily", data: SampleValues) -> None:
         super().__init__(family.priors(data))
         self.family = family
+        self.statistics = {name: value.item() for name, value in self.known.items()}
 
     def arguments(self, points: FloatArray) -> dict[str, Any]:
         free = {name: points[:, column] for name, column in self.columns.items()}
-        with np.errstate(all="ignore"):
-            return self.family.arguments(**free, **{k: v.item() for k, v in self.known.items()})
+        return self.family.arguments(**free, **self.statistics)
 
     def draws(self, points: FloatArray) -> dict[str, Any]:
         arguments = self._shown(points)
