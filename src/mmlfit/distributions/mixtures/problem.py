@@ -38,6 +38,8 @@ _CELL_SPAN, _OUTER_COUNT, _LEAST_REACH = 0.45, 0.02, 2.5
 _LEAST_SHARE, _HEAP_SHARE = 0.4, 0.98
 # Chains start among so many draws near the peak, and as many near EM's rivals within so many nats.
 _FIRST_DRAWS, _RIVAL_NATS = 128, 4.0
+# They start again, up to so many times, at a mode with so many nats more mass than they had found.
+_MOST_RESTARTS, _FAR_BETTER = 3, 1.0
 # A ball's chains start among so many states, whose divergence is under so many nats a coordinate.
 _BALL_STARTS, _FAR_EACH = 256, 2
 
@@ -92,23 +94,38 @@ class NormalMixture(CellProblem):
         return mixtures
 
     def integral(self, target: Target, peak: PosteriorPeak, effort: Effort) -> Integral:
-        rng, rivals = effort.rng, self.rivals[np.arange(_FIRST_DRAWS) % len(self.rivals)]
-        noise = rng.standard_normal((3 * _FIRST_DRAWS, len(peak.centre)))
-        near = peak.centre + noise[_FIRST_DRAWS:] @ peak.factor.T
+        """If a chain finds a far better mode than EM did, the others lag, so all restart there."""
+        rivals = self.rivals[np.arange(_FIRST_DRAWS) % len(self.rivals)]
+        noise = effort.rng.standard_normal((_FIRST_DRAWS, len(peak.centre)))
+        others = self.to_coordinates(rivals, self.anchor) + self._spreads(rivals) * noise
+        found = self._chains(target, peak, others, effort)
+        for _ in range(_MOST_RESTARTS if target is self.observed else 0):
+            better = self._higher_peak(found.peak, found)
+            if better.log_mass < max(found.peak.log_mass, found.points.log_z) + _FAR_BETTER:
+                break
+            found = self._chains(target, better, others[:0], effort)
+        return found
+
+    def _chains(
+        self, target: Target, peak: PosteriorPeak, others: FloatArray, effort: Effort
+    ) -> Integral:
+        noise = effort.rng.standard_normal((2 * _FIRST_DRAWS, len(peak.centre)))
+        near = peak.centre + noise @ peak.factor.T
         # A draw along a direction that only seemed flat would take long to come back.
         near = near[np.argsort(-np.subtract(*self.measure(target, near)))[:_FIRST_DRAWS]]
-        others = self.to_coordinates(rivals, self.anchor)
-        others += self._spreads(rivals) * noise[:_FIRST_DRAWS]
         points, log_prior = self.from_coordinates(np.vstack([near, others]), self.anchor)
         starts = self.to_coordinates(points[log_prior > -np.inf], self.anchor)
         sample, error = chain_sample(self.landscape(target), starts, peak.log_mass, effort)
         return Integral(sample, peak, error)
 
-    def best_peak(self, peak: PosteriorPeak, posterior: Integral) -> PosteriorPeak:
+    def _higher_peak(self, peak: PosteriorPeak, posterior: Integral) -> PosteriorPeak:
         """Random states lie well below their own peak, so a higher one shows a better mode."""
         if (higher := super().best_peak(peak, posterior)) is peak:
             return peak
-        rival = self.peak(self.observed, higher.centre, np.diag(self.first_spreads()))
+        return self.peak(self.observed, higher.centre, np.diag(self.first_spreads()))
+
+    def best_peak(self, peak: PosteriorPeak, posterior: Integral) -> PosteriorPeak:
+        rival = self._higher_peak(peak, posterior)
         point = self.from_coordinates(rival.centre[None], self.anchor)[0][0]
         populous = point[self.layout.columns["weight"]].min() * self.total >= FEWEST_IN_COMPONENT
         return rival if populous and rival.log_mass > peak.log_mass else peak
