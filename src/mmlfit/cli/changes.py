@@ -1,14 +1,25 @@
 """``mmlfit changes``."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from cyclopts import Parameter
 
 from mmlfit.cli.many import check_shown, count_series, models_text, series_names, stacked
-from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
+from mmlfit.cli.options import (
+    DEFAULTS,
+    Column,
+    File,
+    Id,
+    Jobs,
+    Options,
+    Repeated,
+    Scheduler,
+    Several,
+    Show,
+    Time,
+)
 from mmlfit.cli.output import deliver, report_failures
 from mmlfit.cli.printing import table_text
 from mmlfit.core.text import counted
@@ -28,8 +39,8 @@ def changes(
     /,
     *,
     column: Column = None,
-    columns: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
-    regressors: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    columns: Several = None,
+    regressors: Several = None,
     time: Time = None,
     segments: str = "auto",
     noise: str = "auto",
@@ -37,7 +48,7 @@ def changes(
     min_size: int = 2,
     season: int | None = None,
     id: Id = None,
-    show: Annotated[list[str] | None, Parameter(consume_multiple=True, group="Many series")] = None,
+    show: Show = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     repeated: Repeated = None,
@@ -61,8 +72,6 @@ def changes(
         The fewest values in a segment.
     season
         The steps in a season, such as 12; 1 for none. By default the dates or values decide.
-    show
-        The series for --plot to draw, by name; by default the 8 largest.
     """
     from mmlfit.changes.detect import Detector
     from mmlfit.changes.result import Names

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from mmlfit.cli.options import DEFAULTS, Column, File, Options
+from mmlfit.cli.options import DEFAULTS, Column, File, Options, Several
 from mmlfit.cli.output import deliver
 from mmlfit.cli.printing import table_text
 from mmlfit.cli.samples import read_column
@@ -14,8 +14,7 @@ from mmlfit.tables.reading.files import read_table
 if TYPE_CHECKING:  # It would load Numba, even for --help.
     from mmlfit.distributions.result import DistributionComparison
 
-Families = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
-Quantiles = Annotated[list[float] | None, Parameter(consume_multiple=True, negative=())]
+Quantiles = Annotated[list[float] | None, Parameter(consume_multiple=True)]
 
 
 def distribution(
@@ -23,7 +22,7 @@ def distribution(
     /,
     *,
     column: Column = None,
-    families: Families = None,
+    families: Several = None,
     quantiles: Quantiles = None,
     level: float = 95,
     censored: str | None = None,

@@ -10,7 +10,19 @@ from cyclopts import Group, Parameter
 
 from mmlfit.cli.forecast_answers import deliver_backtest, deliver_many, forecast_one
 from mmlfit.cli.many import check_shown, series_names
-from mmlfit.cli.options import DEFAULTS, Column, File, Id, Jobs, Options, Repeated, Scheduler, Time
+from mmlfit.cli.options import (
+    DEFAULTS,
+    Column,
+    File,
+    Id,
+    Jobs,
+    Options,
+    Repeated,
+    Scheduler,
+    Several,
+    Show,
+    Time,
+)
 from mmlfit.core.arrays import as_count
 from mmlfit.panels.each import apply_to_each
 from mmlfit.panels.recipe import (
@@ -26,8 +38,6 @@ from mmlfit.tables.reading.files import read_table
 from mmlfit.tables.reading.regressors import with_gaps, with_regressors
 from mmlfit.tables.reading.series import read_series
 from mmlfit.times.calendar import IrregularTimes
-
-Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 
 @Parameter(name="*", show_default=False, group=Group("The model", sort_key=-1))
@@ -74,7 +84,7 @@ def forecast(
     future: str | None = None,
     backtest: int | None = None,
     id: Id = None,
-    show: Annotated[Several, Parameter(group="Many series")] = None,
+    show: Show = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     repeated: Repeated = None,
@@ -99,8 +109,6 @@ def forecast(
         A file of the regressors' future values, if FILE's last rows do not hold them.
     backtest
         Score forecasts of this many past windows, beside the seasonal naive forecast.
-    show
-        The series for --plot to draw, by name; by default the 8 largest.
     shocks_out
         Write the shocks to a second table.
     windows_out

@@ -12,6 +12,7 @@ _OUTPUT = Parameter(group=Group("Output", sort_key=1))
 _READING = Group("Reading the file (needed only when asked for)", sort_key=2)
 _PANEL = Parameter(group=Group("Many series", sort_key=0))
 
+Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 File = Annotated[str, Parameter(help="A CSV, Excel, Parquet or JSON file; - for standard input.")]
 Column = Annotated[str | None, Parameter(help="The column of values, by name or number.")]
 Time = Annotated[
@@ -22,11 +23,15 @@ Repeated = Annotated[
     Parameter(help="How to merge rows that have the same time.", group=_READING),
 ]
 Id = Annotated[
-    list[str] | None,
+    Several,
     Parameter(
-        help="The column, or columns, that name each row's series; `none` if there is one series.",
-        consume_multiple=True,
+        help="The column, or columns, that name each row's series; `none` if there is one series."
     ),
+    _PANEL,
+]
+Show = Annotated[
+    Several,
+    Parameter(help="The series for --plot to draw, by name; by default the 8 largest."),
     _PANEL,
 ]
 Jobs = Annotated[int | None, Parameter(help="The number of cores to use; all by default."), _PANEL]

@@ -1,11 +1,10 @@
 """``mmlfit regress``."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
-from cyclopts import Parameter
 
-from mmlfit.cli.options import DEFAULTS, File, Options
+from mmlfit.cli.options import DEFAULTS, File, Options, Several
 from mmlfit.cli.output import deliver
 from mmlfit.cli.printing import table_text
 from mmlfit.core.arrays import FloatArray, as_level
@@ -17,8 +16,6 @@ from mmlfit.tables.reading.table import Table
 if TYPE_CHECKING:  # It would load Numba, even for --help.
     from mmlfit.regression.table import TableFit
 
-Columns = Annotated[list[str] | None, Parameter(consume_multiple=True)]
-
 
 def regress(
     file: File,
@@ -26,8 +23,8 @@ def regress(
     *,
     target: str,
     predict: str | None = None,
-    ignore: Columns = None,
-    categories: Columns = None,
+    ignore: Several = None,
+    categories: Several = None,
     task: Literal["numbers", "classes"] | None = None,
     model: Literal["auto", "additive", "linear", "network"] = "auto",
     level: float = 95,
