@@ -93,7 +93,9 @@ def random_tables(count):
         targets = [column for column in frame if frame[column].nunique() > 10]
         if targets and len(frame) > 60 and frame.shape[1] > 2:
             y = frame.pop(rng.choice(targets)).to_numpy(float)
-            yield held_out(partial(tuple, (frame.to_numpy(float), y)), 0)
+            split = held_out(partial(tuple, (frame.to_numpy(float), y)), 0)
+            if (varies := np.ptp(split.X, axis=0) > 0).sum() > 1:  # as abess needs
+                yield split._replace(X=split.X[:, varies], X_test=split.X_test[:, varies])
 
 
 def spoiled(split, fault):

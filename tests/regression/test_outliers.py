@@ -28,6 +28,14 @@ def test_wild_targets_leave_the_fit_of_the_others(kind, sizes):
     assert model.candidates_[0].score > others.candidates_[0].score + count * np.log(150 / count)
 
 
+@pytest.mark.parametrize("kind", LINEAR)
+def test_a_wild_target_that_a_column_of_its_own_could_fit(kind):
+    X, y, _ = table()
+    y[3] = 1e6
+    X = np.column_stack([X, np.arange(150) == 3, (np.arange(150) == 3) * X[:, 0] + X[:, 3]])
+    assert np.abs(kind().fit(X, y).predict(np.ones((1, 6)))) < 10
+
+
 def test_wild_targets_attract_no_units():
     X, _, rng = table(200)
     y = np.tanh(2 * X[:, 0]) - np.tanh(X[:, 1] - X[:, 2]) + rng.normal(0, 0.1, 200)

@@ -130,6 +130,13 @@ class OutlierSearch(Generic[Extra]):
             return
         if (wild := self._wild(best, X)) is not None:
             yield best.limits, wild
+        # With many columns even a linear model can pass through a wild row.
+        target = NumberTarget(self.rows.y, self.rows.weight, best.wild)
+        noise, nothing = best.ensemble.best.likelihood, np.zeros((1, target.y.size))
+        if alone := _proposed(target, noise, nothing):
+            more = alone[1] | best.wild
+            if more.sum() > best.wild.sum() and (wild is None or (more != wild).any()):
+                yield best.limits, more
         if self.flexible and best.limits.columns.size:
             # Rows at a limit lie at the edge, where any network can bend to reach them.
             wild = best.wild | (X != self.rows.X).any(axis=1)
@@ -155,17 +162,23 @@ class OutlierSearch(Generic[Extra]):
         shortest, with its weights as they are."""
         target, found = NumberTarget(self.rows.y, self.rows.weight, best.wild), []
         for one in best.ensemble.candidates[: None if self.flexible else 1]:
-            likelihood, outputs = one.model.likelihood, one.model.outputs(X)
-            hopeful = best.wild.any() or _heavy(likelihood.residuals(outputs, target.y))
-            if not hopeful or not (other := target.with_wild(likelihood, outputs)):
-                continue
-            now, then = (_rough(each, likelihood, outputs) for each in (target, other))
-            if (
-                then.log_noise < now.log_noise - math.log(_INFLATION)
-                or (best.wild & ~other.wild).any()
-            ):
-                found.append((one.score - now.length + then.length, other.wild))
+            if proposal := _proposed(target, one.model.likelihood, one.model.outputs(X)):
+                found.append((one.score + proposal[0], proposal[1]))
         return min(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _proposed(
+    target: NumberTarget, noise: Likelihood, outputs: FloatArray
+) -> tuple[float, BoolArray] | None:
+    """The rows that look wild beside these outputs, after roughly the nats that this would add."""
+    hopeful = target.wild.any() or _heavy(noise.residuals(outputs, target.y))
+    if not hopeful or not (other := target.with_wild(noise, outputs)):
+        return None
+    now, then = (_rough(each, noise, outputs) for each in (target, other))
+    freed = (target.wild & ~other.wild).any()
+    if freed or then.log_noise < now.log_noise - math.log(_INFLATION):
+        return then.length - now.length, other.wild
+    return None
 
 
 def _far_columns(X: Matrix) -> HeldColumns:
