@@ -29,11 +29,10 @@ def test_wild_targets_leave_the_fit_of_the_others(kind, sizes):
 
 
 @pytest.mark.parametrize("kind", LINEAR)
-def test_a_wild_target_that_a_column_of_its_own_could_fit(kind):
-    X, y, _ = table()
-    y[3] = 1e6
-    X = np.column_stack([X, np.arange(150) == 3, (np.arange(150) == 3) * X[:, 0] + X[:, 3]])
-    assert np.abs(kind().fit(X, y).predict(np.ones((1, 6)))) < 10
+def test_a_wild_target_that_many_columns_could_fit(kind):
+    X, y, rng = table(40)
+    X, y[3] = np.column_stack([X, np.eye(40), rng.standard_normal((40, 20))]), 1e6
+    assert kind().fit(X, y).wild_rows_.tolist() == [3]
 
 
 def test_wild_targets_attract_no_units():

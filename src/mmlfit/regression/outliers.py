@@ -31,6 +31,7 @@ _GLANCE_ROWS, _GLANCE_REACH = 100, 1.5  # A first look at every column is quick,
 _INFLATION = 1.5
 # They lie at least this many times as far out as this share of the rows, which is quick to test.
 _FAR_OUT, _MOST_ROWS = 4.0, 0.8
+_ROWS_PER_COLUMN = 3  # With fewer, a linear model can fit much of any one row.
 _NARROW = 64  # With fewer columns, their sums are quicker where each runs along memory.
 _ROUNDING = 1e-9  # of a held column's variance: with no more of its own, holding only rescales it
 
@@ -99,9 +100,9 @@ class OutlierSearch(Generic[Extra]):
         if not robust:
             return best._replace(cost=0.0)
         far = _far_columns(self.rows.X)
-        for _ in range(MOST_WILD_PASSES):
-            attempts = (self._attempt(*proposal) for proposal in self._proposals(best, far))
-            if not (better := next((one for one in attempts if one.score < best.score), None)):
+        for _ in range(MOST_WILD_PASSES + 1):  # One may go to the columns.
+            attempts = [self._attempt(*proposal) for proposal in self._proposals(best, far)]
+            if (better := min([best, *attempts], key=lambda one: one.score)) is best:
                 break
             best = better
         return best
@@ -130,10 +131,11 @@ class OutlierSearch(Generic[Extra]):
             return
         if (wild := self._wild(best, X)) is not None:
             yield best.limits, wild
-        # With many columns even a linear model can pass through a wild row.
+        # A model that can pass through a wild row hides it, so the targets are also judged alone.
+        hides = self.flexible or _ROWS_PER_COLUMN * X.shape[1] > X.shape[0]
         target = NumberTarget(self.rows.y, self.rows.weight, best.wild)
         noise, nothing = best.ensemble.best.likelihood, np.zeros((1, target.y.size))
-        if alone := _proposed(target, noise, nothing):
+        if hides and (alone := _proposed(target, noise, nothing)):
             more = alone[1] | best.wild
             if more.sum() > best.wild.sum() and (wild is None or (more != wild).any()):
                 yield best.limits, more

@@ -30,6 +30,7 @@ _FEW_DRAWS, _MANY_DRAWS, _SKEW_DRAWS = 16, 128, 8
 _MOST_SAMPLED, _LEAST_SHARE, _LEAST_PAIRS = 100, 1 / 16, 3
 # Near separation, each weight that the data determine may put the quadratic form out by so much.
 _ERROR_PER_WEIGHT = 0.08
+_MOST_AT_MODE = 3.0  # nats. A larger correction shows that the mode is a poor point to state.
 _DRAW_COPIES = 16  # blocks of rows leave room for this many working copies of the draws
 
 
@@ -63,7 +64,7 @@ class GeneralisedLinear(Newton):
             mixture, ball = (_log_mean(-part) for part in excess)
         if (
             sample
-            and not (mixture and ball)
+            and not (mixture and ball and abs(ball.log_mass) < _MOST_AT_MODE)
             and (annealed := self._annealed(length, unsampled.error))
         ):
             return annealed
