@@ -181,7 +181,7 @@ class _Process(Problem):
 
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
         ar, ma, sd, _ = self._blocks(stated[None])
-        return sd * _draw(ar, ma, rng.standard_normal(self.n))
+        return self.rounded(sd * _draw(ar, ma, rng.standard_normal(self.n)))
 
     def predict(self, points: FloatArray, X: Any) -> FloatArray:
         """Each value's expectation given those before it."""

@@ -16,8 +16,8 @@ from mmlfit.models.contract import Family, Problem, require
 from mmlfit.models.cutpoints.positions import as_cuts
 from mmlfit.models.cutpoints.problem import CutProblem, segment_sums
 from mmlfit.models.layout import Layout
-from mmlfit.models.prior_maps import Dirichlet, Prior
-from mmlfit.models.priors import as_parameter
+from mmlfit.models.prior_maps import Dirichlet
+from mmlfit.models.priors import as_shares
 
 # Several arrays hold a number for each cell.
 _MOST_CELLS = 10_000_000
@@ -36,14 +36,7 @@ class Bins(Family):
         self.cells = as_count(cells, "cells", self.bins)
         if self.cells > _MOST_CELLS:
             raise ValueError(f"cells may be at most {_MOST_CELLS:,}, not {self.cells:,}")
-        if mass is None or (isinstance(mass, str) and mass == "jeffreys"):
-            alpha = np.full(self.bins, 1.0 if mass is None else 0.5)
-            mass = Dirichlet(alpha) if self.bins > 1 else [1.0]
-        mass = as_parameter("mass", mass, (self.bins,))
-        if not isinstance(mass, Prior):
-            Dirichlet(np.ones(self.bins)).check("mass", mass)
-        elif not isinstance(mass, Dirichlet):
-            raise ValueError("the prior of mass must be a dirichlet, so that the masses sum to 1")
+        mass = as_shares("mass", mass, self.bins)
         self._layout = Layout({"cuts": as_cuts(cuts, self.bins - 1, self.cells), "mass": mass})
 
     def arguments(self) -> list[str]:

@@ -13,8 +13,8 @@ from mmlfit.core.extremes import TINY, safe_log
 from mmlfit.models.conjugate import Proportions
 from mmlfit.models.contract import Family, Problem, require
 from mmlfit.models.layout import Layout
-from mmlfit.models.prior_maps import Dirichlet, Prior
-from mmlfit.models.priors import as_parameter
+from mmlfit.models.prior_maps import Dirichlet
+from mmlfit.models.priors import as_shares
 
 # With more categories than this, the search follows the gamma form and its gradient.
 _FEW = 8
@@ -29,13 +29,7 @@ class Categorical(Family):
     def __init__(self, categories: int, p: Any = None) -> None:
         super().__init__(p=p)
         self.categories = as_count(categories, "categories", 2)
-        if p is None or (isinstance(p, str) and p == "jeffreys"):
-            p = Dirichlet(np.full(self.categories, 1.0 if p is None else 0.5))
-        self._p = as_parameter("p", p, (self.categories,))
-        if not isinstance(self._p, Prior):
-            Dirichlet(np.ones(self.categories)).check("p", self._p)
-        elif not isinstance(self._p, Dirichlet):
-            raise ValueError("the prior of p must be a dirichlet, so that p sums to 1")
+        self._p = as_shares("p", p, self.categories)
 
     def arguments(self) -> list[str]:
         return [str(self.categories)]

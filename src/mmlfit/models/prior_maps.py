@@ -15,8 +15,8 @@ from mmlfit.core.transforms import SCALE_RANGE
 # Past the first of these many standard deviations a prior has no mass to speak of, though samplers
 # stray there. Past the second a normal tail underflows.
 NEGLIGIBLE_DEPTH, FARTHEST = 6.0, 37.5
-# The nearest that a discrete quantile is read to 1, where SciPy would give infinity.
-_BELOW_ONE = 1 - 1e-15
+# The nearest that a quantile is read to 1, where SciPy would give infinity.
+BELOW_ONE = 1 - 1e-15
 # Probabilities that were typed or rounded may miss a sum of 1 by this much.
 _SUM_SLACK = 1e-6
 
@@ -117,7 +117,7 @@ class Quantiles(Prior):
     def from_latent(self, latent: FloatArray) -> FloatArray:
         latent = latent.reshape(len(latent), *self.shape)
         if self.discrete:
-            values = self.frozen.ppf(np.clip(ndtr(latent), TINY, _BELOW_ONE))
+            values = self.frozen.ppf(np.clip(ndtr(latent), TINY, BELOW_ONE))
         else:
             tail = ndtr(-np.minimum(np.abs(latent), FARTHEST))
             low = latent < 0

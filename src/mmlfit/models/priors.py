@@ -11,7 +11,7 @@ from mmlfit.models import prior_maps as maps
 from mmlfit.models.prior_maps import Prior
 from mmlfit.models.scipy_families import as_frozen, describe, scipy_arguments
 
-__all__ = ["TINY", "Prior", "as_parameter", "bounded"]
+__all__ = ["TINY", "Prior", "as_parameter", "as_shares", "bounded"]
 
 
 def as_parameter(name: str, given: Any, shape: tuple[int, ...] | None = None) -> Prior | FloatArray:
@@ -43,6 +43,19 @@ def bounded(name: str, given: Any, low: float, high: float = math.inf) -> Prior 
     else:
         maps.require_within(name, parameter, low, high)
     return parameter
+
+
+def as_shares(name: str, given: Any, count: int) -> Prior | FloatArray:
+    """As `as_parameter`, for so many shares that sum to 1. By default they are uniform."""
+    if given is None or (isinstance(given, str) and given == "jeffreys"):
+        alpha = np.full(count, 1.0 if given is None else 0.5)
+        given = maps.Dirichlet(alpha) if count > 1 else [1.0]
+    shares = as_parameter(name, given, (count,))
+    if not isinstance(shares, Prior):
+        maps.Dirichlet(np.ones(count)).check(name, shares)
+    elif not isinstance(shares, maps.Dirichlet):
+        raise ValueError(f"the prior of {name} must be a dirichlet, so that {name} sums to 1")
+    return shares
 
 
 def _univariate(name: str, frozen: Any, shape: tuple[int, ...] | None) -> Prior:

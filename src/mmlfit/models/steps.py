@@ -65,6 +65,8 @@ class Steps(Family):
 class _Levels(CutProblem):
     """An unknown sd is integrated over nodes. It scales b in the recursion for the levels."""
 
+    varying = True
+
     def __init__(self, y: FloatArray, layout: Layout, precision: float | None) -> None:
         super().__init__(y, layout, precision)
         level, sd = layout.priors.get("level"), layout.priors.get("sd")
@@ -88,12 +90,12 @@ class _Levels(CutProblem):
         return (self.n * (ratio - 1 - np.log(ratio)) + misfit) / 2
 
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
-        return rng.normal(self._curve(stated), self._sd(stated))
+        return self.rounded(rng.normal(self._curve(stated), self._sd(stated)))
 
     def predict(self, points: FloatArray, X: Any) -> FloatArray:
         if X is not None:
             raise ValueError("Steps takes no covariates X")
-        return np.array([self._curve(point) for point in points])
+        return self._curves(points)
 
     def distribution(self, stated: FloatArray) -> Any:
         from scipy.stats import norm
@@ -177,14 +179,17 @@ class _Levels(CutProblem):
         return float(self.layout.split(stated)["sd"][0, 0])
 
     def _curve(self, stated: FloatArray) -> FloatArray:
-        return np.repeat(self.layout.split(stated)["level"][0], np.diff(self.bounds(stated)[0]))
+        return self._curves(stated)[0]
+
+    def _curves(self, points: FloatArray) -> FloatArray:
+        level, lengths = self.layout.split(points)["level"], np.diff(self.bounds(points))
+        return np.repeat(level.ravel(), lengths.ravel()).reshape(len(level), -1)
 
     def _squares(self, values: FloatArray, points: FloatArray) -> FloatArray:
         """The sum of squares between some values and each point's means."""
-        bounds, level = self.bounds(points), self.layout.split(points)["level"]
         if len(points) * self.n < _MOST_DIRECT:
-            curves = np.repeat(level.ravel(), np.diff(bounds).ravel()).reshape(len(points), -1)
-            return ((curves - values) ** 2).sum(axis=1)
+            return ((self._curves(points) - values) ** 2).sum(axis=1)
+        bounds, level = self.bounds(points), self.layout.split(points)["level"]
         centred, level = values - values.mean(), level - values.mean()
         cross = level * (np.diff(bounds) * level - 2 * segment_sums(centred, bounds))
         return np.maximum(centred @ centred + cross.sum(axis=1), 0)

@@ -85,10 +85,12 @@ def test_default_priors_follow_the_units():
     )
 
 
-@pytest.mark.parametrize(("model", "y"), [(Steps(1, sd=1), Y[:60]), (Bins(2, cells=16), X)])
-def test_a_fit_pickles_without_its_data(model, y):
+@pytest.mark.parametrize(
+    ("model", "y", "drawn"), [(Steps(1, sd=1), Y[:60], True), (Bins(2, cells=16), X, False)]
+)
+def test_a_fit_pickles_with_its_data_only_to_draw_them(model, y, drawn):
     small, large = (pickle.dumps(mmlfit.fit(model, np.repeat(y, times))) for times in (1, 100))
-    assert len(large) < len(small) + 10 * y.nbytes
+    assert len(large) < len(small) + (10 + 100 * drawn) * y.nbytes
     again = pickle.loads(large)
     assert again.region.sample(3)["cuts"].shape == (3, 1)
     assert np.size(again.simulate()) == 100 * len(y)

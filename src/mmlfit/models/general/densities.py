@@ -11,6 +11,7 @@ from mmlfit.core.arrays import BoolArray, FloatArray
 from mmlfit.core.codes import HALF_LOG_TAU
 from mmlfit.core.extremes import HUGE, LOG_ZERO
 from mmlfit.core.intervals import NARROW, Intervals, NormalTails, SciPyTails
+from mmlfit.models.general.forms import log_ways
 from mmlfit.models.general.rising import log_rising
 from mmlfit.models.scipy_families import scipy_name
 
@@ -59,8 +60,7 @@ def _negative_binomial(k: FloatArray, n: Any, p: Any) -> FloatArray:
 
 def _beta_binomial(k: FloatArray, n: Any, a: Any, b: Any) -> FloatArray:
     n = n[:1] if np.ndim(n) and (n == n[0]).all() else n
-    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-    return log_rising(a, k) + log_rising(b, n - k) + (ways - log_rising(a + b, n))
+    return log_rising(a, k) + log_rising(b, n - k) + (log_ways(n, k) - log_rising(a + b, n))
 
 
 def _beta_negative_binomial(k: FloatArray, n: Any, a: Any, b: Any) -> FloatArray:

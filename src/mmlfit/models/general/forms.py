@@ -54,7 +54,8 @@ def _where(possible: Any, base: Any = 0.0) -> FloatArray:
     return np.where(possible, base, -np.inf)
 
 
-def _log_choose(n: Any, k: Any) -> FloatArray:
+def log_ways(n: Any, k: Any) -> FloatArray:
+    """The logs of binomial coefficients."""
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
 
 
@@ -99,7 +100,7 @@ FORMS = {
     ),
     "binom": Form(
         lambda a: (_log_odds(a["p"]), 0.0),
-        lambda x, a: ([x, a["n"] - x], _where((x >= 0) & (x <= a["n"]), _log_choose(a["n"], x))),
+        lambda x, a: ([x, a["n"] - x], _where((x >= 0) & (x <= a["n"]), log_ways(a["n"], x))),
         lambda a: [a["n"] * a["p"], a["n"] * (1 - a["p"])],
         fixed=("loc", "n"),
     ),

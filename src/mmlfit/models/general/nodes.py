@@ -12,6 +12,7 @@ from mmlfit.models.general.censoring import Censoring
 from mmlfit.models.general.counts import count_nodes, count_quantiles, count_tail
 from mmlfit.models.general.densities import log_density, log_masses
 from mmlfit.models.general.forms import Arguments
+from mmlfit.models.prior_maps import BELOW_ONE
 
 # Half of the nodes for counts lie below the quantile at so many normal deviations, where the
 # terms of a skewed family are largest.
@@ -20,8 +21,6 @@ _MIDDLE_DEPTH = 0.5
 _TAIL_SPANS = 16
 # Where an observation's last node has under this share of the mean mass, that beyond is left out.
 _NEGLIGIBLE_MASS = 1e-3
-# The nearest that a quantile is read to 1.
-_BELOW_ONE = 1 - 1e-15
 
 
 class Lattice(NamedTuple):
@@ -137,7 +136,7 @@ def _quantiles(
         start, before = (np.take_along_axis(part, step, axis=1) for part in (steps, masses))
         levels = start + (wanted - before) / np.maximum(censoring.exact[step], TINY)
     # Quantiles are slow, and observations that differ only in place and scale share them.
-    standard = family.ppf(np.clip(levels, TINY, _BELOW_ONE), **spread | {"loc": 0, "scale": 1})
+    standard = family.ppf(np.clip(levels, TINY, BELOW_ONE), **spread | {"loc": 0, "scale": 1})
     places = spread["loc"] + spread["scale"] * standard
     widths = shares * np.exp(-log_density(family, places[..., 1:-1], **spread))
     return places, np.nan_to_num(widths, posinf=0)

@@ -76,9 +76,9 @@ class Surrogate:
                 first, second = (self.log_likelihood(half | self.fixed) for half in halves)
                 for name, rows in found.items():
                     rows[left] = (halves[0][name] + halves[1][name]) / 2
-                agreed = np.abs(first - second)
+                apart = np.abs(first - second)
                 logs[left] = np.minimum(first, second)
-                spared = agreed < allowed(left)
+                spared = apart < allowed(left)
                 logs[left[~spared]], left = np.nan, left[~spared]
             count = max(
                 _ROUND_CALLS, int(_ROUND_SHARE * len(left)), _FIRST_CALLS - len(self.latent)
