@@ -52,6 +52,15 @@ def test_a_linear_table(run):
     assert "Columns that matter: 'area', 'town'" in text
 
 
+def test_a_code_for_no_value_does_not_flatten_a_coefficient(run):
+    table = houses(400)
+    table["area"][:2] = -9999
+    answer, notes = run(table, "--target", "price", "--json")
+    assert answer["coef"]["area"] == pytest.approx(2, rel=0.05)
+    assert answer["limits"] == {"area": [table["area"][2:].min(), table["area"].max()]}
+    assert "'area' held within" in notes
+
+
 def test_a_curve_is_described_as_one(run):
     rng = np.random.default_rng(0)
     x = rng.uniform(-3, 3, 150)

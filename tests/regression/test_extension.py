@@ -108,8 +108,8 @@ class Cube(Regression):
     def contrast_variance(self, X, mix, heads):
         return np.zeros((1, len(mix)))
 
-    def law(self, X):
-        return self.likelihood.law(self.outputs(X), np.zeros(len(X)), 100)
+    def law(self, X, doubt=0.0):
+        return self.likelihood.law(self.outputs(X), np.zeros(len(X)) + doubt, 100)
 
 
 def fit_cube(design, likelihood, rival):

@@ -139,6 +139,35 @@ def test_the_linear_family_alone_is_the_linear_estimator():
     assert among.score - ours.candidates_[0].score == pytest.approx(np.log(3))
 
 
+@pytest.mark.filterwarnings("ignore:.*the average stands in")
+@pytest.mark.parametrize("model", ["additive", "linear"])
+@pytest.mark.parametrize("scale", ["plain", "counts"])
+@pytest.mark.parametrize("unknown", ["town", "size"])
+def test_intervals_cover_where_the_average_stands_in(model, scale, unknown):
+    rng, X, noise = numbers(2000)
+    towns = np.r_[np.arange(1000) // 5, np.arange(200, 1200)]
+    frame = pd.DataFrame({"size": X[:, 0], "town": towns.astype(str)})
+    frame["town"], frame["name"] = "t" + frame["town"], "n" + frame["town"]
+    if unknown == "size":
+        frame, towns = frame[["size"]].assign(other=X[:, 1]), np.zeros(2000, int)
+    signal = 0.3 * X[:, 0] + rng.normal(0, 0.5, 1200)[towns]
+    y = signal + noise / 10 if scale == "plain" else rng.poisson(40 * np.exp(signal))
+    new = frame[1000:].assign(size=np.nan) if unknown == "size" else frame[1000:]
+    low, high = RegressorMML(model).fit(frame[:1000], y[:1000]).predict_interval(new, 80).T
+    # 200 towns tell the spread to 5%, and a uniform column's tails are lighter than normal ones.
+    assert np.mean((low <= y[1000:]) & (y[1000:] <= high)) == pytest.approx(0.8, abs=0.07)
+
+
+@pytest.mark.parametrize("model", ["auto", "linear", "network"])
+@pytest.mark.parametrize("scale", [np.positive, np.exp])
+def test_far_values_in_a_column_spoil_no_family(model, scale):
+    _, X, noise = numbers(300, 2)
+    y, spoiled = scale(X @ [0.6, 0.3] + noise / 10), X.copy()
+    spoiled[:3, 0] = -9999
+    truth = scale(X[3:] @ [0.6, 0.3])
+    assert rms(RegressorMML(model).fit(spoiled, y).predict(X[3:]) - truth) < truth.std() / 10
+
+
 def test_a_network_wins_where_it_is_the_truth():
     _, X, noise = numbers(400, 4)
     y = 3 * np.tanh(2 * X @ [1, -1, 1, 0]) + noise / 5

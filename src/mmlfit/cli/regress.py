@@ -8,7 +8,7 @@ from mmlfit.cli.options import DEFAULTS, File, Options, Several
 from mmlfit.cli.output import deliver
 from mmlfit.cli.printing import table_text
 from mmlfit.core.arrays import FloatArray, as_level
-from mmlfit.core.text import unique_names
+from mmlfit.core.text import note, quoted, unique_names
 from mmlfit.tables.encoding import encode_training
 from mmlfit.tables.reading.files import read_second_table, read_table
 from mmlfit.tables.reading.table import Table
@@ -60,8 +60,10 @@ def regress(
     wild_rows = data.numbers.filter(fit.wild).to_list()
     text, extras, result = [fit.summary(wild_rows)], dict[str, Any](wild_rows=wild_rows), None
     if options.json or (options.out and new is None):
-        result = fit.linear_coefficients(data.X, data.y if fit.classes else data.amounts)
-        extras |= _coefficients(result, fit.classes)
+        result, limits = fit.linear_coefficients(data.X, data.y if fit.classes else data.amounts)
+        extras |= _coefficients(result, fit.classes) | {"limits": limits}
+        for name, (low, high) in limits.items():
+            note(f"the coefficients are for {quoted(name)} held within {low:g} to {high:g}")
     if new is not None and new_X is not None:
         extras["predictions"] = scored = _scored(fit, new_X, level)
         text.append(_predictions_text(new, scored, fit.classes))

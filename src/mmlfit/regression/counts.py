@@ -19,7 +19,8 @@ SHAPES = (1e-3, 1e6)
 LARGEST_COUNT = 1e9
 """The log of a larger count's factorial would lose its digits."""
 
-_FINE_STEP = 0.05  # of the log shape, for its curvature
+_FINE_STEP, _LONGEST_STEP = 0.05, 1.5  # of the log shape: for its curvature, and towards its best
+_FLAT = 1e-9  # stands in for a curvature of 0
 _LARGEST_OUTPUT = 30.0  # Far beyond the training rows, a mean stays finite.
 
 
@@ -108,7 +109,7 @@ class OverdispersedCounts(Likelihood):
 
         below, here, above = (nats(self.shape * math.exp(_FINE_STEP * k)) for k in (-1, 0, 1))
         slope, bend = (above - below) / (2 * _FINE_STEP), (above + below - 2 * here) / _FINE_STEP**2
-        change = -slope / max(bend, abs(slope) / 1.5, 1e-9)
+        change = -slope / max(bend, abs(slope) / _LONGEST_STEP, _FLAT)
         shape = min(max(self.shape * math.exp(change), SHAPES[0]), SHAPES[1])
         gain = here - nats(shape)
         return replace(self, shape=shape if gain > 0 else self.shape, sharpness=bend), max(gain, 0)
@@ -116,7 +117,7 @@ class OverdispersedCounts(Likelihood):
     def noise_cost(self, determined: float) -> NoiseCost:
         """Where the data only say that the shape is large, all the top of its range serves."""
         width = math.log(SHAPES[1] / SHAPES[0])
-        known = math.sqrt(2 * math.pi / max(self.sharpness, 1e-9))
+        known = math.sqrt(2 * math.pi / max(self.sharpness, _FLAT))
         cost = math.log(width / min(known, width / 3))
         return NoiseCost(1, cost, cost)
 

@@ -118,12 +118,12 @@ class Reader:
         for candidate in self.ensemble.candidates:
             used[candidate.model.columns] += candidate.weight
         moves, nats = self._shuffles()
-        if not isinstance(self.model, AdditiveModel):
+        if isinstance(self.model, AdditiveModel):
+            nats = self.savings
+        else:
             # Its weights for the column could gain about a nat each from noise.
             weights = [len(one.means) * len(self.heads) for one in self.predictors]
             nats = np.maximum(self.savings, nats - _SHUFFLE_SLACK - np.array(weights))
-        else:
-            nats = self.savings
         naming = _LEAST_NAMING + math.log(max(count / _FEW_COLUMNS, 1))
         # A column of dates has several chances to matter, so each of its parts pays more.
         parts = Counter(one.column for one in self.predictors)

@@ -15,8 +15,9 @@ from sklearn.utils.validation import (
 
 from mmlfit.core.arrays import FloatArray, as_floats
 from mmlfit.core.ensemble import Ensemble
+from mmlfit.regression.likelihoods import Likelihood, NormalNoise
 from mmlfit.regression.model import Regression, in_blocks, interval, predict
-from mmlfit.regression.outliers import Extra, Guarded, OutlierSearch
+from mmlfit.regression.outliers import Extra, Guarded, OutlierSearch, Search
 from mmlfit.regression.rows import Matrix, Rows, as_weights, code_classes, gather_rows
 
 # While the model with no free column has this weight, no column has earned its place.
@@ -48,14 +49,14 @@ class Estimator(BaseEstimator):
             "candidates": [candidate.to_dict() for candidate in self.candidates_],
         }
 
-    def _guarded(self, outliers: OutlierSearch[Extra]) -> Guarded[Extra]:
-        found, names = outliers.run(self.robust), self._names()
+    def _guarded(
+        self, rows: Rows, kind: type[Likelihood], search: Search[Extra], flexible: bool
+    ) -> Guarded[Extra]:
+        outliers = OutlierSearch(rows, kind.of, search, flexible, kind is NormalNoise, self.robust)
+        found, names = outliers.run(), self._names()
         self._limits = found.limits
-        self.limits_ = {
-            names[at]: (float(low), float(high))
-            for at, low, high in zip(*found.limits, strict=True)
-        }
-        self.wild_rows_ = np.flatnonzero(outliers.rows.originals(found.wild))
+        self.limits_ = found.limits.named(names)
+        self.wild_rows_ = np.flatnonzero(rows.originals(found.wild))
         return found
 
     def _adopt(self, ensemble: Ensemble[Regression], support: Any = None) -> None:

@@ -18,8 +18,9 @@ from mmlfit.regression.design import Design
 from mmlfit.regression.likelihoods import Likelihood, NormalNoise
 from mmlfit.regression.linear.family import fit_linear
 from mmlfit.regression.linear.stepwise import MOST_WEIGHTS
-from mmlfit.regression.model import FittedModel, Regression
+from mmlfit.regression.model import Doubt, FittedModel, Regression
 from mmlfit.regression.networks.family import fit_networks
+from mmlfit.regression.outliers import HeldColumns, fit_held
 from mmlfit.regression.priors import MARGIN
 from mmlfit.regression.rows import Rows
 from mmlfit.tables.predictors import MOST_CELLS, ChosenPredictors
@@ -37,6 +38,9 @@ class TableFamily(NamedTuple):
 
     fit: Callable[[Design, Likelihood, float], Ensemble[Any]]
     hopeful: Callable[[Survey, int], bool] = lambda survey, cells: True
+
+    def fit_against(self, rival: float, design: Design, likelihood: Likelihood) -> Ensemble[Any]:
+        return self.fit(design, likelihood, rival)
 
 
 def _linear_could_win(survey: Survey, cells: int) -> bool:
@@ -76,6 +80,7 @@ class FeatureModel(FittedModel):
 
     inner: Regression
     chosen: ChosenPredictors
+    limits: HeldColumns
 
     @property
     def columns(self) -> IntArray:
@@ -88,7 +93,7 @@ class FeatureModel(FittedModel):
         return np.repeat(np.arange(len(sizes)), sizes)
 
     def swapped_outputs(self, X: FloatArray, others: FloatArray) -> Iterator[FloatArray]:
-        features, swaps, owners = self.chosen.expand(X), self.chosen.expand(others), self._owners
+        features, swaps, owners = self._features(X), self._features(others), self._owners
         for at in self.columns:
             yield self.inner.outputs(np.where(owners == at, swaps, features))
 
@@ -96,13 +101,16 @@ class FeatureModel(FittedModel):
         return self.inner.interacts(column)
 
     def outputs(self, X: FloatArray) -> FloatArray:
-        return self.inner.outputs(self.chosen.expand(X))
+        return self.inner.outputs(self._features(X))
 
-    def law(self, X: FloatArray) -> Law:
-        return self.inner.law(self.chosen.expand(X))
+    def law(self, X: FloatArray, doubt: Doubt = 0.0) -> Law:
+        return self.inner.law(self._features(X), doubt)
 
     def contrast_variance(self, X: FloatArray, mix: FloatArray, heads: FloatArray) -> FloatArray:
-        return self.inner.contrast_variance(self.chosen.expand(X), mix, heads)
+        return self.inner.contrast_variance(self._features(X), mix, heads)
+
+    def _features(self, X: FloatArray) -> FloatArray:
+        return self.limits.hold(self.chosen.expand(X))
 
 
 def compete(survey: Survey, chosen: ChosenPredictors, X: FloatArray, model: str) -> Ensemble[Any]:
@@ -116,12 +124,21 @@ def compete(survey: Survey, chosen: ChosenPredictors, X: FloatArray, model: str)
         likelihood, features = survey.likelihood.on(kept), chosen.expand(X)
         if isinstance(likelihood, NormalNoise):
             likelihood = replace(likelihood, precision=1.0)
-        design = Design(Rows(features[kept], target.y[kept], likelihood.weight))
+        rows = Rows(
+            features[kept] if target.wild.any() else features, target.y[kept], likelihood.weight
+        )
         for family in hopeful:
             rival = min((one.candidates[0].score for one in found), default=math.inf)
-            ensemble = family.fit(design, likelihood, rival - survey.outside)
-            pairs = zip(ensemble.candidates, ensemble.shares, strict=True)
-            adopted = (_adopt(one, survey, chosen, features, bool(share)) for one, share in pairs)
+            fit = partial(family.fit_against, rival - survey.outside)
+            # Where the additive model competes, its curves already follow far values.
+            ensemble, limits = fit_held(rows, likelihood, fit, robust=not additive)
+            held, pairs = (
+                limits.hold(features),
+                zip(ensemble.candidates, ensemble.shares, strict=True),
+            )
+            adopted = (
+                _adopt(one, survey, chosen, limits, held, bool(share)) for one, share in pairs
+            )
             found.append(replace(ensemble, candidates=tuple(adopted)))
     return combine(found, additive + len(families))
 
@@ -143,6 +160,7 @@ def _adopt(
     one: Candidate[Any],
     survey: Survey,
     chosen: ChosenPredictors,
+    limits: HeldColumns,
     features: FloatArray,
     predicts: bool,
 ) -> Candidate[FeatureModel]:
@@ -152,6 +170,8 @@ def _adopt(
         one.model.likelihood, y=survey.likelihood.y, weight=survey.likelihood.weight
     )
     length = one.codelength.shifted(target.recording(likelihood, outputs))
-    likelihood = (target.calibrated(likelihood, outputs) if predicts else likelihood).without_rows()
-    model = FeatureModel(likelihood, replace(one.model, likelihood=likelihood), chosen)
+    likelihood = (
+        likelihood.calibrated(outputs, target.y) if predicts else likelihood
+    ).without_rows()
+    model = FeatureModel(likelihood, replace(one.model, likelihood=likelihood), chosen, limits)
     return replace(one, model=model, model_cost=one.model_cost + target.cost, codelength=length)

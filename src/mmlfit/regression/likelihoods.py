@@ -18,9 +18,11 @@ from mmlfit.regression.design import ROUNDING
 from mmlfit.regression.layers import jacobian
 from mmlfit.regression.priors import least_squares_floor
 from mmlfit.regression.rows import Rows, blocks
+from mmlfit.regression.spread import Spread
 
 # A model that determines as many weights as there are rows still leaves the noise this much.
 LEAST_FREEDOM = 0.5
+_EVEN = Spread()
 
 
 class Expansion(NamedTuple):
@@ -148,6 +150,10 @@ class Likelihood(ABC):
         """With its own parameters moved towards the best, and the nats that this should save."""
         return self, 0.0
 
+    def calibrated(self, outputs: FloatArray, targets: FloatArray) -> Self:
+        """With whatever these training outputs show that serves predictions alone."""
+        return self
+
     def noise_cost(self, determined: float) -> NoiseCost:
         return NoiseCost()
 
@@ -170,6 +176,7 @@ class NormalNoise(Likelihood):
     origin: float = 0.0
     scale: float = 1.0
     precision: float = 1.0
+    spread: Spread = _EVEN
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
@@ -211,7 +218,7 @@ class NormalNoise(Likelihood):
         return {"noise": self.scale / math.sqrt(self.precision)}
 
     def law(self, outputs: FloatArray, variance: FloatArray, freedom: float) -> Student:
-        spread = self.scale * np.sqrt(variance + 1 / self.precision)
+        spread = self.scale * np.sqrt(variance + self._variance(outputs[0]))
         return Student(self.predict(outputs)[0], spread, freedom)
 
     def residuals(self, outputs: FloatArray, targets: FloatArray) -> FloatArray:
@@ -224,6 +231,11 @@ class NormalNoise(Likelihood):
         gain = freedom * math.log(precision / self.precision) ** 2 / 4
         return replace(self, precision=precision), gain
 
+    def calibrated(self, outputs: FloatArray, targets: FloatArray) -> Self:
+        used = self.weight > 0
+        fitted = outputs[0, used]
+        return replace(self, spread=Spread.of(fitted, fitted - self.y[0, used], self.weight[used]))
+
     def noise_cost(self, determined: float) -> NoiseCost:
         n, freedom = self.n, max(self.n - determined, LEAST_FREEDOM)
         cost = -float(scale_transform(np.ones(1, dtype=np.complex128), freedom)[0].real)
@@ -232,6 +244,9 @@ class NormalNoise(Likelihood):
 
     def partition(self) -> Partition:
         return Partition(self.weight * self.precision, self.y)
+
+    def _variance(self, outputs: FloatArray) -> FloatArray:
+        return self.spread.at(outputs) / self.precision
 
     def _squares(self, outputs: FloatArray) -> Any:
         return (outputs[..., 0, :] - self.y[0]) ** 2 @ self.weight + least_squares_floor(self.n)

@@ -19,6 +19,9 @@ from mmlfit.regression.rows import Matrix, blocks
 # New rows go in blocks as if they had at least this many columns: a model has more weights.
 _LEAST_WIDTH = 1000
 
+Doubt = FloatArray | float
+"""The variance that unknown values add to each row's output."""
+
 
 @dataclass(frozen=True, eq=False)
 class FittedModel(ABC):
@@ -35,7 +38,7 @@ class FittedModel(ABC):
     def outputs(self, X: Matrix) -> FloatArray:
         """Shape (outputs, rows)."""
 
-    def law(self, X: Matrix) -> Law:
+    def law(self, X: Matrix, doubt: Doubt = 0.0) -> Law:
         """The law of each row's new target, which the likelihood makes from the outputs'."""
         raise NotImplementedError(f"{type(self).__name__} gives no intervals")
 
@@ -81,12 +84,20 @@ def predict(ensemble: Ensemble[FittedModel], X: Matrix) -> FloatArray:
     return in_blocks(X, lambda rows: ensemble.mean(lambda model: model.predict(rows)))
 
 
-def interval(ensemble: Ensemble[FittedModel], X: Matrix, level: Any) -> FloatArray:
+def interval(
+    ensemble: Ensemble[FittedModel],
+    X: Matrix,
+    level: Any,
+    doubt_of: Callable[[Matrix], Doubt] = lambda rows: 0.0,
+) -> FloatArray:
     """A lower and an upper column: quantiles of the members' mixture."""
     chance, likelihood = as_level(level), ensemble.best.likelihood
-    return in_blocks(
-        X, lambda rows: likelihood.bounds(ensemble.mixture(lambda one: one.law(rows)), chance).T
-    )
+
+    def bounds(rows: Matrix) -> FloatArray:
+        doubt = doubt_of(rows)
+        return likelihood.bounds(ensemble.mixture(lambda one: one.law(rows, doubt)), chance).T
+
+    return in_blocks(X, bounds)
 
 
 def in_blocks(X: Matrix, answer: Callable[[Matrix], FloatArray]) -> FloatArray:

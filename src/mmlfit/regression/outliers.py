@@ -5,8 +5,9 @@ others is *held* within limits, in the training rows and in new ones.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,12 +16,14 @@ from scipy import sparse
 from mmlfit.core.arrays import BoolArray, FloatArray, IntArray
 from mmlfit.core.codes import log_choose
 from mmlfit.core.ensemble import Ensemble
-from mmlfit.regression.likelihoods import Likelihood, NormalNoise
+from mmlfit.regression.design import Design
+from mmlfit.regression.likelihoods import Likelihood
 from mmlfit.regression.priors import least_squares_floor
 from mmlfit.regression.rows import Matrix, Rows, dense
 from mmlfit.regression.targets import MOST_WILD, MOST_WILD_PASSES, NumberTarget
 
 Extra = TypeVar("Extra")
+Search = Callable[[Rows, Likelihood], tuple[Ensemble[Any], Extra]]
 
 # A value is far if it lies beyond these quantiles of its column by so many times their distance:
 # in normal values, over six standard deviations from the mean.
@@ -54,6 +57,9 @@ class HeldColumns(NamedTuple):
         chosen = sparse.eye_array(X.shape[1], format="csr")[self.columns]
         return X - X @ chosen.T @ chosen + sparse.csr_array(held) @ chosen
 
+    def named(self, names: Sequence[str]) -> dict[str, tuple[float, float]]:
+        return {names[at]: (float(low), float(high)) for at, low, high in zip(*self, strict=True)}
+
     def cost(self, width: int) -> float:
         """The length that names them. The limits follow from the columns, which both sides have."""
         count = self.columns.size
@@ -80,6 +86,21 @@ class Guarded(NamedTuple, Generic[Extra]):
         return replace(self.ensemble, candidates=tuple(charged))
 
 
+def fit_held(
+    rows: Rows,
+    likelihood: Likelihood,
+    fit: Callable[[Design, Likelihood], Ensemble[Any]],
+    robust: bool,
+) -> tuple[Ensemble[Any], HeldColumns]:
+    """For rows whose wild targets are already gone: only columns are held."""
+
+    def search(held: Rows, noise: Likelihood) -> tuple[Ensemble[Any], None]:
+        return fit(Design(held), noise), None
+
+    found = OutlierSearch(rows, lambda _: likelihood, search, robust=robust).run()
+    return found.charged(), found.limits
+
+
 class _RoughFit(NamedTuple):
     log_noise: float
     length: float
@@ -87,29 +108,35 @@ class _RoughFit(NamedTuple):
 
 @dataclass(frozen=True)
 class OutlierSearch(Generic[Extra]):
-    """``search`` may overwrite its rows. A ``flexible`` winner can bend to reach a wild row, so
-    its rivals are also asked which rows are wild."""
+    """``search`` may overwrite its rows, and ``noise`` gives it their likelihood. A ``flexible``
+    winner can bend to reach a wild row, so its rivals are also asked which rows are wild."""
 
     rows: Rows
-    kind: type[Likelihood]
-    search: Callable[[Rows, Likelihood], tuple[Ensemble[Any], Extra]]
-    flexible: bool
+    noise: Callable[[Rows], Likelihood]
+    search: Search[Extra]
+    flexible: bool = False
+    wild_targets: bool = False  # Only under plain `NormalNoise`.
+    robust: bool = True
 
-    def run(self, robust: bool) -> Guarded[Extra]:
+    def run(self) -> Guarded[Extra]:
         best = self._attempt(HeldColumns(), np.zeros(self.rows.y.size, dtype=bool))
-        if not robust:
+        if not self.robust:
             return best._replace(cost=0.0)
-        far = _far_columns(self.rows.X)
         for _ in range(MOST_WILD_PASSES + 1):  # One may go to the columns.
-            attempts = [self._attempt(*proposal) for proposal in self._proposals(best, far)]
+            attempts = [self._attempt(*proposal) for proposal in self._proposals(best)]
             if (better := min([best, *attempts], key=lambda one: one.score)) is best:
                 break
             best = better
         return best
 
+    @cached_property
+    def _far(self) -> HeldColumns:
+        return _far_columns(self.rows.X) if self.robust else HeldColumns()
+
     def _attempt(self, limits: HeldColumns, wild: BoolArray) -> Guarded[Extra]:
-        rows, cost = self.rows, limits.cost(self.rows.X.shape[1])
-        if self.kind is NormalNoise:
+        # Both sides can see that no column has far values, and then nothing need be said.
+        rows, cost = self.rows, limits.cost(self.rows.X.shape[1]) * bool(self._far.columns.size)
+        if self.wild_targets:
             cost += NumberTarget(rows.y, rows.weight, wild).wild_cost
         if wild.any():
             rows = Rows(rows.X[~wild], rows.y[~wild], rows.weight[~wild])
@@ -117,17 +144,15 @@ class OutlierSearch(Generic[Extra]):
         if isinstance(X, np.ndarray):
             X = X.copy("F" if X.shape[1] < _NARROW else "C")
         rows = replace(rows, X=X)
-        return Guarded(*self.search(rows, self.kind.of(rows)), limits, wild, cost)
+        return Guarded(*self.search(rows, self.noise(rows)), limits, wild, cost)
 
-    def _proposals(
-        self, best: Guarded[Extra], far: HeldColumns
-    ) -> Iterator[tuple[HeldColumns, BoolArray]]:
-        X = best.limits.hold(self.rows.X)
+    def _proposals(self, best: Guarded[Extra]) -> Iterator[tuple[HeldColumns, BoolArray]]:
+        X, far = best.limits.hold(self.rows.X), self._far
         if far.columns.size > best.limits.columns.size:
             held = np.isin(far.columns, best.limits.columns)
             if (more := held | self._worth_holding(best, X, far)).sum() > held.sum():
                 yield HeldColumns(far.columns[more], far.low[more], far.high[more]), best.wild
-        if self.kind is not NormalNoise:
+        if not self.wild_targets:
             return
         if (wild := self._wild(best, X)) is not None:
             yield best.limits, wild

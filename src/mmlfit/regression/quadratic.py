@@ -27,6 +27,9 @@ class WeightPosterior:
         self.determined = 1 - decay * self.triangle.diagonal()
         """For each weight, the share of it that the data determine."""
 
+    def covariance(self) -> FloatArray:
+        return self.triangle + np.tril(self.triangle, -1).T
+
     def solve(self, vector: FloatArray) -> FloatArray:
         """The covariance times a vector."""
         return dsymv(1.0, self.triangle, vector, lower=1)
@@ -58,7 +61,7 @@ class WeightPosterior:
         one-part length (by the Savage-Dickey ratio).
         """
         entries = np.append(groups, np.delete(np.arange(mode.size), groups))
-        covariance = (self.triangle + np.tril(self.triangle, -1).T)[np.ix_(entries, entries)]
+        covariance = self.covariance()[np.ix_(entries, entries)]
         log_prior = np.log(self.decay[groups]).sum(axis=1)
         mode, modes = mode[entries], np.zeros((len(groups), mode.size))
         order, squares, log_det, _ = prune(covariance, mode, groups.shape, log_prior, modes)

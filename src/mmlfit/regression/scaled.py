@@ -15,9 +15,6 @@ from mmlfit.regression.rows import Rows
 SCALES = {1.0: "plain", 0.5: "roots", 0.0: "logs"}
 """Each power of the target, and its name. The logarithm stands for the power 0."""
 
-_SPREAD_DEGREE, _SPREAD_STEPS = 2, 8  # of the polynomial for the log variance; Fisher's scoring
-_LARGEST_COEF = 20  # of that polynomial: rows that are fitted exactly would drive it on for ever
-_TRUSTED = (0.02, 0.98)  # Beyond these quantiles of the outputs, the spread stays as it is there.
 _EXACT = 1e-5  # A fit is exact if its noise is under this share of the largest target.
 # So many rows at the largest value show a limit, and so do proportions that come so near to 1.
 _TIED_SHARE, _FEWEST_TIED, _NEARLY_ONE = 0.025, 5, 0.9
@@ -45,9 +42,8 @@ class ScaledNoise(NormalNoise):
     """The working values are ``(target / unit) ** power``. With a ``floor`` no target is below 0,
     and ``zeros`` says if any is at it.
 
-    For predictions only: ``spread`` is a polynomial in the output, held within ``trusted``, for the
-    log of the noise's relative variance; ``gain`` makes the training rows' total right; and new
-    rows' variance is ``optimism`` times what the training rows show.
+    For predictions only: ``gain`` makes the training rows' total right, and new rows' variance is
+    ``optimism`` times what the training rows show.
     """
 
     power: float = 1.0
@@ -56,8 +52,6 @@ class ScaledNoise(NormalNoise):
     zeros: bool = False
     top: float = math.inf
     ceiling: float = math.inf
-    spread: tuple[float, ...] = (0.0,)
-    trusted: tuple[float, float] = (0.0, 0.0)
     gain: float = 1.0
     optimism: float = 1.0
 
@@ -79,6 +73,9 @@ class ScaledNoise(NormalNoise):
             scale=standard.scale,
             top=float(standard.y.max()),
         )
+
+    def of_targets(self, targets: FloatArray, weight: FloatArray) -> Self:
+        return super().of_targets(self.forward(targets), weight)
 
     def forward(self, targets: FloatArray) -> FloatArray:
         with np.errstate(divide="ignore"):
@@ -140,19 +137,11 @@ class ScaledNoise(NormalNoise):
         return np.where(np.isnan(residuals), -np.inf, residuals)
 
     def calibrated(self, outputs: FloatArray, targets: FloatArray) -> Self:
-        """With the ``spread`` and ``gain`` that these training outputs show."""
-        used = self.weight > 0
-        fitted, weight = outputs[0, used], self.weight[used]
-        low, high = np.quantile(fitted, _TRUSTED)
-        squares = (fitted - self.y[0, used]) ** 2
-        noise = self
-        if low < high and squares.any():
-            places = (fitted.clip(low, high) - low) / (high - low)
-            spread = _log_variance(places, squares / np.average(squares, weights=weight), weight)
-            noise = replace(self, spread=spread, trusted=(float(low), float(high)))
+        noise, used = super().calibrated(outputs, targets), self.weight > 0
         if self.power == 1:
             return noise
-        total = (noise.predict(fitted) / self.unit) @ weight
+        weight = self.weight[used]
+        total = (noise.predict(outputs[0, used]) / self.unit) @ weight
         return replace(noise, gain=float((targets[used] / self.unit) @ weight / total))
 
     def recording(self, outputs: FloatArray, targets: FloatArray, whole: bool) -> float:
@@ -191,11 +180,6 @@ class ScaledNoise(NormalNoise):
         excess = self.scale * (outputs - self.top).clip(0)
         return super().predict(outputs) - excess + np.log1p(excess)
 
-    def _variance(self, outputs: FloatArray) -> FloatArray:
-        low, high = self.trusted
-        places = (outputs.clip(low, high) - low) / (high - low or 1)
-        return np.exp(np.polyval(self.spread, places)) / self.precision
-
 
 def _ceiling(y: FloatArray, weight: FloatArray) -> float:
     """A largest value that many rows share, such as full marks, or else the 1 of proportions."""
@@ -203,25 +187,3 @@ def _ceiling(y: FloatArray, weight: FloatArray) -> float:
     if weight[y == top].sum() >= max(_TIED_SHARE * weight.sum(), _FEWEST_TIED) and y.min() < top:
         return top
     return 1.0 if y.min() >= 0 and _NEARLY_ONE < top <= 1 else math.inf
-
-
-def _log_variance(places: FloatArray, squares: FloatArray, weight: FloatArray) -> tuple[float, ...]:
-    """The polynomial whose exponential is the mean of the squares, of the degree that pays.
-
-    Heavy tails make the squares vary more than normal noise would, and so say less.
-    """
-    best: tuple[float, ...] = (0.0,)
-    shortest, degree_cost = 0.0, math.log(weight.sum()) / 2
-    for degree in range(1, _SPREAD_DEGREE + 1):
-        powers = np.vander(places, degree + 1)
-        solver = np.linalg.pinv((powers.T * weight) @ powers) @ (powers.T * weight)
-        coef = np.zeros(degree + 1)
-        for _ in range(_SPREAD_STEPS):
-            coef += solver @ (squares * np.exp(-powers @ coef) - 1)
-            coef = coef.clip(-_LARGEST_COEF, _LARGEST_COEF)
-        ratios = squares * np.exp(-powers @ coef)
-        variance = max(np.average((ratios - 1) ** 2, weights=weight), 2)
-        nats = float((ratios + powers @ coef - 1) @ weight / variance + degree * degree_cost)
-        if nats < shortest:
-            best, shortest = tuple(coef.tolist()), nats
-    return best

@@ -10,15 +10,16 @@ import polars as pl
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.text import note, quoted
 from mmlfit.regression.additive.family import fit_additive
-from mmlfit.regression.design import Design
 from mmlfit.regression.effects import Effect, Interaction, Reader
 from mmlfit.regression.families import FAMILIES, compete
 from mmlfit.regression.likelihoods import NormalNoise, Softmax
 from mmlfit.regression.linear.family import fit_linear
 from mmlfit.regression.linear.model import LinearModel
 from mmlfit.regression.model import interval, predict
+from mmlfit.regression.outliers import fit_held
 from mmlfit.regression.rows import Rows, gather_rows
 from mmlfit.regression.targets import ClassTarget, NumberTarget
+from mmlfit.regression.unknowns import Unknowns
 from mmlfit.regression.wording import summary
 from mmlfit.tables.encoding import TrainingRows
 from mmlfit.tables.predictors import ChosenPredictors
@@ -50,6 +51,7 @@ class TableFit:
         kept = np.flatnonzero(~wild)
         some = np.random.default_rng(0).permutation(kept)[:_SAMPLE_ROWS]
         self.sample = Rows(rows.X[some], rows.y[some], rows.weight[some])
+        self._unknowns = Unknowns(self.ensemble.best, chosen.predictors, self.sample)
         scales = survey.candidate.model.scales
         self.reader = Reader(
             self.ensemble,
@@ -83,14 +85,18 @@ class TableFit:
         return predict(self.ensemble, X)
 
     def interval(self, X: FloatArray, level: float) -> FloatArray:
-        return interval(self.ensemble, X, level)
+        return interval(self.ensemble, X, level, self._unknowns.doubt)
 
-    def linear_coefficients(self, X: FloatArray, y: FloatArray) -> pl.DataFrame:
+    def linear_coefficients(
+        self, X: FloatArray, y: FloatArray
+    ) -> tuple[pl.DataFrame, dict[str, Any]]:
         """Whichever model won, the linear models' average for these training rows, in the
-        target's own units: the intercept, then each feature."""
+        target's own units: the intercept, then each feature. With it come the limits
+        within which features are held."""
         rows = gather_rows(self.chosen.expand(X[~self.wild]), y[~self.wild])
         likelihood = (Softmax if self.classes else NormalNoise).of(rows)
-        table = fit_linear(Design(rows), likelihood).mean(LinearModel.coefficients)
+        ensemble, limits = fit_held(rows, likelihood, fit_linear, robust=True)
+        table = ensemble.mean(LinearModel.coefficients)
         heads = [f"coef({name})" for name in self.classes] if len(table) > 1 else ["coef"]
         features = [
             (name, not one.cycle or one.name in self.selected)
@@ -98,9 +104,8 @@ class TableFit:
             for name in one.features
         ]
         names, shown = zip(("(intercept)", True), *features, strict=True)
-        return pl.DataFrame({"feature": names, **dict(zip(heads, table, strict=True))}).filter(
-            shown
-        )
+        frame = pl.DataFrame({"feature": names, **dict(zip(heads, table, strict=True))})
+        return frame.filter(shown), limits.named(names[1:])
 
     def summary(self, wild_rows: Sequence[int]) -> str:
         return summary(self, wild_rows)

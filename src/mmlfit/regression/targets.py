@@ -51,9 +51,6 @@ class ClassTarget:
     def recording(self, likelihood: Likelihood, outputs: FloatArray) -> float:
         return 0.0
 
-    def calibrated(self, likelihood: Likelihood, outputs: FloatArray) -> Likelihood:
-        return likelihood
-
     def with_wild(self, likelihood: Likelihood, outputs: FloatArray) -> None:
         return None
 
@@ -116,11 +113,6 @@ class NumberTarget:
         if isinstance(likelihood, ScaledNoise):
             return likelihood.recording(outputs, self.y, self.counts)
         return 0.0
-
-    def calibrated(self, likelihood: Likelihood, outputs: FloatArray) -> Likelihood:
-        if isinstance(likelihood, ScaledNoise):
-            return likelihood.calibrated(outputs, self.y)
-        return likelihood
 
     def with_wild(self, likelihood: Likelihood, outputs: FloatArray) -> Self | None:
         """With the rows that now look wild, if those differ. The residuals are judged against

@@ -53,6 +53,18 @@ def test_intervals_cover_and_widen_away_from_the_data():
     assert far > 1.1 * near
 
 
+def test_intervals_follow_noise_that_grows_with_the_target():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (4600, 1))
+    mean = 2 * np.tanh(X[:, 0])
+    y = mean + rng.normal(0, 0.2 * np.exp(mean / 2))
+    low, high = MLPRegressorMML().fit(X[:600], y[:600]).predict_interval(X[600:], level=80).T
+    inside = (low < y[600:]) & (y[600:] < high)
+    # A quarter of the rows tells the noise to 6%, which is 0.03 in the cover.
+    for end in (X[600:, 0] < -1, X[600:, 0] > 1):
+        assert inside[end].mean() == pytest.approx(0.8, abs=0.06)
+
+
 def test_intervals_cover_with_more_columns_than_rows():
     covered = []
     for seed in range(6):

@@ -22,7 +22,8 @@ from mmlfit.regression.targets import MOST_WILD_PASSES, Target
 # search, so it is made again.
 _BENT_PER_ROW = 0.1
 # Another noise is fitted for a few rounds, and then for more if it is within so much for each row.
-_GLANCE_ROUNDS, _NOISE_ROUNDS, _NEAR_PER_ROW = 1, 8, 0.05
+# Normal noise needs fewest, since one step finds its mode.
+_NORMAL_ROUNDS, _GLANCE_ROUNDS, _NOISE_ROUNDS, _NEAR_PER_ROW = 1, 3, 8, 0.05
 
 # Terms and variances were chosen to suit these rows, so new rows miss by more. Each nat that names
 # them acts like half a fitted weight, which adds 1 / n to the log of the variance, up to this.
@@ -53,7 +54,7 @@ def fit_additive(X: FloatArray, levels: Sequence[int], target: Target, bends: bo
     table = view(scales, X)
     search, target, _ = _without_wild(_first_attempt(table, target, bends), bends)
     fit = search.finish()
-    likelihood = target.calibrated(fit.likelihood, fit.outputs).without_rows()
+    likelihood = fit.likelihood.calibrated(fit.outputs, target.y).without_rows()
     weights = fit.weights.reshape(len(fit.outputs), -1)
     if isinstance(likelihood, ScaledNoise):
         optimism = min(fit.cost / fit.likelihood.n, _MOST_OPTIMISM)
@@ -140,7 +141,9 @@ def _refit(search: AdditiveSearch, noise: Likelihood, target: Target, rival: flo
     else:
         # Halfway from the mean to each count is the usual start for a log link.
         fit = old.under(noise, np.log((noise.y / noise.mean(np.zeros(1)) + 1) / 2))
-    fit.converge(_GLANCE_ROUNDS if isinstance(noise, NormalNoise) else 3, search.tolerance)
+    fit.converge(
+        _NORMAL_ROUNDS if isinstance(noise, NormalNoise) else _GLANCE_ROUNDS, search.tolerance
+    )
     if rival == math.inf or _score(fit, target) < rival + _NEAR_PER_ROW * search.n:
         fit.converge(_NOISE_ROUNDS, search.tolerance)
     return fit

@@ -9,7 +9,7 @@ from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.mixture import Law
 from mmlfit.regression.additive.columns import Scale, view
 from mmlfit.regression.additive.terms import Term
-from mmlfit.regression.model import FittedModel
+from mmlfit.regression.model import Doubt, FittedModel
 from mmlfit.regression.quadratic import quadratic_form
 
 
@@ -63,10 +63,10 @@ class AdditiveModel(FittedModel):
                     outputs += self.weights[:, own] @ (term.features(swapped) - features[own])
             yield outputs
 
-    def law(self, X: FloatArray) -> Law:
+    def law(self, X: FloatArray, doubt: Doubt = 0.0) -> Law:
         features = self.features(X)
-        variance = quadratic_form(self.triangle, features.T)
-        return self.likelihood.law(self.weights @ features, variance.clip(0), self.freedom)
+        variance = quadratic_form(self.triangle, features.T).clip(0) + doubt
+        return self.likelihood.law(self.weights @ features, variance, self.freedom)
 
     def contrast_variance(self, X: FloatArray, mix: FloatArray, heads: FloatArray) -> FloatArray:
         return self.variance_of(mix @ self.features(X).T, heads)

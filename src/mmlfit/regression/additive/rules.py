@@ -24,6 +24,8 @@ _HOPE = 4.0  # A rule's rough gain may fall this many nats short of its cost.
 _FEW_BINS = 8  # Up to so many, each costs the same to name.
 _VARIANTS = 6  # of one rule, that are offered
 _KEPT = 40  # of the splits that one sweep finds
+_LEAST_LEFT = 0.25  # of a split's gain is taken to be left over by the columns' own effects
+_TIE = 1e-6  # nats, so that rounding does not choose between equal splits
 _MOST_ROWS = 30_000  # The seeds, which are many, are tried on no more rows.
 
 
@@ -176,7 +178,7 @@ def _best_splits(
                     sums[column, bin, 1] += own_information
                     sums[column, bin, 2] += 1
         share = size * stride / count
-        left_over = 1 - share if share < 0.75 else 0.25
+        left_over = 1 - share if 1 - share > _LEAST_LEFT else _LEAST_LEFT
         for column in range(width):
             near_slope, near_information, near_size = 0.0, 0.0, 0.0
             for step in range(rows.counts[column] + 1):
@@ -195,6 +197,6 @@ def _best_splits(
                 pull = near_slope - balance * slope
                 gain = stride * pull**2 / (2 * left_over * near_information * (1 - balance) + 1)
                 gain -= rows.costs[column, bin]
-                if gain > gains[mask, column] + 1e-6:
+                if gain > gains[mask, column] + _TIE:
                     gains[mask, column], best[mask, column] = gain, bin
     return gains, best

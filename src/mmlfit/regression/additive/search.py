@@ -32,9 +32,8 @@ _SEARCHED, _STRENGTH_ROWS = 40, 2000  # The strongest columns, on so many rows, 
 # share of its cost. It is pruned if it is more than a few nats short of the whole, since a rule
 # pays to name one threshold of several that would serve alike.
 _SHARE_OF_COST, _PRUNING_SLACK = 0.5, 2.0
-_REMAINDER_SHARE = (
-    0.15  # It takes a little from every other term, so most of its gain is unforeseen.
-)
+# The remainder takes a little from every other term, so most of its gain is unforeseen.
+_REMAINDER_SHARE = 0.15
 # It has so many anchors. Where pairs save so much for each row there is more to find, so it has
 # more, up to so many rows.
 _ANCHORS, _MANY_ANCHORS, _RICH_PER_ROW, _MANY_ANCHORS_ROWS = 200, 450, 0.05, 20_000

@@ -115,10 +115,10 @@ def eliminate(
     The loss in the one-part length is the Savage-Dickey ratio, and the terms' costs are saved. Of
     two groups that say the same, the second to go loses all that both said.
     """
-    owners, triangle, costs = fit.owners, fit.normal.triangle, fit.term_costs()
+    owners, costs = fit.owners, fit.term_costs()
     # In units of the prior, whose covariance is then the identity.
     root = np.sqrt(fit.decay)
-    covariance = (triangle + np.tril(triangle, -1).T) * root * root[:, None]
+    covariance = fit.normal.covariance() * root * root[:, None]
     mode, alive = fit.weights * root, np.ones(len(costs) + 1, dtype=bool)
     members = np.zeros((len(groups), alive.size), dtype=bool)
     for member, group in zip(members, groups, strict=True):

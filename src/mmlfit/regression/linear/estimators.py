@@ -15,7 +15,6 @@ from mmlfit.regression.likelihoods import Likelihood, NormalNoise, Softmax
 from mmlfit.regression.linear.family import BOTH, Paths, search_linear
 from mmlfit.regression.linear.intervals import slope_intervals
 from mmlfit.regression.linear.model import LinearModel
-from mmlfit.regression.outliers import OutlierSearch
 from mmlfit.regression.rows import Matrix, Rows
 
 
@@ -59,7 +58,7 @@ class _Coefficients(Estimator):
         def search(rows: Rows, likelihood: Likelihood) -> tuple[Ensemble[Any], Paths]:
             return search_linear(Design(rows, kept), likelihood, self._kinds)
 
-        found = self._guarded(OutlierSearch(rows, kind, search, flexible=False))
+        found = self._guarded(rows, kind, search, flexible=False)
         ensemble = found.charged()
         self.path_ = {name: np.add(path, (0, found.cost)) for name, path in found.extra.items()}
         if self._kinds == BOTH:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.mixture import Law
-from mmlfit.regression.model import Regression
+from mmlfit.regression.model import Doubt, Regression
 from mmlfit.regression.quadratic import quadratic_form
 from mmlfit.regression.rows import Matrix
 from mmlfit.regression.spectrum import Spectrum
@@ -30,11 +30,11 @@ class LinearModel(Regression):
     def outputs(self, X: Matrix) -> FloatArray:
         return self.units.apply(self.weights, self.support, X)
 
-    def law(self, X: Matrix) -> Law:
+    def law(self, X: Matrix, doubt: Doubt = 0.0) -> Law:
         fixed, free = self.units.standardise(X, self.support)
         (variance,), count = self._variance(fixed, free, np.ones((1, 1))), fixed.shape[1]
         outputs = np.dot(self.weights[:, :count], fixed.T) + self.weights[:, count:] @ free.T
-        return self.likelihood.law(outputs, variance, self.freedom)
+        return self.likelihood.law(outputs, variance + doubt, self.freedom)
 
     def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
         fixed, free = (mix @ part for part in self.units.standardise(X, self.support))

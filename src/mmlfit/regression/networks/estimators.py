@@ -1,5 +1,6 @@
 """The network estimators, in scikit-learn's form."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -7,11 +8,11 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.ensemble import Ensemble
+from mmlfit.core.score import Candidate
 from mmlfit.regression.design import Design
 from mmlfit.regression.estimator import Classifier, Estimator, Regressor
 from mmlfit.regression.likelihoods import Likelihood, NormalNoise, Softmax
 from mmlfit.regression.networks.family import fit_networks
-from mmlfit.regression.outliers import OutlierSearch
 from mmlfit.regression.rows import Matrix, Rows
 
 
@@ -32,9 +33,12 @@ class _Networks(Estimator):
         seed = int(check_random_state(self.random_state).randint(2**31))
 
         def search(rows: Rows, likelihood: Likelihood) -> tuple[Ensemble[Any], None]:
-            return fit_networks(Design(rows), likelihood, seed=seed), None
+            ensemble = fit_networks(Design(replace(rows, X=rows.X.copy())), likelihood, seed=seed)
+            pairs = zip(ensemble.candidates, ensemble.shares, strict=True)
+            candidates = tuple(_calibrated(one, rows) if share else one for one, share in pairs)
+            return replace(ensemble, candidates=candidates), None
 
-        self._adopt(self._guarded(OutlierSearch(rows, kind, search, flexible=True)).charged())
+        self._adopt(self._guarded(rows, kind, search, flexible=True).charged())
         best = self.candidates_[0]
         self.hidden_layer_sizes_, self.alpha_ = best["hidden_layer_sizes"], np.array(best["alpha"])
         self.shares_ = np.array(self._ensemble.shares)
@@ -67,6 +71,12 @@ class MLPClassifierMML(Classifier, _Networks):
         X = self._table(X)
         chances = self._predict(X)
         return (chances, self._spread(X, _chance_moments)) if return_std else chances
+
+
+def _calibrated(one: Candidate[Any], rows: Rows) -> Candidate[Any]:
+    likelihood = one.model.likelihood.of_targets(rows.y, rows.weight)
+    likelihood = likelihood.calibrated(one.model.outputs(rows.X), rows.y).without_rows()
+    return replace(one, model=replace(one.model, likelihood=likelihood))
 
 
 def _chance_moments(model: Any, X: Matrix) -> tuple[FloatArray, FloatArray]:

@@ -14,7 +14,7 @@ from mmlfit.core.score import Candidate, weights
 from mmlfit.regression.design import Design
 from mmlfit.regression.layers import Layers, backward, forward, jacobian, with_ones
 from mmlfit.regression.likelihoods import Likelihood
-from mmlfit.regression.model import Regression
+from mmlfit.regression.model import Doubt, Regression
 from mmlfit.regression.networks.leaders import measure_leaders
 from mmlfit.regression.networks.search import MOST_WEIGHTS, NetworkSearch, TrainedNetwork
 from mmlfit.regression.networks.training import NetworkInputs
@@ -59,10 +59,10 @@ class NetworkModel(Regression):
         sums = self.units.apply(np.hstack([first[:, -1:], free]), self.support, X)
         return forward(later, with_ones(np.tanh(sums)))[1] if later else sums
 
-    def law(self, X: Matrix) -> Law:
+    def law(self, X: Matrix, doubt: Doubt = 0.0) -> Law:
         rows = self.forward(X)
         variance = self.variance(rows, np.ones(rows.outputs.shape))
-        return self.likelihood.law(rows.outputs, variance, self.freedom)
+        return self.likelihood.law(rows.outputs, variance + doubt, self.freedom)
 
     def contrast_variance(self, X: Matrix, mix: FloatArray, heads: FloatArray) -> FloatArray:
         rows, ones = self.forward(X), np.ones(mix.shape[1])

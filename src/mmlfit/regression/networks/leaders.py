@@ -8,6 +8,7 @@ from mmlfit.core.score import rank
 from mmlfit.regression.networks.annealing import can_anneal
 from mmlfit.regression.networks.message import network_length, sampled_length
 from mmlfit.regression.networks.search import Scored
+from mmlfit.regression.priors import MARGIN
 
 _LEADING = 3  # So many get their spare units drawn, each at the cost of a training or two.
 # With more rows times inputs that takes longer than the search, whose own slack is then the larger.
@@ -19,7 +20,8 @@ _COULD_WIN = 2.0  # Sampling seldom moves one length against another by more nat
 def measure_leaders(found: Sequence[Scored], rival: float = math.inf) -> list[Scored]:
     """Sample the winner, and those that could beat it and the ``rival`` from other families."""
     ranked, done, weights = rank(found), set[int](), 0
-    if max(one.model.inputs.values.size for one in ranked) > _MOST_INPUT_CELLS:
+    hopeless = min(one.score - one.error for one in ranked) > rival + MARGIN
+    if hopeless or max(one.model.inputs.values.size for one in ranked) > _MOST_INPUT_CELLS:
         return ranked
     ranked[:_LEADING] = [
         replace(one, codelength=network_length(one.model.network().settle()))
