@@ -103,6 +103,15 @@ def test_a_pattern_of_52_weeks_holds_for_a_year_ahead(years, smooth, noise):
     assert found["mean"] == pytest.approx(truth[n : n + 60], abs=0.5)  # a twentieth of its size
 
 
+@pytest.mark.parametrize("season", [1, 12])
+def test_short_noise_gets_nearly_the_forecast_of_its_mean(season):
+    """A year ahead, the loss is within a quarter of the sample mean's, and the width a half."""
+    noises = 100 + R(0).normal(size=(12, 30))
+    found = [Forecaster(season).fit(y).predict(12, level=95) for y in noises]
+    assert 1 + np.mean([(one["mean"][-1] - 100) ** 2 for one in found]) < 1.25 * (1 + 1 / 30)
+    assert np.mean([one["hi-95"][-1] - one["lo-95"][-1] for one in found]) < 1.5 * 2 * 1.96
+
+
 def test_a_cycle_of_no_given_length_is_not_taken_for_a_slope():
     logs = lfilter([1], [1, -1.4, 0.75], R(0).normal(0, 0.5, 200))[100:]
     found = Forecaster().fit(np.exp(logs)).predict(20, level=95)

@@ -30,11 +30,11 @@ def only(monkeypatch, family):
     monkeypatch.setattr(registry, "FAMILIES", [family])
 
 
-def misses(cases, effort, kind=Forecaster):
+def misses(cases, effort, kind=Forecaster, which=0):
     """(cases, 2) misses in MML08 and in the one-part length, and the errors stated for them."""
     found = []
     for seed, (y, season) in enumerate(cases):
-        _, length, slow = measured(kind(season, shocks=False, seed=seed), y)[0]
+        _, length, slow = measured(kind(season, shocks=False, seed=seed), y)[which]
         missed = np.subtract((length.total, length.one_part), slow(seed=seed, effort=effort))
         found.append([missed, (length.error, length.one_part_error)])
     return np.swapaxes(found, 0, 1)
@@ -56,6 +56,16 @@ def test_structural_lengths(monkeypatch):
     only(monkeypatch, structural_candidates)
     real = (column("nile")[:60], None), (column("co2")[:48], 12)
     assert_promise_kept("structural", *misses([*real, *map(wild_quarters, range(4))], 0.7))
+
+
+def test_steady_lengths(monkeypatch):
+    only(monkeypatch, structural_candidates)
+    cases = [(R(seed).standard_t(4, 40), None) for seed in range(3)]
+    cases.append((np.tile([9, -3, 0, -6], 12) + R(0).normal(size=48), 4))
+    for y, season in cases:
+        names = [one.name for one in Forecaster(season, shocks=False).fit(y).candidates_]
+        assert any(name.startswith("Steady") for name in names)  # They are measured last.
+    assert_promise_kept("structural", *misses(cases, 0.7, which=-1))
 
 
 def test_autoregression_lengths(monkeypatch):

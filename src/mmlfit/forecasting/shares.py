@@ -24,7 +24,20 @@ def temperature(values: int) -> float:
 
 
 def tempered_shares(candidates: Sequence[Candidate[Any]], values: int) -> list[float]:
-    """For ranked candidates. A family's share follows its best score, tempered.
+    """For ranked candidates. Those whose model is `untempered` keep their weights."""
+    shares = np.array([one.weight for one in candidates])
+    if rest := [at for at, one in enumerate(candidates) if not one.model.untempered]:
+        others = _by_family([candidates[at] for at in rest], values)
+        shares[rest] = shares[rest].sum() * others
+        # The rest count as one kind.
+        kinds = shares.copy()
+        kinds[rest] = shares[rest].sum()
+        shares[kinds < LEAST_SHARE * kinds.max()] = 0.0
+    return list(map(float, shares / shares.sum()))
+
+
+def _by_family(candidates: Sequence[Candidate[Any]], values: int) -> FloatArray:
+    """A family's share follows its best score, tempered.
 
     Within a family, the candidates of a search share by exp(-score), as they are many and alike.
     Those whose model is a `kind_apart` are tempered again.
@@ -42,7 +55,7 @@ def tempered_shares(candidates: Sequence[Candidate[Any]], values: int) -> list[f
     for share, lead, scores in zip(_shares(lags), leads, families.values(), strict=True):
         within = between if lead.model.kind_apart else 1.0
         shares[list(scores)] = share * _shares(score / within for score in scores.values())
-    return list(map(float, shares))
+    return shares
 
 
 def _shares(tempered: Iterable[float]) -> FloatArray:

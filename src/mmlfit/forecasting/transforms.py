@@ -1,6 +1,7 @@
 """The scales on which a family may model a series. They compete through their Jacobians."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -182,9 +183,9 @@ def zeros_length(history: History, treated: History) -> float:
     return first + zeros * math.log(recorded_width(history) or history.y[history.y > 0].min())
 
 
-def middle_first(transforms: dict[str, DataTransform]) -> list[DataTransform]:
+def middle_first(transforms: Iterable[DataTransform]) -> list[DataTransform]:
     """The roots lie between the other scales, so a fit on them is the best start for both."""
-    return sorted(transforms.values(), key=lambda one: not isinstance(one, RootTransform))
+    return sorted(transforms, key=lambda one: not isinstance(one, RootTransform))
 
 
 def worth_trying(lengths: dict[DataTransform, float], values: int) -> list[DataTransform]:

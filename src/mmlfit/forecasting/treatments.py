@@ -108,8 +108,8 @@ class Treated(ForecastModel):
     model: ForecastModel
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "kind_apart", self.model.kind_apart)
-        object.__setattr__(self, "most_temperature", self.model.most_temperature)
+        for name in "kind_apart", "most_temperature", "untempered":
+            object.__setattr__(self, name, getattr(self.model, name))
 
     def ahead(self, history: History, h: int) -> Law:
         return TreatedLaw(self.treatment, self.model.ahead(self.treatment.view(history), h))

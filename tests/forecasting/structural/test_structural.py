@@ -1,5 +1,7 @@
 """The structural family against dense matrices, and on series whose truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from slow_lengths import structural_covariance
@@ -25,12 +27,13 @@ def quarters(n=32, seed=3):
     return np.cumsum(rng.normal(0.2, 0.6, n)) + season.ravel() + rng.normal(0, 0.4, n) - 20
 
 
+@pytest.mark.parametrize("steady", [False, True])
 @pytest.mark.parametrize("seasons", [None, 4, (4, 6.5)])
-def test_the_filter_gives_the_errors_of_the_dense_covariance(seasons):
+def test_the_filter_gives_the_errors_of_the_dense_covariance(seasons, steady):
     y = quarters()
     y[[1, 9, 10, 31]] = np.nan
     history = History.read(y, R(0).normal(size=(32, 2)), seasons)
-    form = StructuralForm.of(history, compounds=False)
+    form = replace(StructuralForm.of(history, compounds=False), steady=steady)
     series, points = StructuralSeries(history, form), R(1).normal(size=(1, len(form.prior), 8))
     errors, rows = series.filter(points)[1], np.flatnonzero(history.coded)
     for lane, own in enumerate(form.settings(points, 0)[0][0].T):
@@ -49,6 +52,15 @@ def test_it_finds_the_season_the_drift_and_the_regressor():
     assert (found["drift"], found["coef"][0]) == pytest.approx((0.5, 2), abs=0.1)
     assert found["season"] - found["season"].mean() == pytest.approx(pattern, abs=0.3)
     assert model.predict(4, x[120:])["mean"] == pytest.approx(truth[120:], abs=0.5)
+
+
+def test_a_steady_level_states_its_intercept_and_season():
+    rng, pattern, x = R(0), np.array([3.0, -1, 0, -2]), R(1).normal(5, 1, 80)
+    model = Forecaster(4).fit(np.tile(pattern, 20) + 2 * x - 50 + rng.normal(0, 0.3, 80), x)
+    found = model.params_
+    assert model.candidates_[0].name == "Steady level and season"
+    assert found["intercept"] + found["season"] == pytest.approx(pattern - 50, abs=0.5)
+    assert "slope" not in found
 
 
 def test_paths_agree_with_the_intervals():

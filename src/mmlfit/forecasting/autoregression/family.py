@@ -27,7 +27,8 @@ def autoregression_candidates(
 ) -> Iterator[Candidate[ForecastModel]]:
     if not has_long_autoregression(history) or is_constant(history):
         return
-    forms, seen, tried = _forms(history), int(history.observed.sum()), middle_first(transforms)
+    forms, seen = _forms(history), int(history.observed.sum())
+    tried = middle_first(transforms.values())
     for name, form in forms.items():
         design, fits = LagDesign(history, form), dict[DataTransform, LagFit]()
         for transform in tried:

@@ -18,7 +18,7 @@ from mmlfit.kernels.lanes import LANES, lanes, matrix, vector
 # The rows of a block of settings. All are variances but the memory, and those of the columns'
 # groups follow. The swing's and the slope's are their variances in the long run.
 WHITE, WALK, SWING, MEMORY, SLOPE, SEASON, WANDER, FIRST_GROUP = range(8)
-_LEVEL, TREND, _SWING, FIRST_PHASE = range(4)  # places in the state
+LEVEL, TREND, _SWING, FIRST_PHASE = range(4)  # places in the state
 
 _UNKNOWN = 1e8  # The level's first variance: far above the others, with 8 digits left to them.
 
@@ -50,7 +50,7 @@ def run_filter(
         # Only the upper triangle of the covariance is kept.
         covariance, state, cross = matrix(size, size), matrix(count, size), vector(size)
         memory = own[MEMORY]
-        covariance[_LEVEL, _LEVEL] = _UNKNOWN
+        covariance[LEVEL, LEVEL] = _UNKNOWN
         covariance[TREND, TREND], covariance[_SWING, _SWING] = own[SLOPE], own[SWING]
         for c in range(width):
             covariance[fixed + c, fixed + c] = own[design.groups[c]]
@@ -62,21 +62,19 @@ def run_filter(
             if period and t >= period:
                 covariance[phase, phase] += own[WANDER]
             for i in range(size):
-                value = covariance[_LEVEL, i] + covariance[min(i, _SWING), max(i, _SWING)]
+                value = covariance[LEVEL, i] + covariance[min(i, _SWING), max(i, _SWING)]
                 if period:
                     value += covariance[min(i, phase), max(i, phase)]
                 for c in range(width):
                     value += design.columns[t, c] * covariance[min(i, fixed + c), max(i, fixed + c)]
                 cross[i] = value
-            variance = (
-                own[WHITE] + cross[_LEVEL] + cross[_SWING] + (cross[phase] if period else 0.0)
-            )
+            variance = own[WHITE] + cross[LEVEL] + cross[_SWING] + (cross[phase] if period else 0.0)
             for c in range(width):
                 variance += design.columns[t, c] * cross[fixed + c]
             lanes(variances)[block, t] = variance
             inverse = (1.0 if design.observed[t] else 0.0) / variance
             for k in range(count):
-                centre = state[k, _LEVEL] + state[k, _SWING] + (state[k, phase] if period else 0.0)
+                centre = state[k, LEVEL] + state[k, _SWING] + (state[k, phase] if period else 0.0)
                 for c in range(width):
                     centre += design.columns[t, c] * state[k, fixed + c]
                 error = values[t, k] - centre if t < given else values[t, k]
@@ -84,7 +82,7 @@ def run_filter(
                 error *= inverse
                 for i in range(size):
                     state[k, i] += cross[i] * error
-                state[k, _LEVEL] += state[k, TREND]
+                state[k, LEVEL] += state[k, TREND]
                 state[k, TREND] *= damping
                 state[k, _SWING] *= memory
             for i in range(size):
@@ -92,14 +90,14 @@ def run_filter(
                 # Unsigned indexes spare the innermost loop a check for negative ones.
                 for j in range(np.uint64(i), np.uint64(size)):
                     covariance[np.uint64(i), j] -= gain * cross[j]
-            covariance[_LEVEL, _LEVEL] += covariance[_LEVEL, TREND] + own[WALK]
+            covariance[LEVEL, LEVEL] += covariance[LEVEL, TREND] + own[WALK]
             for j in range(TREND, size):
-                covariance[_LEVEL, j] += covariance[TREND, j]
+                covariance[LEVEL, j] += covariance[TREND, j]
                 covariance[TREND, j] *= damping
             for j in range(size):
                 covariance[min(j, _SWING), max(j, _SWING)] *= memory
-            covariance[_LEVEL, _LEVEL] += covariance[_LEVEL, TREND]
-            covariance[_LEVEL, TREND] *= damping
+            covariance[LEVEL, LEVEL] += covariance[LEVEL, TREND]
+            covariance[LEVEL, TREND] *= damping
             covariance[TREND, TREND] *= damping
             covariance[TREND, TREND] += own[SLOPE] * (1 - damping * damping)
             covariance[_SWING, _SWING] *= memory

@@ -5,7 +5,7 @@ half its spread changed the forecasts' errors by under 1%.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Self
 
@@ -20,7 +20,7 @@ from mmlfit.kernels.lanes import LANES
 
 # The centre and spread of a log, and how the centre falls with the log of the steps in a year.
 # The walk and the swing are beside the white noise, and the last six beside those three together.
-# The memory, tail and rate are odds.
+# The memory, tail and rate are odds. The last six are in the filter's order.
 _PRIORS = {
     "walk": (0.6, 1.2, 0.5),
     "swing": (-0.4, 1.0, 0.0),
@@ -35,7 +35,8 @@ _PRIORS = {
     "regressors": (0.0, 1.3, 0.0),
 }
 _COMPOUNDING = {"slope": (-2.0, 1.0, 0.5), "drift": (-2.2, 0.4, 0.25)}  # A trend in logs is risky.
-_SIZES = ("slope", "season", "wander", "drift", "pattern", "regressors")  # in the filter's order
+_FIRST_SIZE = list(_PRIORS).index("slope")
+_MOVING = ("walk", "swing", "memory", "slope", "wander", "drift")  # A steady model has none.
 _FINEST = 52  # A longer season is seldom a year.
 
 # The share of the slope that a step loses, which falls as this power of the steps in a year.
@@ -52,6 +53,7 @@ class StructuralForm:
     regressors: int
     compounds: bool
     fineness: float  # the steps in the longest season
+    steady: bool = False
 
     @classmethod
     def of(cls, history: History, compounds: bool) -> Self:
@@ -61,9 +63,20 @@ class StructuralForm:
         fineness = min(max(history.seasons, default=1), _FINEST)
         return cls(period, others, len(history.names), compounds, fineness)
 
+    def steady_forms(self) -> list[Self]:
+        """Noise about a level that never moves: with the season held too, and without it."""
+        held = replace(self, steady=True)
+        return [held, replace(held, period=1, seasons=())] if self.seasonal else [held]
+
+    @property
+    def seasonal(self) -> bool:
+        return self.period > 1 or bool(self.seasons)
+
     @property
     def name(self) -> str:
-        return "Level, slope and season" if self.period > 1 or self.seasons else "Level and slope"
+        if self.steady:
+            return "Steady level and season" if self.seasonal else "Steady level"
+        return "Level, slope and season" if self.seasonal else "Level and slope"
 
     @property
     def waves(self) -> Waves:
@@ -82,6 +95,7 @@ class StructuralForm:
         """The centre and spread of each latent coordinate."""
         has = {"season": self.phases, "wander": self.phases, "regressors": self.regressors}
         has["pattern"] = self.waves.turns.size
+        has |= dict.fromkeys(_MOVING if self.steady else (), 0)
         rows = {}
         for name, (centre, spread, fall) in (
             _PRIORS | (_COMPOUNDING if self.compounds else {})
@@ -105,20 +119,21 @@ class StructuralForm:
         """What blocks of latent points stand for."""
         centre, spread, places = self._layout
         logs = centre + spread * points * (1 + np.square(points * points) / _TAIL)
-        odds = np.exp(np.minimum(np.maximum(logs, -_FARTHEST), _FARTHEST))
-        walk, swing, memory, tail, rate = odds[:, : -len(places)].swapaxes(0, 1)
-        settings = np.zeros((len(points), kalman.SLOPE + len(_SIZES), LANES))
+        odds = np.zeros((len(_PRIORS), len(points), LANES))
+        odds[places] = np.exp(np.minimum(np.maximum(logs, -_FARTHEST), _FARTHEST)).swapaxes(0, 1)
+        (walk, swing, memory, tail, rate), sizes = odds[:_FIRST_SIZE], odds[_FIRST_SIZE:]
+        settings = np.empty((len(points), kalman.SLOPE + len(sizes), LANES))
         white = settings[:, kalman.WHITE] = 1 / (1 + walk**2 + swing**2)
         settings[:, kalman.WALK], settings[:, kalman.SWING] = white * walk**2, white * swing**2
         settings[:, kalman.MEMORY] = memory / (1 + memory)
-        settings[:, places] = odds[:, -len(places) :] ** 2
+        settings[:, kalman.SLOPE :] = sizes.swapaxes(0, 1) ** 2
         noise = Noise(_HEAVIEST_TAIL * tail / (1 + tail), _FASTEST_RATE * rate / (1 + rate), floor)
         return settings, noise
 
     @cached_property
     def _layout(self) -> tuple[FloatArray, FloatArray, list[int]]:
         centre, spread = np.array([*self.prior.values()]).T[:, :, None]
-        return centre, spread, [i for i, x in enumerate(_SIZES, kalman.SLOPE) if x in self.prior]
+        return centre, spread, [at for at, name in enumerate(_PRIORS) if name in self.prior]
 
 
 @cache

@@ -53,7 +53,8 @@ class StructuralSeries:
         """The model that states the first point, and its negative log-likelihood."""
         noise, errors, state = self.filter(points[:1])
         run = noise.run(errors)
-        model = StructuralModel(self.form, points, state[0, :, 0].copy(), run.settled[0, 0, 0])
+        end = state[0, :, 0].copy(), run.settled[0, 0, 0]
+        model = StructuralModel(self.form, points, *end, untempered=self.form.steady)
         return model, float(run.costs[0, :, 0, 0].sum())
 
     def _filter(self, settings: FloatArray, values: FloatArray) -> tuple[Errors, FloatArray]:
@@ -68,6 +69,7 @@ class StructuralModel(ForecastModel):
     points: FloatArray  # blocks of latent points: the stated one, then draws from the posterior
     state: FloatArray  # at the end of the fit
     size: float  # of the noise then
+    untempered: bool = False
 
     kind_apart = True
     # It trails by 10 nats only where it lacks a part, such as a cycle, which its slope then mimics
@@ -97,7 +99,8 @@ class StructuralModel(ForecastModel):
         form, (settings, noise) = self.form, self.form.settings(self.points[:1], 0.0)
         own, ends = settings[0, :, 0], np.cumsum([form.phases, 1, form.waves.turns.size])
         season, drift, pattern, coef = np.split(self.state[kalman.FIRST_PHASE :] * unit, ends)
-        parameters = {"drift": drift.item(), "slope": self.state[kalman.TREND] * unit}
+        level, slope = self.state[[kalman.LEVEL, kalman.TREND]] * unit
+        moves = {"drift": drift.item(), "slope": slope, "lasting": own[kalman.WALK]}
+        parameters = {"intercept": level} if form.steady else moves
         parameters |= form.waves.parameters(pattern) | ({"season": season} if season.size else {})
-        parameters["lasting"] = own[kalman.WALK]
         return parameters | {"coef": dict(enumerate(coef))} | noise.parameters(self.size, unit)
