@@ -97,6 +97,60 @@ def only_change(y, X=None):
     return change["change_point"], changed
 
 
+def days(y, step="D"):
+    return pd.Series(y, pd.date_range("2001-01-01", periods=len(y), freq=step))
+
+
+@pytest.mark.parametrize("kind", ["dated", "undated", "counts"])
+def test_a_week_and_a_year_are_two_seasons_and_a_step_shows_under_them(kind):
+    rng, day = default_rng(0), np.arange(6 * 365)
+    week, summer = day % 7 >= 5, abs(day % 365 - 200) < 45
+    if kind == "counts":
+        y = rng.poisson(np.exp(1.2 * week + summer + 0.5 * (day >= 1400)))
+    else:
+        y = rng.normal(5 * week + 3 * summer + 1.5 * (day >= 1400))
+    model = ChangePoints().fit(y if kind == "undated" else days(y))
+    assert model.change_points_ == pytest.approx([1400], abs=20)
+    assert {len(model.params_[name]) for name in ("season", "second_season")} == {7, 365}
+    assert np.corrcoef(model.fitted_values(), summer)[0, 1] > 0.3
+
+
+def test_a_year_of_weeks_keeps_time_with_the_calendar():
+    y = days(default_rng(0).normal(size=1500), "W")
+    december = 6 * (y.index.month == 12)
+    model = ChangePoints().fit(y + december)
+    assert len(model.change_points_) == 0
+    assert np.corrcoef(model.fitted_values(), december)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("curve", [lambda t: 10 * (t - 0.5) ** 2, lambda t: 12 * np.sqrt(t)])
+def test_a_gentle_curve_is_seldom_a_bend(curve):
+    mean = curve(np.linspace(0, 1, 300))
+    models = [ChangePoints().fit(default_rng(seed).normal(mean)) for seed in range(20)]
+    assert sum(len(model.change_points_) > 0 for model in models) <= 2
+    assert np.median([np.std(model.fitted_values() - mean) for model in models]) < 0.15
+
+
+def test_a_clear_bend_is_seldom_a_curve():
+    mean = 12 * abs(np.linspace(-0.5, 0.5, 300))
+    found = [ChangePoints().fit_predict(default_rng(seed).normal(mean)) for seed in range(20)]
+    assert sum(len(cuts) == 1 for cuts in found) >= 18
+
+
+def test_spiky_noise_about_a_smooth_wander_is_no_crowd_of_steps():
+    rng = default_rng(0)
+    y = 0.002 * rng.normal(size=3000).cumsum().cumsum() + rng.standard_t(2, 3000)
+    assert len(ChangePoints().fit_predict(y)) == 0
+
+
+def test_a_long_walk_with_heavy_tails_is_no_crowd_of_steps():
+    y = default_rng(0).standard_t(3, 30_000).cumsum()
+    assert len(ChangePoints().fit_predict(y)) == 0
+    # Nor is it one that begins as white noise.
+    y[:20_000] = y[20_000] + default_rng(1).normal(size=20_000)
+    assert len(ChangePoints().fit_predict(np.append(y, y[-1] + y[20_000:] - y[20_000]))) <= 4
+
+
 def test_a_huge_lasting_jump_in_a_heavy_tailed_walk_is_a_step():
     at, changed = only_change(default_rng(0).standard_t(3, 40).cumsum() + 30 * (ROW[:40] >= 25))
     assert (at, changed["what"]) == (25, "level")

@@ -12,6 +12,7 @@ from scipy.special import expit, kl_div, logsumexp, rel_entr
 import mmlfit
 from mmlfit import ChangePoints
 from mmlfit.changes import plan
+from mmlfit.changes.curve import Curve
 from mmlfit.changes.cut_code import CutCode, cut_rate
 from mmlfit.changes.families import NORMAL_TYPES, OWN_TYPES, family_costs
 from mmlfit.changes.finalists import winner
@@ -323,7 +324,7 @@ def test_a_pattern_has_the_transform_of_its_normal_prior(shape):
 
 
 def test_model_costs_obey_kraft():
-    costs = family_costs(NORMAL_TYPES + OWN_TYPES, "auto", (None, DiscreteSeason(12, 0.0)))
+    costs = family_costs(NORMAL_TYPES + OWN_TYPES, "auto", ((), (DiscreteSeason(12, 0.0),)))
     assert np.exp(-np.array(list(costs.values()))).sum() == pytest.approx(1)
     code = CutCode(12, 2, 0.5, 1.0)
     assert sum(np.exp(-code.number_cost(k)) for k in range(60)) == pytest.approx(1)
@@ -355,3 +356,14 @@ def test_the_search_finds_the_number_of_cuts_that_enumeration_favours():
     # MML08 and the one-part code may differ by a little for each cut.
     assert max(agreed) < 1
     assert np.mean(np.array(agreed) == 0) >= 0.75
+
+
+@pytest.mark.parametrize("root", [0.0, 0.6])
+def test_a_curve_has_the_transform_of_its_normal_prior(root):
+    time, curve = np.arange(400.0), Curve(0, np.array([1.5]), np.array([2.0]))
+    shape = curve.at(time)[0] / 1.5
+    assert np.polyfit(time, shape, 1) == pytest.approx([0, 0], abs=1e-9)
+    curvature = shape @ np.linalg.solve(noise_covariance([root], 400), shape)
+    exact = -(np.log1p(4 * curvature) + 1.5**2 * curvature / (1 + 4 * curvature)) / 2
+    precision = noise_precision(1, np.array([[root, 0, 0, 0]]), np.ones(1))[:, 0]
+    assert curve.log_z(np.ones(1), np.array([400.0]), precision) == pytest.approx([exact], abs=0.05)

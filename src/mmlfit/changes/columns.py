@@ -42,10 +42,9 @@ def decorrelated(data: StandardSeries) -> StandardSeries | None:
         return None
     slopes *= sd[:, None] / sd
     unmixing, rewriting = np.eye(len(slopes)) - slopes, data.rewriting
-    season = rewriting.season
     rewriting = rewriting._replace(
         mixing=np.linalg.inv(unmixing).astype(np.float64),
-        season=season and replace(season, values=unmixing @ season.values),
+        seasons=tuple(replace(one, values=unmixing @ one.values) for one in rewriting.seasons),
         cost=rewriting.cost + cost,
     )
     value = _left_over(data, slopes) if data.gaps else unmixing @ data.value

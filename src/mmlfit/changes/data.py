@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmlfit.changes.pattern import Pattern
+from mmlfit.changes.curve import Curve
+from mmlfit.changes.pattern import Pattern, paced
 from mmlfit.changes.regressors import Regressors
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.precision import Precision
@@ -38,12 +39,13 @@ class Rewriting(NamedTuple):
     """What was done to the series before any segment was fitted, and the ``cost`` of saying so.
 
     In this order: logarithms were taken, each column lost its regression on earlier ones, which
-    ``mixing`` undoes, and a ``season`` was taken out.
+    ``mixing`` undoes, and up to two ``seasons``, the clearer first, and a ``curve`` were taken out.
     """
 
     logged: bool = False
     mixing: FloatArray | None = None
-    season: Pattern | None = None
+    seasons: tuple[Pattern, ...] = ()
+    curve: Curve | None = None
     cost: float = 0.0
 
     def charged(self, cost: float) -> "Rewriting":
@@ -52,12 +54,13 @@ class Rewriting(NamedTuple):
     @property
     def shared(self) -> int:
         """The parameters of each column's mean that all segments share."""
-        return self.season.size if self.season else 0
+        return sum(season.size for season in self.seasons) + bool(self.curve)
 
     @property
     def clauses(self) -> list[str]:
-        season = self.season and f"season {self.season.period}"
-        clauses = self.logged and "log scale", season, self.mixing is not None and "correlated"
+        seasons = (f"season {season.period}" for season in self.seasons)
+        mixed = self.mixing is not None and "correlated"
+        clauses = self.curve and "curved", self.logged and "log scale", *seasons, mixed
         return [clause for clause in clauses if clause]
 
 
@@ -136,18 +139,17 @@ class StandardSeries:
         """The places that a season follows."""
         return self.positions() if self.clock is None else self.clock
 
-    def on_clock(self) -> "StandardSeries":
-        """The rows at their `beats`, without those of an hour that the clock repeated."""
-        if self.clock is None:
+    def on_clock(self, pace: float = 1.0) -> "StandardSeries":
+        """The rows at their `beats`, taken at this pace, without those that repeat one."""
+        if self.clock is None and pace == 1:
             return self
-        kept = np.append(True, self.clock[1:] > np.maximum.accumulate(self.clock)[:-1])
-        return replace(
-            self, value=self.value.compress(kept, axis=1), ticks=self.clock[kept], clock=None
-        )
+        beats = paced(self.beats(), pace)
+        kept = np.append(True, beats[1:] > np.maximum.accumulate(beats)[:-1])
+        return replace(self, value=self.value.compress(kept, axis=1), ticks=beats[kept], clock=None)
 
-    def outlasts(self, root: float) -> bool:
-        """Whether noise with this AR root wanders: it remembers for a good part of the series."""
-        return root > max(1 - MEMORIES * self.pace / self.n, _LEAST_ROOT)
+    def outlasts(self, root: float, parts: int = 1) -> bool:
+        """Whether noise with this AR root wanders: it remembers for much of each of the parts."""
+        return root > max(1 - MEMORIES * parts * self.pace / self.n, _LEAST_ROOT)
 
     def sd_in_y(self, sd: FloatArray, level: FloatArray | None = None) -> FloatArray:
         """From the working columns' sd, (..., columns). That of logarithms is relative, unless it
@@ -177,8 +179,9 @@ class StandardSeries:
 
     def restored(self, standard: FloatArray, season: bool = True) -> FloatArray:
         """Values like ``value``, in y's rows, columns and units."""
-        logged, mixing, pattern, _ = self.rewriting
-        if season and pattern:
+        logged, mixing, patterns, curve, _ = self.rewriting
+        standard = standard + curve.at(self.time) if curve else standard
+        for pattern in patterns if season else ():
             standard = standard + pattern.at(self.beats())
         own = (standard if mixing is None else mixing @ standard).T * self.unit + self.origin
         values = np.full((self.size, len(standard)), np.nan)

@@ -43,7 +43,7 @@ class Detector:
                 checked[name] = as_count(getattr(self, name), name, least)
         vars(self).update(checked)
         own = tuple(kind for kind in OWN_TYPES if kind.name == self.segments)
-        if own and not family_costs(own, self.noise, (None,)):
+        if own and not family_costs(own, self.noise, ((),)):
             raise ValueError(
                 f"{self.segments} segments cannot have {self.noise} noise; level segments can"
             )
@@ -103,7 +103,7 @@ def _check_choice(name: str, value: object, choices: list[str]) -> None:
 
 def _calendar(
     times: Any, zone: tzinfo | None
-) -> tuple[IntArray | None, IntArray | None, tuple[int, ...]]:
+) -> tuple[IntArray | None, IntArray | None, tuple[float, ...]]:
     """The rows' places on a regular grid, those by the local clock if they differ, and its seasons.
 
     Other times count as equal steps.
@@ -119,8 +119,7 @@ def _calendar(
                     ticks, clock = np.diff(ticks, prepend=-1).clip(1).cumsum() - 1, ticks
                 elif zone is not None and (wall := calendar.wall_times()) is not None:
                     clock = _local_ticks(wall, calendar.positions)
-                whole = tuple(round(season) for season in calendar.seasons)
-                return ticks if ticks[-1] >= len(ticks) else None, clock, whole
+                return ticks if ticks[-1] >= len(ticks) else None, clock, tuple(calendar.seasons)
     return None, None, ()
 
 

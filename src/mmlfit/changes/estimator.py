@@ -82,7 +82,7 @@ class ChangePoints(BaseEstimator):
 
     @property
     def intervals_(self) -> IntArray:
-        return self._result().model.intervals
+        return self._result().intervals
 
     @property
     def interval_times_(self) -> Any:
@@ -91,7 +91,7 @@ class ChangePoints(BaseEstimator):
 
     @property
     def savings_(self) -> FloatArray:
-        return self._result().model.savings
+        return self._result().savings
 
     @property
     def segments_(self) -> list[dict[str, Any]]:

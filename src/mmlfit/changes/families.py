@@ -29,13 +29,13 @@ NOISE_TYPES = (
 
 @lru_cache
 def family_costs(
-    segment_types: tuple[SegmentType, ...], noise: str, seasons: tuple[NoiseType | None, ...]
+    segment_types: tuple[SegmentType, ...], noise: str, seasons: tuple[tuple[NoiseType, ...], ...]
 ) -> dict[ChangeFamily, float]:
     """Every family that these choices allow, simplest first, with a code that obeys Kraft."""
     odds = {}
-    for choices in product(seasons, *((None, *row) for row in NOISE_TYPES)):
+    for shared, *choices in product(seasons, *((None, *row) for row in NOISE_TYPES)):
         for segments in segment_types:
-            family = ChangeFamily(segments, tuple(filter(None, choices)))
+            family = ChangeFamily(segments, (*shared, *filter(None, choices)))
             suited = all(isinstance(segments, part.suits) for part in family.noise)
             if suited and noise in ("auto", family.noise_name):
                 odds[family] = math.prod(part.odds for part in family.parts)

@@ -12,7 +12,7 @@ REACH = 5.0
 # Users see so many candidates, however far behind, and no more than the second figure.
 _FEWEST, _MOST = 3, 6
 # The most by which a message was seen to exceed its quick length, on 500 real series: for each
-# column, more with a season, and for each cut.
+# column, more for each season, and for each cut.
 _EACH_COLUMN, _SEASON, _EACH_CUT = 0.7, 0.6, 1.3
 
 
@@ -26,7 +26,7 @@ def shortlisted(found: list[Finalist]) -> list[Finalist]:
 def contenders(finalists: list[Finalist]) -> list[Finalist]:
     """Those that the likeliest one's message leaves a chance to come first."""
     lead, *rivals = finalists
-    each = _EACH_COLUMN + _SEASON * bool(lead.data.rewriting.season)
+    each = _EACH_COLUMN + _SEASON * len(lead.data.rewriting.seasons)
     most = lead.length + each * len(lead.data.value) + _EACH_CUT * len(lead.cuts)
     if any(one.length - one.slack < most for one in rivals):
         most = score_range(lead.model_cost, lead.message)[1]

@@ -136,7 +136,7 @@ class CutFit(Setup):
 
     def shared_log_z(self, b: Any, exponent: float) -> Any:
         log_z = sum(part.log_z(self, b, exponent) for part in self.family.parts)
-        if season := self.data.rewriting.season:
+        for season in self.data.rewriting.seasons:
             lags, own = Filter.of(self.track.filters), (1 / self.stated.variance).mean(axis=0)
             terms = np.column_stack([lags.last[:, -1], lags.before[:, -1], 0 * own, 0 * own])
             variance = 1 / (self.prior.precision * own * self.information)

@@ -1,4 +1,4 @@
-"""Noise whose size follows a season, as traffic is more variable by day."""
+"""Noise whose size follows the first season, as traffic is more variable by day."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.pattern import blocks_cost
-from mmlfit.changes.seasons import phase_blocks
+from mmlfit.changes.seasons import filled, phase_blocks, tame_steps
 from mmlfit.core.arrays import FloatArray
 from mmlfit.kernels.cutpoints.priors import LevelPrior, new_track
 
@@ -14,11 +14,16 @@ from mmlfit.kernels.cutpoints.priors import LevelPrior, new_track
 _LOUDNESS_COST = 1.5
 
 
+def rough_loudness(data: StandardSeries) -> tuple[FloatArray, float] | None:
+    """As `find_loudness`, from the steps between rows, before any cuts are known."""
+    steps = tame_steps(filled(data.value, np.arange(data.n)))[0]
+    return find_loudness(data, np.pad(steps, ((0, 0), (1, 0)), mode="edge") ** 2)
+
+
 def find_loudness(data: StandardSeries, squares: FloatArray) -> tuple[FloatArray, float] | None:
     """From squared innovations: each row's relative variance and its cost, if that pays."""
-    if not (season := data.rewriting.season):
-        return None
-    phase, seen = data.beats() % season.period, ~np.isnan(data.value)
+    season = data.rewriting.seasons[0]
+    phase, seen = season.phases(data.beats()), ~np.isnan(data.value)
     squares = np.where(seen, squares + data.jitter[:, None], 0)
     rows, totals = (
         np.array([np.bincount(phase, row, season.period) for row in one]) for one in (seen, squares)

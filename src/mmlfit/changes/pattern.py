@@ -15,18 +15,20 @@ from mmlfit.core.transforms import gaussian_transform
 
 SIZE_COST = math.log(12)
 """A pattern's prior sd is named to within a factor of 2, among so many."""
+SEASON_NAMES = "season", "second_season"
 
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
     """``values``, (columns, period), have mean 0, and an independent normal for each of ``size``
     orthonormal shapes. Those are the first ``waves`` harmonics or, with ``blocks`` that number each
-    phase, the steps between blocks.
+    phase, the steps between blocks. Each tick moves on by ``pace`` phases, as 52.18 weeks fill 52.
     """
 
     values: FloatArray
     waves: int = 0
     blocks: IntArray | None = None
+    pace: float = 1.0
 
     @property
     def period(self) -> int:
@@ -47,8 +49,11 @@ class Pattern:
             shape = blocks_cost(self.period, self.size + 1)
         return math.log(3) + shape + len(self.values) * SIZE_COST
 
-    def at(self, positions: IntArray) -> FloatArray:
-        return self.values.take(positions % self.period, axis=1)
+    def phases(self, ticks: IntArray) -> IntArray:
+        return paced(ticks, self.pace) % self.period
+
+    def at(self, ticks: IntArray) -> FloatArray:
+        return self.values.take(self.phases(ticks), axis=1)
 
     def log_z(self, b: Any, rows: FloatArray, precision: FloatArray) -> Any:
         """``precision``, (columns, period), is `noise_precision`."""
@@ -74,6 +79,10 @@ class Pattern:
             sizes, shapes = self.values @ basis, np.fft.fft(basis.T, norm="ortho")
         variance = (sizes**2).mean(axis=1) + 1e-300
         return variance, sizes / np.sqrt(variance)[:, None], shapes
+
+
+def paced(ticks: IntArray, pace: float) -> IntArray:
+    return ticks if pace == 1 else np.rint(ticks * pace).astype(np.int64)
 
 
 def blocks_cost(period: int, blocks: int) -> float:

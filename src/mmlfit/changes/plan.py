@@ -17,16 +17,17 @@ from mmlfit.changes.cut_code import CutCode, cut_rate
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.descent import CutDescent
 from mmlfit.changes.families import NORMAL_TYPES, OWN_TYPES, family_costs
-from mmlfit.changes.loudness import find_loudness
+from mmlfit.changes.loudness import rough_loudness
 from mmlfit.changes.noise.exposure import DiscreteSeason
-from mmlfit.changes.readings import CLEAR, likely_readings, scales
+from mmlfit.changes.pattern import SEASON_NAMES
+from mmlfit.changes.readings import likely_readings, scales, uncurved
 from mmlfit.changes.running.course import FEWEST_ROWS
 from mmlfit.changes.running.families import running_costs
+from mmlfit.changes.running.hints import is_walk
 from mmlfit.changes.running.search import RunningSearch
 from mmlfit.changes.search import search_normal, search_own
 from mmlfit.changes.seasons import SeasonGuess
 from mmlfit.changes.segments.counts import CountSegments, CountSeries
-from mmlfit.kernels.cutpoints.stated import per_row
 
 # Counts, 0/1 data and zeros have this prior chance together, where any of them applies.
 _OWN_CHANCE = 0.15
@@ -36,6 +37,11 @@ _SKEWED, _NEAR_POISSON = 0.3, 3.0
 # Where none is under this figure, or this share of the mean, their noise hardly varies in size. The
 # normal families then tell a trend, memory or season as well.
 _LARGE, _NARROW = 10, 1 / 3
+# A curve with no cuts has this prior chance. It is tried in place of so many cuts or fewer, in so
+# many rows or more.
+_CURVE_CHANCE, _CURVE_CUTS, _CURVE_ROWS = 0.015, 6, 2 * FEWEST_ROWS
+# So many rows of a long series show whether it is a walk.
+_GLANCE = 20_000
 # A reading is searched unless, with no cuts, it is so many nats behind another.
 _BEHIND = 4.0
 
@@ -49,7 +55,7 @@ class SearchPlan:
     noise: str
     count: int | None
     season_length: int | None
-    periods: tuple[int, ...]
+    periods: tuple[float, ...]
 
     def found(self) -> list[Finalist]:
         chosen = self.segments != "auto"
@@ -62,12 +68,12 @@ class SearchPlan:
                     f"{self.segments} segments need {kinds[0].needs} in each column of y"
                 )
             return self._own(own, self._readings(self.data)[1], 0.0, math.inf)
-        found, guess = self._normal(-math.log(1 - _OWN_CHANCE) * bool(own))
+        found, guesses = self._normal(-math.log(1 - _OWN_CHANCE) * bool(own))
         if not (found and own):
             return found
         lead = _shortest(found)
         own = {kind: seen for kind, seen in own.items() if _could_win(kind, seen, lead)}
-        return found + (self._own(own, guess, -math.log(_OWN_CHANCE), lead.length) if own else [])
+        return found + (self._own(own, guesses, -math.log(_OWN_CHANCE), lead.length) if own else [])
 
     @cached_property
     def _code(self) -> CutCode:
@@ -77,21 +83,25 @@ class SearchPlan:
     def _is_classic(self) -> bool:
         return (self.segments, self.noise) == ("level", "white")
 
-    def _readings(self, data: StandardSeries) -> tuple[list[StandardSeries], SeasonGuess | None]:
+    def _readings(self, data: StandardSeries) -> tuple[list[StandardSeries], list[SeasonGuess]]:
         # The classic problem takes no season that nothing suggests.
         return likely_readings(data, self.periods, self.season_length, not self._is_classic)
 
-    def _normal(self, cost: float) -> tuple[list[Finalist], SeasonGuess | None]:
-        """Search each reading that could win. Also return the season of the last scale."""
+    def _normal(self, cost: float) -> tuple[list[Finalist], list[SeasonGuess]]:
+        """Search each reading that could win. Also return the seasons of the last scale."""
         growing = self.segments in ("auto", "line", "bend") and not self.data.regressors
+        curving = growing and self.segments != "bend" and self.count is None
+        plain = -math.log(1 - _CURVE_CHANCE) * curving
         readings = []
         for scaled in scales(self.data) if growing else [self.data]:
-            more, guess = self._readings(scaled)
+            more, guesses = self._readings(scaled)
             readings += more
         found: list[Finalist] = []
         searches = []
         for data in readings:
-            own, search = self._opened(replace(data, rewriting=data.rewriting.charged(cost)))
+            own, search = self._opened(
+                replace(data, rewriting=data.rewriting.charged(cost + plain))
+            )
             found += own
             searches += [search] if search else []
         for search in searches:
@@ -99,7 +109,21 @@ class SearchPlan:
                 fits = search.finished()
                 lost = not self._must_run and (not fits or _shortest(fits).is_noiseless)
                 found += self._independent(search.descent.data) if lost else fits
-        return found, guess
+        if curving and found:
+            found += self._curved(_shortest(found), -math.log(_CURVE_CHANCE) - plain)
+        return found, guesses
+
+    def _curved(self, lead: Finalist, cost: float) -> list[Finalist]:
+        """A few cuts may only follow a curve. Noise that wanders makes curves of its own."""
+        if not 0 < len(lead.cuts) <= _CURVE_CUTS or lead.wanders or lead.data.n < _CURVE_ROWS:
+            return []
+        if lead.data.exact.any() or not (data := uncurved(lead.data, lead.cuts)):
+            return []
+        data = replace(data, rewriting=data.rewriting.charged(cost))
+        search = RunningSearch(
+            data, self._code, running_costs("line", self.noise), 0, lead.cuts[:0]
+        )
+        return [fit for fit in search.finished() if not fit.wanders]
 
     @property
     def _must_run(self) -> bool:
@@ -110,36 +134,40 @@ class SearchPlan:
         """A reading's fits of independent segments, and any running search that it needs."""
         options = self._code, running_costs(self.segments, self.noise), self.count
         plain = self._is_classic or data.n < FEWEST_ROWS or data.exact.all()
-        if self._must_run or not (plain or data.is_long):
+        if plain and not self._must_run:
+            return self._independent(data), None
+        if self._must_run or not data.is_long or is_walk(data.first(_GLANCE)):
             return [], RunningSearch(data, *options)
+        # Independent segments can follow noise whose size has a season only by their cuts.
+        if data.rewriting.seasons and (seasonal := rough_loudness(data)):
+            data = replace(data, rewriting=data.rewriting.charged(seasonal[1]))
+            return [], RunningSearch(data, *options, loudness=seasonal[0])
         lead = _shortest(own := self._independent(data))
-        if not plain and lead.wanders:
-            return [], RunningSearch(data, *options, lead.cuts)
-        # They can follow noise whose size has a season only by their cuts.
-        if plain or not (len(lead.cuts) and data.rewriting.season):
-            return own, None
-        squares = lead.fit.innovations**2 * per_row(lead.fit.stated.variance, lead.fit.bounds)
-        if not (seasonal := find_loudness(data, squares)):
-            return own, None
-        known = lead.cuts[:0] if lead.fit.family.segments.varies_noise else lead.cuts
-        data = replace(data, rewriting=data.rewriting.charged(seasonal[1]))
-        return own, RunningSearch(data, *options, known, seasonal[0])
+        return (
+            ([], RunningSearch(data, *options, lead.cuts))
+            if lead.outlasts_segments
+            else (own, None)
+        )
 
     def _independent(self, data: StandardSeries) -> list[Finalist]:
         kinds = tuple(kind for kind in NORMAL_TYPES if self.segments in ("auto", kind.name))
-        return search_normal(self._descent(kinds, (None,), data.rewriting.cost), data)
+        return search_normal(self._descent(kinds, ((),), data.rewriting.cost), data)
 
     def _own(
         self,
         readings: dict[SegmentType, StandardSeries],
-        guess: SeasonGuess | None,
+        guesses: list[SeasonGuess],
         cost: float,
         bar: float,
     ) -> list[Finalist]:
-        season = guess and DiscreteSeason(guess.pattern.period, guess.cost)
-        sure = not guess or self.season_length or guess.gain > CLEAR
-        seasons = (season,) if sure else (season, None)
-        descent = self._descent(tuple(readings), seasons, cost)
+        seasons = tuple(
+            DiscreteSeason(guess.pattern.period, guess.cost, guess.pattern.pace, name)
+            for guess, name in zip(guesses, SEASON_NAMES, strict=False)
+        )
+        sure = not guesses or self.season_length or guesses[-1].is_clear(len(guesses) > 1)
+        descent = self._descent(
+            tuple(readings), (seasons,) if sure else (seasons, seasons[:-1]), cost
+        )
         return search_own(descent, readings, bar) if descent.costs else []
 
     def _descent(self, kinds: tuple[SegmentType, ...], seasons: tuple, cost: float) -> CutDescent:
@@ -157,7 +185,7 @@ def _could_win(kind: SegmentType, data: StandardSeries, lead: Finalist) -> bool:
         return True
     counts, mean = cast(CountSeries, data).counts, cast(CountSeries, data).mean
     flat = lead.label.segment_type != "line" and "autocorrelated" not in lead.label.noise_type
-    if (lead.data.rewriting.season or not flat) and np.nanmin(counts) >= max(
+    if (lead.data.rewriting.seasons or not flat) and np.nanmin(counts) >= max(
         _LARGE, _NARROW * mean.max()
     ):
         return False

@@ -1,4 +1,4 @@
-"""The ways to rewrite a series that could be shortest: logarithms, a season, and mixed columns."""
+"""The ways to rewrite a series that could be shortest: logarithms, seasons, mixing and a curve."""
 
 import math
 from dataclasses import replace
@@ -7,17 +7,27 @@ from typing import Any
 import numpy as np
 
 from mmlfit.changes.columns import decorrelated
+from mmlfit.changes.curve import best_curve
 from mmlfit.changes.data import StandardSeries
-from mmlfit.changes.seasons import SeasonGuess, guess_season, likely_season
-from mmlfit.core.arrays import FloatArray
+from mmlfit.changes.noise.rough import rough_noise
+from mmlfit.changes.periods import likely_seasons
+from mmlfit.changes.running.course import tamed
+from mmlfit.changes.seasons import CLEAR, SeasonGuess, filled, guess_season
+from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.compiled import compiled
 from mmlfit.core.extremes import TINY
+from mmlfit.kernels.cutpoints.moments import Moments, summarise
+from mmlfit.kernels.cutpoints.priors import LevelPrior
+from mmlfit.kernels.cutpoints.stated import least_squares
+from mmlfit.kernels.cutpoints.windows import bounds_of
 
-# The log scale has this prior chance. A quick length must favour it by the first figure for it to
-# be tried. One that favours logarithms, or a season, by the second spares the plain series.
-_LOG_CHANCE, _HINT, CLEAR = 0.2, 3.0, 10.0
+# The log scale has this prior chance. A quick length must favour it by so many nats for it to
+# be tried.
+_LOG_CHANCE, _HINT = 0.2, 3.0
 # So many steps between rows show which scale suits them.
 _SAMPLE = 20_000
+# No cut costs a column more nats than this, beside what the chance fit of two free lines gains.
+_CUT_COST = 12.0
 
 
 def scales(data: StandardSeries) -> list[StandardSeries]:
@@ -44,9 +54,9 @@ def scales(data: StandardSeries) -> list[StandardSeries]:
 
 
 def likely_readings(
-    data: StandardSeries, periods: tuple[int, ...], season_length: int | None, seek: bool
-) -> tuple[list[StandardSeries], SeasonGuess | None]:
-    """The series less any season, and then less what its columns share. Also return that season.
+    data: StandardSeries, periods: tuple[float, ...], season_length: int | None, seek: bool
+) -> tuple[list[StandardSeries], list[SeasonGuess]]:
+    """The series less any seasons, and then less what its columns share. Also return the seasons.
 
     With ``seek``, a period that the calendar does not suggest may be found.
     """
@@ -54,28 +64,37 @@ def likely_readings(
     fitted = data.regressors and data.regressors.explained(data.value)
     rest = data if fitted is None else data.holding(data.value - fitted)
     if season_length is None:
-        guess = likely_season(rest.on_clock(), periods, seek and not data.exact.all())
+        guesses = likely_seasons(rest.on_clock(), periods, seek and not data.exact.all())
     else:
-        guess = guess_season(rest.on_clock(), season_length) if season_length > 1 else None
-    found = [_without(rest, guess)] if guess else []
-    if not guess or (season_length is None and guess.gain < CLEAR):
-        found.append(rest)
+        guesses = [guess_season(rest.on_clock(), season_length)] if season_length > 1 else []
+    found = [rest]
+    for guess in guesses:
+        doubted = season_length is None and not guess.is_clear(guess is not guesses[0])
+        found = [guess.taken_from(found[0]), *(found[:1] if doubted else ())]
     if len(data.value) > 1:
         found = [decorrelated(one) or one for one in found]
     if fitted is not None:
         found = [one.holding(one.value + _unmixed(one, fitted)) for one in found]
-    return found, guess
+    return found, guesses
+
+
+def uncurved(data: StandardSeries, cuts: IntArray) -> StandardSeries | None:
+    """The series less a gentle curve, if that fits it nearly as well as lines between the cuts."""
+    value = filled(tamed(data)[0].value, np.arange(data.n))
+    curve, left = best_curve(value, data.time, data.spread)
+    track = data.track(LevelPrior(1.0, 0.0, 1.0), value)._replace(time=data.time)
+    bounds = bounds_of(track, cuts)
+    rival = least_squares(Moments.of(summarise(track, bounds))).innovations(track, bounds)
+    own, other = (rough_noise(one).variance + data.jitter for one in (left, rival))
+    if data.observed @ np.log(own / other) / 2 > _CUT_COST * len(cuts) * len(value):
+        return None
+    rewriting = data.rewriting.charged(curve.cost)._replace(curve=curve)
+    return data.holding(data.value - curve.at(data.time), rewriting=rewriting)
 
 
 def _unmixed(data: StandardSeries, value: FloatArray) -> Any:
     mixing = data.rewriting.mixing
     return value if mixing is None else np.linalg.solve(mixing, value)
-
-
-def _without(data: StandardSeries, guess: SeasonGuess) -> StandardSeries:
-    cost = data.rewriting.cost + guess.cost + guess.pattern.cost
-    rewriting = data.rewriting._replace(season=guess.pattern, cost=cost)
-    return data.holding(data.value - guess.pattern.at(data.beats()), rewriting=rewriting)
 
 
 @compiled

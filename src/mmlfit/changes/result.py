@@ -73,15 +73,22 @@ class Changes:
             for one in found
         ]
 
+    # With no change, these three need no model, and so no choice among the closest rivals.
+
+    @property
+    def intervals(self) -> IntArray:
+        return self.model.intervals if len(self.change_points) else np.empty((0, 2), np.int64)
+
+    @property
+    def savings(self) -> FloatArray:
+        return self.model.savings if len(self.change_points) else np.empty(0)
+
     @cached_property
     def changes(self) -> list[dict[str, Any]]:
         """For each change, the quantities that changed, and the columns that those belong to."""
         found, several = [], len(self.data.value) > 1
-        for cut, entries in zip(
-            self.model.change_points.tolist(),
-            self.model.pieces.changed(self.model.data),
-            strict=True,
-        ):
+        changed = self.model.pieces.changed(self.model.data) if len(self.change_points) else []
+        for cut, entries in zip(self.change_points.tolist(), changed, strict=True):
             for entry in entries:
                 for key, names in zip(("column", "regressor"), self.names, strict=True):
                     if key in entry and len(names):
@@ -99,7 +106,7 @@ class Changes:
         model, data = self.model, self.data
         if not model.wanders or data.regressors:
             return None
-        if model.data.rewriting.season:
+        if model.data.rewriting.seasons:
             season = (model.means() - model.means(season=False))[data.in_y(np.arange(data.n))]
             data = data.holding(np.ascontiguousarray(data.value - (season / data.unit).T))
         return outline(data) if roams(data) else None

@@ -7,6 +7,7 @@ import numpy as np
 
 from mmlfit.changes.contract import Finalist, Label
 from mmlfit.changes.data import StandardSeries
+from mmlfit.changes.pattern import SEASON_NAMES
 from mmlfit.changes.pieces import Pieces
 from mmlfit.core.arrays import FloatArray, IntArray
 
@@ -42,10 +43,10 @@ class Segmentation:
         for name, values in pieces.segments(data).items():
             columns[name] = (values[:, 0] if values.shape[1] == 1 else values).tolist()
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        if season := data.rewriting.season:
+        for name, season in zip(SEASON_NAMES, data.rewriting.seasons, strict=False):
             mixing = data.rewriting.mixing
             own = (season.values if mixing is None else mixing @ season.values) * data.unit[:, None]
-            params = params | {"season": np.exp(own) if data.rewriting.logged else own}
+            params = params | {name: np.exp(own) if data.rewriting.logged else own}
         params = {
             name: np.asarray(values[0] if len(values) == 1 else values).tolist()
             for name, values in params.items()

@@ -65,13 +65,13 @@ def detect(detector: "Detector", names: "Names", series: PanelSeries) -> "Change
 
 def change_columns(found: "Changes") -> dict[str, Any]:
     assert found.times is not None
-    model, clearest = found.model, [change["changed"][0] for change in found.changes]
+    clearest = [change["changed"][0] for change in found.changes]
     return {
-        "ds": found.times[model.change_points],
-        "earliest": found.times[model.intervals[:, 0]],
-        "latest": found.times[model.intervals[:, 1]],
-        "change_point": model.change_points,
-        "saving": model.savings,
+        "ds": found.times[found.change_points],
+        "earliest": found.times[found.intervals[:, 0]],
+        "latest": found.times[found.intervals[:, 1]],
+        "change_point": found.change_points,
+        "saving": found.savings,
         "what": np.array([one["what"] for one in clearest], dtype=str),
         "before": np.array([one["before"] for one in clearest]),
         "after": np.array([one["after"] for one in clearest]),

@@ -191,8 +191,8 @@ def test_a_season_adds_its_transform_at_1_to_the_quick_length(columns):
     y = NOISE[:columns].T.cumsum(axis=0) + 5 * np.sin(ROW * np.pi / 6)[:, None]
     fit = best_fit(y, None, {"season_length": 12})
     without = fit.turn.one_part + fit.cut_costs.placings - fit.data.log_cell
-    assert fit.data.rewriting.season.blocks is None
-    assert fit.one_part == pytest.approx(without - fit.season_log_z(np.ones(1))[0], abs=1e-9)
+    assert fit.data.rewriting.seasons[0].blocks is None
+    assert fit.one_part == pytest.approx(without - fit.shared_log_z(np.ones(1))[0], abs=1e-9)
 
 
 def test_the_codes_of_families_and_of_kinds_obey_kraft():

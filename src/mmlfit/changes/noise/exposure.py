@@ -12,7 +12,7 @@ import numpy as np
 from mmlfit.changes.contract import NoiseType
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.fits import CutFit, Setup
-from mmlfit.changes.pattern import SIZE_COST, blocks_cost
+from mmlfit.changes.pattern import SEASON_NAMES, SIZE_COST, blocks_cost, paced
 from mmlfit.changes.seasons import phase_blocks
 from mmlfit.changes.segments.counts import LONGEST_STEP, CountSeries, DiscreteSegments
 from mmlfit.core.arrays import FloatArray, IntArray
@@ -77,10 +77,12 @@ class Effects(NamedTuple):
 
 @dataclass(frozen=True)
 class DiscreteSeason(Exposure):
-    """Its state is `Effects`. ``naming`` is the cost of its period."""
+    """Its state is `Effects`. ``naming`` is the cost of its period. ``pace`` is a `Pattern`'s."""
 
     period: int
     naming: float
+    pace: float = 1.0
+    parameter: str = SEASON_NAMES[0]
 
     @property
     def clause(self) -> str:  # type: ignore[override]
@@ -110,7 +112,7 @@ class DiscreteSeason(Exposure):
 
     def added(self, setup: Setup) -> FloatArray:
         blocks, values = setup.state[self]
-        return values.take(blocks[setup.data.beats() % self.period], axis=1)
+        return values.take(blocks[self._phases(setup.data)], axis=1)
 
     def complete(self, fit: CutFit) -> CutFit:
         effects = fit.state[self]
@@ -141,12 +143,15 @@ class DiscreteSeason(Exposure):
 
     def parameters(self, fit: CutFit) -> dict[str, Any]:
         effects = fit.state[self]
-        return {"season": np.exp(effects.values[: len(fit.data.value), effects.blocks])}
+        return {self.parameter: np.exp(effects.values[: len(fit.data.value), effects.blocks])}
 
     def _slopes(self, fit: CutFit) -> list[FloatArray]:
         """The log-likelihood's slope and curvature in each effect."""
         return self._totals(fit.data, fit.state[self].blocks, fit.measured(row_derivatives))
 
+    def _phases(self, data: StandardSeries) -> IntArray:
+        return paced(data.beats(), self.pace) % self.period
+
     def _totals(self, data: StandardSeries, blocks: IntArray, tables: Any) -> list[FloatArray]:
-        own, size = blocks[data.beats() % self.period], int(blocks.max()) + 1
+        own, size = blocks[self._phases(data)], int(blocks.max()) + 1
         return [np.array([np.bincount(own, row, size) for row in table]) for table in tables]

@@ -70,6 +70,6 @@ def course_of(data: StandardSeries, track: Track, loudness: FloatArray | None) -
 
 def seasonal_loudness(fit: RunningFit) -> tuple[FloatArray, float] | None:
     """Each row's relative variance and what naming those costs, if the noise follows the season."""
-    if not (fit.data.rewriting.season and (fit.family.varied or fit.family.tails)):
+    if not (fit.data.rewriting.seasons and (fit.family.varied or fit.family.tails)):
         return None
     return find_loudness(fit.data, fit.state.innovation**2 * fit.state.variance)

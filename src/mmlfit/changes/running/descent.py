@@ -10,10 +10,10 @@ import numpy as np
 
 from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import StandardSeries
-from mmlfit.changes.running.families import STEP, RunningFamily, kind_costs
+from mmlfit.changes.running.families import STEP, RunningFamily, kind_costs, return_cost
 from mmlfit.changes.running.fits import FitKey, RunningFit
 from mmlfit.changes.running.moves import MOVE
-from mmlfit.changes.running.noise import FIRST_LAG, PARTS
+from mmlfit.changes.running.noise import FIRST_LAG, KNOWN, NAMING, PARTS, SCALES
 from mmlfit.changes.running.prices import CutCosts, cut_costs, memory_rows
 from mmlfit.changes.running.records import (
     BLURRED,
@@ -33,6 +33,8 @@ _ROUNDS = 24
 # A fit is searched further unless it is behind by so many nats, and so many more for each cut.
 # One that has none may yet gain much from its first.
 _BEHIND, _BEHIND_EACH, _BEHIND_UNCUT = 3.0, 2.5, 8.0
+# A descent stops once it is behind by so many nats, and so many times its last two rounds' gain.
+_FAR, _PACE = 30.0, 5.0
 # A new noise may change a cut's worth by so many nats: more if it has a memory or heavy tails.
 # A memory can take over as much as the last figure of what a cut explains.
 _DOUBT, _RICH_DOUBT, _MEMORY_DOUBT = 1.0, 2.4, 6.0
@@ -133,6 +135,7 @@ class RunningDescent:
         memory = math.inf if self.data.outlasts(turn.root) else memory_rows(turn.root)
         costs = cut_costs(self.code, family, memory, k)
         cost = self.costs[family] + (self.count is None) * costs.number
+        cost += return_cost(family, self.costs) if memory < math.inf else 0.0
         fit = RunningFit(
             self.data,
             self.course,
@@ -187,11 +190,15 @@ class RunningDescent:
         """Move, drop and add cuts. Also return the last turn, if that changed none."""
         family, parts, seen, k = fit.family, fit.parts, {fit.key}, len(fit.cuts)
         state, costs = fit.state._replace(kinds=fit.state.kinds.copy()), fit.cut_costs
+        lengths: list[float] = []
         for _ in range(_ROUNDS):
             first = parts is fit.parts
             turn = take_turn(self.course, state, parts, first, self._task(costs, k))
             if not turn.changed and turn.saving <= 0:
                 return fit if first else self._kept(family, state, parts, turn), turn
+            lengths.append(parts[:, [KNOWN, SCALES, NAMING]].sum() + k * costs.last)
+            if self._is_futile(fit, turn, lengths):
+                break
             if first:
                 state, parts = _copied(state), self._new_parts()
             k, key = int(np.count_nonzero(state.kinds)), (family, state.kinds.tobytes())
@@ -200,6 +207,13 @@ class RunningDescent:
             seen.add(key)
             costs = cut_costs(self.code, family, fit.memory, k)
         return self.measure(family, state), None
+
+    def _is_futile(self, start: RunningFit, turn: Turn, lengths: list[float]) -> bool:
+        """From the rough lengths of a descent's rounds: whether it is too slow to catch up."""
+        if turn.respreads > 2 * _FEW and self.data.outlasts(turn.root):
+            return self.count is None
+        behind = start.length + lengths[-1] - lengths[0] - self.least
+        return len(lengths) > 2 and behind > _FAR + _PACE * abs(lengths[-3] - lengths[-1])
 
     def _task(self, costs: CutCosts, k: int) -> CutTask:
         if self.count is None:
@@ -237,8 +251,8 @@ class RunningDescent:
         return kind_costs(family, self.course.design.shape[1])
 
     @cached_property
-    def _harmonics(self) -> FloatArray | None:
-        return harmonics_of(self.data)
+    def _harmonics(self) -> list[FloatArray | None]:
+        return [harmonics_of(season, self.data.observed) for season in self.data.rewriting.seasons]
 
     @cached_property
     def _most_cuts(self) -> int:

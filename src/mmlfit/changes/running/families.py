@@ -28,9 +28,10 @@ NO_SHIFT, STEP, BEND, STEP_AND_BEND = range(4)
 # A family's prior is in proportion to the product of its parts' odds.
 _VARIED = {False: 0.88, True: 0.12}
 _MEMORIES = {WHITE: 0.6, FIRST_ORDER: 0.22, SECOND_ORDER: 0.12, BLURRED: 0.06, CURVING: 0.04}
-# These two are without a memory and with one. Real series that have one mostly drift, and seldom
-# have normal innovations.
-_MEANS = {"level": (0.5, 0.35), "line": (0.35, 0.55), "bend": (0.35, 0.55)}
+# These are for noise that keeps coming back, and for noise that wanders. Real series that wander
+# mostly drift.
+_MEANS = {"level": (0.68, 0.39), "line": (0.32, 0.61), "bend": (0.32, 0.61)}
+# These are without a memory and with one. Real series that have one seldom have normal innovations.
 _TAILS = {NORMAL: (0.65, 0.45), WILD: (0.1, 0.1), STUDENT: (0.25, 0.45)}
 _ADJECTIVES = {
     WHITE: "",
@@ -100,6 +101,14 @@ def running_costs(segments: str, noise: str) -> dict[RunningFamily, float]:
             own = _MEANS[family.mean][family.memory > 0] * _VARIED[family.varied]
             odds[family] = own * _MEMORIES[family.memory] * _TAILS[family.tails][family.memory > 0]
     return {family: math.log(sum(odds.values()) / own) for family, own in odds.items()}
+
+
+def return_cost(family: RunningFamily, costs: dict[RunningFamily, float]) -> float:
+    """What naming the mean adds to these costs, if noise with a memory does not wander."""
+    if not family.memory or family.but(mean="level" if family.sloped else "line") not in costs:
+        return 0.0
+    returning, wandering = _MEANS[family.mean]
+    return math.log(wandering / returning)
 
 
 @lru_cache

@@ -13,7 +13,15 @@ from mmlfit.changes.running.families import BEND, STEP, STEP_AND_BEND, RunningFa
 from mmlfit.changes.running.moves import NO_CUTS
 from mmlfit.changes.running.noise import LEAST_VARIANCE, WILD_ROWS
 from mmlfit.changes.running.prices import CutCosts
-from mmlfit.changes.running.records import LEVEL, STUDENT, WILD, Course, RunningState, noise_terms
+from mmlfit.changes.running.records import (
+    DRIFT,
+    LEVEL,
+    STUDENT,
+    WILD,
+    Course,
+    RunningState,
+    noise_terms,
+)
 from mmlfit.changes.running.seasons import harmonics_cost, season_precision
 from mmlfit.changes.running.turns import Turn
 from mmlfit.core.arrays import FloatArray
@@ -35,7 +43,7 @@ FitKey = tuple[RunningFamily, bytes]
 class RunningFit:
     """A `Finalist`. ``parts`` are `settle`'s. ``cost`` names the family and the number of cuts.
 
-    ``memory`` is as `cut_costs` takes it, and ``harmonics`` are `harmonics_of` the data.
+    ``memory`` is as `cut_costs` takes it, and ``harmonics`` are `harmonics_of` each season.
     """
 
     data: StandardSeries
@@ -48,21 +56,25 @@ class RunningFit:
     cost: float
     key: FitKey
     memory: float
-    harmonics: InitVar[FloatArray | None]
+    harmonics: InitVar[list[FloatArray | None]]
 
     slack = 0.0
 
-    def __post_init__(self, harmonics: FloatArray | None) -> None:
+    def __post_init__(self, harmonics: list[FloatArray | None]) -> None:
         turn, rewriting = self.turn, self.data.rewriting
         self.survey, self.rows = turn.survey or NO_CUTS, self.parts.tolist()
         self.cuts = self.survey.cuts
         self.wanders = self.memory == math.inf
         self.model_cost = self.cost + rewriting.cost + turn.naming
         self.one_part = turn.one_part + self.cut_costs.placings - self.data.log_cell
-        if harmonics is not None:
-            self.one_part += harmonics_cost(harmonics, self._season_precision(harmonics.shape[2]))
-        elif rewriting.season:
-            self.one_part -= self.season_log_z(_ONE)[0]
+        for season, waves in zip(rewriting.seasons, harmonics, strict=True):
+            precision = self._season_precision(season.period)
+            if waves is None:
+                self.one_part -= season.log_z(_ONE, self.data.observed, precision)[0]
+            else:
+                self.one_part += harmonics_cost(waves, precision)
+        if rewriting.curve:
+            self.one_part -= self._curve_log_z(_ONE)[0]
         self.length = self.model_cost + self.one_part
 
     @property
@@ -101,6 +113,11 @@ class RunningFit:
         return any(kind // 2 in (BEND, STEP_AND_BEND) for kind in self.survey.kinds.tolist())
 
     @property
+    def drifts(self) -> bool:
+        """Whether the noise's variance does."""
+        return any(self.state.shape[:, DRIFT].tolist())
+
+    @property
     def has_wild_rows(self) -> bool:
         return any(row[WILD_ROWS] for row in self.rows)
 
@@ -116,10 +133,15 @@ class RunningFit:
         least = LEAST_VARIANCE * self.course.start[:, LEVEL]
         return bool((self.state.variance.max(axis=1) < _NEAR_FLOOR * least).all())
 
-    def season_log_z(self, b: Any) -> Any:
-        if not (season := self.data.rewriting.season):
-            return 0 * b
-        return season.log_z(b, self.data.observed, self._season_precision(season.period))
+    def shared_log_z(self, b: Any) -> Any:
+        """That of any seasons and curve."""
+        rows, seasons = self.data.observed, self.data.rewriting.seasons
+        own = sum(one.log_z(b, rows, self._season_precision(one.period)) for one in seasons)
+        return own + self._curve_log_z(b)
+
+    def _curve_log_z(self, b: Any) -> Any:
+        curve = self.data.rewriting.curve
+        return curve.log_z(b, self.data.observed, self._season_precision(1)[:, 0]) if curve else 0
 
     def _season_precision(self, period: int) -> FloatArray:
         noise = self.family.memory, self.state.shape, self.parts, self.turn.information

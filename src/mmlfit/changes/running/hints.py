@@ -5,11 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 
+from mmlfit.changes.data import StandardSeries
+from mmlfit.changes.noise.rough import rough_noise
 from mmlfit.changes.running.families import RunningFamily
 from mmlfit.changes.running.fits import RunningFit
 from mmlfit.changes.running.noise import FIRST_LAG, KURTOSIS, LARGEST, SECOND_LAG
 from mmlfit.changes.running.records import FIRST_ORDER, SECOND_ORDER, WHITE, WILD
+from mmlfit.changes.segments.normal import first_track
 from mmlfit.core.arrays import FloatArray
+from mmlfit.kernels.cutpoints.priors import prior_of
 from mmlfit.kernels.cutpoints.track import Track
 
 # A lag, or kurtosis, is hinted at by this chi-squared, and a wild row by an innovation of so many
@@ -18,8 +22,9 @@ _HINT, _WILD_HINT, _SMALL = 3.0, 3.3, 16.0
 # Steps between rows with a higher correlation than this show no levels under the noise. Nor do
 # those above the second figure, if such a share of their variance lasts for so many rows.
 _NO_LEVELS, _WALK_LIKE, _LASTS, _LATER = -0.02, -0.2, 0.65, 8
-# Fewer cuts than this cost too little to hide a real step among them.
-_CROWD = 10
+
+CROWD = 10
+"""Fewer cuts than this cost too little to hide a real step, or a smooth curve, among them."""
 
 
 def level_lag(track: Track, variance: FloatArray) -> float | None:
@@ -39,9 +44,17 @@ def level_lag(track: Track, variance: FloatArray) -> float | None:
     return None if lasts.all() else lagged
 
 
+def is_walk(data: StandardSeries) -> bool:
+    """Whether it wanders, and its steps show no levels under the noise."""
+    if not data.outlasts(rough_noise(data.value).pacf[:, 0].max()):
+        return False
+    track = first_track(data, data.value)
+    return level_lag(track, 1 / prior_of(track).precision) is None
+
+
 def is_overcut(fit: RunningFit) -> bool:
     """Whether many cuts may be a memory's swings, whose cost hides what the real steps save."""
-    return bool(fit.family.memory) and not fit.wanders and len(fit.cuts) >= _CROWD
+    return bool(fit.family.memory) and not fit.wanders and len(fit.cuts) >= CROWD
 
 
 def is_hinted(fit: RunningFit, family: RunningFamily) -> bool:

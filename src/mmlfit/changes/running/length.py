@@ -2,7 +2,7 @@
 
 With the cuts held, the divergence is quadratic in the shifts, and the filter gives its transform
 at any real b. Three such values fix a transform of the gamma's shape. Each cut then multiplies it
-by its sum over its other places, and each scale and the season by their closed forms.
+by its sum over its other places, and each scale, season and curve by their closed forms.
 """
 
 import math
@@ -45,7 +45,7 @@ def running_message(fit: RunningFit) -> CutMessage:
 
     def fixed_log_z(b: Any) -> Any:
         own = held.log_z1 - held.variance * np.log(b) - (held.mean - held.variance) * (b - 1)
-        return own + scale_log_z(b, rows, powers, information) - naming + fit.season_log_z(b)
+        return own + scale_log_z(b, rows, powers, information) - naming + fit.shared_log_z(b)
 
     fixed, loose = real_moments(fixed_log_z), fit.survey.looseness.sum()
     moments, transform, links = np.array(fixed), fixed_log_z, 0

@@ -19,8 +19,9 @@ from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import bare_helper, compiled, helper
 from mmlfit.kernels.lanes import LANES, lane, lanes
 
-# The bounds of a shape's two entries. Past them the filter would lose digits.
-_FARTHEST = (8.0, 4.0)
+# The bounds of a shape's two entries. Past them the filter would lose digits. A slope's steps
+# may be far smaller, as a long series adds many up.
+_FARTHEST, _GENTLEST = (8.0, 4.0), -12.0
 # So many real series are walks that this share of the first entry's prior is a normal of this sd.
 # Its centre is so far past the root that n rows can just tell from 1. Without it, a bend and some
 # pull towards the lines would pass for a walk's chance turns.
@@ -99,7 +100,7 @@ def climb(course: Course, state: RunningState, c: int, misfit: float) -> float:
         for i in range(LANES):
             if i < points:
                 shape[0], shape[1] = _bounded(
-                    x + dx * move[0] * across[i], y + dy * move[1] * up[i]
+                    state.memory, x + dx * move[0] * across[i], y + dy * move[1] * up[i]
                 )
                 own, lengths[i] = (
                     noise_terms(state.memory, shape),
@@ -122,15 +123,16 @@ def climb(course: Course, state: RunningState, c: int, misfit: float) -> float:
                 best, least = move, first - gain
             break
         across, up, points = _MULTIPLES, _MULTIPLES, LANES
-    shape[0], shape[1] = _bounded(x + dx * best[0], y + dy * best[1])
+    shape[0], shape[1] = _bounded(state.memory, x + dx * best[0], y + dy * best[1])
     for t in range(n):
         variance[t] *= factor
     return first - least
 
 
 @bare_helper
-def _bounded(x: float, y: float) -> tuple[float, float]:
-    return min(max(x, -_FARTHEST[0]), _FARTHEST[0]), min(max(y, -_FARTHEST[1]), _FARTHEST[1])
+def _bounded(memory: int, x: float, y: float) -> tuple[float, float]:
+    least = _GENTLEST if memory == CURVING else -_FARTHEST[1]
+    return min(max(x, -_FARTHEST[0]), _FARTHEST[0]), min(max(y, least), _FARTHEST[1])
 
 
 @bare_helper

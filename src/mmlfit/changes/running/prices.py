@@ -9,10 +9,10 @@ from mmlfit.changes.running.families import RunningFamily
 
 # A shift costs more to state than an independent level does, so the first few cuts have this boost.
 # For many it would let them follow any misfit of the noise.
-_BOOST = 1.0
-# A memory can take over many steps, though hardly one. So later cuts keep part of that boost:
-# their rate is times this power of the memory's rows.
-_DENSER = 0.35
+_BOOST = 0.8
+# A memory can take over many steps, though hardly one. So later cuts are cheaper in it:
+# their rate is times this power of the memory's rows, up to the second figure.
+_DENSER, _DENSEST = 0.5, 2.15
 # Chance cuts would often pay at such a discount, so each must save this many times it.
 _MARGIN = 1.5
 # In noise that wanders, whose own tails make jumps, steps have this share of the usual rate.
@@ -64,5 +64,5 @@ def _cut_code(usual: CutCode, family: RunningFamily, memory: float) -> CutCode:
         return usual
     if memory == math.inf:
         return CutCode(usual.n, usual.min_size, _WANDERING_RATE * usual.rate)
-    kept = min(memory**_DENSER, 1 + _BOOST)
+    kept = min(memory**_DENSER, _DENSEST)
     return CutCode(usual.n, usual.min_size, usual.rate * kept, (1 + _BOOST) / kept - 1, memory)

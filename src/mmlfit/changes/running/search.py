@@ -12,12 +12,11 @@ from mmlfit.changes.running.course import FEWEST_ROWS, course_of, seasonal_loudn
 from mmlfit.changes.running.descent import RunningDescent, is_faint
 from mmlfit.changes.running.families import BEND, STEP, STEP_AND_BEND, RunningFamily
 from mmlfit.changes.running.fits import RunningFit
-from mmlfit.changes.running.hints import is_hinted, is_overcut, level_lag
+from mmlfit.changes.running.hints import CROWD, is_hinted, is_overcut, level_lag
 from mmlfit.changes.running.noise import VARIANCE
 from mmlfit.changes.running.records import (
     BLURRED,
     CURVING,
-    DRIFT,
     FIRST_ORDER,
     NORMAL,
     SECOND_ORDER,
@@ -37,6 +36,10 @@ _MOST_LEADS, _WORTHWHILE = 6, 1.0
 # Another fit's descent has tried much the same cuts, if it differs only in its memory or has no
 # cuts either. So a fit of that kind descends only from within so many nats of the best.
 _CLOSE = 1.5
+# A line that gains more nats than this over a level stands in for no step that it would not offer.
+_MIMICKED = 30.0
+# From so many rows on, a descent costs far more time than a look at whether it is needed.
+_COSTLY = 1000
 # Innovations under so many times the variance that second differences show may be white noise about
 # a curve. A walk's are 3 times it.
 _NEARLY_WHITE = 2.4
@@ -75,12 +78,14 @@ class RunningSearch:
     def finished(self) -> list[RunningFit]:
         """All the fits that were found."""
         descent = self.descent
+        self.uncut += self._with_tails(min(self.uncut, key=lambda fit: fit.length))
         for fit in self.uncut if descent.count is None else ():
             if fit is self.uncut[0] or self._is_close(fit):
                 self._descend(fit)
         for family, cuts in zip(self.firsts, self._first_cuts(), strict=False):
             if len(cuts):
                 fit = self._with_memory(self._fresh(family, cuts))
+                fit = min([fit, *self._with_tails(fit)], key=lambda one: one.length)
                 if descent.is_near(fit) or (family == self.firsts[0] and is_overcut(fit)):
                     self._descend(fit)
         if descent.count is None:
@@ -91,7 +96,7 @@ class RunningSearch:
             self._vary(lead := descent.lead)
             if descent.lead.length > lead.length - _WORTHWHILE:
                 break
-        if descent.count is None and any(descent.lead.state.shape[:, DRIFT].tolist()):
+        if descent.count is None and descent.lead.drifts:
             self._start_from_steps(varied=True)
         found = list(descent.found.values())
         found = [fit for fit in found if not fit.is_twin] or found
@@ -167,6 +172,11 @@ class RunningSearch:
                 break
         return fit
 
+    def _with_tails(self, fit: RunningFit) -> list[RunningFit]:
+        """A descent with too light a tail would be long in making a cut of each large jump."""
+        due = fit.data.n >= _COSTLY and self._is_due(fit, tails=STUDENT)
+        return [self._changed(fit, tails=STUDENT)] if due else []
+
     def _descend(self, fit: RunningFit) -> None:
         fit = self.descent.descend(fit)
         # Cuts can leave too faint a walk to offer. They must then be offered in white noise.
@@ -182,13 +192,18 @@ class RunningSearch:
 
     def _vary(self, lead: RunningFit) -> None:
         """Try each family that differs from the best in one part."""
+        self._curve_through(lead)
+        if self.descent.least < lead.length - _WORTHWHILE:
+            return
         mean = "level" if lead.family.sloped else "line"
-        # Other kinds of cut may gain any amount, but lines have been offered every step.
+        # Other kinds of cut may gain any amount, but lines have been offered every clear step.
         if self._is_due(lead, mean=mean):
             fit = self._changed(lead, mean=mean)
-            if len(fit.cuts) or mean == "line" or self.descent.is_near(fit):
+            if len(fit.cuts) or mean == "line" or fit.length < lead.length + _MIMICKED:
                 self._descend(fit)
-        if self._is_due(lead, varied=not lead.family.varied):
+        # The steps between rows show at once the changes of spread that a drift stands in for.
+        spared = lead.drifts and lead.wanders and lead.data.n >= _COSTLY
+        if not spared and self._is_due(lead, varied=not lead.family.varied):
             self._descend(self._changed(lead, varied=not lead.family.varied))
         memories = ({"memory": memory} for memory in (WHITE, FIRST_ORDER, SECOND_ORDER, BLURRED))
         for other in (*memories, {"tails": NORMAL}):
@@ -229,6 +244,21 @@ class RunningSearch:
                 state.squares[:] = state.freedom * self._rough_variance[:, None]
             state.kinds[state.kinds == 2 * BEND] = 0
             state.kinds[state.kinds == 2 * STEP_AND_BEND] = 2 * STEP
+            self._pursue(self.descent.refit(family, state))
+
+    def _curve_through(self, lead: RunningFit) -> None:
+        """A crowd of steps may follow such a slope too, and then none can be dropped alone.
+
+        It is also how Student's noise can lie about a level that wanders.
+        """
+        family = lead.family.but(memory=CURVING, mean=self.firsts[-1].mean, varied=False)
+        if spiky := lead.family.memory == BLURRED and lead.has_wild_rows:
+            family = family.but(tails=STUDENT)
+        due = family in self.descent.costs and family not in self.tried
+        if due and (spiky or len(lead.cuts) >= CROWD) and self.descent.count is None:
+            self.tried.add(family)
+            state = self.descent.adapted(lead, family)
+            state.kinds.fill(0)
             self._pursue(self.descent.refit(family, state))
 
     @cached_property

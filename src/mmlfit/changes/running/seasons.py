@@ -4,23 +4,21 @@ import math
 
 import numpy as np
 
-from mmlfit.changes.data import StandardSeries
-from mmlfit.changes.pattern import noise_precision
+from mmlfit.changes.pattern import Pattern, noise_precision
 from mmlfit.changes.running.noise import VARIANCE
 from mmlfit.changes.running.records import noise_terms
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled
 
 
-def harmonics_of(data: StandardSeries) -> FloatArray | None:
+def harmonics_of(season: Pattern, rows: FloatArray) -> FloatArray | None:
     """For each of a season's harmonics, (2, columns, period): its prior variance times its visits,
     and its square over that variance. Blocks have none.
     """
-    season = data.rewriting.season
-    if not season or season.blocks is not None:
+    if season.blocks is not None:
         return None
     table, (variance, sizes, waves) = np.zeros((2, *season.values.shape)), season.prior
-    table[0][:, waves] = (variance * data.observed / season.period)[:, None]
+    table[0][:, waves] = (variance * rows / season.period)[:, None]
     table[1][:, waves] = sizes**2
     return table
 

@@ -16,9 +16,9 @@ from mmlfit.kernels import tails
 _WILD_WIDTH = 3.0
 # Noise that persists so far could swallow a lasting jump. So where its few largest innovations are
 # this many times any other, its density falls by this further power of their size. Chance leaves
-# such a gap in one walk of t(3) steps in twenty. They are few if no more than one in so many rows,
+# such a gap in one walk of t(3) steps in 25. They are few if no more than one in so many rows,
 # and no more than the last figure.
-_PERSISTS, _GAP, _FALL, _RARE, _MOST_JUMPS = 0.5, 2.8, 16.0, 20, 30
+_PERSISTS, _GAP, _FALL, _RARE, _MOST_JUMPS = 0.5, 3.0, 16.0, 20, 30
 # An innovation of so many scales is worth trying as a step.
 _JUMP = 6.0
 # In noise that persists so far the variance may drift: each row moves it by one of these shares of
