@@ -39,5 +39,7 @@ def measure_leaders(found: Sequence[Scored], rival: float = math.inf) -> list[Sc
         network = one.model.network().settle()
         done.add(id(one.model))
         weights += network.weights.size
-        if can_anneal(network) and (not at or weights <= _SAMPLED_WEIGHTS):
+        if linear := network.as_linear():
+            ranked[at] = replace(one, codelength=linear.fit(tolerance=math.inf).length())
+        elif can_anneal(network) and (not at or weights <= _SAMPLED_WEIGHTS):
             ranked[at] = replace(one, codelength=sampled_length(network, one.codelength))

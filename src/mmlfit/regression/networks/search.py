@@ -94,12 +94,12 @@ class NetworkSearch:
     def train(self, network: Network, rounds: int = _ROUNDS, looseness: float = 1.0) -> Scored:
         """Train and score a network. With dead or repeated units it is really a smaller one."""
         tolerance = looseness * max(self.resolution, _PER_WEIGHT * network.weights.size)
-        network.train(rounds, tolerance)
+        network = network.train(rounds, tolerance)
         for depth in range(len(network.layers) - 1):
             kept = np.flatnonzero(own_units(network, depth))
             if 0 < kept.size < len(network.layers[depth]):
                 network = edits.keep_units(network, depth, kept)
-                network.train(math.ceil(_REPAIR_SHARE * rounds), tolerance)
+                network = network.train(math.ceil(_REPAIR_SHARE * rounds), tolerance)
         trained = TrainedNetwork(network.inputs, network.layers, network.alphas, network.likelihood)
         sizes, cost = trained.sizes, network_cost(network, self.inputs.support.size)
         units = f"{' + '.join(map(str, sizes))} unit{'s' * (sizes != (1,))}"

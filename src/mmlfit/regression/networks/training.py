@@ -7,7 +7,8 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.regression.layers import Layers, places
-from mmlfit.regression.likelihoods import Likelihood
+from mmlfit.regression.likelihoods import Likelihood, NormalNoise
+from mmlfit.regression.linear.generalised import GeneralisedLinear
 from mmlfit.regression.newton import Newton
 from mmlfit.regression.priors import Penalty
 from mmlfit.regression.quadratic import WeightPosterior
@@ -43,8 +44,18 @@ class Network(Newton):
     def alphas(self) -> list[float]:
         return [float(penalty.alpha) for penalty in self.penalties]
 
+    def as_linear(self) -> GeneralisedLinear | None:
+        """With no hidden layer, that model allows better for a loss that is not quadratic."""
+        if len(self.layers) > 1 or isinstance(self.likelihood, NormalNoise):
+            return None
+        return GeneralisedLinear(self.likelihood, self.inputs.values, self.layers, self.penalties)
+
     def train(self, rounds: int, tolerance: float) -> Self:
-        """Go on until a round gains less than ``tolerance`` nats."""
+        """Go on until a round gains less than ``tolerance`` nats, and return the result."""
+        if linear := self.as_linear():
+            return type(self)(
+                self.inputs, linear.fit().layers, [linear.penalties[0].alpha], linear.likelihood
+            ).settle()
         enough = max(_CURVATURE_ROWS, _ROWS_PER_WEIGHT * self.weights.size)
         self.stride = max(self.outputs.shape[1] // enough, 1)
         self._linearise()
