@@ -234,6 +234,7 @@ def test_a_fit_has_its_region_predictions_and_simulations():
         (stats.CensoredData(right=[1, 2, 3]), {}, "too few are uncensored"),
         (stats.CensoredData([1, 2], right=[3]), {"weights": [1, 2, 3]}, "reorders its rows"),
         (NOISE, {"families": ["gama"]}, "families must be among"),
+        ([1, 2, 3] * 9, {"families": "normal mixture"}, "show no second component"),
         (NOISE, {"families": "gamma"}, "gamma: some values are negative"),
     ],
 )

@@ -267,3 +267,23 @@ def test_an_end_within_a_crowded_lowest_cell_is_right(name):
     logs += stats.norm.logpdf(latent).sum(axis=1) - proposal.logpdf(latent)
     exact = np.log(8000) - logsumexp(logs[np.isfinite(logs)])
     assert fit.codelength.one_part == pytest.approx(exact, abs=0.25)
+
+
+def test_zeros_among_unrounded_values_leave_a_lognormal_mixture_smooth():
+    """The component for the zeros is narrower than any cell, but the other cells are too thin."""
+    x = np.concatenate([np.zeros(5), np.exp(NOISE[:50] / 2), np.exp(5 + NOISE[50:100] / 2)])
+    x[5:] = np.repeat(x[5::2], 2)  # Or the zeros would be a spike.
+    found = mmlfit.fit_distribution(x, "lognormal mixture", max_components=3)
+    fit = found.fits["lognormal mixture of 3"]
+    plain = fit.distribution.logpdf(x[5:]).sum() + 100 * np.log(found.precision)
+    plain += 5 * fit.distribution.logcdf(found.precision / 2)
+    assert fit.region.problem.log_likelihood(fit.region.stated[None]) == pytest.approx(
+        plain, abs=0.01
+    )
+
+
+def test_every_seed_finds_the_components_that_sit_on_ties():
+    """The times of a drug trial's samples. A rival mode is 4 nats worse."""
+    x = np.repeat([10, 15, 20, 30, 45, 60, 75, 90, 120, 150, 180, 240, 300, 360], 6)
+    lengths = [fitted(x, "normal mixture", seed=seed).codelength.one_part for seed in range(5)]
+    assert np.ptp(lengths) < 2.5

@@ -32,6 +32,7 @@ _SEARCH_SHARE = 0.05
 # It is steered by at most so many points, and goes only where they keep this share of their worth.
 _STEERING_POINTS, _KEPT_WORTH = 1024, 0.3
 # A point for which they keep less was partly fitted to their noise, so its ball is sampled afresh.
+# So is any for which there is more than the usual time.
 _FRESH_WORTH = 0.5
 
 
@@ -147,7 +148,7 @@ def _stated_and_ball(
     energy = divergences(stated[None])[0]
     worth = effective_size(normalised(sample.log_mass - energy))
     even = worth >= _FRESH_WORTH * effective_size(sample.weights)
-    if even and problem.covers(expected, first, stated):
+    if even and effort.patience == 1 and problem.covers(expected, first, stated):
         return stated, ball(tilted, energy)
     target = problem.around(stated, problem.expected(stated))
     fresh = problem.ball_integral(target, stated, posterior, effort)

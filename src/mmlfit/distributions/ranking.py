@@ -97,9 +97,10 @@ class Ranking:
             if MIXTURES[name] is POSITIVE and len(names) > 1 and self.data.log_moments[1] < _NARROW:
                 self.left_out[name] = "the values vary so little that it is the normal mixture"
                 continue
-            self.left_out[name] = "a rough length puts it well behind"
+            self.left_out[name] = "the values show no second component"
             screen = MixtureScreen(self.data, MIXTURES[name] is POSITIVE)
             for found in screen.grown(most):
+                self.left_out[name] = "a rough length puts it well behind"
                 cost = self.cost + (found.size - 1) * math.log(2)
                 screened.append(
                     (cost + found.length, f"{name} of {found.size}", cost, screen, found)
@@ -107,7 +108,7 @@ class Ranking:
         screened.sort(key=lambda entry: entry[0])
         for rough, name, cost, screen, found in screened[: None if self.tolerance else _MOST_PEAKS]:
             if rough < min([self.best, *(one.rough for one in self.entrants)]) + ROUGH_MARGIN:
-                problem = NormalMixture(self.data, screen.exchanged(found), screen.law.of_logs)
+                problem = NormalMixture(screen, screen.exchanged(found))
                 if (peak := problem.posterior_peak()) is not None:
                     rough = cost - peak.log_mass - _MISSED_EACH * (found.size - 2)
                     self.entrants.append(_Entrant(name, cost, problem, peak, rough))

@@ -31,6 +31,8 @@ _MOST_LIMITS = 24
 _MOST_SHARED = 5000
 # Within this many cells of an end of the support there may be a pole, so cells take their masses.
 _NEAR_END = 10
+# The mass of a cell under this share of the spread would be mostly the rounding of its two tails.
+_THINNEST = 1e-9
 
 
 def read_sample(x: Any, weights: Any, precision: float | None) -> "SampleValues":
@@ -139,7 +141,9 @@ class SampleValues:
         ends = tuple(end for end in ends if self.low - reach < end < self.high + reach)
         key = observed is self.observed, as_cells or ends
         if key not in self._tallies:
-            wide = censored_among(observed, self.precision) | as_cells
+            distances = np.abs(observed.values - self.robust[0]) + self.robust[1]
+            wide = as_cells & (self.precision > _THINNEST * distances)
+            wide |= censored_among(observed, self.precision)
             for end in ends:
                 wide |= np.abs(observed.values - end) < reach
             self._tallies[key] = Tally.of(observed, wide, self.robust[0], self.precision)

@@ -21,20 +21,20 @@ from mmlfit.distributions.mixtures.sums import Columns
 from mmlfit.distributions.mixtures.walk import ScalePrior, Sweeps, walk
 from mmlfit.inference.sampling.points import WeightedPoints
 
-_CHAINS = 2 * REPLICATES
-# The first stage has so many sweeps, and more for each coordinate. Each is longer than the last.
-_FIRST_SWEEPS, _SWEEPS_EACH, _GROWTH = 9, 1, 1.5
+# For the same work, twice as many chains of half the length left masses 0.2 nats too small.
+_CHAINS = REPLICATES
+# The first stage has so many sweeps for each coordinate. Each is so many times as long as the last.
+_SWEEPS_EACH, _GROWTH = 4, 1.5
 # Chains that start already spread over the density need this share of those.
 _SPREAD_SHARE = 0.7
 # The share of the sweeps that is left out, which is the first stage if there are two.
 _BURNT = 1 / (1 + _GROWTH)
 # At the usual patience no stage starts after so many sweeps. Where the error passes the second
 # number and twice the tolerance, that limit grows with its square, up to the third number of times.
-_MOST_SWEEPS, _POOR_ERROR, _MOST_OVERTIME = 30, 0.5, 4
-# Chains that have not yet spread everywhere err alike, by about this many nats for each coordinate
-# over the number of sweeps. That much again is added for each nat, up to a limit, by which the mass
-# is unlike the normal's: where much lies beyond the peak, more may.
-_UNVISITED, _MOST_UNLIKE = 0.35, 4
+_MOST_SWEEPS, _POOR_ERROR, _MOST_OVERTIME = 60, 0.5, 4
+# Chains that have not yet spread everywhere err alike, the more so the less their guide overlaps
+# the density. Against long runs, that is this many nats at half overlap and a sweep a coordinate.
+_UNVISITED = 0.3
 # A guide has a part for so many states for each coordinate, up to a number.
 _STATES_EACH, _MOST_PARTS = 4, 6
 # The guide is fitted to at most so many states, and so many are returned unless more are asked for.
@@ -61,17 +61,16 @@ class Landscape(NamedTuple):
 
 
 def chain_sample(
-    landscape: Landscape, near: FloatArray, guess: float, effort: Effort, spread: bool = False
+    landscape: Landscape, near: FloatArray, effort: Effort, spread: bool = False
 ) -> tuple[WeightedPoints, float]:
     """Points and the error of their mass, from coordinates that lie ``near`` the density's modes.
 
-    They may already be ``spread`` over it. The ``guess`` is the log-mass if the density were the
-    normal at its peak. Each half of the chains is moved and bridged by the guide that was fitted to
-    the other, since a guide that was fitted to the same states would sit too high on them.
+    They may already be ``spread`` over it. Each half of the chains is moved and bridged by the
+    guide that was fitted to the other, since one fitted to the same states would sit too high.
     """
     rng, dimension = effort.rng, near.shape[1]
     chosen = ((np.arange(_CHAINS) + rng.random()) * len(near) / _CHAINS).astype(int)
-    length = round((_FIRST_SWEEPS + _SWEEPS_EACH * dimension) * (_SPREAD_SHARE if spread else 1))
+    length = round(_SWEEPS_EACH * dimension * (_SPREAD_SHARE if spread else 1))
     run = late = landscape.sweeps(near[rng.permutation(chosen)], _guide(near, rng), length, rng)
     while True:
         length = round(_GROWTH * length)
@@ -85,10 +84,10 @@ def chain_sample(
         )
         done = run.at_states.shape[1]
         late = Sweeps(*(part[:, int(_BURNT * done) :] for part in run))
-        log_mass, error = _bridge(late.at_states, late.at_draws)
+        log_mass, scatter, overlap = _bridge(late.at_states, late.at_draws)
         log_mass += landscape.log_constant - landscape.top
-        unlike = 1 + min(abs(log_mass - guess), _MOST_UNLIKE)
-        error = math.hypot(error, _UNVISITED * dimension * unlike / done)
+        unvisited = (1 - overlap) / overlap * dimension / late.at_states.shape[1]
+        error = math.sqrt(scatter**2 + _UNVISITED**2 * unvisited)
         poor = max(_POOR_ERROR, 2 * effort.tolerance)
         overtime = min(max((error / poor) ** 2, 1), _MOST_OVERTIME)
         more = error > effort.tolerance and done < _MOST_SWEEPS * effort.patience * overtime
@@ -106,8 +105,8 @@ def _guide(states: FloatArray, rng: np.random.Generator) -> Guide:
     return Guide.fitted(states[:: -(-len(states) // _MOST_FITTED)].copy(), parts, rng)
 
 
-def _bridge(at_states: FloatArray, at_draws: FloatArray) -> tuple[float, float]:
-    """``ln`` of the density's mass, and its error.
+def _bridge(at_states: FloatArray, at_draws: FloatArray) -> tuple[float, float, float]:
+    """``ln`` of the density's mass, its error, and its overlap with the guide, from 0 to 1.
 
     Chains share their guides and their past. So the error is the largest of those that three
     comparisons give: of all the chains, of their two halves, and of the earlier and later sweeps.
@@ -122,4 +121,5 @@ def _bridge(at_states: FloatArray, at_draws: FloatArray) -> tuple[float, float]:
     pulls -= pulls.mean()
     scatter = pulls.mean(axis=1).std(ddof=1) / math.sqrt(_CHAINS)
     half, early = pulls[: _CHAINS // 2].mean(), pulls[:, : pulls.shape[1] // 2].mean()
-    return log_mass, float(max(scatter, abs(half), abs(early)))
+    overlap = np.clip((inward + outward).mean(), 1 / inward.size, 1)
+    return log_mass, float(max(scatter, abs(half), abs(early))), float(overlap)

@@ -10,10 +10,13 @@ from mmlfit.core.compiled import bare_helper, vectorised
 from mmlfit.core.extremes import TINY
 
 _FREEDOM = 8.0
-# So many rounds of EM fit a guide.
-_ROUNDS = 3
 # Chains that have not parted leave a singular spread, and a part can be left with no state.
-_LEAST_VARIANCE, _LEAST_MASS, _RIDGE = 1e-30, 1e-9, 1e-9
+_LEAST_VARIANCE, _LEAST_MASS = 1e-30, 1e-9
+# A part borrows so many states for each coordinate, with so many times its own variances, but at
+# least this share of those of all the states.
+_BORROWED_EACH, _WIDER, _NARROWEST = 0.7, 2.0, 1e-5
+# A unit of distance is this quantile of the moves over so many states.
+_LONG_STEP, _LAG = 0.75, 5
 
 
 class Guide(NamedTuple):
@@ -36,23 +39,41 @@ class Guide(NamedTuple):
         return cls(shares, heights, centres, factors, inverses)
 
     @classmethod
-    def fitted(cls, states: FloatArray, parts: int, rng: np.random.Generator) -> Self:
-        """Each part is drawn a little towards the spread of all."""
-        size, dimension = states.shape
-        offsets = states - states.mean(axis=0)
-        whole = offsets.T @ offsets / size
-        whole += np.diag(_RIDGE * whole.diagonal() + _LEAST_VARIANCE)
-        centres = states[rng.integers(size, size=parts)]
-        guide = cls.of(np.ones(parts), centres, whole[None].repeat(parts, axis=0))
-        for _ in range(_ROUNDS if parts > 1 else 1):
-            shares = _all_shares(guide, states).T
-            mass = shares.sum(axis=1) + _LEAST_MASS
+    def fitted(cls, states: FloatArray, parts: int, rng: np.random.Generator) -> "Guide":
+        """Each part is drawn towards uncorrelated coordinates, somewhat wider than its own.
+
+        The spread of all the states would not do for that, as it spans the gaps between modes.
+        """
+        whole, dimension = states.var(axis=0) + _LEAST_VARIANCE, states.shape[1]
+
+        def of_shares(shares: FloatArray) -> Guide:
+            mass, borrowed = shares.sum(axis=1) + _LEAST_MASS, _BORROWED_EACH * dimension
             centres = shares @ states / mass[:, None]
             offsets = states - centres[:, None]
             squares = (offsets * shares[..., None]).transpose(0, 2, 1) @ offsets
-            spreads = (squares + dimension / parts * whole) / (mass + dimension)[:, None, None]
-            guide = cls.of(mass, centres, spreads)
-        return guide
+            own = squares.reshape(parts, -1)[:, :: dimension + 1]
+            own += borrowed * np.minimum(_WIDER * own / mass[:, None] + _NARROWEST * whole, whole)
+            return cls.of(mass, centres, squares / (mass + borrowed)[:, None, None])
+
+        guide = of_shares(_seeded(states, whole, parts, rng))
+        return of_shares(_all_shares(guide, states).T)
+
+
+def _seeded(
+    states: FloatArray, whole: FloatArray, parts: int, rng: np.random.Generator
+) -> FloatArray:
+    """Each state's part, (parts, states), around seeds that lie apart, as in k-means++.
+
+    The unit is how far a chain moves in a few states, so that separate modes get their own parts.
+    """
+    steps = np.sort((states[_LAG:] - states[:-_LAG]) ** 2, axis=0)
+    units = steps[int(_LONG_STEP * len(steps))] + _NARROWEST * whole
+    distances, odds = np.empty((parts, len(states))), np.ones(len(states))
+    for part, chance in enumerate(rng.random(parts)):
+        seed = states[odds.cumsum()[:-1].searchsorted(chance * odds.sum())]
+        distances[part] = np.log1p((states - seed) ** 2 / units).sum(axis=1)
+        odds = distances[: part + 1].min(axis=0) ** 2
+    return 1.0 * (distances.argmin(axis=0) == np.arange(parts)[:, None])
 
 
 @vectorised

@@ -63,15 +63,15 @@ def reshape_pair(mixture: FloatArray, rng: np.random.Generator) -> float:
 
 @bare_helper
 def nudge(mixture: FloatArray, n: float, rng: np.random.Generator) -> float:
-    """Move one component's mean and width: as far as its values would let it, or further.
+    """Move one component's mean or width: as far as its values would let it, or up to the prior's.
 
-    A component that lies within one cell of rounded data is hardly held by its values.
+    A component that lies within one cell is hardly held by its values, least of all if that cell
+    has no end, as for zeros on the log scale or for values beyond every limit.
     """
-    part = int(rng.random() * mixture.shape[1])
-    step = _NUDGE * (1 + n * mixture[0, part]) ** (-0.5 * min(2 * rng.random(), 1))
-    rise = step * rng.standard_normal()
-    mixture[1, part] += step * math.exp(mixture[2, part] + rise / 2) * rng.standard_normal()
-    mixture[2, part] += rise
+    part, row = int(rng.random() * mixture.shape[1]), 1 + int(2 * rng.random())
+    step = _NUDGE / math.sqrt(1 + n * mixture[0, part])
+    step *= math.exp(mixture[2, part]) if row == 1 else 1.0
+    mixture[row, part] += step ** min(2 * rng.random() ** 2, 1) * rng.standard_normal()
     return 0.0
 
 

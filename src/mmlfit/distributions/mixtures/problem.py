@@ -20,12 +20,11 @@ from mmlfit.distributions.mixtures.priors import (
     SortedMeans,
     unblurred_logs,
 )
-from mmlfit.distributions.mixtures.screen import FEWEST_IN_COMPONENT, RoughMixtures
+from mmlfit.distributions.mixtures.screen import FEWEST_IN_COMPONENT, MixtureScreen, RoughMixtures
 from mmlfit.distributions.mixtures.sums import Columns, column_logs
 from mmlfit.distributions.mixtures.walk import ScalePrior, log_prior_constant, unpacked
 from mmlfit.distributions.peak import PosteriorPeak
 from mmlfit.distributions.problem import CellProblem, Target
-from mmlfit.distributions.sample import SampleValues
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import Dirichlet
 
@@ -36,8 +35,8 @@ _CELL_SPAN, _OUTER_COUNT, _LEAST_REACH = 0.45, 0.02, 2.5
 # a summary, would make a mode of the posterior. Among heaps the blur is nearly their width, which
 # is EM's own limit, so that both see the same modes.
 _LEAST_SHARE, _HEAP_SHARE = 0.4, 0.98
-# Chains start among so many draws near the peak, and as many near EM's rivals within so many nats.
-_FIRST_DRAWS, _RIVAL_NATS = 128, 4.0
+# Chains start among so many draws near the peak, and as many near EM's rivals.
+_FIRST_DRAWS = 128
 # They start again, up to so many times, at a mode with so many nats more mass than they had found.
 _MOST_RESTARTS, _FAR_BETTER = 3, 1.0
 # A ball's chains start among so many states, whose divergence is under so many nats a coordinate.
@@ -53,14 +52,15 @@ class NormalMixture(CellProblem):
     law: MixtureLaw
     rough_cells = 0.01
 
-    def __init__(self, data: SampleValues, found: RoughMixtures, of_logs: bool) -> None:
-        self.law, self.first = MixtureLaw(of_logs), found.parts
-        self.rivals = found.trials[found.lengths < found.length + _RIVAL_NATS]
+    def __init__(self, screen: MixtureScreen, found: RoughMixtures) -> None:
+        data, of_logs = screen.data, screen.law.of_logs
+        self.law, self.first = screen.law, found.parts
         (_, means, sds), count = self.first, found.size
         centre, sd = data.log_moments if of_logs else data.moments
         spread = max(MEANS_SPREAD * sd, np.abs(means - centre).max() / FARTHEST_MEAN)
         unit, self.centre, self.spread = np.exp(np.log(sds).mean()), centre, spread
         least = max(_LEAST_SHARE * sds.min(), _HEAP_SHARE * data.heap_width(of_logs))
+        self.rivals = screen.rivals(found, least)
         priors = {
             "weight": Dirichlet(np.ones(count)),
             "mean": SortedMeans(centre, spread, count),
@@ -115,7 +115,7 @@ class NormalMixture(CellProblem):
         near = near[np.argsort(-np.subtract(*self.measure(target, near)))[:_FIRST_DRAWS]]
         points, log_prior = self.from_coordinates(np.vstack([near, others]), self.anchor)
         starts = self.to_coordinates(points[log_prior > -np.inf], self.anchor)
-        sample, error = chain_sample(self.landscape(target), starts, peak.log_mass, effort)
+        sample, error = chain_sample(self.landscape(target), starts, effort)
         return Integral(sample, peak, error)
 
     def _higher_peak(self, peak: PosteriorPeak, posterior: Integral) -> PosteriorPeak:
@@ -143,8 +143,7 @@ class NormalMixture(CellProblem):
             stated.reshape(1, 3, -1)
         )
         states[far] = self._in_order(self.to_coordinates(stated[None], self.anchor) + noise)
-        guess = posterior.peak.log_mass - self.log_likelihood(stated[None])[0]
-        sample, error = chain_sample(self.landscape(target), states, guess, effort, spread=True)
+        sample, error = chain_sample(self.landscape(target), states, effort, spread=True)
         return Integral(sample, posterior.peak, error)
 
     def _in_order(self, coordinates: FloatArray) -> FloatArray:

@@ -1,6 +1,7 @@
 """Expectation-maximisation, which screens mixtures and finds the mode where their chains start."""
 
 import math
+from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,6 +37,8 @@ _FIRST_SHARE, _FINALISTS = 0.25, 3
 _MOST_EXCHANGES, _LEAST_GAIN = 4, 0.5
 # With so many components, so many random starts are tried too. Their widths vary by this logarithm.
 _FEWEST_SCATTERED, _SCATTERED, _SCATTER = 4, 32, 0.7
+# A rival mode is within so many nats of the best. On ties, a width is this multiple of the blur.
+_RIVAL_NATS, _ABOVE_BLUR = 4.0, 1.1
 # A new peak is sought among runs of so many neighbouring values.
 _RUNS = np.array([1, 2, 4, 8, 16])[:, None]
 
@@ -89,8 +92,8 @@ class MixtureScreen:
         cells = data.precision / (np.exp(self.values) if of_logs else np.ones(len(self.values)))
         # A point that stands for several values is no tie, and no component may sit on it alone.
         made_up = ~np.isin(summary.values, data.observed.values)
-        nearest = np.minimum(gaps[1:], gaps[:-1])
-        self.least = np.maximum(_LEAST_CELLS * cells, _LEAST_GAPS * nearest * made_up)
+        self.nearest, self.loan = np.minimum(gaps[1:], gaps[:-1]), 1.0
+        self.least = np.maximum(_LEAST_CELLS * cells, _LEAST_GAPS * self.nearest * made_up)
         self.least = self.least.clip(data.heap_width(of_logs))
         centre, sd = data.log_moments if of_logs else data.moments
         self.means_prior = centre, MEANS_SPREAD * sd
@@ -125,6 +128,18 @@ class MixtureScreen:
                 break
         return mixture
 
+    def rivals(self, mixture: RoughMixtures, blur: float) -> FloatArray:
+        """The best trials, and the modes where components as narrow as the blur sit on ties.
+
+        The search keeps away from ties, but a posterior under this blur does not.
+        """
+        found, least = [mixture], _ABOVE_BLUR * blur
+        if ((self.nearest > least) & (self.counts >= FEWEST_IN_COMPONENT)).any():
+            free = copy(self)
+            free.least, free.loan = self.least.clip(least), 0.0
+            found.append(free.exchanged(free._best(mixture.trials.copy())))
+        return np.vstack([own.trials[own.lengths < own.length + _RIVAL_NATS] for own in found])
+
     def _scattered(self, count: int) -> FloatArray:
         """Mixtures with means at random values, which owe nothing to the order of growth."""
         rng, shape, odds = np.random.default_rng(0), (_SCATTERED, count), np.sqrt(self.counts)
@@ -142,7 +157,7 @@ class MixtureScreen:
         return finalists.joined(RoughMixtures(*(part[_FINALISTS:] for part in first)))
 
     def _improved(self, trials: FloatArray, steps: float) -> RoughMixtures:
-        improve(trials, self.values, self.counts, self.least, int(steps))
+        improve(trials, self.values, self.counts, self.least, self.loan, int(steps))
         return RoughMixtures.of(self._lengths(trials), trials)
 
     def _lengths(self, trials: FloatArray) -> FloatArray:

@@ -152,12 +152,17 @@ def _shares(
 
 @vectorised
 def improve(
-    trials: FloatArray, x: FloatArray, counts: FloatArray, least: FloatArray, steps: int
+    trials: FloatArray,
+    x: FloatArray,
+    counts: FloatArray,
+    least: FloatArray,
+    loan: float,
+    steps: int,
 ) -> None:
     """EM, in place, on mixtures of shape (trials, 3, components).
 
     No sd falls below its values' mean of ``least``.
-    A component with few distinct values borrows one of the typical width, which keeps spikes away.
+    A component with few distinct values borrows ``loan`` of the typical width, to keep spikes away.
     """
     size = trials.shape[2]
     terms, top, total = np.empty((size, len(x))), np.empty(len(x)), np.empty(len(x))
@@ -181,7 +186,7 @@ def improve(
                     second += share * offset * offset
                 mean[part], floors[part] = mean[part] + first / own, floor / own
                 mass[part], squares[part] = own, max(second - first * (first / own), 0.0)
-                loans[part] = math.exp(min(_FEW_DISTINCT - distinct, 0.0))
+                loans[part] = loan * math.exp(min(_FEW_DISTINCT - distinct, 0.0))
                 whole += own + 0.5
                 log_typical += (own + 0.5) * math.log(sd[part])
             borrowed = math.exp(2 * log_typical / whole)
