@@ -46,6 +46,14 @@ def test_float_noise_is_no_step():
     assert Precision(normals(500).round(2).astype(np.float32).astype(float)).finest == 0.01
 
 
+def test_errors_in_the_last_digits_are_no_step():
+    tenths = np.rint(50 + 10 * normals(300))
+    printed = [float(f"{100 * float(np.float32(value / 1000)):.8g}") for value in tenths]
+    assert Precision(np.array(printed)).step == 0.1
+    assert Precision(np.diff(tenths.cumsum() / 10) - 5).step == 0.1
+    assert Precision((tenths / 7.6).round(9)).step == pytest.approx(1 / 7.6)
+
+
 def test_an_outlier_leaves_the_step_alone():
     assert Precision(np.append(normals(1000).round(2), 1e12)).finest == 0.01
     assert Precision(np.append(normals(1000), 1e12)).finest < 1e-9

@@ -287,3 +287,13 @@ def test_every_seed_finds_the_components_that_sit_on_ties():
     x = np.repeat([10, 15, 20, 30, 45, 60, 75, 90, 120, 150, 180, 240, 300, 360], 6)
     lengths = [fitted(x, "normal mixture", seed=seed).codelength.one_part for seed in range(5)]
     assert np.ptp(lengths) < 2.5
+
+
+def test_a_summary_keeps_the_overlapping_cells_that_a_threshold_cuts():
+    x = np.random.default_rng(0).lognormal(4, 3.5, 300).round(1)
+    fit = fitted(x, "shifted weibull", precision=10)
+    problem = fit.region.problem
+    whole = problem.observed._replace(tally=problem.whole_tally(read_sample(x, None, 10)))
+    lost = problem.energy(whole, fit._draws) + problem.log_likelihood(fit._draws)
+    assert problem.observed.tally.size < whole.tally.size
+    assert lost.std() < 0.03

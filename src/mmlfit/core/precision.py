@@ -15,6 +15,8 @@ _SAMPLE, _SIZE_SAMPLE = 20_000, 2000
 _FEW = 8
 # Among unrounded values, so many that repeat, with this share of the data, show a rounded part.
 _FEWEST_REPEATED, _REPEATED_SHARE = 5, 0.1
+# Values may be off a grid by this share of the largest, if its step is so many times as long.
+_LAST_DIGITS, _CLEAR_OF_DIGITS = 5e-7, 500
 # Every second place of a lattice can pass for a comb, but one over so many places apart is real.
 _WIDEST_COMB = 2.5
 
@@ -28,7 +30,8 @@ class _Gridded(NamedTuple):
 class Precision:
     """How values were recorded: as ``given`` by a user, or else as an even sample of them shows.
 
-    ``counts`` are their frequencies. A step of 0 means that they lie on no grid.
+    ``counts`` are their frequencies. ``finest`` is the step of the grid that holds every value. A
+    step of 0 means that they lie on no grid.
     """
 
     def __init__(
@@ -46,11 +49,20 @@ class Precision:
         if len(self._values) < _FEW and len(sample) < len(values):
             self.noise = float_noise(values)
             self._values, self._counts = _distinct(values, self.noise)
+        self.finest = grid_step(self._values, self.noise)
+        if not self.given:
+            self._forgive_last_digits()
 
-    @cached_property
-    def finest(self) -> float:
-        """The step of the grid that holds every value."""
-        return grid_step(self._values, self.noise)
+    def _forgive_last_digits(self) -> None:
+        """Values may be a little off their grid: printed short, once float32, or differences."""
+        noise = _LAST_DIGITS * float(np.abs(self._values[[0, -1]]).max())
+        first = np.flatnonzero(np.append(True, np.diff(self._values) > noise))
+        values, least = self._values[first], _CLEAR_OF_DIGITS * noise
+        if self.finest > noise or len(values) < _FEW or np.diff(values).min() < least:
+            return
+        if (step := grid_step(values, noise)) > least:
+            self._values, self._counts = values, np.add.reduceat(self._counts, first)
+            self.noise, self.finest = noise, step
 
     @cached_property
     def _regular(self) -> _Gridded:

@@ -252,8 +252,13 @@ class CellProblem(Problem):
     def ball_integral(
         self, target: Target, stated: FloatArray, posterior: Integral, effort: Effort
     ) -> Integral:
-        """The target is `around` the stated point, and much like the posterior."""
-        start = self.to_coordinates(stated[None], target.anchor)[0]
+        """The target is `around` the stated point, and much like the posterior.
+
+        A point stated far out in its prior can be a poorer start than the posterior's peak.
+        """
+        mode = self.from_coordinates(posterior.peak.centre[None], self.anchor)[0]
+        starts = self.to_coordinates(np.vstack([stated, mode]), target.anchor)
+        start = starts[np.subtract(*self.measure(target, starts)).argmax()]
         peak = self.peak(target, start, posterior.peak.factor)
         return self.integral(target, peak._replace(factor=peak.factor * posterior.widening), effort)
 

@@ -126,7 +126,7 @@ class SampleValues:
     def summary(self) -> Intervals:
         if self.censored:
             return summarised_intervals(self.observed, self.precision)
-        return summarised(self.observed)
+        return summarised(self.observed, self.precision)
 
     @cached_property
     def filled_summary(self) -> Intervals:

@@ -10,13 +10,15 @@ from mmlfit.core.intervals import Intervals
 _GROUPS, _GROUPS_POWER, _FEWEST_GROUPS = 5, 0.4, 48
 # A value with so many groups' share stands alone, and so many of the widest gaps part groups.
 _HEAVY, _WIDEST_GAPS = 4, 8
+# Under mixed rounding cells overlap, and a threshold can cut any that is so near the lowest.
+_LOWEST_CELLS = 2
 # Closed intervals are summarised in classes whose widths are within this ratio of each other.
 _WIDTH_RATIO = 1.5
 # That is cruder than the grouping, so each class needs only this share of the usual groups.
 _CLOSED_FINENESS = 0.2
 
 
-def summarised(observed: Intervals, fineness: float = 1.0) -> Intervals:
+def summarised(observed: Intervals, precision: float = 0.0, fineness: float = 1.0) -> Intervals:
     """Group neighbouring values, most finely in the tails, and replace each group by two points."""
     values, counts, n = observed.values, observed.counts, observed.counts.sum()
     groups = max(int(fineness * _GROUPS * n**_GROUPS_POWER), _FEWEST_GROUPS)
@@ -28,7 +30,8 @@ def summarised(observed: Intervals, fineness: float = 1.0) -> Intervals:
     gaps = np.argsort(np.diff(values))[-_WIDEST_GAPS:] + 1
     # Near a threshold a density varies with the log of the distance, so no group doubles that.
     octaves = np.flatnonzero(np.diff(np.frexp((values - values[0]) / np.ptp(values))[1])) + 1
-    ends = [0, 1, len(values) - 1]
+    lowest = int(values.searchsorted(values[0] + _LOWEST_CELLS * precision))
+    ends = [0, 1, *range(0, lowest, 1 + lowest // _FEWEST_GROUPS), len(values) - 1]
     first = np.unique(np.concatenate([ends, cuts, heavy, heavy + 1, gaps, octaves]))
     nodes, weights = _two_points(values, counts, first[first < len(values)])
     return observed._replace(values=nodes, counts=weights)
@@ -47,10 +50,8 @@ def summarised_intervals(observed: Intervals, precision: float) -> Intervals:
         order = np.flatnonzero(chosen)[np.argsort(observed.values[chosen])]
         part = Intervals(*(np.asarray(column)[order] for column in observed))
         closed = chosen is not cells and np.isfinite(kinds[order]).all()
-        if (
-            len(order)
-            and (brief := summarised(part, _CLOSED_FINENESS if closed else 1)) is not part
-        ):
+        options = precision * (chosen is cells), _CLOSED_FINENESS if closed else 1
+        if len(order) and (brief := summarised(part, *options)) is not part:
             reaches = (np.asarray(reach) for reach in part[2:])
             typical = [
                 r[0] if r.min() == r.max() else np.average(r**2, weights=part.counts) ** 0.5
