@@ -15,6 +15,7 @@ from mmlfit.histograms.average import average_masses
 from mmlfit.histograms.cells import FineCells, make_cells
 from mmlfit.histograms.search import BinSearch
 from mmlfit.histograms.values import sorted_values
+from mmlfit.histograms.weights import weight_matrix
 from mmlfit.kernels.cutpoints import masses
 from mmlfit.kernels.cutpoints.chains import full_chain
 from mmlfit.models import Bins
@@ -25,6 +26,15 @@ def even_search(counts):
     log_mass = np.concatenate([[0], np.full(size - 1, -math.log(size - 1)), [0]])
     cells = FineCells(np.arange(size + 1) - 0.5, np.array(counts, dtype=float), log_mass)
     return BinSearch(cells, 1.0)
+
+
+def test_the_weights_of_bins_are_those_of_the_gamma_function():
+    before = np.cumsum([0, 0, 0.3, 1, 6.5, 0.2, 8, 40, 1e6])
+    edges = np.array([-1e200, -3, 0, 1e-200, 1e-5, 1, 2, 7, 1e9])
+    end, start = np.tril_indices(9, -1)
+    counts, widths = before[end] - before[start], edges[end] - edges[start]
+    plain = gammaln(1 + counts) - counts * np.log(widths)
+    assert weight_matrix(before, edges)[end, start] == pytest.approx(plain, abs=1e-6, rel=1e-12)
 
 
 def test_the_average_is_near_that_over_all_partitions():

@@ -41,6 +41,11 @@ class FineCells:
     def widths(self) -> FloatArray:
         return self.edges[1:] - self.edges[:-1]
 
+    @property
+    def before(self) -> FloatArray:
+        """The count below each edge."""
+        return np.append(0, self.counts.cumsum())
+
 
 @dataclass(frozen=True)
 class CellScale:

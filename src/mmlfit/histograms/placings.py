@@ -13,17 +13,19 @@ import numpy as np
 
 from mmlfit.core.arrays import FloatArray, IntArray
 from mmlfit.core.ball import Ball, best_ball, gamma_ball
-from mmlfit.core.codes import HALF_LOG_TAU
-from mmlfit.core.compiled import bare_helper, compiled, vectorised
+from mmlfit.core.compiled import compiled, vectorised
 from mmlfit.histograms.cells import FineCells
+from mmlfit.histograms.weights import fill_weights
+from mmlfit.kernels.elementary import quick_exp
 
 # A ball has so many draws for each bin, within this range, in so many parts. That brings its error
 # to about 0.05 nats with a few bins, and a little over 0.1 with twenty.
 _DRAWS_EACH, _DRAWS_RANGE, _REPLICATES = 48, (128, 384), 8
 # With more bins the divergence is a sum of so many parts that its variance gives the ball.
 _MOST_SCANNED = 20
-# A bin this many nats worse than the stated density ends the search for longer ones.
-_HOPELESS = -25.0
+# A bin this many nats worse than the stated density ends the search for longer ones, which
+# weighs so many at a time. One that is so many nats better has no float for its weight.
+_HOPELESS, _BLOCK, _OVERFLOW = -25.0, 16, 700.0
 # An edge may pass so many of the stated ones. Weak edges that wander push it past a few.
 _FARTHEST = 14
 
@@ -56,7 +58,10 @@ class Placings(NamedTuple):
         n, bins, log_heights = near.sum(), len(bounds) - 1, np.log(near) - np.log(cells.widths)
         size = len(cells.edges)
         weights = BinWeights(np.empty(size * size // 2), np.zeros(size + 1, np.int64))
-        _weigh_bins(counts, cells.widths, counts * log_heights - near, cells.log_mass, weights)
+        parts = np.zeros((2, size))
+        parts[:, 1:] = counts, counts * log_heights - near
+        before, stated = parts.cumsum(axis=1)
+        _weigh_bins(before, cells.edges, stated, cells.log_mass, weights)
         forward = np.zeros((bins + 1, size))
         # The simplex's density, the orders of the edges, and the factor that ties the masses.
         constant = 2 * math.lgamma(bins) - math.lgamma(bins + n) + n * math.log(n) - n
@@ -81,34 +86,31 @@ class Placings(NamedTuple):
         return replace(ball, error=math.hypot(ball.error, (2 * size) ** -0.5))
 
 
-@bare_helper
-def _log_factorial(count: float) -> float:
-    """Stirling's series takes a third of the library's time, and from 8 on is good to 3e-8."""
-    if count < 8:
-        return math.lgamma(1 + count)
-    series = (1 / 12 - 1 / (360 * count * count)) / count
-    return (count + 0.5) * math.log(count) - count + HALF_LOG_TAU + series
-
-
-@compiled
+@vectorised
 def _weigh_bins(
-    counts: FloatArray,
-    widths: FloatArray,
+    before: FloatArray,
+    edges: FloatArray,
     stated: FloatArray,
     log_mass: FloatArray,
     weights: BinWeights,
 ) -> None:
-    """Each is over the ``stated`` log-likelihood of its cells, which keeps it in range."""
-    filled = 0
-    for end in range(1, len(counts) + 1):
-        count = width = own = 0.0
-        for start in range(end - 1, -1, -1):
-            count, width, own = count + counts[start], width + widths[start], own + stated[start]
-            gain = _log_factorial(count) - count * math.log(width) - own
-            if gain < _HOPELESS:
+    """Each is over the ``stated`` log-likelihood between its edges, which keeps it in range."""
+    filled, gains = 0, np.empty(_BLOCK)
+    for end in range(1, len(edges)):
+        for last in range(end, 0, -_BLOCK):
+            first, size = max(last - _BLOCK, 0), min(last, _BLOCK)
+            fill_weights(before[first : end + 1], edges[first : end + 1], gains[:size])
+            own, values, top = stated[first:last], weights.values[filled:], stated[end]
+            for i in range(size):
+                gains[i] += own[i] - top
+            hopeless, price = gains[0] < _HOPELESS, log_mass[end]
+            for i in range(size):
+                gains[i] = quick_exp(gains[i] + price) if gains[i] < _OVERFLOW else np.inf
+            for i in range(size):
+                values[i] = gains[size - 1 - i]
+            filled += size
+            if hopeless:
                 break
-            weights.values[filled] = math.exp(gain + log_mass[end])
-            filled += 1
         weights.first[end + 1] = filled
 
 

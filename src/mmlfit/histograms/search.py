@@ -13,9 +13,9 @@ from mmlfit.core.score import Candidate, rank
 from mmlfit.core.text import counted
 from mmlfit.histograms.cells import FineCells
 from mmlfit.histograms.placings import Placings
+from mmlfit.histograms.weights import best_bounds, weight_matrix
 from mmlfit.kernels.cutpoints import masses
-from mmlfit.kernels.cutpoints.moments import summarise
-from mmlfit.kernels.cutpoints.search import at_own_price, best_cuts, resize
+from mmlfit.kernels.cutpoints.search import at_own_price, resize
 from mmlfit.kernels.cutpoints.track import Track
 from mmlfit.kernels.cutpoints.windows import bounds_of, find_windows
 
@@ -94,19 +94,22 @@ class BinSearch:
         return Candidate(counted(bins, "bin"), number_cost(bins), length, model, {"bins": bins})
 
     def _paths(self) -> list[IntArray]:
-        places = np.arange(len(self.widths) + 1)
-        paths: list[IntArray] = []
-        # The cells' own masses are in the price, so a coarse cell counts as loose.
-        find = partial(best_cuts, self.track, places, summarise(self.track, places))
-        count, most = round(self.n ** (1 / 3)), len(places)
+        matrix, paths = weight_matrix(self.cells.before, self.cells.edges), []
+
+        def find(price: float) -> tuple[IntArray, int]:
+            # The cells' own masses are in the price, so a coarse cell counts as loose.
+            bounds = best_bounds(matrix, self.cells.log_mass - price)
+            return bounds, len(bounds) - 2
+
+        count, most = round(self.n ** (1 / 3)), len(matrix)
         for offer in _OFFERS:
             price = partial(self.price, offer=offer, most=most)
-            cuts, count = at_own_price(find, price, count, _SAME_PRICE)
+            bounds, count = at_own_price(find, price, count, _SAME_PRICE)
             if count > most:
                 break
-            paths.append(bounds_of(self.track, cuts))
+            paths.append(bounds)
             most = 2 * len(paths[0]) + _SPARE
-        return paths + [places[[0, -1]]] * (len(paths[0]) <= _FEW)
+        return paths + [np.array([0, len(matrix) - 1])] * (len(paths[0]) <= _FEW)
 
 
 def number_cost(bins: int) -> float:

@@ -1,7 +1,6 @@
 """Compiled sums over the components of normal mixtures.
 
-The library's ``exp``, ``log`` and ``erfc`` take one number at a time. The polynomials here run in
-SIMD registers, about eight times as fast, and are good to 1e-9 wherever a term matters.
+The normal's tail is a polynomial too, so that it runs in SIMD registers. It is good to 1e-9.
 """
 
 import math
@@ -12,16 +11,10 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
 from mmlfit.core.arrays import FloatArray
-from mmlfit.core.compiled import inner, vectorised
+from mmlfit.core.compiled import vectorised
 from mmlfit.core.extremes import TINY
+from mmlfit.kernels.elementary import quick_exp, quick_log
 
-# exp(x) is a power of 2 times a short series. Below the floor it would be denormal. Adding the last
-# number moves a whole float into the low bits.
-_EXP_FLOOR, _TO_LOW_BITS = -600.0, 1.5 * 2**52
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(8, -1, -1))
-# With x = m 2**e, and m within a factor of root 2 of 1, ln m is a series in (m - 1) / (m + 1).
-_MANTISSA_BITS, _ROOT_HALF_BITS = 52, int(np.sqrt(0.5).view(np.int64))
-_LOG_SERIES = tuple(2 / power for power in range(13, 0, -2))
 # The normal tail is exp(-z**2 / 2) t P(t) with t = 1 / (1 + z / _KNEE), for a polynomial P.
 _KNEE = 4.0
 _TAIL_SERIES = tuple(
@@ -48,29 +41,6 @@ class Columns(NamedTuple):
     rates: FloatArray
 
 
-@inner
-def _exp(x: float) -> float:
-    """For x up to 0."""
-    x, value = max(x, _EXP_FLOOR), 0.0
-    twos = np.rint(x * (1 / math.log(2)))
-    for coefficient in _EXP_SERIES:
-        value = value * (x - twos * math.log(2)) + coefficient
-    exponent = np.float64(twos + _TO_LOW_BITS).view(np.int64) << _MANTISSA_BITS
-    return np.int64(np.float64(value).view(np.int64) + exponent).view(np.float64)
-
-
-@inner
-def _log(x: float) -> float:
-    """For finite x from `TINY`."""
-    bits = np.float64(x).view(np.int64)
-    exponent = (bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS
-    m = np.int64(bits - (exponent << _MANTISSA_BITS)).view(np.float64)
-    ratio, series = (m - 1) / (m + 1), 0.0
-    for coefficient in _LOG_SERIES:
-        series = series * (ratio * ratio) + coefficient
-    return np.int32(exponent) * math.log(2) + series * ratio
-
-
 @vectorised
 def fill_component(
     columns: Columns, mean: float, sd: float, row: FloatArray, tails: FloatArray
@@ -80,14 +50,14 @@ def fill_component(
     height = rate / math.sqrt(2 * math.pi)
     for i in range(len(values)):
         z = (values[i] - mean) * rate
-        row[i] = height * _exp(-0.5 * z * z)
+        row[i] = height * quick_exp(-0.5 * z * z)
     # The smaller tail keeps its digits. The upper one is negative, and stands for 1 more.
     for i in range(len(edges)):
         z = (edges[i] - mean) * rate
         t, series = _KNEE / (_KNEE + abs(z)), 0.0
         for coefficient in _TAIL_SERIES:
             series = series * t + coefficient
-        tails[i] = math.copysign(t * series * _exp(-0.5 * z * z) + TINY, -z)
+        tails[i] = math.copysign(t * series * quick_exp(-0.5 * z * z) + TINY, -z)
     masses = row[len(values) :]
     for i in range(len(masses)):
         low, high = tails[columns.low[i]], tails[columns.high[i]]
@@ -106,7 +76,7 @@ def mix(weights: FloatArray, rows: FloatArray, columns: Columns, logs: FloatArra
     total, counts, rates = 0.0, columns.counts, columns.rates
     for i in range(len(logs)):
         total -= rates[i] * logs[i]
-        logs[i] = _log(logs[i] if logs[i] > TINY else TINY)
+        logs[i] = quick_log(logs[i] if logs[i] > TINY else TINY)
         total += counts[i] * logs[i]
     return total
 
@@ -146,7 +116,7 @@ def _shares(
             top[i] = max(top[i], terms[part, i])
     for part in range(len(weight)):
         for i in range(len(x)):
-            terms[part, i] = _exp(terms[part, i] - top[i])
+            terms[part, i] = quick_exp(terms[part, i] - top[i])
             total[i] += terms[part, i]
 
 
