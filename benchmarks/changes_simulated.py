@@ -49,6 +49,7 @@ def working_hours(days, per_hour):
 MONITORED = {
     **{name: lambda rng, noise=noise: noise(rng, 500) for name, noise in NOISES.items()},
     "AR(1) 0.9": lambda rng: lfilter([1], [1, -0.9], rng.normal(size=600))[100:],
+    "A parabola 3 sd deep": lambda rng: rng.normal(3 * np.linspace(-1, 1, 500) ** 2),
     "Exponential growth, n = 200": lambda rng: np.exp(rng.normal(np.arange(200) / 50, 0.1)),
     "5 columns with correlation 0.9": lambda rng: correlated(rng, 5, 0.9),
     "20 columns with correlation 0.6": lambda rng: correlated(rng, 20, 0.6),
@@ -105,15 +106,17 @@ def pieces(*values):
     return np.repeat(values, 300 // len(values))
 
 
-def many_steps(rng):
-    lengths = rng.integers(100, 300, 15)
+def many_steps(rng, shortest, longest):
+    lengths = rng.integers(shortest, longest, 15)
     return np.repeat(np.arange(15) % 2 * 3, lengths) + NOISES["AR(1) 0.7"](rng, lengths.sum())
 
 
 CHANGED = {
     "A step of 1 in t(3) noise": lambda rng: pieces(0, 1) + NOISES["t(3)"](rng, 300),
     "A step of 3 in AR(1) 0.7": lambda rng: pieces(0, 3) + NOISES["AR(1) 0.7"](rng, 300),
-    "14 steps of 3 in AR(1) 0.7": many_steps,
+    "14 steps of 3 in AR(1) 0.7, 100 to 300 rows apart": lambda rng: many_steps(rng, 100, 300),
+    "The same, 40 to 80 rows apart": lambda rng: many_steps(rng, 40, 80),
+    "A bend at the top of a peak 5 sd high": lambda rng: rng.normal(-abs(np.linspace(-5, 5, 300))),
     "The sd grows by 70%": lambda rng: rng.normal(0, pieces(1, 1.7)),
     "A jump of 30 in a walk of 40 t(3) steps": lambda rng: (
         rng.standard_t(3, 40).cumsum() + 30 * (np.arange(40) >= 25)

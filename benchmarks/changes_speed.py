@@ -87,6 +87,7 @@ def real():
     rows = []
     for size, group in samples.items():
         times = np.zeros(2)
+        skchange_trend(standardised(group[0]))  # It compiles on its first call.
         for y in group:
             times += [timed(automatic, y, repeats=2)[1], timed(skchange_trend, standardised(y))[1]]
         ours, theirs = 1e3 * times / len(group)

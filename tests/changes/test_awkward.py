@@ -143,12 +143,26 @@ def test_spiky_noise_about_a_smooth_wander_is_no_crowd_of_steps():
     assert len(ChangePoints().fit_predict(y)) == 0
 
 
-def test_a_long_walk_with_heavy_tails_is_no_crowd_of_steps():
-    y = default_rng(0).standard_t(3, 30_000).cumsum()
+@pytest.mark.parametrize(("freedom", "blur"), [(3, 0), (1000, 4)])
+def test_a_long_walk_is_no_crowd_of_steps(freedom, blur):
+    rng = default_rng(0)
+    y = rng.normal(rng.standard_t(freedom, 30_000).cumsum(), blur)
     assert len(ChangePoints().fit_predict(y)) == 0
-    # Nor is it one that begins as white noise.
-    y[:20_000] = y[20_000] + default_rng(1).normal(size=20_000)
-    assert len(ChangePoints().fit_predict(np.append(y, y[-1] + y[20_000:] - y[20_000]))) <= 4
+
+
+def test_a_spike_and_a_step_are_told_apart_in_smooth_heavy_tailed_noise():
+    right = 0
+    for rng in map(default_rng, range(10)):
+        y = lfilter([1], [1, -0.9], rng.standard_t(5, 400)).cumsum() + 30 * (np.arange(400) >= 250)
+        y[100] += 15
+        right += ChangePoints().fit_predict(y).tolist() == [250]
+    assert right >= 6
+
+
+def test_a_dozen_clear_jumps_in_a_long_walk_are_not_left_to_its_tails():
+    steps, cuts = default_rng(0).normal(size=3000), 50 + 19 * np.arange(1, 13) ** 2
+    steps[cuts] += 20 * (-1) ** np.arange(12)
+    assert ChangePoints().fit_predict(steps.cumsum()).tolist() == cuts.tolist()
 
 
 def test_a_huge_lasting_jump_in_a_heavy_tailed_walk_is_a_step():

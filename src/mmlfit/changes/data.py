@@ -147,9 +147,9 @@ class StandardSeries:
         kept = np.append(True, beats[1:] > np.maximum.accumulate(beats)[:-1])
         return replace(self, value=self.value.compress(kept, axis=1), ticks=beats[kept], clock=None)
 
-    def outlasts(self, root: float, parts: int = 1) -> bool:
-        """Whether noise with this AR root wanders: it remembers for much of each of the parts."""
-        return root > max(1 - MEMORIES * parts * self.pace / self.n, _LEAST_ROOT)
+    def outlasts(self, root: float) -> bool:
+        """Whether noise with this AR root wanders: it remembers for a good part of the series."""
+        return root > max(1 - MEMORIES * self.pace / self.n, _LEAST_ROOT)
 
     def sd_in_y(self, sd: FloatArray, level: FloatArray | None = None) -> FloatArray:
         """From the working columns' sd, (..., columns). That of logarithms is relative, unless it

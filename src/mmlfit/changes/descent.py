@@ -58,16 +58,7 @@ class ScreenedFit:
 
     @property
     def wanders(self) -> bool:
-        return self.data.outlasts(self._root)
-
-    @property
-    def outlasts_segments(self) -> bool:
-        """Whether the noise wanders within a segment, so that the cuts may be its own turns."""
-        return self.data.outlasts(self._root, len(self.cuts) + 1)
-
-    @property
-    def _root(self) -> float:
-        return max((one.persistence(self.fit) for one in self.fit.family.noise), default=0.0)
+        return any(self.data.outlasts(one.persistence(self.fit)) for one in self.fit.family.noise)
 
     @cached_property
     def message(self) -> CutMessage:

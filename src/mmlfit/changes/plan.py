@@ -23,7 +23,7 @@ from mmlfit.changes.pattern import SEASON_NAMES
 from mmlfit.changes.readings import likely_readings, scales, uncurved
 from mmlfit.changes.running.course import FEWEST_ROWS
 from mmlfit.changes.running.families import running_costs
-from mmlfit.changes.running.hints import is_walk
+from mmlfit.changes.running.hints import CROWD, is_walk
 from mmlfit.changes.running.search import RunningSearch
 from mmlfit.changes.search import search_normal, search_own
 from mmlfit.changes.seasons import SeasonGuess
@@ -40,7 +40,7 @@ _LARGE, _NARROW = 10, 1 / 3
 # A curve with no cuts has this prior chance. It is tried in place of so many cuts or fewer, in so
 # many rows or more.
 _CURVE_CHANCE, _CURVE_CUTS, _CURVE_ROWS = 0.015, 6, 2 * FEWEST_ROWS
-# So many rows of a long series show whether it is a walk.
+# So many rows of a long series show whether it wanders.
 _GLANCE = 20_000
 # A reading is searched unless, with no cuts, it is so many nats behind another.
 _BEHIND = 4.0
@@ -143,11 +143,21 @@ class SearchPlan:
             data = replace(data, rewriting=data.rewriting.charged(seasonal[1]))
             return [], RunningSearch(data, *options, loudness=seasonal[0])
         lead = _shortest(own := self._independent(data))
-        return (
-            ([], RunningSearch(data, *options, lead.cuts))
-            if lead.outlasts_segments
-            else (own, None)
-        )
+        if lead.wanders or self._follows_noise(lead):
+            return [], RunningSearch(data, *options, lead.cuts)
+        return own, None
+
+    def _follows_noise(self, lead: Finalist) -> bool:
+        """Whether most of its first cuts go once their noise may run on, and so wander."""
+        if self.count is not None or "autocorrelated" not in lead.label.noise_type:
+            return False
+        head = lead.data.first(min([_GLANCE, *lead.cuts[CROWD : CROWD + 1].tolist()]))
+        cuts = lead.cuts[lead.cuts <= head.n - lead.data.min_size]
+        if not len(cuts) or head.observed.min() < FEWEST_ROWS:
+            return False
+        costs = running_costs(self.segments, self.noise)
+        fits = RunningSearch(head, self._code._replace(n=head.n), costs, None, cuts).finished()
+        return bool(fits) and 2 * len(_shortest(fits).cuts) < len(cuts)
 
     def _independent(self, data: StandardSeries) -> list[Finalist]:
         kinds = tuple(kind for kind in NORMAL_TYPES if self.segments in ("auto", kind.name))

@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from itertools import chain
 
 import numpy as np
 
 from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.running.families import STEP, RunningFamily, kind_costs, return_cost
-from mmlfit.changes.running.fits import FitKey, RunningFit
+from mmlfit.changes.running.fits import FitKey, RunningFit, copied
 from mmlfit.changes.running.moves import MOVE
-from mmlfit.changes.running.noise import FIRST_LAG, KNOWN, NAMING, PARTS, SCALES
+from mmlfit.changes.running.noise import FIRST_LAG, PARTS
 from mmlfit.changes.running.prices import CutCosts, cut_costs, memory_rows
 from mmlfit.changes.running.records import (
     BLURRED,
@@ -25,6 +25,7 @@ from mmlfit.changes.running.records import (
     RunningState,
 )
 from mmlfit.changes.running.seasons import harmonics_of
+from mmlfit.changes.running.spikes import rows_given_back, spike_set_aside
 from mmlfit.changes.running.turns import HELD, CutTask, Turn, take_turn
 from mmlfit.core.arrays import BoolArray, FloatArray
 
@@ -32,9 +33,7 @@ from mmlfit.core.arrays import BoolArray, FloatArray
 _ROUNDS = 24
 # A fit is searched further unless it is behind by so many nats, and so many more for each cut.
 # One that has none may yet gain much from its first.
-_BEHIND, _BEHIND_EACH, _BEHIND_UNCUT = 3.0, 2.5, 8.0
-# A descent stops once it is behind by so many nats, and so many times its last two rounds' gain.
-_FAR, _PACE = 30.0, 5.0
+_BEHIND, _BEHIND_EACH, _BEHIND_UNCUT = 3.0, 4.0, 8.0
 # A new noise may change a cut's worth by so many nats: more if it has a memory or heavy tails.
 # A memory can take over as much as the last figure of what a cut explains.
 _DOUBT, _RICH_DOUBT, _MEMORY_DOUBT = 1.0, 2.4, 6.0
@@ -83,7 +82,7 @@ class RunningDescent:
     def adapted(self, fit: RunningFit, family: RunningFamily) -> RunningState:
         """A copy of a fit's state that a family which differs in one part can start from."""
         old = fit.family
-        state = _copied(fit.state, family.memory, family.tails, self._kind_costs(family))
+        state = copied(fit.state, family.memory, family.tails, self._kind_costs(family))
         if family.sloped != old.sloped:
             state.widths[:, SLOPE] = family.sloped
         if family[:2] != old[:2]:
@@ -179,9 +178,11 @@ class RunningDescent:
                 last = None
             if self.count is not None or _is_restless(fit):
                 break
-            for place, kind in self._doubts(fit, last):
-                other = self._trial(fit, place, kind)
+            trials = (self._trial(fit, place, kind) for place, kind in self._doubts(fit, last))
+            for other in chain(self._rewilded(fit), trials):
                 if (other.is_padded, other.length) < (fit.is_padded, fit.length):
+                    if other.key == fit.key:
+                        self.descended.remove(fit.key)
                     fit = other
                     break
         return fit
@@ -190,30 +191,21 @@ class RunningDescent:
         """Move, drop and add cuts. Also return the last turn, if that changed none."""
         family, parts, seen, k = fit.family, fit.parts, {fit.key}, len(fit.cuts)
         state, costs = fit.state._replace(kinds=fit.state.kinds.copy()), fit.cut_costs
-        lengths: list[float] = []
         for _ in range(_ROUNDS):
             first = parts is fit.parts
             turn = take_turn(self.course, state, parts, first, self._task(costs, k))
             if not turn.changed and turn.saving <= 0:
                 return fit if first else self._kept(family, state, parts, turn), turn
-            lengths.append(parts[:, [KNOWN, SCALES, NAMING]].sum() + k * costs.last)
-            if self._is_futile(fit, turn, lengths):
-                break
+            if self.count is None and turn.respreads > 2 * _FEW and self.data.outlasts(turn.root):
+                break  # It will end too restless to offer.
             if first:
-                state, parts = _copied(state), self._new_parts()
+                state, parts = copied(state), self._new_parts()
             k, key = int(np.count_nonzero(state.kinds)), (family, state.kinds.tobytes())
             if key in seen or key in self.descended:
                 break
             seen.add(key)
             costs = cut_costs(self.code, family, fit.memory, k)
         return self.measure(family, state), None
-
-    def _is_futile(self, start: RunningFit, turn: Turn, lengths: list[float]) -> bool:
-        """From the rough lengths of a descent's rounds: whether it is too slow to catch up."""
-        if turn.respreads > 2 * _FEW and self.data.outlasts(turn.root):
-            return self.count is None
-        behind = start.length + lengths[-1] - lengths[0] - self.least
-        return len(lengths) > 2 and behind > _FAR + _PACE * abs(lengths[-3] - lengths[-1])
 
     def _task(self, costs: CutCosts, k: int) -> CutTask:
         if self.count is None:
@@ -233,14 +225,18 @@ class RunningDescent:
                 yield fit.cuts[savings.index(least)], 0
         if last and last.saving + doubt > max(fit.length - self.least - _DOUBT, 0):
             yield last.place, last.kind
-        if family.memory and family.tails == STUDENT and family.mean != "bend":
-            place, room = max(fit.state.jump.tolist()), self.course.min_size
-            inside = room <= place <= self.data.n - room
-            if inside and not fit.state.kinds[place - room + 1 : place + room].any():
-                yield place, 2 * STEP
+        place, room = fit.jump, self.course.min_size
+        inside = room <= place <= self.data.n - room
+        if inside and not fit.state.kinds[place - room + 1 : place + room].any():
+            yield place, 2 * STEP
+
+    def _rewilded(self, fit: RunningFit) -> Iterator[RunningFit]:
+        """Under a memory, a spike and a step look alike, and the noise's fit cannot swap them."""
+        for state in chain(rows_given_back(fit), spike_set_aside(fit) if self.is_near(fit) else ()):
+            yield self.refit(fit.family, state)
 
     def _trial(self, fit: RunningFit, place: int, kind: int) -> RunningFit:
-        state = _copied(fit.state)
+        state = copied(fit.state)
         state.kinds[place] = kind
         if kind and fit.family.memory and fit.family.tails:
             weights = state.weight[:, place]
@@ -259,12 +255,6 @@ class RunningDescent:
         """Some rows must be left to show the noise."""
         free = self.data.n - self.course.shared - self.course.design.shape[1]
         return min(math.floor(free / 2) - 2, self.data.most_cuts())
-
-
-def _copied(state: RunningState, *family: Any) -> RunningState:
-    """``family`` may replace the first three fields."""
-    arrays: Any = state[3:]
-    return RunningState(*(family or state[:3]), *map(np.ndarray.copy, arrays))
 
 
 def is_faint(fit: RunningFit) -> bool:

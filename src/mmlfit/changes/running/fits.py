@@ -118,6 +118,12 @@ class RunningFit:
         return any(self.state.shape[:, DRIFT].tolist())
 
     @property
+    def jump(self) -> int:
+        """The row of any very large innovation, or 0. As a step, it may gain any amount."""
+        steps = self.family.memory and self.family.tails == STUDENT and self.family.mean != "bend"
+        return max(self.state.jump.tolist()) if steps else 0
+
+    @property
     def has_wild_rows(self) -> bool:
         return any(row[WILD_ROWS] for row in self.rows)
 
@@ -157,3 +163,9 @@ class RunningFit:
         from mmlfit.changes.running.reading import running_segmentation
 
         return running_segmentation(self)
+
+
+def copied(state: RunningState, *family: Any) -> RunningState:
+    """``family`` may replace the first three fields."""
+    arrays: Any = state[3:]
+    return RunningState(*(family or state[:3]), *map(np.ndarray.copy, arrays))

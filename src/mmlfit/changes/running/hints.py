@@ -13,15 +13,18 @@ from mmlfit.changes.running.noise import FIRST_LAG, KURTOSIS, LARGEST, SECOND_LA
 from mmlfit.changes.running.records import FIRST_ORDER, SECOND_ORDER, WHITE, WILD
 from mmlfit.changes.segments.normal import first_track
 from mmlfit.core.arrays import FloatArray
+from mmlfit.core.extremes import TINY
 from mmlfit.kernels.cutpoints.priors import prior_of
 from mmlfit.kernels.cutpoints.track import Track
 
 # A lag, or kurtosis, is hinted at by this chi-squared, and a wild row by an innovation of so many
 # sd. A part of the memory may go if its own chi-squared is under the last figure.
-_HINT, _WILD_HINT, _SMALL = 3.0, 3.3, 16.0
+_HINT, _WILD_HINT, _SMALL = 3.0, 3.3, 40.0
 # Steps between rows with a higher correlation than this show no levels under the noise. Nor do
 # those above the second figure, if such a share of their variance lasts for so many rows.
 _NO_LEVELS, _WALK_LIKE, _LASTS, _LATER = -0.02, -0.2, 0.65, 8
+# No step in a walk costs fewer nats than this.
+_JUMP_COST = 8.0
 
 CROWD = 10
 """Fewer cuts than this cost too little to hide a real step, or a smooth curve, among them."""
@@ -50,6 +53,14 @@ def is_walk(data: StandardSeries) -> bool:
         return False
     track = first_track(data, data.value)
     return level_lag(track, 1 / prior_of(track).precision) is None
+
+
+def jumps_gain(fit: RunningFit) -> float:
+    """The most that a walk would gain from steps at its largest innovations."""
+    n, seen = fit.data.n, fit.state.innovation**2 * fit.state.weight
+    left = np.sort(seen, axis=1).cumsum(axis=1)[:, ::-1][:, : n // 2]
+    gains = n / 2 * np.log(left[:, :1] / np.maximum(left, TINY))
+    return float((gains - _JUMP_COST * np.arange(n // 2)).max(axis=1).sum())
 
 
 def is_overcut(fit: RunningFit) -> bool:

@@ -8,8 +8,9 @@ from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.running.families import RunningFamily
 
 # A shift costs more to state than an independent level does, so the first few cuts have this boost.
-# For many it would let them follow any misfit of the noise.
-_BOOST = 0.8
+# For many it would let them follow any misfit of the noise. A memory makes steps by chance, so it
+# has less.
+_BOOST, _MEMORY_BOOST = 0.8, 0.4
 # A memory can take over many steps, though hardly one. So later cuts are cheaper in it:
 # their rate is times this power of the memory's rows, up to the second figure.
 _DENSER, _DENSEST = 0.5, 2.15
@@ -65,4 +66,5 @@ def _cut_code(usual: CutCode, family: RunningFamily, memory: float) -> CutCode:
     if memory == math.inf:
         return CutCode(usual.n, usual.min_size, _WANDERING_RATE * usual.rate)
     kept = min(memory**_DENSER, _DENSEST)
-    return CutCode(usual.n, usual.min_size, usual.rate * kept, (1 + _BOOST) / kept - 1, memory)
+    first = 1 + (_MEMORY_BOOST if family.memory else _BOOST)
+    return CutCode(usual.n, usual.min_size, usual.rate * kept, first / kept - 1, memory)

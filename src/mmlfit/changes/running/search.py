@@ -12,7 +12,7 @@ from mmlfit.changes.running.course import FEWEST_ROWS, course_of, seasonal_loudn
 from mmlfit.changes.running.descent import RunningDescent, is_faint
 from mmlfit.changes.running.families import BEND, STEP, STEP_AND_BEND, RunningFamily
 from mmlfit.changes.running.fits import RunningFit
-from mmlfit.changes.running.hints import CROWD, is_hinted, is_overcut, level_lag
+from mmlfit.changes.running.hints import CROWD, is_hinted, is_overcut, jumps_gain, level_lag
 from mmlfit.changes.running.noise import VARIANCE
 from mmlfit.changes.running.records import (
     BLURRED,
@@ -80,7 +80,7 @@ class RunningSearch:
         descent = self.descent
         self.uncut += self._with_tails(min(self.uncut, key=lambda fit: fit.length))
         for fit in self.uncut if descent.count is None else ():
-            if fit is self.uncut[0] or self._is_close(fit):
+            if self._is_close(fit) or (fit is self.uncut[0] and not self._is_outweighed(fit)):
                 self._descend(fit)
         for family, cuts in zip(self.firsts, self._first_cuts(), strict=False):
             if len(cuts):
@@ -94,10 +94,11 @@ class RunningSearch:
             return []
         for _ in range(_MOST_LEADS):
             self._vary(lead := descent.lead)
+            if descent.count is None and descent.lead.drifts and "spreads" not in self.tried:
+                self.tried.add("spreads")
+                self._start_from_steps(varied=True)
             if descent.lead.length > lead.length - _WORTHWHILE:
                 break
-        if descent.count is None and descent.lead.drifts:
-            self._start_from_steps(varied=True)
         found = list(descent.found.values())
         found = [fit for fit in found if not fit.is_twin] or found
         if self.loudness is None and (seasonal := seasonal_loudness(descent.lead)):
@@ -186,6 +187,12 @@ class RunningSearch:
     def _is_close(self, fit: RunningFit) -> bool:
         return fit.length < self.descent.least + _CLOSE
 
+    def _is_outweighed(self, fit: RunningFit) -> bool:
+        """Whether a walk's heavy tails gain more than a cut at each of its jumps could."""
+        if not (fit.wanders and fit.data.n >= _COSTLY):
+            return False
+        return fit.length - jumps_gain(fit) > self.descent.least + _MIMICKED
+
     def _pursue(self, fit: RunningFit) -> None:
         if self.descent.is_near(fit):
             self._descend(fit)
@@ -218,7 +225,9 @@ class RunningSearch:
             for tails in WILD, STUDENT:
                 if self._is_due(fit, tails=tails):
                     fit = self._changed(fit, tails=tails)
-                    if not fit.is_twin and (len(fit.cuts) or self._is_close(fit)):
+                    if fit.jump and not len(fit.cuts):
+                        self._descend(fit)
+                    elif not fit.is_twin and (len(fit.cuts) or self._is_close(fit)):
                         self._pursue(fit)
 
     def _curve(self, lead: RunningFit) -> None:
@@ -247,7 +256,7 @@ class RunningSearch:
             self._pursue(self.descent.refit(family, state))
 
     def _curve_through(self, lead: RunningFit) -> None:
-        """A crowd of steps may follow such a slope too, and then none can be dropped alone.
+        """A crowd of steps with a memory may follow such a slope, and then none can go alone.
 
         It is also how Student's noise can lie about a level that wanders.
         """
@@ -255,7 +264,11 @@ class RunningSearch:
         if spiky := lead.family.memory == BLURRED and lead.has_wild_rows:
             family = family.but(tails=STUDENT)
         due = family in self.descent.costs and family not in self.tried
-        if due and (spiky or len(lead.cuts) >= CROWD) and self.descent.count is None:
+        if (
+            due
+            and (spiky or (lead.family.memory and len(lead.cuts) >= CROWD))
+            and self.descent.count is None
+        ):
             self.tried.add(family)
             state = self.descent.adapted(lead, family)
             state.kinds.fill(0)
