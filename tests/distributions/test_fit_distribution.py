@@ -182,6 +182,21 @@ def test_censored_and_grouped_data_have_a_yardstick_too():
         assert not mmlfit.fit_distribution(data, "normal mixture", max_components=2).fits_badly
 
 
+def test_lifetimes_that_are_censored_below_1_are_no_fractions():
+    x = np.random.default_rng(0).exponential(4, 300)
+    found = mmlfit.fit_distribution(stats.CensoredData.right_censored(x.clip(0, 0.9), x > 0.9))
+    assert "beta" in found.left_out
+    assert found.distribution.cdf(0.9) == pytest.approx(np.mean(x < 0.9), abs=0.02)
+
+
+def test_a_few_early_failures_leave_a_family_near_its_special_case():
+    """A probability plot of these would put the mean at a million times the limit."""
+    x = np.random.default_rng(0).lognormal(14, 5, 3000).round() + 1
+    data = stats.CensoredData.right_censored(x.clip(0, 6000), x > 6000)
+    scores = mmlfit.fit_distribution(data, ["normal", "skew-normal"]).scores
+    assert scores["skew-normal"] < scores["normal"]
+
+
 def test_the_bars_of_a_table_lie_in_its_bins():
     table = mmlfit.between([0, 2, 4, 6], [2, 4, 6, 8], [100, 400, 400, 100])
     bars = mmlfit.fit_distribution(table, "normal").plot().axes[0].patches

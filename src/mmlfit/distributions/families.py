@@ -68,6 +68,7 @@ _FRACTIONS = {
     "the values are not fractions from 0 to 1": (
         lambda data: data.low >= 0 and data.high <= 1 and not data.counts
     ),
+    "the censored values reach well past 1": lambda data: data.moments[0] < 1,
     "the values lie so near zero that it is the gamma": lambda data: data.high > _LEAST_FRACTION,
 }
 REAL = Support(-math.inf, math.inf, {})
