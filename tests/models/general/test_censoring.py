@@ -89,6 +89,18 @@ def test_one_inspection_each_gives_a_sum_of_binary_divergences():
     assert found == pytest.approx([0, terms.sum()], rel=0.002, abs=1e-9)
 
 
+@pytest.mark.parametrize(("gap", "count"), [(0.3, 30), (1, 8), (2, 3)])
+def test_irregular_visits_give_nearly_the_divergence_of_their_whole_schedules(gap, count):
+    """A fifth of the divergence is a tenth of a nat for each parameter."""
+    visits = np.random.default_rng(2).exponential(gap, (200, count)).cumsum(axis=1)
+    visits = np.column_stack([np.zeros(200), visits, np.full(200, np.inf)])
+    rows, after = np.arange(200), (visits < LIVES[:, None]).sum(axis=1)
+    data = mmlfit.between(visits[rows, after - 1], visits[rows, after])
+    own, other = (-np.diff(law.sf(visits)) for law in (STATED, OTHER))
+    found = bind(WEIBULL, data, None, None).divergence(POINTS[0], POINTS[1:])
+    assert found == pytest.approx([rel_entr(own, other).sum()], rel=0.2)
+
+
 @pytest.mark.parametrize(
     ("model", "table", "cdf", "outside"),
     [

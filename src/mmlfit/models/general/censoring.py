@@ -16,8 +16,8 @@ from mmlfit.core.intervals import Intervals, is_censored
 # Turnbull's iteration ends when no mass moves by more, or after so many rounds. It gives weights
 # to terms that are each a divergence, so it need not settle fully.
 _SETTLED, _MOST_ROUNDS = 1e-7, 300
-# A smaller chance is rounding.
-_LEAST_CHANCE = 1e-6
+# A smaller chance is rounding, and one below the second is not worth an interval of its own.
+_LEAST_CHANCE, _LEAST_UNSEEN = 1e-6, 1e-3
 # An edge is a value plus a reach, so it errs by up to this share of their size.
 _ROUNDING = 4e-16
 
@@ -109,20 +109,25 @@ class Censoring(NamedTuple):
         if not wide.all():
             exact = np.where(taken < 1 - _LEAST_CHANCE, 1 - taken, 0)
             return cls(low, high, chance, ends[1:-1], exact)
-        # No value is ever exact, so the gaps are bins that stayed empty.
-        empty = taken < _LEAST_CHANCE
-        low, high = np.append(low, ends[:-1][empty]), np.append(high, ends[1:][empty])
-        return cls(low, high, np.append(chance, np.ones(empty.sum())), np.empty(0), np.zeros(1))
+        # No value is ever exact, so what is left belongs to intervals that were not seen: bins that
+        # stayed empty, or those between other visits. The narrowest stand for them.
+        unseen = taken < 1 - _LEAST_UNSEEN
+        low, high = np.append(low, ends[:-1][unseen]), np.append(high, ends[1:][unseen])
+        return cls(low, high, np.append(chance, 1 - taken[unseen]), np.empty(0), np.zeros(1))
 
     def exact_at(self, values: FloatArray) -> FloatArray:
         return self.exact[np.searchsorted(self.steps, values)]
 
     def pooled(self, most: int) -> "Censoring":
         """Nearly the same design, with at most so many steps and intervals of each kind."""
-        parts, kinds = [], np.where(np.isinf(self.high), 2, self.low == self.low.min())
+        ends = np.unique(np.append(self.low, self.high))
+        narrowest = ends.searchsorted(self.high) - ends.searchsorted(self.low) == 1
+        least = self.low.min(initial=np.inf, where=np.isfinite(self.low))
+        tests = [np.isinf(self.high), np.isinf(self.low), narrowest, self.low == least]
+        parts, kinds = [], np.select(tests, range(len(tests)), len(tests))
         for kind in np.unique(kinds):
             low, high, chance = (column[kinds == kind] for column in self[:3])
-            order = np.argsort(high if kind == 1 else low if kind == 2 else low + high)
+            order = np.argsort(np.nan_to_num([low, high], posinf=0, neginf=0).sum(axis=0))
             low, high, chance = low[order], high[order], chance[order]
             starts = _even_runs(chance, most)
             total = np.add.reduceat(chance, starts)
