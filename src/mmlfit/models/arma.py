@@ -11,7 +11,7 @@ from mmlfit.kernels.arma.filters import colour, stationary_filter, whiten
 from mmlfit.kernels.arma.polynomials import from_pacf, from_partial, to_partial
 from mmlfit.kernels.arma.traces import autocovariances, inverse_sums, store_predictor
 from mmlfit.kernels.lanes import LANES, from_blocks, lanes, matrix, to_blocks
-from mmlfit.models.contract import Divergences, Family, Problem, ScaleFree
+from mmlfit.models.contract import FINE_NOISE, Divergences, Family, Problem, ScaleFree
 from mmlfit.models.layout import Layout
 from mmlfit.models.prior_maps import Prior, Uniform, default_scale
 from mmlfit.models.priors import as_parameter
@@ -60,9 +60,21 @@ class ARMA(Family):
             raise ValueError(f"sd must be positive, not {layout.known['sd']}")
         if "ar" in layout.known:
             defaults["ar"].check("ar", layout.known["ar"])
+        known, lags = layout.known.get("sd"), self.p + 2 * self.q
+        if precision and (known or _least_noise(y, lags)) < FINE_NOISE * precision:
+            from mmlfit.models.rounded_arma import rounded_arma
+
+            return rounded_arma(y, layout, precision)
         process = _Process(y, layout, precision)
         process.default_priors = all(given is None for given in self.parameters.values())
         return process
+
+
+def _least_noise(y: FloatArray, lags: int) -> float:
+    """The innovations' sd under an autoregression, by least squares."""
+    rows = np.lib.stride_tricks.sliding_window_view(y, min(lags, len(y) // 3) + 1)
+    fitted = rows[:, :-1] @ np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
+    return math.sqrt(np.mean((rows[:, -1] - fitted) ** 2))
 
 
 class _Stable(Prior):

@@ -26,6 +26,13 @@ from mmlfit.models.scipy_families import describe
 Divergences = Callable[[FloatArray], FloatArray]
 """From s stated points, (s, width), to their divergences from m fixed points, (s, m)."""
 
+FINE_NOISE = 0.7
+"""In steps of the precision. From this sd on, a normal's density times the step sums to 1 within
+0.0001, and so is a code for rounded values."""
+
+COARSE_NOISE = 0.5
+"""Below this sd, that sum is out by over 1%, and soon by any amount."""
+
 # Numbers in one call: enough to hide SciPy's overhead, few enough to stay in the cache.
 _BLOCK = 1 << 18
 

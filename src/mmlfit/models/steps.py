@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mmlfit.core.arrays import FloatArray, as_count
-from mmlfit.core.ball import Transform
+from mmlfit.core.arrays import FloatArray, IntArray, as_count
+from mmlfit.core.ball import Ball, Transform
+from mmlfit.core.extremes import LOG_ZERO
+from mmlfit.core.intervals import Intervals, NormalTails
 from mmlfit.core.quadrature import live_range, log_sum, normal_cells
 from mmlfit.kernels.cutpoints.chains import fixed_chain
 from mmlfit.kernels.cutpoints.draws import draw_bounds
@@ -15,9 +17,10 @@ from mmlfit.kernels.cutpoints.priors import LevelPrior, new_track, prior_of
 from mmlfit.kernels.cutpoints.recursion import Chain
 from mmlfit.kernels.cutpoints.search import find_count
 from mmlfit.kernels.cutpoints.track import Track
-from mmlfit.models.contract import Family, Problem
+from mmlfit.models.contract import COARSE_NOISE, FINE_NOISE, Family, Problem, in_blocks
 from mmlfit.models.cutpoints.positions import as_cuts
 from mmlfit.models.cutpoints.problem import CutProblem, segment_sums
+from mmlfit.models.general.densities import blurred
 from mmlfit.models.layout import Layout
 from mmlfit.models.linear import data_scale
 from mmlfit.models.prior_maps import IndependentNormals, Prior, default_scale
@@ -27,6 +30,10 @@ from mmlfit.models.priors import TINY, as_parameter, bounded
 _NODES = 32
 # Past this many values in all, sums of squares come from running sums, which lose a few digits.
 _MOST_DIRECT = 100_000
+# A divergence between rounded values is summed over the cells within so many deviations.
+_CELL_REACH = 7
+# Among more unknown cuts, the general samplers take minutes and can lose the best.
+_MOST_SAMPLED_CUTS = 2
 
 
 class Steps(Family):
@@ -59,7 +66,29 @@ class Steps(Family):
             else level,
             "sd": bounded("sd", default_scale(unit), TINY) if self._sd is None else self._sd,
         }
-        return _Levels(y, Layout(parameters), precision)
+        layout = Layout(parameters)
+        few = "cuts" in layout.known or self.changes <= _MOST_SAMPLED_CUTS
+        if precision and few and _is_coarse(y, layout, FINE_NOISE * precision):
+            return _RoundedLevels(y, layout, precision)
+        return _Levels(y, layout, precision)
+
+
+def _is_coarse(y: FloatArray, layout: Layout, least: float) -> bool:
+    """Whether the noise may be below the least, so that values need their cells' probabilities."""
+    if "sd" in layout.known:
+        return bool(layout.known["sd"] < least)
+    if y.std() < least:
+        return True
+    parts = np.split(y, _rough_cuts(y, layout))
+    return sum(len(part) * part.var() for part in parts) < len(y) * least**2
+
+
+def _rough_cuts(y: FloatArray, layout: Layout) -> IntArray:
+    if "cuts" in layout.known:
+        return layout.known["cuts"].astype(np.int64)
+    noise = data_scale(np.diff(y, prepend=y[0])) / math.sqrt(2)
+    track = new_track(LevelPrior(noise**-2, y.mean(), data_scale(y)), y[None])
+    return find_count(track, layout.priors["cuts"].dimension, lambda k: math.log(len(y))).cuts
 
 
 class _Levels(CutProblem):
@@ -84,10 +113,22 @@ class _Levels(CutProblem):
         return self.log_cell - self.n * np.log(math.sqrt(2 * math.pi) * sd) - misfit / 2
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
-        sd = self.layout.split(points)["sd"][:, 0]
-        ratio = (self._sd(stated) / sd) ** 2
+        sd = self.as_recorded(self.layout.split(points)["sd"][:, 0])
+        ratio = (self.as_recorded(self._sd(stated)) / sd) ** 2
         misfit = self._squares(self._curve(stated), points) / sd**2
         return (self.n * (ratio - 1 - np.log(ratio)) + misfit) / 2
+
+    def as_recorded(self, sd: Any) -> Any:
+        """The noise, as the divergence sees it."""
+        return sd
+
+    def ball(self, stated: FloatArray) -> Ball | None:
+        if self.precision and self._sd(stated) < COARSE_NOISE * self.precision:
+            raise ValueError(
+                f"the noise, {self._sd(stated):.2g}, is under half the precision, at which Steps "
+                f"finds at most {_MOST_SAMPLED_CUTS} cuts: give their places as cuts="
+            )
+        return super().ball(stated)
 
     def simulate(self, stated: FloatArray, rng: np.random.Generator) -> FloatArray:
         return self.rounded(rng.normal(self._curve(stated), self._sd(stated)))
@@ -169,9 +210,9 @@ class _Levels(CutProblem):
         """The posterior's sd, roughly, from which the best cuts and their windows are found."""
         if "sd" in self.layout.known:
             return float(self.layout.known["sd"])
-        count = self.layout.priors["level"].dimension - 1
-        rough = self._track(self.y, data_scale(np.diff(self.y, prepend=self.y[0])) / math.sqrt(2))
-        chain = fixed_chain(rough, find_count(rough, count, lambda k: math.log(self.n)).cuts)
+        chain = fixed_chain(
+            self._track(self.y, data_scale(self.y)), _rough_cuts(self.y, self.layout)
+        )
         _, sd, log_mass = self._nodes(chain, None)
         return float(sd[np.argmax(self._terms(chain, None, sd, np.ones(1))[0] + log_mass)])
 
@@ -193,3 +234,62 @@ class _Levels(CutProblem):
         centred, level = values - values.mean(), level - values.mean()
         cross = level * (np.diff(bounds) * level - 2 * segment_sums(centred, bounds))
         return np.maximum(centred @ centred + cross.sum(axis=1), 0)
+
+
+class _RoundedLevels(_Levels):
+    """Each value has its cell's probability. No prior is conjugate to that."""
+
+    likelihood_only = ("y", "values", "keys")
+    precision: float
+
+    def __init__(self, y: FloatArray, layout: Layout, precision: float) -> None:
+        super().__init__(y, layout, precision)
+        self.conjugate, self.origin = False, y[0]
+        self.values, places = np.unique(y, return_inverse=True)
+        # In this order, each value's rows within a segment lie together.
+        self.keys = np.sort(places * self.n + np.arange(self.n))
+
+    def log_likelihood(self, points: FloatArray) -> FloatArray:
+        def of_block(block: FloatArray) -> FloatArray:
+            counts = np.diff(self.keys.searchsorted(self.bounds(block)[..., None] + starts), axis=1)
+            (point, segment, cell), (_, level, sd) = counts.nonzero(), self._parts(block)
+            logs = self._log_masses(self.values[cell], level[point, segment], sd[point, 0])
+            return np.bincount(point, counts[point, segment, cell] * logs).astype(np.float64)
+
+        starts = self.n * np.arange(len(self.values))
+        return in_blocks(of_block, points, len(starts) * self.layout.width)
+
+    def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
+        """Summed over the cells near each stated level, in each run where neither has a cut."""
+        if self._sd(stated) >= self.precision:
+            return super().divergence(stated, points)
+        own_cuts, own_level, own_sd = self._parts(stated)
+        reach = math.ceil(_CELL_REACH * own_sd.item() / self.precision)
+        nearest = np.rint((own_level.T - self.origin) / self.precision)
+        values = self.origin + self.precision * (nearest + np.arange(-reach, reach + 1))
+        own = self._log_masses(values, own_level.T, own_sd)
+
+        def of_block(block: FloatArray) -> FloatArray:
+            cuts, level, sd = self._parts(block)
+            ends = np.sort(np.hstack([self.bounds(block), own_cuts.repeat(len(block), axis=0)]))
+            point, run = np.diff(ends).nonzero()
+            first = own_cuts[0].searchsorted(ends[point, run], side="right")
+            second = (cuts[point] <= ends[point, run, None]).sum(axis=1)
+            others = self._log_masses(values[first], level[point, second, None], sd[point])
+            terms = (np.exp(own)[first] * (own[first] - others)).sum(axis=1)
+            return np.maximum(np.bincount(point, np.diff(ends)[point, run] * terms), 0)
+
+        return in_blocks(of_block, points, 2 * values.size)
+
+    def ball(self, stated: FloatArray) -> None:
+        return None
+
+    def as_recorded(self, sd: Any) -> Any:
+        return blurred(sd, self.precision)
+
+    def _parts(self, points: FloatArray) -> list[FloatArray]:
+        return list(self.layout.split(points).values())
+
+    def _log_masses(self, values: FloatArray, level: FloatArray, sd: FloatArray) -> FloatArray:
+        cells = Intervals(values, np.ones(1)).rounded(self.precision)
+        return np.maximum(cells.log_probabilities(NormalTails(level, sd)), LOG_ZERO)

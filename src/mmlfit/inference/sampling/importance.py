@@ -180,7 +180,7 @@ def tail_index(weights: FloatArray) -> float:
     """Hill's estimate of the Pareto index of the largest weights."""
     count = int(math.sqrt(len(weights)))
     largest = np.partition(weights, -count)[-count:]
-    return float(np.log(largest[1:] / largest[0]).mean()) if largest[0] > 0 else math.inf
+    return float(np.log(largest[1:]).mean() - np.log(largest[0])) if largest[0] > 0 else math.inf
 
 
 def sobol_uniforms(count: int, dimension: int) -> FloatArray:

@@ -21,7 +21,12 @@ class Positions(Prior):
     def from_latent(self, latent: FloatArray) -> FloatArray:
         cuts, last = np.empty(latent.shape), np.zeros(len(latent))
         for m, wanted in enumerate(log_ndtr(-latent.T)):
-            low, high = last, np.full(len(latent), float(self.size - self.count + m))
+            # The chance is a product of `left` ratios, whose least and greatest bracket the cut.
+            left = self.count - m
+            share, room = np.exp(wanted / left), self.size - last
+            low = np.maximum(np.floor(self.size - left - share * (room - left)) - 1, last)
+            high = np.minimum(np.ceil(self.size - share * (room - 1)), self.size - left)
+            high = np.maximum(high, low + 1)
             while (high - low > 1).any():
                 middle = np.floor((low + high) / 2)
                 beyond = (self._log_beyond(middle, last, m) > wanted) | (middle == low)

@@ -49,7 +49,7 @@ class CutProblem(Problem):
     size: int
     conjugate: bool
     passes = 1
-    likelihood_only = ("y",)
+    likelihood_only: tuple[str, ...] = ("y",)
 
     @abstractmethod
     def track(self, stated: FloatArray | None) -> Track:

@@ -15,6 +15,13 @@ from mmlfit.models.layout import Layout
 
 # How far below zero rounding may take one observation's divergence.
 _ROUNDING = 1e-6
+# A density that puts more in the typical value's cell, as a normal of half a step does, is not flat
+# across it.
+_MOST_IN_CELL = 0.5
+_TOO_COARSE = (
+    "log_likelihood must give the probabilities of the rounded values, with discrete=True: as a "
+    "density it is narrower than their precision"
+)
 
 
 @dataclass(frozen=True)
@@ -120,7 +127,11 @@ class FunctionsProblem(Problem):
 
     def log_likelihood(self, points: FloatArray) -> FloatArray:
         sums = in_blocks(lambda block: self._terms(self.y, block).sum(axis=1), points, self.y.size)
-        return sums + self.log_cell * self.y.size / self.n
+        sums += self.log_cell * self.y.size / self.n
+        if self.precision and not self.discrete:
+            coarse = points[sums > self.y.size * math.log(_MOST_IN_CELL)]
+            calls.refuse_undefined(_TOO_COARSE, self.layout, coarse, advice=False)
+        return sums
 
     def divergence(self, stated: FloatArray, points: FloatArray) -> FloatArray:
         def of_block(block: FloatArray) -> FloatArray:
