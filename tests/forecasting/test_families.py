@@ -120,6 +120,14 @@ def test_a_cycle_of_no_given_length_is_not_taken_for_a_slope():
     assert (found["expected"] < found["hi-95"]).all()
 
 
+def test_a_model_that_lacks_the_year_does_not_flatten_a_daily_forecast():
+    truth = 15 + 10 * np.sin(2 * np.pi * (np.arange(1590) - 1545) / 365)
+    y = truth[:1500] + lfilter([1], [1, -0.5], R(0).normal(0, 2, 1500))
+    found = Forecaster((7, 365)).fit(y).predict(90)
+    # Over these days the truth moves by six times the noise's 2.3.
+    assert np.abs(found["mean"] - truth[1500:]).max() < 2.3
+
+
 def test_the_expected_value_stays_within_the_bounds_where_logs_are_unsure():
     y = np.exp(np.r_[0, R(1).normal(0.25, 0.2, 11)].cumsum())
     found = Forecaster().fit(y).predict(12, level=95)

@@ -34,7 +34,7 @@ class ForecastModel(ABC):
     """
 
     kind_apart = False  # whether it differs in kind from its family's others; see `shares`
-    most_temperature = np.inf  # of its family's share, where trailing means a wrong forecast
+    incomplete = False  # whether it may lack a cycle or season, and so be far wrong if it trails
     untempered = False  # whether it forecasts all steps alike, so its score holds at any horizon
     unrivalled = False  # whether it is so far ahead that later families need not be tried
 

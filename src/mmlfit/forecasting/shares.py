@@ -16,6 +16,8 @@ from mmlfit.core.score import Candidate, weights
 
 TRUSTED_VALUES = 4  # From 2 to 16 did about as well, on M1, Tourism and earlier origins.
 LEAST_SHARE = 0.05  # of the largest. A kind with less is left out, as it only adds wild tails.
+# A missing cycle costs a model little in one step and much in many, so a few nats count against it.
+_INCOMPLETE_TEMPERATURE = 4.0
 
 
 def temperature(values: int) -> float:
@@ -49,8 +51,10 @@ def _by_family(candidates: Sequence[Candidate[Any]], values: int) -> FloatArray:
     # Counts lead by the shape of their law, which holds at any horizon.
     across = 1.0 if candidates[0].details.get("family") == "counts" else between
     leads = [candidates[min(scores)] for scores in families.values()]
+    wary = min(across, _INCOMPLETE_TEMPERATURE)
     lags = [
-        (one.score - candidates[0].score) / min(across, one.model.most_temperature) for one in leads
+        (one.score - candidates[0].score) / (wary if one.model.incomplete else across)
+        for one in leads
     ]
     for share, lead, scores in zip(_shares(lags), leads, families.values(), strict=True):
         within = between if lead.model.kind_apart else 1.0

@@ -108,7 +108,7 @@ class Treated(ForecastModel):
     model: ForecastModel
 
     def __post_init__(self) -> None:
-        for name in "kind_apart", "most_temperature", "untempered":
+        for name in "kind_apart", "incomplete", "untempered":
             object.__setattr__(self, name, getattr(self.model, name))
 
     def ahead(self, history: History, h: int) -> Law:

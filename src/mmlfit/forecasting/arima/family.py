@@ -59,20 +59,26 @@ def _usual_candidates(
     """The shortest of the usual seasonal ARIMAs, which is cheap on a long series."""
     if not 1 < space.period <= _LONGEST_USUAL:
         return
+    incomplete = len(space.seasons) > 1  # It knows only the shortest.
     space = space._replace(seasonal_order=_USUAL_SEASONAL_ORDER, drift=False, seasons=())
     spaces = (space._replace(order=order) for order in _USUAL_ORDERS)
     searches = [StructureSearch(history, transforms, one) for one in spaces]
     found = [(best, search) for search in searches for best in search.run(brief=True)[:1]]
     for best, search in sorted(found, key=lambda pair: pair[0].length)[:1]:
-        candidate = _candidate(search, best, seed, BRIEF_TOLERANCE)
+        candidate = _candidate(search, best, seed, BRIEF_TOLERANCE, incomplete)
         yield replace(candidate, model_cost=candidate.model_cost + math.log(len(searches)))
 
 
 def _candidate(
-    search: StructureSearch, found: Screened, seed: int, tolerance: float
+    search: StructureSearch,
+    found: Screened,
+    seed: int,
+    tolerance: float,
+    incomplete: bool = False,
 ) -> Candidate[ForecastModel]:
     _, structure, mode, axes = found
     model, length = measure(search.design(structure), structure, mode, axes, seed, tolerance)
+    model = replace(model, incomplete=incomplete)
     name, details = structure.describe(search.names)
     candidate = Candidate(name, cost(search.space, structure), length, model, details)
     return search.transforms[structure.transform].charge(candidate)

@@ -33,6 +33,7 @@ class ArimaModel(ForecastModel):
     points: FloatArray  # blocks of latent points: the stated one, then the draws
     coefficients: FloatArray
     variance: float
+    incomplete: bool = False
 
     @property
     def stated(self) -> FloatArray:

@@ -72,9 +72,7 @@ class StructuralModel(ForecastModel):
     untempered: bool = False
 
     kind_apart = True
-    # It trails by 10 nats only where it lacks a part, such as a cycle, which its slope then mimics
-    # for one step and no farther.
-    most_temperature = 4.0
+    incomplete = True  # Its slope mimics a cycle for one step, and no farther.
 
     def ahead(self, history: History, h: int) -> Student:
         noise, errors, _ = StructuralSeries(history, self.form).filter(self.points)
