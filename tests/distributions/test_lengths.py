@@ -289,6 +289,20 @@ def test_every_seed_finds_the_components_that_sit_on_ties():
     assert np.ptp(lengths) < 2.5
 
 
+def test_students_t_does_not_collapse_onto_a_tie():
+    x = np.append(np.zeros(40), np.exp(3 + NOISE[:22]).round())
+    fit, data = fitted(x, "student t"), read_sample(x, None, None)
+    loc, log_scale, log_df, volume = cube(
+        np.linspace(-1, 1, 41), np.linspace(-7, 2, 30), np.linspace(-5, 1, 20)
+    )
+    law = stats.t(0.5 + np.exp(log_df), loc, np.exp(log_scale))
+    values, counts = np.unique(x, return_counts=True)
+    logs = counts @ np.log(law.sf(values[:, None] - 0.5) - law.sf(values[:, None] + 0.5))
+    logs += stats.norm.logpdf(loc, *data.robust) + stats.norm.logpdf(log_df, np.log(5))
+    exact = np.log(SCALE_LOG_WIDTH) - logsumexp(logs) - volume
+    assert fit.codelength.one_part == pytest.approx(exact, abs=0.15)
+
+
 def test_a_summary_keeps_the_overlapping_cells_that_a_threshold_cuts():
     x = np.random.default_rng(0).lognormal(4, 3.5, 300).round(1)
     fit = fitted(x, "shifted weibull", precision=10)

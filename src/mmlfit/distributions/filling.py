@@ -11,8 +11,8 @@ from mmlfit.models.general.censoring import turnbull
 _EDGES, _SHARES = 200, 1000
 # A count that moves no estimate; and a share nearer than this to 0 or 1 is one of them.
 _PROBE, _CERTAIN = 1e-12, 1e-6
-# Stand-ins lie within so many times the limits' span of them, or a few would set every moment.
-_FARTHEST = 30
+# The logarithms reach at most so far past the last limit, or a few would set every moment.
+_FARTHEST = np.log(1000)
 
 
 def filled(low: FloatArray, high: FloatArray, counts: FloatArray) -> Intervals:
@@ -22,7 +22,6 @@ def filled(low: FloatArray, high: FloatArray, counts: FloatArray) -> Intervals:
     """
     ends = np.unique(np.concatenate([low, high]))
     ends = ends[np.isfinite(ends)]
-    first, last, reach = ends[0], ends[-1], _FARTHEST * np.ptp(ends)
     positive = ends[0] >= 0 and ends[-1] > 0
     ends = ends[ends > 0] if positive else ends
     ends = ends[np.unique(np.linspace(0, len(ends) - 1, _EDGES).round().astype(int))]
@@ -42,8 +41,10 @@ def filled(low: FloatArray, high: FloatArray, counts: FloatArray) -> Intervals:
     scores, wanted = ndtri(below[known]), ndtri((np.arange(_SHARES) + 0.5) / _SHARES)
     slope = places[known].std() / scores.std() if scores.std() > _CERTAIN else np.ptp(places) or 1.0
     within = wanted.clip(scores[0], scores[-1])
-    values = np.interp(within, scores, places[known]) + slope * (wanted - within)
-    values = np.exp(values) if positive else values
-    values = values.clip(max(low.min(), first - reach), min(high.max(), last + reach))
+    beyond = slope * (wanted - within)
+    if positive and beyond[-1] > _FARTHEST:
+        beyond[beyond > 0] *= _FARTHEST / beyond[-1]
+    values = np.interp(within, scores, places[known]) + beyond
+    values = (np.exp(values) if positive else values).clip(low.min(), high.max())
     distinct = Intervals.of(values, grouped=True)
     return distinct._replace(counts=distinct.counts * (counts.sum() / _SHARES))

@@ -34,6 +34,8 @@ _CELL_SPAN = 0.25
 # Density times width moves a scale by sqrt(2 n) (width / spread)**2 / 24 of its own deviation.
 # Above this value of sqrt(n) (width / spread)**2, that is over 0.02, and cells take their masses.
 _FINE = 0.35
+# So they do if one value has this share. On a third, Student's t has no bound to its density.
+_TIED = 0.25
 # The search for a peak leaves less than this to gain, in nats.
 _HIGHER = 0.5
 # Draws for users need no more accuracy than this, for each coordinate.
@@ -92,7 +94,8 @@ class CellProblem(Problem):
         self.shape, self.step, self.on_grid = (self.n,), data.precision, data.rounded
         self.middle, self.origin = data.robust[0], data.low - data.precision / 2
         self.censoring = data.censoring
-        self.coarse = not self.discrete and data.n**0.5 * (data.precision / spread) ** 2 > _FINE
+        wide = data.n**0.5 * (data.precision / spread) ** 2 > _FINE
+        self.coarse = not self.discrete and (wide or data.commonest_share > _TIED)
         self.ends = () if self.discrete else ends
         self.anchor = data.anchor
         self.observed = Target(data.tally(False, self.coarse, self.ends), 0.0, data.anchor)

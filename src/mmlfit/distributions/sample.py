@@ -123,6 +123,12 @@ class SampleValues:
         return self.counts and self.high == 1
 
     @cached_property
+    def commonest_share(self) -> float:
+        """That of the commonest value that is not censored."""
+        exact = ~censored_among(self.observed, self.precision)
+        return float(self.observed.counts[exact].max(initial=0) / self.n)
+
+    @cached_property
     def summary(self) -> Intervals:
         if self.censored:
             return summarised_intervals(self.observed, self.precision)
