@@ -49,6 +49,7 @@ def working_hours(days, per_hour):
 MONITORED = {
     **{name: lambda rng, noise=noise: noise(rng, 500) for name, noise in NOISES.items()},
     "AR(1) 0.9": lambda rng: lfilter([1], [1, -0.9], rng.normal(size=600))[100:],
+    "AR(1) 0.7 of t(3) innovations": lambda rng: lfilter([1], [1, -0.7], rng.standard_t(3, 500)),
     "A parabola 3 sd deep": lambda rng: rng.normal(3 * np.linspace(-1, 1, 500) ** 2),
     "Exponential growth, n = 200": lambda rng: np.exp(rng.normal(np.arange(200) / 50, 0.1)),
     "5 columns with correlation 0.9": lambda rng: correlated(rng, 5, 0.9),

@@ -159,6 +159,22 @@ def test_a_spike_and_a_step_are_told_apart_in_smooth_heavy_tailed_noise():
     assert right >= 6
 
 
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_shocks_that_die_away_are_seldom_changes(gaps):
+    alarms = 0
+    for rng in map(default_rng, range(20)):
+        y = lfilter([1], [1, -0.6], rng.standard_t(3, 2000))
+        alarms += len(ChangePoints().fit_predict(np.where(rng.random(2000) < gaps, np.nan, y))) > 0
+    assert alarms <= 2
+
+
+def test_two_spikes_side_by_side_in_a_walk_are_no_change():
+    y = default_rng(0).normal(size=1000).cumsum()
+    y[50::97] += 20
+    y[[300, 301, 700, 701]] += [15, -12, 10, 19]
+    assert len(ChangePoints().fit_predict(y)) == 0
+
+
 def test_a_dozen_clear_jumps_in_a_long_walk_are_not_left_to_its_tails():
     steps, cuts = default_rng(0).normal(size=3000), 50 + 19 * np.arange(1, 13) ** 2
     steps[cuts] += 20 * (-1) ** np.arange(12)

@@ -25,7 +25,12 @@ from mmlfit.changes.running.records import (
     RunningState,
 )
 from mmlfit.changes.running.seasons import harmonics_of
-from mmlfit.changes.running.spikes import rows_given_back, spike_set_aside
+from mmlfit.changes.running.spikes import (
+    bursts_set_aside,
+    rows_given_back,
+    spike_set_aside,
+    too_wild,
+)
 from mmlfit.changes.running.turns import HELD, CutTask, Turn, take_turn
 from mmlfit.core.arrays import BoolArray, FloatArray
 
@@ -37,8 +42,6 @@ _BEHIND, _BEHIND_EACH, _BEHIND_UNCUT = 3.0, 4.0, 8.0
 # A new noise may change a cut's worth by so many nats: more if it has a memory or heavy tails.
 # A memory can take over as much as the last figure of what a cut explains.
 _DOUBT, _RICH_DOUBT, _MEMORY_DOUBT = 1.0, 2.4, 6.0
-# Student's t takes over a wild row nearer than so many sd. A memory would make it pay twice.
-_TAME, _TAME_WITH_MEMORY = 30.0, 8.0
 # In noise that wanders, cuts more frequent than one in so many rows are the noise's own jumps, if
 # there are more than a few. More than a few changes of spread are its own drift.
 _RARE, _FEW = 20, 4
@@ -100,9 +103,9 @@ class RunningDescent:
             state.weight.fill(1)
             state.slack.fill(0)
             if family.tails and fit.has_wild_rows:
-                tame = _TAME_WITH_MEMORY if family.memory else _TAME
-                far = np.abs(state.innovation) > tame * (family.tails == STUDENT)
-                state.weight[(fit.state.weight == 0) & far] = 0
+                state.weight[
+                    too_wild(fit) if family.tails == STUDENT else fit.state.weight == 0
+                ] = 0
         return state
 
     def plain_kind(self, family: RunningFamily) -> int:
@@ -232,7 +235,8 @@ class RunningDescent:
 
     def _rewilded(self, fit: RunningFit) -> Iterator[RunningFit]:
         """Under a memory, a spike and a step look alike, and the noise's fit cannot swap them."""
-        for state in chain(rows_given_back(fit), spike_set_aside(fit) if self.is_near(fit) else ()):
+        aside = chain(spike_set_aside(fit), bursts_set_aside(fit)) if self.is_near(fit) else ()
+        for state in chain(rows_given_back(fit), aside):
             yield self.refit(fit.family, state)
 
     def _trial(self, fit: RunningFit, place: int, kind: int) -> RunningFit:

@@ -1,14 +1,30 @@
-"""Other choices of the wild rows, for a fit whose noise has a memory."""
+"""Which rows to set aside as wild, where a spike, a shock and a step look alike."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from mmlfit.changes.running.fits import RunningFit, copied
-from mmlfit.changes.running.records import RunningState
+from mmlfit.changes.running.records import WILD, RunningState
+from mmlfit.core.arrays import BoolArray
 
 # A spike's innovation is undone by the next. A neighbour that undoes this share of it hints at one.
 _UNDONE = 0.4
+# Student's t takes over a wild row nearer than so many sd. A memory would make it pay twice.
+_TAME, _TAME_WITH_MEMORY = 30.0, 8.0
+# A shock lingers in the next innovation, if that is over so many sd.
+_LINGERS = 3.0
+# A burst of spikes lies within so many rows of a cut.
+_BURST = 2
+
+
+def too_wild(fit: RunningFit) -> BoolArray:
+    """The wild rows that Student's t would not take over: far spikes, and no shock that lingers."""
+    size, wild = np.abs(fit.state.innovation), fit.state.weight == 0
+    if not fit.family.memory:
+        return wild & (size > _TAME)
+    lingers = np.roll(size, -1, axis=1) > np.maximum(fit.turn.root / 2 * size, _LINGERS)
+    return wild & (size > _TAME_WITH_MEMORY) & ~lingers
 
 
 def spike_set_aside(fit: RunningFit) -> Iterator[RunningState]:
@@ -20,6 +36,19 @@ def spike_set_aside(fit: RunningFit) -> Iterator[RunningState]:
             state = copied(fit.state)
             state.weight[column, place - int(before / own < after / own)] = 0
             yield state
+
+
+def bursts_set_aside(fit: RunningFit) -> Iterator[RunningState]:
+    """Spikes side by side hide each other, and pass for cuts although the values come back."""
+    if not (len(fit.cuts) and fit.family.memory and fit.family.tails == WILD):
+        return
+    rows = (fit.cuts[:, None] + np.arange(-_BURST - 1, _BURST + 1)).clip(0, fit.data.n - 1)
+    away = np.abs(fit.course.value[:, rows] - fit.course.value[:, rows[:, :1]])
+    rows = rows[(away[..., -1] < away.max(axis=2) / 2).all(axis=0)]
+    if len(rows):
+        state = copied(fit.state)
+        state.kinds[rows], state.weight[:, rows[:, 1:-1]] = 0, 0
+        yield state
 
 
 def rows_given_back(fit: RunningFit) -> Iterator[RunningState]:

@@ -7,7 +7,14 @@ from numba.extending import register_jitable
 
 from mmlfit.changes.running.compiling import NO_LOGS, log_sum, with_log
 from mmlfit.changes.running.kalman import ALONE, ALONE_VARIANCE, FREEDOM, SQUARES
-from mmlfit.changes.running.records import DRIFT, WHITE, Course, RunningState, persistence
+from mmlfit.changes.running.records import (
+    DRIFT,
+    FIRST_ORDER,
+    WHITE,
+    Course,
+    RunningState,
+    persistence,
+)
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import bare_helper, helper
 from mmlfit.kernels import tails
@@ -19,6 +26,8 @@ _WILD_WIDTH = 3.0
 # such a gap in one walk of t(3) steps in 25. They are few if no more than one in so many rows,
 # and no more than the last figure.
 _PERSISTS, _GAP, _FALL, _RARE, _MOST_JUMPS = 0.5, 3.0, 16.0, 20, 30
+# It must also remember for one part in so many of the series, or a jump would only be a shock.
+_PARTS = 60
 # An innovation of so many scales is worth trying as a step.
 _JUMP = 6.0
 # In noise that persists so far the variance may drift: each row moves it by one of these shares of
@@ -36,15 +45,20 @@ DRIFT_COST = math.log(len(_RATES)) + 3.0
 def weigh(course: Course, state: RunningState, c: int) -> float:
     """Choose Student's t, its scale and any drift, and take EM's weights. Return their change.
 
-    With memory, the first row and any after a gap keep a normal innovation, which is exact.
+    With memory, the first row and any after a gap keep a normal innovation, which is exact. So is
+    one weight for all the innovations of an AR(1) across rows that no column has.
     """
     value, weight, n = course.value[c], state.weight[c], len(state.kinds)
     squares, rows, size, run = np.empty(n), np.zeros(n, np.int64), 0, 0
     for t in range(n):
         seen = weight[t] > 0 and not math.isnan(value[t])
-        run = (run + 1 if course.steps[t] == 1 else 1) if seen else 0
+        joined = course.steps[t] == 1 or state.memory == FIRST_ORDER
+        run = (run + 1 if joined else 1) if seen else 0
         if run > min(state.memory, 2):
             squares[size] = state.innovation[c, t] ** 2 + course.jitter[c] / state.variance[c, t]
+            if course.steps[t] > 1 and state.memory == FIRST_ORDER:
+                squares[size] = state.squares[c, t] * course.loudness[c, t]
+                squares[size] /= state.variance[c, t] * weight[t]
             rows[size], size = t, size + 1
         elif seen:
             weight[t] = 1.0
@@ -95,10 +109,11 @@ def _fit_tamed(
 ) -> tuple[int, float, float, float]:
     """The tail and scale, the log-likelihood, and the bound past which a square is a jump."""
     n = len(squares)
+    lasts = root > max(_PERSISTS, 1 - _PARTS / rows)
     tops = np.zeros(min(max(n // _RARE, 2), _MOST_JUMPS) + 1)
     for i in range(n):
         square = relative[i] = squares[i] / local[i]
-        for j in range(len(tops) if square > tops[-1] and root > _PERSISTS else 0):
+        for j in range(len(tops) if square > tops[-1] and lasts else 0):
             if square > tops[j]:
                 tops[j], square = square, tops[j]
     bound, total = np.inf, 0.0
