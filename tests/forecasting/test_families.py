@@ -8,6 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 from mmlfit import AutoARIMA, Forecaster
+from mmlfit.forecasting import registry
 from mmlfit.forecasting.history import History
 from mmlfit.forecasting.transforms import TRANSFORMS
 
@@ -118,6 +119,16 @@ def test_a_cycle_of_no_given_length_is_not_taken_for_a_slope():
     # So far ahead the truth is the process's own spread, which the series shows.
     assert np.log(found["hi-95"][-1] / found["lo-95"][-1]) < 1.5 * 2 * 1.96 * logs.std()
     assert (found["expected"] < found["hi-95"]).all()
+
+
+def test_the_brief_search_finds_a_short_series_cycle():
+    for seed in range(12):
+        y = np.exp(lfilter([1], [1, -1.4, 0.8], R(seed).normal(0, 0.5, 150))[100:])
+        brief, full = (
+            next(one for one in kind().fit(y).candidates_ if one["family"] == "arima")
+            for kind in (Forecaster, AutoARIMA)
+        )
+        assert brief.score - np.log(len(registry.FAMILIES)) < full.score + 1
 
 
 def test_a_model_that_lacks_the_year_does_not_flatten_a_daily_forecast():

@@ -65,15 +65,18 @@ class StructureSearch:
         for parent in list(self.screened.values()):
             self.try_regressors(parent)
         self.explore()
-        if not brief:
+        # With too few AR terms a cycle can trail a random walk by far.
+        if not (brief and self.space.seasons):
+            self.descend(lambda s: s.d == 0 and s.p, moves.larger)
+        if brief:
+            self.explore()
+        else:
             self.look_farther()
         ranked = sorted(self.screened.values())[: _FEW_MEASURED if self.dear else MOST_MEASURED]
         return [found for found in ranked if found.length < self.best + MEASURED]
 
     def look_farther(self) -> None:
-        # With too few AR terms a cycle can trail a random walk by far, and with the wrong
-        # harmonics a fixed pattern can trail a seasonal difference.
-        self.descend(lambda s: s.d == 0 and s.p, moves.larger)
+        # With the wrong harmonics a fixed pattern can trail a seasonal difference by far.
         self.descend(lambda s: any(s.harmonics) and not s.seasonal_d, moves.other_patterns)
         self.descend(lambda s: True, moves.four_lags)
         self.explore()
