@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,7 @@ def admit(
 
     peers = Counter(term.kind for term in fit.terms if term.cost)
 
+    @cache
     def worth(at: int) -> tuple[float, float]:
         own = places[at]
         block = curvature[own[:, None], own] - taken[:, own].T @ taken[:, own]
@@ -89,6 +91,7 @@ def admit(
         chosen[at], saved, hopes[at] = offered[at], saved + hopes[at], 0
         chosen_variances.append(variance)
         peers[offered[at].kind] += 1
+        worth.cache_clear()
     if chosen:
         fit.add([*chosen.values()], [parts[at] for at in chosen], np.array(chosen_variances))
     return saved

@@ -39,6 +39,8 @@ _FEW_ROWS, _ROWS_PER_WEIGHT = 128, 4  # The larger stands for all rows on the wa
 # Moves on a rung: to settle there, and to judge its variance by. Then some rounds of at most so
 # many moves in all go to the rungs that add most to the error.
 _SETTLING, _TRIAL, _ROUNDS, _ROUND_MOVES = 60, 200, 2, 20_000
+# Where moves are cheap the first two are so many times as long: short ones miss slow drifts.
+_PATIENCE = 3.0
 _BITS = 12  # Chains are chaotic, so a change of units must change no bit of what they are given.
 
 
@@ -91,14 +93,14 @@ def anneal(network: Network, spare: float, seed: int = 0) -> MassGains:
 
 def _climb(rungs: Sequence[Rung], chain: ChainState, aim: float, rng: np.random.Generator) -> None:
     """Take the chain over the rungs in turn. Then go on from where it left each, as needed."""
-    chains = []
-    for rung in rungs:
-        chain = rung.run(chain, _SETTLING, rng)
-        rung.forget()
-        chains.append(chain := rung.run(chain, _TRIAL, rng))
-    costs = np.array([rung.leg.sizes.shape[1] for rung in rungs])
+    costs, chains = np.array([rung.leg.sizes.shape[1] for rung in rungs]), []
     # In moves on a small table, so that a round takes no longer on a large one.
     costs = costs / min(costs.min(), 2 * _FEW_ROWS)
+    for rung, patience in zip(rungs, (_PATIENCE / costs).clip(1), strict=True):
+        chain = rung.run(chain, int(patience * _SETTLING), rng)
+        rung.forget()
+        chains.append(chain := rung.run(chain, int(patience * _TRIAL), rng))
+    trials = [rung.moves for rung in rungs]
     for _ in range(_ROUNDS):
         moves = np.array([rung.moves for rung in rungs])
         # A short run can miss a slow drift, which its neighbours may have seen.
@@ -107,7 +109,7 @@ def _climb(rungs: Sequence[Rung], chain: ChainState, aim: float, rng: np.random.
         extra = (needed - moves).clip(0)
         extra *= min(_ROUND_MOVES / (extra @ costs + 1), 1)
         for at in np.flatnonzero(extra > _SETTLING).tolist():
-            if moves[at] == _TRIAL < extra[at]:  # The trial may still have lagged.
+            if moves[at] == trials[at] < extra[at]:  # The trial may still have lagged.
                 rungs[at].forget()
             chains[at] = rungs[at].run(chains[at], int(extra[at]), rng)
 
