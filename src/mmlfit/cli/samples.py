@@ -47,11 +47,11 @@ def read_column(
     frequencies = sides = None
     if weights:
         frequencies = table.numbers(weights)
-        _require(table, weights, ~seen | (frequencies >= 0), "a weight must be 0 or more")
+        _require(table, weights, ~seen | (frequencies >= 0), "is not a weight of 0 or more")
     if censored:
         sides = _sides(table, censored)
         rule = "write 1, yes or right if the true value is higher, left if lower, and else 0 or no"
-        _require(table, censored, ~seen | ~np.isnan(sides), rule)
+        _require(table, censored, ~seen | ~np.isnan(sides), f"is unclear: {rule}")
     others = (None if part is None else part[seen] for part in (frequencies, sides))
     return ColumnSample(*read_values(table, name), *others)
 
@@ -64,6 +64,6 @@ def _sides(table: Table, name: str) -> FloatArray:
     return np.where(np.isin(numbers, (0, 1)), numbers, named)
 
 
-def _require(table: Table, name: str, sound: Any, rule: str) -> None:
+def _require(table: Table, name: str, sound: Any, fault: str) -> None:
     if not sound.all():
-        raise ValueError(f"{table.place(name, int(sound.argmin()))}: {rule}")
+        raise ValueError(f"{table.place(name, int(sound.argmin()))} {fault}")

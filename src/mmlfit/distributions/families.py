@@ -80,7 +80,7 @@ COUNTS = Support(0, math.inf, {"the values are not counts": lambda data: data.co
 TRIALS = Support(
     0,
     math.inf,
-    {**COUNTS.needs, "the counts are too large": lambda data: data.high <= MOST_MIXED_TRIALS},
+    {**COUNTS.needs, "the counts are too large": lambda data: data.largest <= MOST_MIXED_TRIALS},
 )
 ABOVE_ZERO = Support(
     0, math.inf, {"some values are not positive": lambda data: data.low > 0} | _FROM_ZERO

@@ -106,8 +106,11 @@ class Ranking:
                     (cost + found.length, f"{name} of {found.size}", cost, screen, found)
                 )
         screened.sort(key=lambda entry: entry[0])
-        for rough, name, cost, screen, found in screened[: None if self.tolerance else _MOST_PEAKS]:
-            if rough < min([self.best, *(one.rough for one in self.entrants)]) + ROUGH_MARGIN:
+        # EM sees only stand-ins for censored values, so its lengths can then be far too long.
+        margin = math.inf if self.data.censored else ROUGH_MARGIN
+        peaks = None if self.tolerance or self.data.censored else _MOST_PEAKS
+        for rough, name, cost, screen, found in screened[:peaks]:
+            if rough < min([self.best, *(one.rough for one in self.entrants)]) + margin:
                 problem = NormalMixture(screen, screen.exchanged(found))
                 if (peak := problem.posterior_peak()) is not None:
                     rough = cost - peak.log_mass - _MISSED_EACH * (found.size - 2)

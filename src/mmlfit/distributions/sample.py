@@ -119,6 +119,11 @@ class SampleValues:
         return SampleValues(others, self.precision if self.rounded else None)
 
     @property
+    def largest(self) -> float:
+        """Among the values, the limits and the stand-ins."""
+        return max(self.high, self.filled.values[-1])
+
+    @property
     def binary(self) -> bool:
         return self.counts and self.high == 1
 

@@ -43,7 +43,7 @@ class Trials(Prior):
         """The chance of success is fixed, or ``mixed``."""
         super().__init__()
         self.dimension = 0
-        fewest = math.ceil(max(data.high, data.filled.values[-1]))
+        fewest = math.ceil(data.largest)
         most = min(_MOST_MULTIPLE * fewest, 2 * MOST_MIXED_TRIALS if mixed else math.inf)
         trials = _spaced(fewest, fewest, max(most, fewest), _TRIED)
         lengths = _lengths(data, trials, mixed)
