@@ -303,6 +303,15 @@ def test_students_t_does_not_collapse_onto_a_tie():
     assert fit.codelength.one_part == pytest.approx(exact, abs=0.15)
 
 
+def test_a_peak_that_stalled_on_a_cusp_is_sought_again():
+    """Deaths from terrorism by country. The shifted family is far behind, so its effort is low."""
+    x = [0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 12, 14, 17, 26, 47, 73, 122, 264]
+    seen = [173, 4, 3, 4, 3, 3, 2, 1, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1]
+    quick = mmlfit.fit_distribution(x, ["weibull", "shifted weibull"], weights=seen)
+    slow = fitted(x, "shifted weibull", weights=seen, tolerance=0.05).codelength
+    assert quick.fits["shifted weibull"].codelength.one_part == pytest.approx(slow.one_part, abs=1)
+
+
 def test_a_summary_keeps_the_overlapping_cells_that_a_threshold_cuts():
     x = np.random.default_rng(0).lognormal(4, 3.5, 300).round(1)
     fit = fitted(x, "shifted weibull", precision=10)

@@ -52,6 +52,8 @@ _OLD_POINTS_EACH = 3
 # A first sample with under this share has a proposal quite unlike the density, as at a cusp.
 # That is sought afresh, in up to so many rounds of so many points, which keep this share of worth.
 _LOST, _MOST_ROUNDS, _ROUND_POINTS, _KEPT = 0.15, 30, 256, 0.2
+# So is that of a later sample that has failed, up to so many times in all.
+_MOST_SEARCHES = 2
 # So many generators of a lattice are compared.
 _GENERATORS = 24
 
@@ -150,12 +152,16 @@ def importance_sample(
     )
     widening, lowest, most = 1.0, math.inf, min(cheap * patience, _MOST_POINTS)
     sample = weigh(measure, proposal, size, rng)
-    if effective_size(sample.weights) < _LOST * size:
-        wide: Any = np.linalg.cholesky(peak.factor @ peak.factor.T + np.diag(guess**2))
-        proposal = _sought(measure, Proposal(peak.centre, wide), rng)
-        sample = weigh(measure, proposal, size, rng)
+    searches, least = 0, _LOST
     while True:
         worth, lowest = effective_size(sample.weights), min(lowest, sample.log_z)
+        if worth < least * size and searches < _MOST_SEARCHES:
+            wide: Any = np.linalg.cholesky(proposal.factor @ proposal.factor.T + np.diag(guess**2))
+            proposal = _sought(measure, Proposal(proposal.centre, wide), rng)
+            sample = weigh(measure, proposal, size, rng)
+            searches, least, lowest = searches + 1, 0.0, math.inf
+            continue
+        least = _FAILED
         error = sample.log_z_error
         even = worth >= min(_EVEN * size, max(_ENOUGH, tolerance**-2))
         if (even and error <= tolerance) or size >= most or not worth:

@@ -112,7 +112,7 @@ class SingleFamily(CellProblem):
         coordinates = self.layout.to_latent(points)
         if self.threshold is not None:
             gap = np.maximum(anchor - points[:, 0], np.spacing(abs(anchor)))
-            coordinates[:, 0] = np.log(gap / self.threshold.spread)
+            coordinates[:, 0] = np.log(gap) - math.log(self.threshold.spread)
         return coordinates
 
     def starts(self) -> FloatArray:
