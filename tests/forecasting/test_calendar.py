@@ -150,6 +150,14 @@ def test_a_given_seasonal_order_keeps_its_52_weeks():
     )
 
 
+def test_a_sliver_of_easter_in_one_march_is_not_scaled_up():
+    """Three days of Easter week fell in March 1980, which holds a zero. Six do in 1983."""
+    counts = np.random.default_rng(0).poisson(2 + 10 * np.arange(36) / 48).astype(float)
+    counts[1:3] = 0, 7
+    y = pd.Series(counts, pd.date_range("1980-02-01", periods=36, freq="MS"))
+    assert Forecaster().fit(y).predict(12)["mean"].max() < 2 * y.max()
+
+
 def test_easter_is_dateutils():
     days = easters(*np.array(["1700-01-01", "2400-12-31"], "M8[D]").astype(int)).astype("M8[D]")
     assert {easter(year) for year in range(1700, 2401)} <= set(days.tolist())

@@ -32,6 +32,9 @@ _CLIP = 4.0  # In the screening, an error counts as at most so many sd.
 _ODD, _ODD_SHARE = 3.0, 0.012  # Normal noise has a quarter of this share beyond so many sd.
 _FREEDOM = 5.0  # of the noise, so that a stray spike does not pass for an effect
 _RARE_IN_MONTHS = 1.0  # nats: most monthly series show neither trading days nor Easter
+# In months, only years that differ tell a term from the season. If they differ by less than this,
+# as where a day of Easter week once fell in March, a chance error would be scaled up later.
+_LEAST_MOVED = 0.7
 _HOPELESS = -3.0  # A block that gains fewer nats alone will not gain among the others.
 
 
@@ -122,6 +125,9 @@ class EffectsFit:
     def _columns(self, block: Block) -> BlockColumns:
         terms = block(self.spans)
         table = table_of(terms, self.values.size)
+        if not self.spans.length:
+            year = self.spans.in_a_year
+            table[np.abs(table[:, year:] - table[:, :-year]).max(axis=1) < _LEAST_MOVED] = 0.0
         # A median over weeks takes nothing of an odd day, but years share their Easters.
         unseasoned = table if self.spans.length == 1 else self.pilot.unseasoned(table)
         return BlockColumns(

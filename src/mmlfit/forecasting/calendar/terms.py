@@ -21,7 +21,7 @@ _EASTER_WINDOWS = {  # For months: shopping comes before it, and days off about 
 }
 _YEAR_END_DAYS, _YEAR_END_WEEKS = range(-12, 3), range(-3, 2)
 _MONTH_WAVES = 3
-_WEEKEND = 5
+_WEEKEND, _YEAR = 5, 365.25
 
 
 class CalendarTerm(NamedTuple):
@@ -41,6 +41,11 @@ class Spans:
 
     days: IntArray
     length: int
+
+    @property
+    def in_a_year(self) -> int:
+        """The number of rows."""
+        return round(_YEAR / np.diff(self.days).mean())
 
     def rows_of(self, days: IntArray) -> IntArray:
         """The rows that hold any of these days."""
@@ -157,9 +162,7 @@ def trading_day_terms(spans: Spans) -> Terms:
         f"an extra {day_name[day]}": CalendarTerm("weekdays", every, extra[day]) for day in range(7)
     }
     terms["an extra working day"] = CalendarTerm("working", every, extra[:_WEEKEND].sum(axis=0))
-    terms["an extra day"] = CalendarTerm(
-        "length", every, lengths - 365.25 / round(365.25 / lengths.mean())
-    )
+    terms["an extra day"] = CalendarTerm("length", every, lengths - _YEAR / spans.in_a_year)
     return terms
 
 
