@@ -139,6 +139,24 @@ def test_seasons_and_regressors_multiply_the_rate():
     assert model.predict(14, offer[700:])["expected"] == pytest.approx(rate[700:], rel=0.35)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_four_days_that_end_at_night_still_show_the_working_hours(seed):
+    hours = np.arange(124) % 24
+    working = (hours > 7) & (hours < 20)
+    y = np.random.default_rng(seed).poisson(0.3 + 6 * working)
+    expected = Forecaster(24).fit(y[:100]).predict(24)["expected"]
+    assert expected[working[100:]].mean() == pytest.approx(6.3, rel=0.3)
+    assert expected[~working[100:]].mean() < 1
+
+
+def test_daily_counts_have_a_season_of_a_year_without_one_of_a_week():
+    rate = np.exp(1.5 * np.sin(2 * np.pi * (np.arange(1280) - 1190) / 365))
+    model = Forecaster((7, 365)).fit(np.random.default_rng(0).poisson(rate[:1100]))
+    assert model.candidates_[0].name == "Counts with a season of 365"
+    # The rate grows twentyfold over these days.
+    assert model.predict(180)["expected"] == pytest.approx(rate[1100:], rel=0.5)
+
+
 @pytest.mark.parametrize("growth", [0.01, -0.01])
 def test_counts_follow_a_trend(growth):
     rate = 3 * np.exp(growth * (np.arange(320) - 150))

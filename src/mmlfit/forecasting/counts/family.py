@@ -17,7 +17,8 @@ from mmlfit.forecasting.history import History
 from mmlfit.forecasting.transforms import DataTransform, is_constant
 
 DISCOUNTS = np.array([1, 0.995, 0.98, 0.95, 0.92, 0.88, 0.82, 0.72, 0.5])
-STRENGTHS = np.array([1.0, 8.0])  # in typical sales: effects of about 100% and 35%
+# In typical sales: effects that switch demand on and off, and those of about 100% and 35%.
+STRENGTHS = np.array([1 / 8, 1.0, 8.0])
 _POWERS = np.linspace(0, 1, 8)  # of the top dispersion, which make the grid
 _LEAST_TOP_DISPERSION = 3.0  # Even sales of single units can come in bursts.
 _EFFECT_ODDS = 0.1  # of each season, and of X: with few sales, chance patterns are common
@@ -41,10 +42,8 @@ def count_candidates(
     if "none" not in transforms or not (step := count_step(history)):
         return
     counts = np.rint(history.y / step)
-    models = [model for one in _effects(history) for model in _fitted(history, counts, step, one)]
-    odds = _EFFECT_ODDS ** np.array([model.effects.terms for model in models])
-    costs = np.log(odds.sum() / odds)
-    cost, model = min(zip(costs.tolist(), models, strict=True), key=_length)
+    found = (_with_seasons(history, counts, step, one) for one in _regressions(history))
+    cost, model = min(found, key=_length)
     rivals = [(cost - math.log1p(-_TREND_CHANCE), model)]
     if steps := _trend_steps(counts):
         trend = CountTrend(_TREND_STEP * steps, history.first, counts.size)
@@ -95,15 +94,29 @@ def count_step(history: History) -> float:
     )
 
 
-def _effects(history: History) -> list[CountEffects]:
-    """None; each season that came round twice, with the shorter ones; and each with X."""
-    seasons = tuple(season for season in history.seasons if 2 * season <= history.y.size)
-    choices = [CountEffects(seasons[:count]) for count in range(len(seasons) + 1)]
+def _regressions(history: History) -> Iterator[CountEffects]:
+    yield CountEffects()
     if history.names:
         rows = history.regressors[history.observed]
-        scales = tuple(rows.mean(axis=0)), tuple(np.ptp(rows, axis=0))
-        choices += [CountEffects(one.seasons, *scales) for one in choices]
-    return choices
+        yield CountEffects((), tuple(rows.mean(axis=0)), tuple(np.ptp(rows, axis=0)))
+
+
+def _with_seasons(
+    history: History, counts: FloatArray, step: float, effects: CountEffects
+) -> tuple[float, CountModel]:
+    """Each season that came round twice joins the effects in turn, if it pays for its name."""
+    seasons = [season for season in history.seasons if 2 * season <= history.y.size]
+    none = (len(seasons) + bool(history.names)) * math.log1p(_EFFECT_ODDS)
+
+    def shortest(effects: CountEffects) -> tuple[float, CountModel]:
+        cost = none - effects.terms * math.log(_EFFECT_ODDS)
+        return min(((cost, one) for one in _fitted(history, counts, step, effects)), key=_length)
+
+    best = shortest(effects)
+    for season in seasons:
+        taken = best[1].effects
+        best = min(best, shortest(taken._replace(seasons=(*taken.seasons, season))), key=_length)
+    return best
 
 
 def _fitted(

@@ -20,6 +20,10 @@ from mmlfit.forecasting.history import History
 _SIMULATED, _FEWEST_PATHS, _MOST_PATHS = 640, 4, 16
 _UNSEEN = 2.5  # nats over the paths: a few miss the rare busy ones, as seen against many
 _FADING = 0.2  # A trend goes on in all for this share of the time that it has lasted.
+# Neighbouring phases are alike, so a season of so many steps also has a curve: lines between knots
+# that are so many steps apart, or so many in all. Real series did about as well with 8 to 24.
+_SMOOTH_SEASON, _KNOT_GAP, _MOST_KNOTS = 12, 3, 12
+_MOST_PHASES = 200  # A longer season, such as a year of days, has the curve alone.
 _LEAST_RATIO = 1 + 1e-6  # Rounding must not leave a variance below a Poisson's.
 
 
@@ -40,7 +44,7 @@ class CountTrend(NamedTuple):
 
 
 class CountEffects(NamedTuple):
-    """What multiplies the level: a phase of each of these seasons, the regressors and a trend."""
+    """What multiplies the level: each of these seasons, the regressors and a trend."""
 
     seasons: tuple[float, ...] = ()
     centres: tuple[float, ...] = ()
@@ -52,16 +56,21 @@ class CountEffects(NamedTuple):
         return len(self.seasons) + bool(self.centres)
 
     def columns(self, history: History) -> CountColumns:
-        size, start, count = history.y.size, len(self.seasons), len(self.centres)
-        effects = np.empty((size, start + count), dtype=np.int64)
-        amounts, time = np.ones(effects.shape), np.arange(history.first, history.first + size)
-        if count:
-            effects[:, start:] = np.arange(count)
-            amounts[:, start:] = (history.regressors - self.centres) / self.spreads
-        for column, season in enumerate(self.seasons):
-            phases = int(season)
-            effects[:, column] = count + ((time + 0.5) % season * phases / season).astype(np.int64)
-            count += phases
+        time, count = np.arange(history.first, history.first + history.y.size), len(self.centres)
+        scaled = (history.regressors - self.centres) / self.spreads if count else np.empty((0, 0))
+        columns = [(np.full(time.size, at), one) for at, one in enumerate(scaled.T)]
+        for season in self.seasons:
+            turn = (time + 0.5) % season / season
+            if season <= _MOST_PHASES:
+                columns.append((count + (turn * int(season)).astype(np.int64), np.ones(time.size)))
+                count += int(season)
+            if season >= _SMOOTH_SEASON:
+                knots = min(int(season) // _KNOT_GAP, _MOST_KNOTS)
+                past, knot = np.modf(turn * knots)
+                columns += [(count + knot, 1 - past), (count + (knot + 1) % knots, past)]
+                count += knots
+        effects, amounts = np.reshape(columns, (-1, 2, time.size)).transpose(1, 2, 0)
+        effects, amounts = effects.astype(np.int64, order="C"), amounts.copy()
         return CountColumns(effects, amounts, count, self.trend.at(time))
 
 
