@@ -168,6 +168,15 @@ def test_shocks_that_die_away_are_seldom_changes(gaps):
     assert alarms <= 2
 
 
+def test_steps_among_shocks_come_with_no_cuts_about_the_shocks():
+    extra = 0
+    for rng in map(default_rng, range(5)):
+        y = np.repeat(np.cumsum(rng.choice([-8, 8], 10)), rng.integers(150, 400, 10))
+        found = ChangePoints().fit_predict(y + lfilter([1], [1, -0.7], rng.standard_t(3, len(y))))
+        extra += abs(len(found) - 9)
+    assert extra <= 2
+
+
 def test_two_spikes_side_by_side_in_a_walk_are_no_change():
     y = default_rng(0).normal(size=1000).cumsum()
     y[50::97] += 20

@@ -7,7 +7,7 @@ import pytest
 from scipy.signal import lfilter
 
 from mmlfit.changes.noise.rough import rough_noise
-from mmlfit.changes.turns import _turns
+from mmlfit.changes.rings import _turns
 
 
 def test_rough_noise_is_burgs_estimate_across_gaps():

@@ -6,8 +6,8 @@ import numpy as np
 
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.noise.rough import rough_noise
+from mmlfit.changes.rings import only_traces_steps
 from mmlfit.changes.seasons import SeasonGuess, filled, guess_season
-from mmlfit.changes.turns import only_traces_steps
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import compiled
 from mmlfit.core.extremes import TINY

@@ -115,7 +115,8 @@ class SearchPlan:
 
     def _curved(self, lead: Finalist, cost: float) -> list[Finalist]:
         """A few cuts may only follow a curve. Noise that wanders makes curves of its own."""
-        if not 0 < len(lead.cuts) <= _CURVE_CUTS or lead.wanders or lead.data.n < _CURVE_ROWS:
+        fewest = 1 if lead.label.segment_type == "line" else 2
+        if not fewest <= len(lead.cuts) <= _CURVE_CUTS or lead.wanders or lead.data.n < _CURVE_ROWS:
             return []
         if lead.data.exact.any() or not (data := uncurved(lead.data, lead.cuts)):
             return []

@@ -12,6 +12,7 @@ from mmlfit.changes.cut_code import CutCode
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.running.families import STEP, RunningFamily, kind_costs, return_cost
 from mmlfit.changes.running.fits import FitKey, RunningFit, copied
+from mmlfit.changes.running.harmonics import harmonics_of
 from mmlfit.changes.running.moves import MOVE
 from mmlfit.changes.running.noise import FIRST_LAG, PARTS
 from mmlfit.changes.running.prices import CutCosts, cut_costs, memory_rows
@@ -24,10 +25,10 @@ from mmlfit.changes.running.records import (
     Course,
     RunningState,
 )
-from mmlfit.changes.running.seasons import harmonics_of
 from mmlfit.changes.running.spikes import (
     bursts_set_aside,
     rows_given_back,
+    shocks_uncut,
     spike_set_aside,
     too_wild,
 )
@@ -235,9 +236,9 @@ class RunningDescent:
 
     def _rewilded(self, fit: RunningFit) -> Iterator[RunningFit]:
         """Under a memory, a spike and a step look alike, and the noise's fit cannot swap them."""
-        aside = chain(spike_set_aside(fit), bursts_set_aside(fit)) if self.is_near(fit) else ()
-        for state in chain(rows_given_back(fit), aside):
-            yield self.refit(fit.family, state)
+        near = (spike_set_aside, bursts_set_aside, shocks_uncut) if self.is_near(fit) else ()
+        for states in rows_given_back, *near:
+            yield from (self.refit(fit.family, state) for state in states(fit))
 
     def _trial(self, fit: RunningFit, place: int, kind: int) -> RunningFit:
         state = copied(fit.state)

@@ -10,6 +10,7 @@ import numpy as np
 from mmlfit.changes.contract import Label
 from mmlfit.changes.data import StandardSeries
 from mmlfit.changes.running.families import BEND, STEP, STEP_AND_BEND, RunningFamily
+from mmlfit.changes.running.harmonics import harmonics_cost, season_precision
 from mmlfit.changes.running.moves import NO_CUTS
 from mmlfit.changes.running.noise import LEAST_VARIANCE, WILD_ROWS
 from mmlfit.changes.running.prices import CutCosts
@@ -22,7 +23,6 @@ from mmlfit.changes.running.records import (
     RunningState,
     noise_terms,
 )
-from mmlfit.changes.running.seasons import harmonics_cost, season_precision
 from mmlfit.changes.running.turns import Turn
 from mmlfit.core.arrays import FloatArray
 from mmlfit.kernels import tails

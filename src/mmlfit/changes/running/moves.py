@@ -66,7 +66,7 @@ def survey_cuts(
     start, changed, dropped = 0, 0, False
     for j in range(k):
         own, following = bounds[j + 1], bounds[j + 2]
-        old, kinds[own] = int(kinds[own]), 0
+        old, kinds[own] = np.int64(kinds[own]).item(), 0
         end = bounds[min(j + 2 + _REACH, k + 1)]
         for kind in range(len(costs)):
             costs[kind] = state.kind_costs[kind] if task != HOLD or kind == old else np.inf

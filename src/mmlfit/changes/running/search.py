@@ -38,6 +38,8 @@ _MOST_LEADS, _WORTHWHILE = 6, 1.0
 _CLOSE = 1.5
 # A line that gains more nats than this over a level stands in for no step that it would not offer.
 _MIMICKED = 30.0
+# Heavy tails that gain so many nats more than a walk's jumps seem to could not be caught by them.
+_OUTWEIGHED = 30.0
 # From so many rows on, a descent costs far more time than a look at whether it is needed.
 _COSTLY = 1000
 # Innovations under so many times the variance that second differences show may be white noise about
@@ -92,10 +94,11 @@ class RunningSearch:
             self._start_from_steps(varied=False)
         if not descent.found:
             return []
+        spreads_due = descent.count is None
         for _ in range(_MOST_LEADS):
             self._vary(lead := descent.lead)
-            if descent.count is None and descent.lead.drifts and "spreads" not in self.tried:
-                self.tried.add("spreads")
+            if spreads_due and descent.lead.drifts:
+                spreads_due = False
                 self._start_from_steps(varied=True)
             if descent.lead.length > lead.length - _WORTHWHILE:
                 break
@@ -191,7 +194,7 @@ class RunningSearch:
         """Whether a walk's heavy tails gain more than a cut at each of its jumps could."""
         if not (fit.wanders and fit.data.n >= _COSTLY):
             return False
-        return fit.length - jumps_gain(fit) > self.descent.least + _MIMICKED
+        return fit.length - jumps_gain(fit) > self.descent.least + _OUTWEIGHED
 
     def _pursue(self, fit: RunningFit) -> None:
         if self.descent.is_near(fit):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mmlfit.changes.running.fits import RunningFit, copied
-from mmlfit.changes.running.records import WILD, RunningState
+from mmlfit.changes.running.records import STUDENT, WILD, RunningState
 from mmlfit.core.arrays import BoolArray
 
 # A spike's innovation is undone by the next. A neighbour that undoes this share of it hints at one.
@@ -16,6 +16,8 @@ _TAME, _TAME_WITH_MEMORY = 30.0, 8.0
 _LINGERS = 3.0
 # A burst of spikes lies within so many rows of a cut.
 _BURST = 2
+# A segment may be a shock if it has no more rows than one of these.
+_SHOCKS = 6, 20
 
 
 def too_wild(fit: RunningFit) -> BoolArray:
@@ -49,6 +51,18 @@ def bursts_set_aside(fit: RunningFit) -> Iterator[RunningState]:
         state = copied(fit.state)
         state.kinds[rows], state.weight[:, rows[:, 1:-1]] = 0, 0
         yield state
+
+
+def shocks_uncut(fit: RunningFit) -> Iterator[RunningState]:
+    """Two cuts about a shock hold each other up, where Student's t would take it for less."""
+    if fit.family.tails != STUDENT or len(fit.cuts) < 2:
+        return
+    apart, tried = np.diff(fit.cuts), 0
+    for rows in _SHOCKS:
+        if len(brief := np.flatnonzero(apart <= rows)) > tried:
+            state, tried = copied(fit.state), len(brief)
+            state.kinds[fit.cuts[brief]] = state.kinds[fit.cuts[brief + 1]] = 0
+            yield state
 
 
 def rows_given_back(fit: RunningFit) -> Iterator[RunningState]:

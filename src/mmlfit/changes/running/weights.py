@@ -122,7 +122,8 @@ def _fit_tamed(
     for i in range(n):
         relative[i] = min(relative[i], bound)
         total += relative[i]
-    tail, scale, gain = tails.fit_tail(relative, 0, tails.STUDENT_TAILS)
+    # A plain 0 would have the callee compiled for that constant too.
+    tail, scale, gain = tails.fit_tail(relative, 0 * n, tails.STUDENT_TAILS)
     if tail != tails.USUAL_TAIL and rows < _SHORT:
         usual = tails.fit_tail(relative, tails.USUAL_TAIL, tails.USUAL_TAIL + 1)
         if usual.gain - tail_cost(usual.tail, rows) > gain - tail_cost(tail, rows):

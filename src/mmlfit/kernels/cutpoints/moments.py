@@ -131,7 +131,8 @@ def _filtered_column(track: Track, places: IntArray, c: int, table: FloatArray) 
     for piece in range(len(places) - 1):
         for v in range(order + 1):
             store(table, piece, v, c, NOTHING)
-        body, heads, filled, variance = NOTHING, 0, 0, 0.0
+        # A plain 0 would have `_fit_points` compiled for that constant too.
+        body, heads, filled, variance = NOTHING, 0, 0 * piece, 0.0
         for i in range(np.uint64(places[piece]), np.uint64(places[piece + 1])):
             y = value[c, i]
             if math.isnan(y):
@@ -152,7 +153,7 @@ def _filtered_column(track: Track, places: IntArray, c: int, table: FloatArray) 
                 points[_VALUE, filled] = (y - a1 * y1 - a2 * y2) * (1 / rest)
                 filled += 1
                 if filled == _CHUNK:
-                    body, filled = merge(body, _fit_points(points, filled)), 0
+                    body, filled = merge(body, _fit_points(points, filled)), 0 * filled
             y1, y2, t1, t2 = y, y1, t, t1
         if filled:
             body = merge(body, _fit_points(points, filled))
