@@ -101,7 +101,7 @@ def fit_held(
     return found.charged(), found.limits
 
 
-class _RoughFit(NamedTuple):
+class _RoughLength(NamedTuple):
     log_noise: float
     length: float
 
@@ -248,13 +248,13 @@ def _heavy(residuals: FloatArray) -> bool:
     return bool(squares.sum() > _INFLATION**2 * (squares @ (squares <= _FAR_OUT**2 * bulk)))
 
 
-def _rough(target: NumberTarget, likelihood: Likelihood, outputs: FloatArray) -> _RoughFit:
+def _rough(target: NumberTarget, likelihood: Likelihood, outputs: FloatArray) -> _RoughLength:
     """The noise that suits the tame rows, and the targets' length given the outputs."""
     tame = ~target.wild
     weight, misses = target.weight[tame], likelihood.residuals(outputs, target.y)[tame]
     n = weight.sum()
     spread = np.hypot.reduce(misses * np.sqrt(weight), initial=math.sqrt(least_squares_floor(n)))
     log_noise = math.log(spread) + math.log(likelihood.scale) - math.log(n) / 2
-    return _RoughFit(
+    return _RoughLength(
         log_noise, target.wild_cost + n * (log_noise + math.log(math.tau * math.e) / 2)
     )
