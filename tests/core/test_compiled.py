@@ -197,3 +197,18 @@ def test_a_helper_is_compiled_once_whatever_constants_it_is_given():
     doubled = helper(lambda number: 2 * number)
     assert njit(lambda: doubled(1) + doubled(20))() == 42
     assert len(doubled.signatures) == 1
+
+
+def test_the_run_that_compiles_gives_the_same_digits_as_those_that_load(tmp_path):
+    """A network's chains are chaotic, and so show a sum that was taken in another order."""
+    script = (
+        "import mmlfit, numpy as np; rng = np.random.default_rng(0); X = rng.normal(size=(60, 1));"
+        "y = np.tanh(3 * X[:, 0]) + rng.normal(0, 0.2, 60);"
+        "print(repr(mmlfit.MLPRegressorMML().fit(X, y).codelength_.total))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        float(subprocess.check_output([sys.executable, "-c", script], env=environment))
+        for _ in range(2)
+    )
+    assert first == second

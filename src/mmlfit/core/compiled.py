@@ -18,12 +18,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Compile on first use and cache on disk. Division follows NumPy: no exceptions."""
-    return _cached(_kernel(function, nogil=True, fastmath=False))
+    return _cached(function, fastmath=False)
 
 
 def vectorised(function: Function) -> Function:
     """As `compiled`, but sums may be reordered so that loops use SIMD. NaN and inf still work."""
-    return _cached(_kernel(function, nogil=True, fastmath={"reassoc", "contract", "nsz"}))
+    return _cached(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 def inner(function: Function) -> Function:
@@ -64,11 +64,30 @@ class _LinkedLibrary(JITCodeLibrary):
         self._finalized = True
 
 
+class _SealedLibrary(JITCodeLibrary):
+    """It calls its own copies of its callees, and never those that the process already has.
+
+    Those may sum in another order, so a result would depend on what was compiled or loaded first.
+    """
+
+    def _optimize_final_module(self: Any) -> None:
+        cast(Any, super())._optimize_final_module()
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr and function.name.startswith("_Z"):
+                function.linkage = binding.Linkage.internal
+
+
 class _ForLinking(Compiler):
+    library_type: Any = _LinkedLibrary
+
     def compile_extra(self, func: Any) -> Any:
-        library: Any = _LinkedLibrary
-        self.state.library = library(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library = self.library_type(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
         return cast(Any, super()).compile_extra(func)
+
+
+class _ForCalling(_ForLinking):
+    library_type = _SealedLibrary
 
 
 def _kernel(function: Any, **options: Any) -> Any:
@@ -77,7 +96,8 @@ def _kernel(function: Any, **options: Any) -> Any:
     return cast(Any, njit)(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
 
 
-def _cached(kernel: Any) -> Any:
+def _cached(function: Any, fastmath: bool | set[str]) -> Any:
+    kernel = _kernel(function, nogil=True, fastmath=fastmath, pipeline_class=_ForCalling)
     if isinstance(kernel, Dispatcher):  # It is not under NUMBA_DISABLE_JIT.
         cast(Any, kernel)._cache = KernelCache(kernel)
     return kernel
