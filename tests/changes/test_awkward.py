@@ -150,6 +150,22 @@ def test_a_long_walk_is_no_crowd_of_steps(freedom, blur):
     assert len(ChangePoints().fit_predict(y)) == 0
 
 
+@pytest.mark.parametrize("count", [20, 100])
+def test_a_level_that_often_steps_is_not_taken_to_wander(count):
+    rng = default_rng(7)
+    levels = (rng.choice([-1, 1], count) * rng.uniform(1, 2, count)).cumsum()
+    y = levels.repeat(1000) + lfilter([1], [1, -0.7], rng.normal(size=1000 * count))
+    found = ChangePoints().fit_predict(y)
+    near = np.abs(found[:, None] - 1000 * np.arange(1, count)) < 200
+    assert near.any(axis=0).mean() > 0.9
+    assert near.any(axis=1).mean() > 0.9
+
+
+def test_too_long_a_walk_is_refused_at_once():
+    with pytest.raises(ValueError, match=r"limit is 10,000,000 with .* noise that wanders"):
+        ChangePoints().fit(default_rng(0).normal(size=10_000_001).cumsum())
+
+
 def test_a_spike_and_a_step_are_told_apart_in_smooth_heavy_tailed_noise():
     right = 0
     for rng in map(default_rng, range(10)):

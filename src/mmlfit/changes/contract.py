@@ -86,6 +86,7 @@ class SegmentType(FamilyPart, ABC):
     plain_noise = ""  # The word for the noise, if no noise type adds to it.
     varies_noise = False  # Whether it changes the noise, and so can hide a noise type's traits.
     plainer = ""  # The type that it equals if there is no cut.
+    crowds = False  # Whether its cuts have the `CutCode` that does.
 
     def read(self, data: StandardSeries, chosen: bool) -> StandardSeries | None:
         """The series as this type sees it, if it applies. It may ask less if the user chose it."""

@@ -6,6 +6,8 @@ from itertools import accumulate
 from operator import mul
 from typing import NamedTuple
 
+import numpy as np
+
 from mmlfit.core.codes import log_choose
 
 # The chance of k cuts is that of k - 1 times rate / k^_SPARSITY. With no such power, a series with
@@ -17,6 +19,9 @@ _SPARSITY, _DENSE = 0.75, 30
 _RATE, _USUAL_LENGTH, _RICHER = 0.7, 300, 0.6
 # More cuts than this add nothing to the prior's total.
 _SUMMED = 80
+# Under that prior a level that often steps would lose to one that wanders. So levels keep this
+# chance for so many cuts or more, at any rate.
+_CROWD_CHANCE, _CROWD = 1e-3, 8
 
 
 def cut_rate(n: int, classic: bool) -> float:
@@ -27,6 +32,7 @@ class CutCode(NamedTuple):
     """The k-th cut has ``1 + boost / k`` times the ``rate``.
 
     So many rows say no more of a level than one does in white noise: the noise's ``memory``.
+    If it ``crowds``, many cuts cost less than their prices, which each must still be worth.
     """
 
     n: int
@@ -34,9 +40,21 @@ class CutCode(NamedTuple):
     rate: float
     boost: float = 0.0
     memory: float = 1.0
+    crowds: bool = False
 
     def number_cost(self, k: int) -> float:
-        return _number_cost(k, self.n / self.memory, self.rate, self.boost)
+        sparse = _number_cost(k, self.n / self.memory, self.rate, self.boost)
+        if not self.crowds:
+            return sparse
+        crowd = math.log(_CROWD_CHANCE * _CROWD / (k * (k + 1))) if k >= _CROWD else -math.inf
+        return -float(np.logaddexp(math.log1p(-_CROWD_CHANCE) - sparse, crowd))
+
+    def relief(self, k: int) -> float:
+        """How much less than its `price` the k-th cut adds to the message."""
+        if not self.crowds or k < _CROWD:
+            return 0.0
+        odds = _odds(k, self.n / self.memory, self.rate, self.boost)
+        return self.number_cost(k - 1) - self.number_cost(k) - math.log(odds)
 
     def log_placings(self, k: int) -> float:
         return log_choose(self.n - (k + 1) * self.min_size + k, k) if k else 0.0

@@ -86,9 +86,10 @@ class CutDescent:
         """Measure a fit, and keep it if it is the shortest of its kind."""
         k, family = len(fit.cuts), fit.family
         windows = windows or find_windows(fit.track, fit.cuts, move=False)
-        cost = self.costs[family] + fit.cost + (self.count is None) * self.code.number_cost(k)
-        placing = self.code.log_placings(k) - windows.credit(fit.move_cost).sum()
-        found = ScreenedFit(cost + placing + fit.fixed_length, cost, fit, windows, self.code)
+        code = self.code._replace(crowds=family.segments.crowds)
+        cost = self.costs[family] + fit.cost + (self.count is None) * code.number_cost(k)
+        placing = code.log_placings(k) - windows.credit(fit.move_cost).sum()
+        found = ScreenedFit(cost + placing + fit.fixed_length, cost, fit, windows, code)
         twin = not k and any(one.segments.name == family.segments.plainer for one in self.costs)
         old = self.found.get(key := (family, min(k, _FEW)))
         if self.count in (None, k) and not twin and (force or not old or found.length < old.length):

@@ -42,6 +42,8 @@ _LARGE, _NARROW = 10, 1 / 3
 _CURVE_CHANCE, _CURVE_CUTS, _CURVE_ROWS = 0.015, 6, 2 * FEWEST_ROWS
 # So many rows of a long series show whether it wanders.
 _GLANCE = 20_000
+# Naming their number costs each of a few cuts about so many nats, and each of very many nothing.
+_NAMING_EACH = 1.0
 # A reading is searched unless, with no cuts, it is so many nats behind another.
 _BEHIND = 4.0
 
@@ -157,8 +159,11 @@ class SearchPlan:
         if not len(cuts) or head.observed.min() < FEWEST_ROWS:
             return False
         costs = running_costs(self.segments, self.noise)
-        fits = RunningSearch(head, self._code._replace(n=head.n), costs, None, cuts).finished()
-        return bool(fits) and 2 * len(_shortest(fits).cuts) < len(cuts)
+        # On their own scale: that of a level which has strayed far would make each step dear.
+        head, code = head.holding(head.value), self._code._replace(n=head.n)
+        fits = RunningSearch(head, code, costs, None, cuts).finished()
+        kept = min((fit.length for fit in fits if 2 * len(fit.cuts) >= len(cuts)), default=math.inf)
+        return bool(fits) and _shortest(fits).length < kept - _NAMING_EACH * len(cuts)
 
     def _independent(self, data: StandardSeries) -> list[Finalist]:
         kinds = tuple(kind for kind in NORMAL_TYPES if self.segments in ("auto", kind.name))

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 def independent_segmentation(found: "ScreenedFit") -> Segmentation:
     fit, even = found.fit, found.fit.even_track()
     places = find_windows(even, fit.cuts, move=False) if even else found.windows
-    price = found.code.price(max(len(fit.cuts), 1)) + fit.restart
+    k = max(len(fit.cuts), 1)
+    price = found.code.price(k) - found.code.relief(k) + fit.restart
     savings = fit.family.segments.evidence(fit, found.windows.evidence) - price
     params = {name: one for part in fit.family.parts for name, one in part.parameters(fit).items()}
     pieces = _pieces(fit)

@@ -211,6 +211,17 @@ def test_the_code_of_the_number_of_cuts_obeys_kraft_in_any_memory(memory):
         assert sum(np.exp(-code.number_cost(k)) for k in range(300)) == pytest.approx(1, abs=1e-3)
 
 
+def test_the_code_for_crowds_sums_to_1_and_its_relief_is_what_a_cut_is_spared():
+    plain = CutCode(20_000, 2, 0.42)
+    code = plain._replace(crowds=True)
+    # The chance of over 799 cuts is a hundredth of the crowds' 0.001.
+    assert sum(np.exp(-code.number_cost(k)) for k in range(800)) == pytest.approx(
+        1 - 1e-5, abs=1e-9
+    )
+    spared = np.diff([plain.number_cost(k) - code.number_cost(k) for k in range(40)])
+    assert [code.relief(k) for k in range(1, 40)] == pytest.approx(spared, abs=1e-9)
+
+
 @pytest.mark.parametrize("rows", [8, 40, 1000])
 def test_the_code_of_tails_obeys_kraft(rows):
     assert sum(np.exp(-tail_cost(tail, rows)) for tail in range(STUDENT_TAILS)) == pytest.approx(1)

@@ -55,7 +55,7 @@ def cut_costs(usual: CutCode, family: RunningFamily, memory: float, k: int) -> C
         _MARGIN * (plain.price(j) - code.price(j)) if j > 1 else 0.0 for j in (k, k + 1)
     )
     costs = code.number_cost(k), code.log_placings(k)
-    return CutCosts(code, *costs, margin, last + margin, following + more)
+    return CutCosts(code, *costs, margin + code.relief(k), last + margin, following + more)
 
 
 def _cut_code(usual: CutCode, family: RunningFamily, memory: float) -> CutCode:
@@ -67,4 +67,5 @@ def _cut_code(usual: CutCode, family: RunningFamily, memory: float) -> CutCode:
         return CutCode(usual.n, usual.min_size, _WANDERING_RATE * usual.rate)
     kept = min(memory**_DENSER, _DENSEST)
     first = 1 + (_MEMORY_BOOST if family.memory else _BOOST)
-    return CutCode(usual.n, usual.min_size, usual.rate * kept, first / kept - 1, memory)
+    crowds = not family.sloped
+    return CutCode(usual.n, usual.min_size, usual.rate * kept, first / kept - 1, memory, crowds)

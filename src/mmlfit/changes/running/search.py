@@ -45,6 +45,8 @@ _COSTLY = 1000
 # Innovations under so many times the variance that second differences show may be white noise about
 # a curve. A walk's are 3 times it.
 _NEARLY_WHITE = 2.4
+# At up to 1,400 bytes and 30 microseconds a value, more would outgrow a machine and its user.
+_MOST_VALUES = 10_000_000
 
 
 class RunningSearch:
@@ -62,6 +64,11 @@ class RunningSearch:
         known: IntArray | None = None,
         loudness: FloatArray | None = None,
     ) -> None:
+        if data.value.size > _MOST_VALUES:
+            raise ValueError(
+                f"y has {data.value.size:,} values, and the limit is {_MOST_VALUES:,} with "
+                "regressors, bends, or noise that wanders or follows a season: average or split it"
+            )
         self.track, self.wild = tamed(data)
         self.variance = 1 / prior_of(self.track).precision
         self.descent = RunningDescent(

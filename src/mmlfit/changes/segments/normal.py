@@ -85,7 +85,7 @@ class NormalSegments(ScaledSegments):
 
 
 class LevelSegments(NormalSegments):
-    name, odds = "level", 0.45
+    name, odds, crowds = "level", 0.45, True
 
 
 class Lines(NormalSegments):
