@@ -161,6 +161,16 @@ def test_a_level_that_often_steps_is_not_taken_to_wander(count):
     assert near.any(axis=1).mean() > 0.9
 
 
+def test_steps_that_add_up_to_a_long_way_are_each_found():
+    found = []
+    for rng in map(default_rng, range(10, 20)):
+        levels = rng.choice([-3, 3], 30).cumsum().repeat(120)
+        found.append(
+            ChangePoints().fit_predict(levels + lfilter([1], [1, -0.7], rng.normal(size=3600)))
+        )
+    assert sum(abs(len(cuts) - 29) <= 2 for cuts in found) >= 8
+
+
 def test_too_long_a_walk_is_refused_at_once():
     with pytest.raises(ValueError, match=r"limit is 10,000,000 with .* noise that wanders"):
         ChangePoints().fit(default_rng(0).normal(size=10_000_001).cumsum())

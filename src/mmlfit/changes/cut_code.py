@@ -21,7 +21,7 @@ _RATE, _USUAL_LENGTH, _RICHER = 0.7, 300, 0.6
 _SUMMED = 80
 # Under that prior a level that often steps would lose to one that wanders. So levels keep this
 # chance for so many cuts or more, at any rate.
-_CROWD_CHANCE, _CROWD = 1e-3, 8
+_CROWD_CHANCE, _CROWD = 0.05, 4
 
 
 def cut_rate(n: int, classic: bool) -> float:

@@ -84,17 +84,19 @@ class CutDescent:
 
     def keep(self, fit: CutFit, windows: Windows | None = None, force: bool = False) -> ScreenedFit:
         """Measure a fit, and keep it if it is the shortest of its kind."""
-        k, family = len(fit.cuts), fit.family
-        windows = windows or find_windows(fit.track, fit.cuts, move=False)
-        code = self.code._replace(crowds=family.segments.crowds)
-        cost = self.costs[family] + fit.cost + (self.count is None) * code.number_cost(k)
-        placing = code.log_placings(k) - windows.credit(fit.move_cost).sum()
-        found = ScreenedFit(cost + placing + fit.fixed_length, cost, fit, windows, code)
+        k, family, found = len(fit.cuts), fit.family, self._measured(fit, windows)
         twin = not k and any(one.segments.name == family.segments.plainer for one in self.costs)
         old = self.found.get(key := (family, min(k, _FEW)))
         if self.count in (None, k) and not twin and (force or not old or found.length < old.length):
             self.found[key] = found
         return found
+
+    def _measured(self, fit: CutFit, windows: Windows | None = None) -> ScreenedFit:
+        k, windows = len(fit.cuts), windows or find_windows(fit.track, fit.cuts, move=False)
+        code = self.code._replace(crowds=fit.family.segments.crowds)
+        cost = self.costs[fit.family] + fit.cost + (self.count is None) * code.number_cost(k)
+        placing = code.log_placings(k) - windows.credit(fit.move_cost).sum()
+        return ScreenedFit(cost + placing + fit.fixed_length, cost, fit, windows, code)
 
     def forget(self, reach: float) -> None:
         """Free the memory of fits that are out of the running."""
@@ -148,14 +150,17 @@ class CutDescent:
             if not np.array_equal(cuts, fit.cuts):
                 self.keep(fit.fit(bounds_of(track, cuts)), force=True)
 
-    def try_neighbours(self, fit: CutFit) -> None:
-        """One cut more and one fewer are the likeliest rivals."""
-        k = len(fit.cuts)
+    def try_neighbours(self, lead: ScreenedFit) -> None:
+        """One cut more and one fewer are the likeliest rivals. None may win by its relief alone."""
+        fit, k = lead.fit, len(lead.cuts)
         for count in (k - 1, k + 1) if self.count is None and k < _FEW else ():
             # Weighted rows may lead to other cuts than they did before.
             untried = (fit.family, count) not in self.found or fit.track.weight.size
             if untried and 0 <= count <= self._most_cuts(fit):
-                self.keep(fit.fit(bounds_of(fit.track, resize(fit.track, fit.cuts, count))))
+                other = fit.fit(bounds_of(fit.track, resize(fit.track, fit.cuts, count)))
+                found = self._measured(other)
+                if count < k or not 0 < lead.length - found.length < found.code.relief(count):
+                    self.keep(other, found.windows)
 
     def _cuts(self, setup: Setup, start: IntArray | None) -> Windows:
         def price(k: int) -> float:

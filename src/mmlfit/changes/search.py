@@ -54,7 +54,7 @@ def _polished(descent: CutDescent, bar: float = np.inf) -> list[Finalist]:
     if descent.shortest()[0].length < bar + REACH:
         descent.try_moves(descent.shortest()[0].fit)
         if not descent.shortest()[0].data.is_long:
-            descent.try_neighbours(descent.shortest()[0].fit)
+            descent.try_neighbours(descent.shortest()[0])
     return list(descent.shortest())
 
 

@@ -61,8 +61,8 @@ def design(fit, cuts, kinds=None):
     def columns(since):
         return np.column_stack([1 + 0 * ticks, ticks - since, 0 * ticks, 0 * ticks, course.design])
 
-    first = columns(0) * np.sqrt(course.start[0] * widths)
-    tilt = np.sqrt(course.start[0, 1] * min(widths[1], 1))
+    first = columns(0) * np.sqrt(course.start[0] * np.maximum(widths, widths > 0))
+    tilt = np.sqrt(course.start[0, 1] * (widths[1] > 0))
     first[:, 1] = ticks * np.sqrt(course.start[0, 1] * max(widths[1] - 1, 0))
     parts = [first, tilt * (ticks[:, None] - course.span / 2)]
     for cut, kind in zip(cuts, kinds or fit.survey.kinds, strict=True):
@@ -103,6 +103,15 @@ def test_the_filter_and_smoother_match_dense_algebra(case, memory):
     assert filtered(fit.course, state, 1.0) == pytest.approx(expected)
     means = columns @ columns.T @ np.linalg.solve(whole, y)
     assert mean_states(fit.course, state, 1.0)[0][0] == pytest.approx(means, abs=1e-8)
+
+
+def test_narrow_shifts_leave_the_first_level_its_width():
+    fit = best_fit(ROW // 6 * 10 + NOISE[0], None, {"segments": "level", "n_changes": 9})
+    assert fit.state.widths[0, 0] < 1
+    columns, y = design(fit, fit.cuts), fit.course.value[0]
+    whole = noise_covariance(fit) + columns @ columns.T
+    expected = np.linalg.slogdet(whole)[1], y @ np.linalg.solve(whole, y)
+    assert filtered(fit.course, fit.state, 1.0) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("case", ["a step", "a bend in a walk", "gaps", "a coefficient"])
@@ -214,10 +223,9 @@ def test_the_code_of_the_number_of_cuts_obeys_kraft_in_any_memory(memory):
 def test_the_code_for_crowds_sums_to_1_and_its_relief_is_what_a_cut_is_spared():
     plain = CutCode(20_000, 2, 0.42)
     code = plain._replace(crowds=True)
-    # The chance of over 799 cuts is a hundredth of the crowds' 0.001.
-    assert sum(np.exp(-code.number_cost(k)) for k in range(800)) == pytest.approx(
-        1 - 1e-5, abs=1e-9
-    )
+    # The chance of over 399 cuts is a hundredth of the crowds' 0.05.
+    total = sum(np.exp(-code.number_cost(k)) for k in range(400))
+    assert total == pytest.approx(1 - 5e-4, abs=1e-9)
     spared = np.diff([plain.number_cost(k) - code.number_cost(k) for k in range(40)])
     assert [code.relief(k) for k in range(1, 40)] == pytest.approx(spared, abs=1e-9)
 

@@ -51,7 +51,8 @@ def first_belief(
     for i in range(d + d * d):
         belief[i] = 0.0
     for i in range(d):
-        belief[d + i * d + i] = prior * course.start[c, i] * state.widths[c, i]
+        width = state.widths[c, i]
+        belief[d + i * d + i] = prior * course.start[c, i] * max(width, 1.0 * (width > 0))
     # A line of ordinary slope has its level's prior at the middle time.
     tilt = prior * course.start[c, SLOPE] * (state.widths[c, SLOPE] > 0) * course.span / 2
     belief[d] += tilt * course.span / 2

@@ -17,6 +17,7 @@ from mmlfit.changes.running.records import (
     RunningState,
 )
 from mmlfit.changes.running.weights import DRIFT_COST, mark_wild, tail_cost, weigh, wild_cost
+from mmlfit.changes.running.widths import choose_widths, widths_cost
 from mmlfit.core.arrays import FloatArray
 from mmlfit.core.compiled import bare_helper, helper
 from mmlfit.core.transforms import SCALE_LOG_WIDTH
@@ -36,9 +37,6 @@ FIRST_LAG, SECOND_LAG, KURTOSIS, LARGEST, PARTS = range(6, 11)
 _CALM, _MOST_TURNS = 0.4, 12
 # Student's t has wild rows as well with this chance, and so does it have a drifting variance.
 _EXTRA_CHANCE = 0.15
-# The priors of the mean widen by powers of 4, at most so many. This much chance is left for all
-# of those, and each has half of the last one's.
-_WIDEST, _WIDER_CHANCE = 8, 0.1
 
 
 @helper
@@ -58,7 +56,7 @@ def settle(course: Course, state: RunningState, parts: FloatArray) -> None:
             length = parts[c, KNOWN] + parts[c, SCALES] + parts[c, NAMING]
             if promise < _CALM or abs(shortest - length) < _CALM or turn == _MOST_TURNS - 1:
                 break
-            shortest, promise = length, _widen(course, state, c, trail)
+            shortest, promise = length, choose_widths(course, state, c, trail)
             if state.tails == WILD:
                 promise += mark_wild(course, state, c, rows)
             if state.tails == STUDENT:
@@ -107,9 +105,7 @@ def _record(
             if t < n - 1:
                 ratio = variance[t + 1] / loudness[t + 1] / variance[t] * loudness[t]
                 scales += ratio_cost(math.log(ratio))
-    naming = shape_cost(state.memory, state.shape[c], n)
-    for i in range(state.widths.shape[1]):
-        naming += _width_cost(state.widths[c, i]) if _widens(course, state, c, i) else 0.0
+    naming = shape_cost(state.memory, state.shape[c], n) + widths_cost(course, state, c)
     if state.tails:
         chance = _EXTRA_CHANCE if state.tails == STUDENT else 0.5
         naming -= math.log(chance if wild else 1 - chance)
@@ -145,47 +141,6 @@ def _pool(course: Course, state: RunningState, c: int) -> float:
             for i in range(start, t + 1):
                 variance[i] = pooled * loudness[i]
             squares, freedom, start = 0.0, 0.0, t + 1
-    return promise
-
-
-@bare_helper
-def _widens(course: Course, state: RunningState, c: int, i: int) -> bool:
-    """Whether a prior's width is named: only if a cut shifts its state."""
-    if state.widths[c, i] == 0 or course.start[c, i] == 0:
-        return False
-    for kind in state.kinds:
-        if kind and course.moved[kind // 2, i]:
-            return True
-    return state.widths[c, i] > 1
-
-
-@bare_helper
-def _width_cost(width: float) -> float:
-    return -math.log(1 - _WIDER_CHANCE if width == 1 else _WIDER_CHANCE / math.sqrt(width))
-
-
-@bare_helper
-def _widen(course: Course, state: RunningState, c: int, scores: FloatArray) -> float:
-    """Choose each prior's width for the shifts that it has to explain."""
-    promise = 0.0
-    for i in range(course.start.shape[1]):
-        old = state.widths[c, i]
-        if old == 0 or course.start[c, i] == 0:
-            continue
-        count, squares = 1, course.start[c, i] * (old * scores[0, i]) ** 2
-        for t in range(len(scores)):
-            if state.kinds[t] and course.moved[state.kinds[t] // 2, i]:
-                count, squares = (
-                    count + 1,
-                    squares + course.change[c, i] * (old * scores[t, i]) ** 2,
-                )
-        least, width = np.inf, 1.0
-        for _ in range(_WIDEST if count > 1 else 1):
-            cost = (squares / width + count * math.log(width)) / 2 + _width_cost(width)
-            if cost < least:
-                least, state.widths[c, i] = cost, width
-            width *= 4
-        promise += state.widths[c, i] != old
     return promise
 
 

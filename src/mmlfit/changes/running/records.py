@@ -51,9 +51,10 @@ class RunningState(NamedTuple):
 
     ``kinds`` has for each row twice its kind of shift, plus 1 if the spread changes there, and
     ``kind_costs`` what each such code costs. ``widths``, (columns, states), multiplies the
-    course's variances. ``shape``, (columns, 3), holds the inverse hyperbolic tangents of the
-    partial autocorrelations, or the first of them and a logarithm of the other noise's size;
-    then the rate at which the variance drifts. ``jump`` is the row of any very large innovation.
+    course's variances, but narrows only the shifts'. ``shape``, (columns, 3), holds the inverse
+    hyperbolic tangents of the partial autocorrelations, or the first of them and a logarithm of the
+    other noise's size; then the rate at which the variance drifts. ``jump`` is the row of any very
+    large innovation.
 
     The last five are (columns, n). A row's innovation has the variance ``variance / weight``, and
     a weight of 0 marks a wild row. ``slack`` turns that normal's log-density into the ``tail``'s.
