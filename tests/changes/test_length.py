@@ -12,7 +12,7 @@ from scipy.special import expit, kl_div, logsumexp, rel_entr
 import mmlfit
 from mmlfit import ChangePoints
 from mmlfit.changes import plan
-from mmlfit.changes.curve import Curve
+from mmlfit.changes.curve import Arc
 from mmlfit.changes.cut_code import CutCode, cut_rate
 from mmlfit.changes.families import NORMAL_TYPES, OWN_TYPES, family_costs
 from mmlfit.changes.finalists import winner
@@ -360,7 +360,7 @@ def test_the_search_finds_the_number_of_cuts_that_enumeration_favours():
 
 @pytest.mark.parametrize("root", [0.0, 0.6])
 def test_a_curve_has_the_transform_of_its_normal_prior(root):
-    time, curve = np.arange(400.0), Curve(0, np.array([1.5]), np.array([2.0]))
+    time, curve = np.arange(400.0), Arc(0, np.array([1.5]), np.array([2.0]))
     shape = curve.at(time)[0] / 1.5
     assert np.polyfit(time, shape, 1) == pytest.approx([0, 0], abs=1e-9)
     curvature = shape @ np.linalg.solve(noise_covariance([root], 400), shape)

@@ -20,7 +20,7 @@ _SHAPES: tuple[tuple[Callable[[FloatArray], Any], float], ...] = (
 )
 
 
-class Curve(NamedTuple):
+class Arc(NamedTuple):
     """Each column's line gains a multiple of one shape. ``spread`` is the ``sizes``' prior sd."""
 
     shape: int
@@ -40,12 +40,12 @@ class Curve(NamedTuple):
         return gaussian_transform(b, rows * precision * self.spread**2, self.sizes / self.spread)
 
 
-def best_curve(value: FloatArray, time: FloatArray, spread: FloatArray) -> tuple[Curve, FloatArray]:
+def best_curve(value: FloatArray, time: FloatArray, spread: FloatArray) -> tuple[Arc, FloatArray]:
     """By least squares, for columns with no gaps. Also return what it and the lines leave."""
     rest, n = _off_line(value, time), len(time)
     squares, found = (rest**2).mean(axis=1), []
     for shape in range(len(_SHAPES)):
-        curve = Curve(shape, rest @ _shape(shape, time) / n, spread)
+        curve = Arc(shape, rest @ _shape(shape, time) / n, spread)
         left = np.maximum(squares - curve.sizes**2, np.spacing(squares))
         found.append((n / 2 * np.log(left).sum() + curve.cost, curve))
     best = min(found, key=lambda pair: pair[0])[1]

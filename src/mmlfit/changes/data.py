@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmlfit.changes.curve import Curve
+from mmlfit.changes.curve import Arc
 from mmlfit.changes.pattern import Pattern, paced
 from mmlfit.changes.regressors import Regressors
 from mmlfit.core.arrays import FloatArray, IntArray
@@ -45,7 +45,7 @@ class Rewriting(NamedTuple):
     logged: bool = False
     mixing: FloatArray | None = None
     seasons: tuple[Pattern, ...] = ()
-    curve: Curve | None = None
+    curve: Arc | None = None
     cost: float = 0.0
 
     def charged(self, cost: float) -> "Rewriting":
