@@ -12,7 +12,7 @@ from mmlfit.core.score import Candidate
 from mmlfit.regression.design import Design
 from mmlfit.regression.estimator import Classifier, Estimator, Regressor
 from mmlfit.regression.likelihoods import Likelihood, NormalNoise, Softmax
-from mmlfit.regression.networks.family import fit_networks
+from mmlfit.regression.networks.family import find_networks
 from mmlfit.regression.rows import Matrix, Rows
 
 
@@ -32,13 +32,17 @@ class _Networks(Estimator):
     def _search(self, rows: Rows, kind: type[Likelihood]) -> None:
         seed = int(check_random_state(self.random_state).randint(2**31))
 
-        def search(rows: Rows, likelihood: Likelihood) -> tuple[Ensemble[Any], None]:
-            ensemble = fit_networks(Design(replace(rows, X=rows.X.copy())), likelihood, seed=seed)
-            pairs = zip(ensemble.candidates, ensemble.shares, strict=True)
-            candidates = tuple(_calibrated(one, rows) if share else one for one, share in pairs)
-            return replace(ensemble, candidates=candidates), None
+        def search(rows: Rows, noise: Likelihood) -> tuple[Ensemble[Any], Any]:
+            networks = find_networks(Design(replace(rows, X=rows.X.copy())), noise, seed=seed)
+            return networks.rough(), (networks, rows)
 
-        self._adopt(self._guarded(rows, kind, search, flexible=True).charged())
+        # Sampling takes longer than a search, so it waits until the outliers are settled.
+        found = self._guarded(rows, kind, search, flexible=True)
+        networks, kept = found.extra
+        ensemble = networks.measured()
+        pairs = zip(ensemble.candidates, ensemble.shares, strict=True)
+        candidates = tuple(_calibrated(one, kept) if share else one for one, share in pairs)
+        self._adopt(found._replace(ensemble=replace(ensemble, candidates=candidates)).charged())
         best = self.candidates_[0]
         self.hidden_layer_sizes_, self.alpha_ = best["hidden_layer_sizes"], np.array(best["alpha"])
         self.shares_ = np.array(self._ensemble.shares)

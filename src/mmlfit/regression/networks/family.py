@@ -16,7 +16,7 @@ from mmlfit.regression.layers import Layers, backward, forward, jacobian, with_o
 from mmlfit.regression.likelihoods import Likelihood
 from mmlfit.regression.model import Doubt, Regression
 from mmlfit.regression.networks.leaders import measure_leaders
-from mmlfit.regression.networks.search import MOST_WEIGHTS, NetworkSearch, TrainedNetwork
+from mmlfit.regression.networks.search import MOST_WEIGHTS, NetworkSearch, Scored
 from mmlfit.regression.networks.training import NetworkInputs
 from mmlfit.regression.quadratic import quadratic_form
 from mmlfit.regression.rows import Matrix
@@ -94,6 +94,59 @@ class NetworkModel(Regression):
         return variance
 
 
+class FoundNetworks(NamedTuple):
+    """What a search found, with the lengths that steered it."""
+
+    design: Design
+    spectrum: Spectrum | None
+    found: list[Scored]
+
+    def rough(self) -> Ensemble[NetworkModel]:
+        """Enough to compare with another search. Its models give no intervals."""
+        return Ensemble.of([self._fitted(one, intervals=False) for one in self.found])
+
+    def measured(self, rival: float = math.inf) -> Ensemble[NetworkModel]:
+        ensemble = Ensemble.of(measure_leaders(self.found, rival))
+        ranked = ensemble.candidates
+        units = np.array([sum(one.model.sizes) for one in ranked])
+        gaps = np.array([one.score - ranked[0].score for one in ranked])
+        luck = _LUCK_PER_UNIT * np.hypot(units, units[0])
+        ensemble = ensemble.reweighed(weights(gaps / (1 + luck)))
+        pairs = zip(ensemble.candidates, ensemble.shares, strict=True)
+        fitted = tuple(self._fitted(one, intervals=share > 0) for one, share in pairs)
+        return Ensemble(fitted, ensemble.shares)
+
+    def _fitted(self, one: Scored, intervals: bool) -> Candidate[NetworkModel]:
+        design, (inputs, layers, alphas, likelihood) = self.design, one.model
+        own = self.spectrum if inputs.support.size else None
+        model = NetworkModel(
+            likelihood.without_rows(), design.units, inputs.support, layers, own, 1 / alphas[0]
+        )
+        if intervals:
+            network = one.model.network().settle()
+            # Where the weights can fit every row, new rows miss by what lies off the axes. Its
+            # size is told by the weights, so they use up none of the rows.
+            freedom = max(design.n - (1 if _wide(design) else network.determined), 1)
+            model = replace(model, triangle=network.normal.triangle, freedom=freedom)
+        details = {"family": "network", "hidden_layer_sizes": one.model.sizes, "alpha": alphas}
+        candidate = model.candidate(one.name, one.model_cost, one.codelength, **details)
+        return replace(candidate, weight=one.weight)
+
+
+def find_networks(
+    design: Design, likelihood: Likelihood, rival: float = math.inf, seed: int = 0
+) -> FoundNetworks:
+    """``rival`` is the best score of other families."""
+    design.check_dense()
+    axes = max(min(MOST_INPUTS, MOST_WEIGHTS // len(likelihood.y)), 1)
+    spectrum = Spectrum(design) if _wide(design) or design.size > axes else None
+    free = spectrum.scores(design, axes) if spectrum else design.take(slice(None))
+    inputs = NetworkInputs(design.unweighted(free, design.fixed), np.arange(design.size))
+    with progress("Training networks", None) as advance:
+        found = NetworkSearch(inputs, likelihood, seed, advance, bool(spectrum), rival).run()
+    return FoundNetworks(design, spectrum, found)
+
+
 def fit_networks(
     design: Design,
     likelihood: Likelihood,
@@ -101,37 +154,12 @@ def fit_networks(
     seed: int = 0,
     hidden_only: bool = False,
 ) -> Ensemble[NetworkModel]:
-    """``rival`` is the best score of other families. With ``hidden_only``, the linear networks are
-    left to those, if there are others."""
-    design.check_dense()
-    axes = max(min(MOST_INPUTS, MOST_WEIGHTS // len(likelihood.y)), 1)
-    wide = design.size > design.weight.size
-    spectrum = Spectrum(design) if wide or design.size > axes else None
-    free = spectrum.scores(design, axes) if spectrum else design.take(slice(None))
-    inputs = NetworkInputs(design.unweighted(free, design.fixed), np.arange(design.size))
-    with progress("Training networks", None) as advance:
-        found = NetworkSearch(inputs, likelihood, seed, advance, bool(spectrum), rival).run()
-    if hidden_only:
-        found = [one for one in found if one.model.sizes] or found
-    ensemble = Ensemble.of(measure_leaders(found, rival))
-    units = np.array([sum(one.model.sizes) for one in ensemble.candidates])
-    gaps = np.array([one.score - ensemble.candidates[0].score for one in ensemble.candidates])
-    ensemble = ensemble.reweighed(weights(gaps / (1 + _LUCK_PER_UNIT * np.hypot(units, units[0]))))
+    """With ``hidden_only``, the linear networks are left to other families, if there are others."""
+    networks = find_networks(design, likelihood, rival, seed)
+    if hidden_only and (hidden := [one for one in networks.found if one.model.sizes]):
+        networks = networks._replace(found=hidden)
+    return networks.measured(rival)
 
-    def fitted(one: Candidate[TrainedNetwork], share: float) -> Candidate[NetworkModel]:
-        inputs, layers, alphas, likelihood = one.model
-        own = spectrum if inputs.support.size else None
-        model = NetworkModel(
-            likelihood.without_rows(), design.units, inputs.support, layers, own, 1 / alphas[0]
-        )
-        if share:
-            network = one.model.network().settle()
-            # Where the weights can fit every row, new rows miss by what lies off the axes. Its
-            # size is told by the weights, so they use up none of the rows.
-            freedom = max(design.n - (1 if wide else network.determined), 1)
-            model = replace(model, triangle=network.normal.triangle, freedom=freedom)
-        details = {"family": "network", "hidden_layer_sizes": one.model.sizes, "alpha": alphas}
-        candidate = model.candidate(one.name, one.model_cost, one.codelength, **details)
-        return replace(candidate, weight=one.weight)
 
-    return Ensemble(tuple(map(fitted, ensemble.candidates, ensemble.shares)), ensemble.shares)
+def _wide(design: Design) -> bool:
+    return design.size > design.weight.size
