@@ -194,11 +194,12 @@ def test_dates_are_days_and_labels_are_left_out(run):
         "id": np.arange(60)[::-1],
         "name": [f"row {day}x" for day in days],
         "same": ["yes"] * 60,
+        "slip": ["Yes."] + ["yes"] * 59,
         "sold": (np.datetime64("2020-01-01") + days).astype(str),
         "y": days / 2 + np.random.default_rng(0).standard_normal(60),
     }
     answer, _ = run(table, "--target", "y", "--json", new={"sold": ["2020-01-21"]})
-    assert list(answer["left_out"]) == ["id", "name", "same"]
+    assert list(answer["left_out"]) == ["id", "name", "same", "slip"]
     assert answer["coef"] == {"sold (days)": pytest.approx(0.5, abs=0.01)}
     assert answer["predictions"]["prediction"] == pytest.approx([10], abs=1)
 

@@ -255,7 +255,7 @@ def _unusable(
         return "is constant"
     if predictor.kind == "text":
         if distinct <= max(FEW_TEXTS, (len(cells) - cells.null_count()) / 2):
-            return ""
+            return "is constant" if len(usual_spellings(cells)) == 1 else ""
         repeated = cells.drop_nulls().is_duplicated()
         rare = repeated.sum() < (2 if asked else len(repeated) / 2)
         return "has a different text in most rows" if rare else ""
