@@ -96,6 +96,11 @@ class Design:
         self.size = free.size
         self.units = ColumnUnits(mean, scale, kept, free, whitener, loadings[:, free])
 
+    @property
+    def wide(self) -> bool:
+        """Whether the free columns outnumber the rows."""
+        return self.size > self.weight.size
+
     def take(self, columns: IntArray | slice) -> FloatArray:
         """Some free columns, dense."""
         if not self.sparse:

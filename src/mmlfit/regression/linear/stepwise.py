@@ -87,7 +87,7 @@ class SupportSearch:
 
     def _dense(self) -> _SupportFit:
         design, start = self.design, self.empty.fit.layers[0]
-        spectrum = Spectrum(design) if design.size > design.weight.size else None
+        spectrum = Spectrum(design) if design.wide else None
         free = spectrum.scores(design) if spectrum else design.take(slice(None))
         alpha = design.size / _FIRST_SIGNAL / len(start)
         fit = self._fit(np.arange(design.size), start, alpha, dense=free)

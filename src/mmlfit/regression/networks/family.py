@@ -126,7 +126,7 @@ class FoundNetworks(NamedTuple):
             network = one.model.network().settle()
             # Where the weights can fit every row, new rows miss by what lies off the axes. Its
             # size is told by the weights, so they use up none of the rows.
-            freedom = max(design.n - (1 if _wide(design) else network.determined), 1)
+            freedom = max(design.n - (1 if design.wide else network.determined), 1)
             model = replace(model, triangle=network.normal.triangle, freedom=freedom)
         details = {"family": "network", "hidden_layer_sizes": one.model.sizes, "alpha": alphas}
         candidate = model.candidate(one.name, one.model_cost, one.codelength, **details)
@@ -139,7 +139,7 @@ def find_networks(
     """``rival`` is the best score of other families."""
     design.check_dense()
     axes = max(min(MOST_INPUTS, MOST_WEIGHTS // len(likelihood.y)), 1)
-    spectrum = Spectrum(design) if _wide(design) or design.size > axes else None
+    spectrum = Spectrum(design) if design.wide or design.size > axes else None
     free = spectrum.scores(design, axes) if spectrum else design.take(slice(None))
     inputs = NetworkInputs(design.unweighted(free, design.fixed), np.arange(design.size))
     with progress("Training networks", None) as advance:
@@ -148,18 +148,10 @@ def find_networks(
 
 
 def fit_networks(
-    design: Design,
-    likelihood: Likelihood,
-    rival: float = math.inf,
-    seed: int = 0,
-    hidden_only: bool = False,
+    design: Design, likelihood: Likelihood, rival: float = math.inf, hidden_only: bool = False
 ) -> Ensemble[NetworkModel]:
     """With ``hidden_only``, the linear networks are left to other families, if there are others."""
-    networks = find_networks(design, likelihood, rival, seed)
+    networks = find_networks(design, likelihood, rival)
     if hidden_only and (hidden := [one for one in networks.found if one.model.sizes]):
         networks = networks._replace(found=hidden)
     return networks.measured(rival)
-
-
-def _wide(design: Design) -> bool:
-    return design.size > design.weight.size
