@@ -61,6 +61,14 @@ def test_no_density_promises_more_than_a_cell_holds():
         assert candidate.codelength.detail > 0
 
 
+@pytest.mark.parametrize(("transform", "usual"), [("sqrt", 0), ("sqrt", 1), ("log", 1)])
+def test_a_scale_gains_nothing_by_widening_the_cell_of_the_usual_value(transform, usual):
+    y = np.full(60, usual)
+    y[[30, 51]] = usual + 1, 14
+    for candidate in Forecaster(transform=transform, shocks=False).fit(y).candidates_:
+        assert candidate.codelength.detail > 0
+
+
 def test_shares_are_more_even_than_weights_and_both_are_shown():
     model = Forecaster(12).fit(NOISY)
     shares, weights = (

@@ -36,9 +36,11 @@ class DataTransform(Treatment):
         self.origin = float(values[0])
         self.details = {"transform": self.name, "log": isinstance(self, LogTransform)}
         self.unit = step_size(self.forward(values)) or abs(self.origin) or 1.0
-        self.length = (values.size - 1) * math.log(self.unit) - self.log_slope(values[1:])
-        # The least variance of the noise. At it, the narrowest cell of a value has a chance of 1.
-        cell = recorded_width(history) * math.exp(self.log_slope(values.max(keepdims=True)))
+        coded, log_slope = values.size - 1, self.log_slope(values[1:])
+        self.length = coded * math.log(self.unit) - log_slope
+        # The least variance of the noise. At it, the chances of the values' cells multiply to at
+        # most 1, however much wider the scale makes some cells than others.
+        cell = recorded_width(history) * math.exp(log_slope / coded)
         self.floor = max((cell / self.unit) ** 2 / (2 * math.pi), NOISE_FLOOR)
 
     def forward(self, values: FloatArray) -> FloatArray:
