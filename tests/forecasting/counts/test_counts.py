@@ -11,7 +11,6 @@ from scipy.special import logsumexp
 
 from mmlfit import AutoARIMA, Forecaster
 from mmlfit.forecasting.counts.law import DemandLaw
-from mmlfit.forecasting.shares import LEAST_SHARE
 
 RNG = np.random.default_rng(0)
 PARTS = RNG.negative_binomial(0.6, 0.4, 30).astype(float)
@@ -184,16 +183,41 @@ def test_new_values_move_the_forecast():
     assert model.update([-1]).candidates_[0]["family"] != "counts"
 
 
-def test_the_densities_are_spared_only_where_they_would_not_lead_clearly(monkeypatch):
+def decile_loss(y, law):
+    """The next forecast's expected pinball loss, if the next value follows the law."""
+    found = Forecaster().fit(y).predict(1, level=[20, 40, 60, 80])
+    deciles = np.sort([found[name] for name in found if name != "expected"], axis=0)
+    chances, errors = np.arange(1, 10)[:, None] / 10, np.arange(60) - deciles
+    losses = np.maximum(chances * errors, (chances - 1) * errors).mean(axis=0)
+    return losses @ law.pmf(np.arange(60))
+
+
+def test_sparing_the_densities_costs_at_most_2_percent_of_the_loss(monkeypatch):
     rng = np.random.default_rng(5)
-    series = [rng.poisson(rate, 17).astype(float) for rate in (1, 2, 4, 8) for _ in range(3)]
-    series.append(np.tile([9.0, 10, 11, 10], 10) + np.arange(40) // 8)
-    spared = [len(Forecaster().fit(y).candidates_) == 1 for y in series]
+    laws = [*map(stats.poisson, (0.3, 1, 2, 4, 8)), stats.binom(10, 0.9), stats.binom(20, 0.7)]
+    cases = [(law.rvs(17, random_state=rng), law) for law in laws for _ in range(10)]
+    assert sum(len(Forecaster().fit(y).candidates_) == 1 for y, _ in cases) > len(cases) / 2
+    spared = sum(decile_loss(*case) for case in cases)
     monkeypatch.setattr("mmlfit.forecasting.counts.family._is_unrivalled", lambda *_: False)
-    weights = [
-        {one["family"]: one.weight for one in Forecaster().fit(y).candidates_} for y in series
-    ]
-    negligible = np.array([weight["counts"] < LEAST_SHARE for weight in weights])
-    assert sum(spared) > len(series) / 2
-    assert negligible[-1]
-    assert not negligible[spared].any()
+    assert spared <= 1.02 * sum(decile_loss(*case) for case in cases)
+
+
+def test_counts_far_steadier_than_a_poissons_go_to_the_densities():
+    y = np.tile([9.0, 10, 11, 10], 10) + np.arange(40) // 8
+    assert Forecaster().fit(y).candidates_[0]["family"] != "counts"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_idle_regressor_leaves_rare_sales_as_they_were(seed):
+    y = np.r_[np.zeros(21), 3, 0, 10, np.zeros(6), 1, 0, 0]
+    X = np.random.default_rng(seed).normal(size=y.size + 3)
+    found = Forecaster(12).fit(y, X[:-3]).predict(3, X[-3:], level=95)
+    for name, values in Forecaster(12).fit(y).predict(3, level=95).items():
+        assert found[name] == pytest.approx(values)
+
+
+def test_a_part_that_sells_only_on_offer_is_forecast_to():
+    offer = np.arange(35) % 5 == 4
+    y = np.where(offer, np.random.default_rng(0).poisson(3, 35), 0)
+    usual, offered = Forecaster().fit(y[:33], offer[:33]).predict(2, offer[33:])["mean"]
+    assert usual < 0.5 < offered

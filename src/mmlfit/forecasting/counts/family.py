@@ -142,17 +142,33 @@ def _fitted(
 
 def _is_unrivalled(history: History, counts: FloatArray, length: float) -> bool:
     values = counts[history.observed]
-    if history.names or values.mean() > _LARGE:
+    if values.mean() > _LARGE:
         return False
     if not values.any():  # A density would be certain of 0 for ever.
         return True
+    plain = _plain_length(history, counts[:, None])
+    if history.names:
+        # A density's regressors add to the level, which factors on a rate near 0 are slow to match.
+        naming = len(history.names) / 2 * math.log(values.size) - math.log(_EFFECT_ODDS)
+        if _plain_length(history, np.column_stack([history.regressors, counts])) + naming < plain:
+            return False
+    return length < plain + _PLAIN_NAMING - _HOPE * int(np.count_nonzero(values))
+
+
+def _plain_length(history: History, table: FloatArray) -> float:
+    """The shortest normal code of the last column given the others, as levels or as changes."""
+    seen = table[history.observed]
     lags = [1, *map(round, history.usable_seasons)]
-    errors = [values - values.mean(), *(counts[lag:] - counts[:-lag] for lag in lags)]
-    errors = [one[~np.isnan(one)] for one in errors]
+    changes = [seen - seen.mean(axis=0), *(table[lag:] - table[:-lag] for lag in lags)]
+    changes = [one[~np.isnan(one[:, -1])] for one in changes]
     # Each count stands for its cell, whose variance is a twelfth.
-    variance = min(np.mean(one**2) for one in errors if 2 * one.size >= values.size) + 1 / 12
-    plain = (values.size - 1) / 2 * math.log(2 * math.pi * math.e * variance) + _PLAIN_NAMING
-    return length < plain - _HOPE * int(np.count_nonzero(values))
+    variance = min(_unexplained(one) for one in changes if 2 * len(one) >= len(seen)) + 1 / 12
+    return (len(seen) - 1) / 2 * math.log(2 * math.pi * math.e * variance)
+
+
+def _unexplained(table: FloatArray) -> float:
+    X, y = table[:, :-1], table[:, -1]
+    return float(np.mean((y - X @ np.linalg.lstsq(X, y, rcond=None)[0]) ** 2))
 
 
 def _describe(model: CountModel, names: tuple[str, ...]) -> tuple[str, dict[str, object]]:
